@@ -1,0 +1,131 @@
+package python
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+)
+
+// Module returns the command that runs a module of the embedded package.
+func Module(ctx context.Context, interpreter, module string) (*exec.Cmd, error) {
+	dir, err := unpack(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// -P keeps the user's folder off the import path, where a random.py would shadow the library's.
+	cmd := exec.Command(interpreter, "-P", "-m", module)
+	cmd.Env = append([]string{
+		"HF_HUB_DISABLE_TELEMETRY=1",
+		// glibc would return each large tensor's memory to the kernel, and the page faults of
+		// getting it back cost a third of an update.
+		"GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296:" +
+			"glibc.malloc.arena_max=1:glibc.malloc.hugetlb=1",
+	}, os.Environ()...)
+	if own := os.Getenv("PYTHONPATH"); own != "" {
+		dir += string(filepath.ListSeparator) + own
+	}
+	cmd.Env = append(cmd.Env, "PYTHONUTF8=1", "PYTHONUNBUFFERED=1", "PYTHONPATH="+dir)
+	return cmd, nil
+}
+
+// A Process is a child that speaks JSON lines on its standard input and output, and logs to standard error.
+type Process struct {
+	name   string
+	cmd    *exec.Cmd
+	stdin  io.WriteCloser
+	lines  chan []byte
+	log    tail
+	exited chan struct{}
+}
+
+// Start runs cmd in a process group of its own, so that Ctrl-C reaches only its owner.
+// Errors call it by name, and its log is copied to log.
+func Start(name string, cmd *exec.Cmd, log io.Writer) (*Process, error) {
+	p := &Process{name: name, cmd: cmd, lines: make(chan []byte), exited: make(chan struct{})}
+	stdout, childStdout := io.Pipe()
+	cmd.Stdout, cmd.Stderr = childStdout, io.MultiWriter(&p.log, log)
+	cmd.WaitDelay = time.Second // a grandchild may hold the pipes open
+	isolate(cmd)
+	var err error
+	if p.stdin, err = cmd.StdinPipe(); err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, fmt.Errorf("starting %s: %w", name, err)
+	}
+	go func() {
+		_ = cmd.Wait() // Failure reports the state
+		_ = childStdout.Close()
+		close(p.exited)
+	}()
+	go func() {
+		defer close(p.lines)
+		for reader := bufio.NewReader(stdout); ; {
+			line, err := reader.ReadBytes('\n')
+			if err != nil {
+				return
+			}
+			p.lines <- line
+		}
+	}()
+	return p, nil
+}
+
+// Send writes one line. A child that has ended is reported by Receive.
+func (p *Process) Send(message any) error {
+	line, err := json.Marshal(message)
+	if err == nil {
+		go func() { _, _ = p.stdin.Write(append(line, '\n')) }() // a child that does not read must not block us
+	}
+	return err
+}
+
+// Receive reads one line into message.
+func (p *Process) Receive(ctx context.Context, message any) error {
+	select {
+	case line, open := <-p.lines:
+		if !open {
+			<-p.exited
+			return p.Ended()
+		}
+		if err := json.Unmarshal(line, message); err != nil {
+			return p.Failure(fmt.Sprintf("wrote %.200q, which is not the JSON expected (%v)", line, err))
+		}
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Exited is closed once the child has ended.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// Ended describes how an exited child ended.
+func (p *Process) Ended() error {
+	state := p.cmd.ProcessState.String()
+	if state == "signal: killed" {
+		state += ", which often means that memory ran out"
+	}
+	return p.Failure("ended (" + state + ")")
+}
+
+// Failure says what the child did, and quotes its log.
+func (p *Process) Failure(what string) error {
+	return errors.New(p.name + " " + what + "; its last log lines:\n" + p.log.String())
+}
+
+// Stop ends the child and its process group, and waits for it.
+func (p *Process) Stop() {
+	_ = p.stdin.Close()
+	kill(p.cmd.Process)
+	for range p.lines { // unblocks the reader
+	}
+	<-p.exited
+}

@@ -1,0 +1,135 @@
+"""Renders messages to token ids by the model's chat template."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from jinja2 import TemplateError
+from transformers import AutoTokenizer, GenerationConfig
+
+from .protocol import Conversation, Refusal
+
+Message = dict[str, Any]
+
+# Noncharacters: Unicode keeps them for a program's own use, so they are stripped from content.
+LITERAL, REPLY = "\ufdd0", "\ufdd1"
+
+TOOLS_PROMPT = """You can call these tools:
+<tools>
+{tools}
+</tools>
+To call one, write its name and arguments as JSON:
+<tool_call>
+{{"name": "NAME", "arguments": {{...}}}}
+</tool_call>"""
+
+
+class Chat:
+    def __init__(self, folder: Path) -> None:
+        self.tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        if not self.tokenizer.chat_template:
+            raise Refusal("the model has no chat template; choose its instruction-tuned variant")
+        added = self.tokenizer.added_tokens_decoder
+        self.special = any_of([token.content for token in added.values() if token.special])
+        self.control = any_of([t.content for t in added.values() if t.special or re.fullmatch("<.+>", t.content)])
+        self.stop_ids = declared_stop_ids(folder) | {self.tokenizer.eos_token_id}
+        self.native_format = self.probe_tool_format()
+
+    def render(self, conversation: Conversation) -> list[int]:
+        return self.encode(self.text(conversation, conversation.messages))
+
+    def render_after(self, conversation: Conversation, reply: int, cut_off: bool) -> list[int]:
+        """Returns the ids that follow messages[reply], up to where the next reply begins.
+
+        The reply is swapped for a mark, so a template that rewrites history cannot disturb the sampled ids.
+        """
+        messages = [
+            {"role": "assistant", "content": "", "mark": i == reply} if m["role"] == "assistant" and i <= reply else m
+            for i, m in enumerate(conversation.messages)
+        ]
+        _, mark, rest = self.text(conversation, messages).partition(REPLY)
+        if not mark:
+            raise Refusal(f"message {reply} is not a reply that the chat template renders")
+        ids = self.encode(rest)
+        end_of_turn = next((i for i, token in enumerate(ids[:2]) if token in self.stop_ids), None)
+        return ids if cut_off or end_of_turn is None else ids[end_of_turn + 1 :]
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self.tokenizer.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False))
+
+    def text(self, conversation: Conversation, messages: list[Message]) -> str:
+        messages, tools = [self.escape(message) for message in messages], conversation.tools
+        if not self.native_format:
+            messages, tools = prompt_for_tools(messages, tools), []
+        try:
+            return self.apply_template(messages, tools, **conversation.chat_template_kwargs)
+        except TemplateError as error:
+            raise Refusal(f"the model's chat template refuses this conversation: {error}") from error
+
+    def apply_template(self, messages: list[Message], tools: list[Message], **options: Any) -> str:
+        template = self.tokenizer.apply_chat_template
+        return str(template(messages, tools=tools or None, tokenize=False, add_generation_prompt=True, **options))
+
+    def escape(self, message: Message) -> Message:
+        """Breaks control-token text after its first character, so that it is tokenized as text."""
+        # Tags such as <think> are the assistant's to write, and a system prompt's to mention.
+        control = self.special if message["role"] in {"assistant", "system"} else self.control
+        content = (message.get("content") or "").replace(LITERAL, "").replace(REPLY, "")
+        content = control.sub(lambda found: found[0][0] + LITERAL + found[0][1:], content)
+        return {**message, "content": REPLY if message.get("mark") else content}
+
+    def encode(self, text: str) -> list[int]:
+        return [i for piece in text.split(LITERAL) for i in self.tokenizer.encode(piece, add_special_tokens=False)]
+
+    def probe_tool_format(self) -> str | None:
+        """Names the format in which the template writes tool calls, if Go has a parser for it."""
+        schema = {
+            "name": "probe",
+            "description": "Sounds the depth.",
+            "parameters": {"type": "object", "properties": {}},
+        }
+        call = {"type": "function", "function": {"name": "probe", "arguments": {"depth": 1}}}
+        messages: list[Message] = [
+            {"role": "user", "content": "Go."},
+            {"role": "assistant", "content": "", "tool_calls": [call]},
+            {"role": "tool", "content": "2"},
+        ]
+        try:
+            text = self.apply_template(messages, [{"type": "function", "function": schema}])
+        except TemplateError:
+            return None
+        if "Sounds the depth." not in text:
+            return None
+        if re.search(r'<tool_call>\s*\{"name": "probe"', text):
+            return "hermes"
+        return "llama3" if '{"name": "probe", "parameters"' in text else None
+
+
+def prompt_for_tools(messages: list[Message], tools: list[Message]) -> list[Message]:
+    """Writes tools, calls and results as Hermes-style text, for a template that knows none of them."""
+    plain: list[Message] = []
+    for before, message in zip([None, *messages], messages, strict=False):
+        calls = [f"<tool_call>\n{json.dumps(c['function'])}\n</tool_call>" for c in message.get("tool_calls", [])]
+        role, content = message["role"], "\n".join(filter(None, [message["content"], *calls]))
+        if role == "tool":
+            role, content = "user", f"<tool_response>\n{content}\n</tool_response>"
+            if before and before["role"] == "tool":
+                content = plain.pop()["content"] + "\n" + content
+        plain.append({"role": role, "content": content})
+    if tools:
+        system = plain.pop(0)["content"] + "\n\n" if plain[0]["role"] == "system" else ""
+        offer = TOOLS_PROMPT.format(tools="\n".join(map(json.dumps, tools)))
+        plain.insert(0, {"role": "system", "content": system + offer})
+    return plain
+
+
+def declared_stop_ids(folder: Path) -> set[int]:
+    if not (folder / "generation_config.json").exists():
+        return set()
+    declared: Any = GenerationConfig.from_pretrained(folder).eos_token_id
+    return {declared} if isinstance(declared, int) else set(declared or [])
+
+
+def any_of(texts: list[str]) -> re.Pattern[str]:
+    return re.compile("|".join(map(re.escape, sorted(texts, key=len, reverse=True))) or "(?!)")

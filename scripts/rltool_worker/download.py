@@ -1,0 +1,37 @@
+"""Finds a model's files, in a folder, in the cache or on the Hub."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+from tqdm import tqdm
+
+from .protocol import Refusal
+
+# Safetensors only: other weight formats are pickles, which can run code.
+FILES = ["*.json", "*.safetensors", "*.jinja", "*.txt", "*.model"]
+
+
+def fetch(model: str, report: Callable[[int, int], None]) -> Path:
+    """Returns the model's folder, and reports the bytes done and expected while it downloads."""
+    if Path(model).is_dir():
+        return Path(model).resolve()
+
+    class Progress(tqdm):  # type: ignore[type-arg]
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            kwargs.pop("name", None)
+            super().__init__(*args, **{**kwargs, "disable": False, "mininterval": 0.25})
+
+        def display(self, *_: Any, **__: Any) -> None:
+            if self.unit == "B" and self.total and self.n:
+                report(int(self.n), int(self.total))
+
+    try:
+        return Path(snapshot_download(model, allow_patterns=FILES, ignore_patterns=["*/*"], tqdm_class=Progress))
+    except (HfHubHTTPError, LocalEntryNotFoundError, ValueError) as error:
+        raise Refusal(
+            f"cannot get the model {model}: {str(error).strip().splitlines()[0]}\n"
+            "Check the name and the network, set HF_TOKEN for a gated model, or give --model a folder"
+        ) from error

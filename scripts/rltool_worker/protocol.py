@@ -1,0 +1,117 @@
+"""The messages that Go and the worker exchange. An unknown or missing key is refused."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+
+class Refusal(Exception):
+    """A fault that the user can mend, shown without a traceback."""
+
+    def __init__(self, message: str, status: int = 400) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Settings(Strict):
+    """The first line of standard input, so the token is in no process list."""
+
+    token: str
+    model: str
+    device: Literal["auto", "cpu", "cuda", "mps"]
+    precision: Literal["auto", "bf16", "fp32"]
+
+
+class LearnerSettings(Strict):
+    learning_rate: float
+    lora_rank: int
+    lora_alpha: int
+    max_grad_norm: float
+    seed: int
+
+
+class Row(Strict):
+    """One path through an episode. The lists have an entry for each token."""
+
+    tokens: list[int]
+    trained: list[bool]
+    advantages: list[float]
+    logprobs: list[float | None]
+
+    @model_validator(mode="after")
+    def aligned(self) -> Self:
+        if not len(self.tokens) == len(self.trained) == len(self.advantages) == len(self.logprobs):
+            raise ValueError("tokens, trained, advantages and logprobs differ in length")
+        if not any(self.trained) or self.trained[0]:
+            raise ValueError("a row needs a prompt token first, and a trained token")
+        return self
+
+
+class Batch(Strict):
+    rows: list[Row] = Field(min_length=1)
+    sampled_tokens: int = Field(gt=0)
+
+
+class UpdateStats(Strict):
+    loss: float
+    grad_norm: float
+    entropy: float
+    logprob_gap: float
+
+
+class Save(Strict):
+    path: str
+
+
+class Adapter(Strict):
+    lora_name: str
+    lora_path: str = ""
+
+
+class Conversation(Strict):
+    model: str = ""
+    messages: list[dict[str, Any]] = Field(min_length=1)
+    tools: list[dict[str, Any]] = []
+    chat_template_kwargs: dict[str, Any] = {}
+
+
+class Tokenize(Conversation):
+    # The index of a reply whose ids the caller holds: only what follows it is rendered.
+    after: int | None = None
+    # That reply was cut off, so its end-of-turn token is still to come.
+    after_cut_off: bool = False
+
+
+class Detokenize(Strict):
+    model: str = ""
+    tokens: list[int]
+
+
+class Sampling(Strict):
+    model: str
+    max_tokens: int = Field(default=512, gt=0)
+    temperature: float = Field(default=1.0, ge=0)
+    seed: int | None = None
+    stream: Literal[False] = False
+    # Clients state these so that no server applies defaults of its own. Only neutral values are served.
+    top_p: float = Field(default=1, ge=1, le=1)
+    top_k: Literal[-1, 0] = -1
+    min_p: float = Field(default=0, ge=0, le=0)
+    presence_penalty: float = Field(default=0, ge=0, le=0)
+    frequency_penalty: float = Field(default=0, ge=0, le=0)
+    repetition_penalty: float = Field(default=1, ge=1, le=1)
+
+
+class Completion(Sampling):
+    prompt: list[int] = Field(min_length=1)
+    logprobs: Literal[0] = 0
+    return_token_ids: Literal[True] = True
+    skip_special_tokens: Literal[False] = False
+
+
+class ChatCompletion(Sampling, Conversation):
+    pass

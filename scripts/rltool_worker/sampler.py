@@ -1,0 +1,100 @@
+"""The built-in server's loop: admit requests, decode a token for each, and hand back those that end."""
+
+import random
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from .decoders import BatchDecoder, Decoder, PlainDecoder, Sequence
+from .models import Base
+from .projection import Lora, Projections
+from .protocol import Refusal, Sampling
+
+MAX_BATCH = {"cpu": 64, "mps": 64, "cuda": 256}
+
+
+class Sampler:
+    """Only `request` may be called from another thread than the one that steps."""
+
+    def __init__(self, base: Base, stop_ids: set[int]) -> None:
+        model = base.load().eval()
+        self.base_name, self.stop_ids, self.vocabulary = base.name, stop_ids, base.config.vocab_size
+        self.max_batch = MAX_BATCH[base.hardware.device]
+        self.projections = Projections(model, pack=base.fast)
+        self.decoder: Decoder = (
+            BatchDecoder(model, base.hardware.kv_budget_bytes(), self.max_batch) if base.fast else PlainDecoder(model)
+        )
+        self.adapters: dict[str, Lora] = {base.name: {}}
+        self.in_use = self.adapters[base.name]
+        self.waiting: list[Sequence] = []
+
+    def request(self, prompt: list[int], sampling: Sampling) -> Sequence:
+        limit = self.decoder.max_length
+        if len(prompt) >= limit:
+            raise Refusal(f"the prompt has {len(prompt)} tokens, and the maximum context length is {limit}")
+        if not all(0 <= token < self.vocabulary for token in prompt):
+            raise Refusal(f"the prompt has an id outside the vocabulary of {self.vocabulary}")
+        max_length = min(limit, len(prompt) + sampling.max_tokens)
+        return Sequence(sampling.model, list(prompt), max_length, sampling.temperature, random.Random(sampling.seed))
+
+    def load_adapter(self, name: str, folder: Path) -> None:
+        if name in self.adapters:
+            raise Refusal(f"an adapter named {name} is already loaded")
+        self.adapters[name] = self.projections.read(folder)
+
+    def unload_adapter(self, name: str) -> None:
+        if name == self.base_name or self.adapters.pop(name, None) is None:
+            raise Refusal(f"no adapter named {name} is loaded", status=404)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self.waiting or self.decoder.running)
+
+    @torch.inference_mode()
+    def step(self) -> None:
+        self.admit()
+        if not self.decoder.running:
+            return
+        ready, logits = self.decoder.step()
+        if not ready:
+            return
+        drawn = draw(logits, [s.temperature for s in ready], [s.rng.random() for s in ready])
+        for sequence, token, logprob in zip(ready, *drawn, strict=True):
+            sequence.tokens.append(token)
+            sequence.logprobs.append(logprob)
+            if token in self.stop_ids or len(sequence.tokens) == sequence.max_length:
+                self.decoder.finish(sequence)
+                sequence.done.set_result(None)
+
+    def admit(self) -> None:
+        for sequence in list(self.waiting):
+            lora = self.adapters.get(sequence.adapter)
+            if lora is None:
+                self.waiting.remove(sequence)
+                sequence.done.set_exception(Refusal(f"the model {sequence.adapter} does not exist", status=404))
+                continue
+            if lora is not self.in_use:
+                if self.decoder.running:
+                    return  # a turn finishes on the version that it began with
+                self.projections.use(lora)
+                self.decoder.forget()
+                self.in_use = lora
+            if self.decoder.admit(sequence):
+                self.waiting.remove(sequence)
+
+
+def draw(logits: Tensor, temperatures: list[float], uniforms: list[float]) -> tuple[list[int], list[float]]:
+    """Draws a token for each row by inverting its distribution, so a seed gives the same draw in any batch.
+
+    Temperature 0 is greedy. As in vLLM, the logprobs are those before temperature.
+    """
+    logprobs = logits.log_softmax(-1)
+    temperature, uniform = torch.tensor([temperatures, uniforms], device=logits.device)[:, :, None]
+    tokens = logits.max(-1, keepdim=True).indices if 0 in temperatures else None
+    if any(temperatures):
+        mass = (logits / temperature.clamp(min=1e-4)).softmax(-1).cumsum_(-1)
+        sampled = torch.searchsorted(mass, (uniform * mass[:, -1:]).clamp(min=1e-30))
+        tokens = sampled if tokens is None else torch.where(temperature == 0, tokens, sampled)
+    assert tokens is not None
+    return tokens[:, 0].tolist(), logprobs.gather(1, tokens)[:, 0].tolist()

@@ -1,0 +1,19 @@
+import functools
+import os
+
+import pytest
+import tiny
+
+from rltool_worker.hardware import Hardware
+from rltool_worker.models import Base
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(scope="session")
+def tiny_base(tmp_path_factory):
+    @functools.cache
+    def build(family="llama", precision="fp32"):
+        return Base.open(family, tiny.save(tmp_path_factory.mktemp(family), family), Hardware("cpu", precision))
+
+    return build

@@ -1,0 +1,161 @@
+import math
+import random
+
+import pytest
+import tiny
+import torch
+from peft import PeftModel
+from pydantic import ValidationError
+from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM
+from trl import GRPOTrainer
+
+from rltool_worker import packing
+from rltool_worker.learner import Learner, trl_arguments
+from rltool_worker.protocol import Batch, LearnerSettings, Refusal, Row
+
+SETTINGS = LearnerSettings(learning_rate=0.01, lora_rank=4, lora_alpha=8, max_grad_norm=1e9, seed=0)
+
+
+def episodes():
+    """Two groups under one system prompt, as (prompt, completion, mask, advantage), with tool results and twins."""
+    rng = random.Random(0)
+
+    def ids(count):
+        return rng.choices(range(256), k=count)
+
+    system, rows = ids(20), []
+    for length in (9, 30):
+        prompt, opening = system + ids(length), ids(4)
+        for advantage in (0.75, -0.25, -0.5):
+            first, result, second = opening + ids(rng.randint(1, 9)), ids(rng.randint(0, 5)), ids(rng.randint(1, 9))
+            mask = [1] * len(first) + [0] * len(result) + [1] * len(second)
+            rows.append((prompt, first + result + second, mask, advantage))
+    return [*rows, rows[0]]
+
+
+def batch_of(rows, sampled_tokens=300):
+    return Batch(
+        sampled_tokens=sampled_tokens,
+        rows=[
+            Row(
+                tokens=prompt + completion,
+                trained=[False] * len(prompt) + [bool(m) for m in mask],
+                advantages=[0.0] * len(prompt) + [advantage * m for m in mask],
+                logprobs=[None] * len(prompt + completion),
+            )
+            for prompt, completion, mask, advantage in rows
+        ],
+    )
+
+
+def moved_learner(base):
+    """A new adapter's B is zero, which would hide any error in A's gradient."""
+    learner = Learner(base, tiny.tokenizer(), SETTINGS)
+    with torch.no_grad():
+        for weight in learner.weights.values():
+            weight.normal_(0, 0.1)
+    return learner
+
+
+def stock_loss_and_gradient(base, folder, rows):
+    model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base.folder), folder, is_trainable=True)
+    trainer = GRPOTrainer(**trl_arguments(model.train(), tiny.tokenizer()))
+    trainer.current_gradient_accumulation_steps = 1
+
+    def pad(lists, side):
+        return torch.nn.utils.rnn.pad_sequence([torch.tensor(x) for x in lists], batch_first=True, padding_side=side)
+
+    prompts, completions, masks, advantages = zip(*rows, strict=True)
+    inputs = {
+        "prompt_ids": pad(prompts, "left"),
+        "prompt_mask": pad([[1] * len(p) for p in prompts], "left"),
+        "completion_ids": pad(completions, "right"),
+        "completion_mask": pad([[1] * len(c) for c in completions], "right"),
+        "tool_mask": pad(masks, "right"),
+        "advantages": torch.tensor(advantages),
+        "num_items_in_batch": torch.tensor(300.0),
+    }
+    loss = trainer.compute_loss(model, inputs)
+    loss.backward()
+    gradient = {name: p.grad for name, p in model.named_parameters() if p.requires_grad}
+    return loss.item(), gradient, trainer._metrics["train"]["entropy"][0]
+
+
+@pytest.mark.parametrize(
+    ("family", "token_budget", "short_segment"),
+    [*((family, 1024, 1 << 20) for family in tiny.FAMILIES), ("llama", 60, 1 << 20), ("llama", 1024, 0)],
+)
+def test_loss_and_gradient_equal_stock_trl(tiny_base, tmp_path, monkeypatch, family, token_budget, short_segment):
+    monkeypatch.setattr(packing, "SHORT_SEGMENT", short_segment)
+    monkeypatch.setattr(packing, "HEAD_CHUNK", 16)
+    learner = moved_learner(tiny_base(family))
+    learner.token_budget = min(learner.token_budget, token_budget)
+    learner.save(tmp_path)
+    stats = learner.accumulate(batch_of(episodes()))
+
+    loss, gradient, entropy = stock_loss_and_gradient(tiny_base(family), tmp_path, episodes())
+    assert stats.loss == pytest.approx(loss, abs=1e-6)
+    assert stats.entropy == pytest.approx(entropy, abs=1e-4)
+    assert gradient.keys() == learner.weights.keys()
+    for name, expected in gradient.items():
+        assert expected.norm() > 0
+        torch.testing.assert_close(learner.weights[name].grad, expected, rtol=1e-3, atol=1e-6)
+
+
+def test_bf16_gives_nearly_the_fp32_gradient(tiny_base):
+    gradients = []
+    for precision in ("fp32", "bf16"):
+        learner = moved_learner(tiny_base("llama", precision))
+        learner.accumulate(batch_of(episodes()))
+        gradients.append(torch.cat([weight.grad.flatten() for weight in learner.weights.values()]))
+    assert gradients[1].dtype == torch.float32
+    assert (gradients[0] - gradients[1]).norm() < 0.1 * gradients[0].norm()
+
+
+def test_a_common_prefix_is_packed_once():
+    layout = packing.PackedLayout([[1, 2, 3, 4], [1, 2, 3, 5, 6], [1, 7]], torch.device("cpu"), torch.float32)
+    assert layout.tokens == [1, 2, 3, 4, 5, 6, 7]
+    assert layout.positions == [0, 1, 2, 3, 3, 4, 1]
+
+
+@pytest.mark.parametrize(("gap", "ratio"), [(0, 1), (math.log(2), 2), (-math.log(2), 0.5), (100, 3)])
+def test_the_sampler_is_corrected_for_by_a_truncated_ratio(tiny_base, gap, ratio):
+    learner, batch = moved_learner(tiny_base()), batch_of(episodes()[:1])
+    uncorrected = learner.accumulate(batch)
+    row, logprobs = batch.rows[0], iter(packing.score(learner.model.get_base_model(), batch.rows)[0].tolist())
+    row.logprobs = [next(logprobs) - gap if trained else None for trained in row.trained]
+    corrected = learner.accumulate(batch)
+    assert corrected.grad_norm == pytest.approx(ratio * uncorrected.grad_norm, rel=1e-4)
+    assert corrected.logprob_gap == pytest.approx(abs(gap), abs=1e-4)
+
+
+def test_an_update_follows_the_advantage_and_the_settings(tiny_base, tmp_path):
+    learner = Learner(tiny_base(), tiny.tokenizer(), SETTINGS.model_copy(update={"learning_rate": 0.002}))
+    batch = batch_of([([1, 2], [3], [1], 1.0), ([1, 2], [4], [1], -1.0)])
+    before = packing.score(learner.model.get_base_model(), batch.rows)[0]
+    learner.update(batch)
+    after = packing.score(learner.model.get_base_model(), batch.rows)[0]
+    assert after[0] > before[0] and after[1] < before[1]
+
+    learner.save(tmp_path)
+    b = next(t for name, t in load_file(tmp_path / "adapter_model.safetensors").items() if "down_proj.lora_B" in name)
+    assert b.shape[1] == 4
+    assert b.abs().max().item() == pytest.approx(0.002, rel=1e-3)  # Adam's first step is the rate
+    assert len(load_file(tmp_path / "optimizer.safetensors")) == 3 * len(learner.weights)
+
+
+def test_a_gradient_that_is_not_finite_moves_nothing(tiny_base):
+    learner = moved_learner(tiny_base())
+    before = [weight.clone() for weight in learner.weights.values()]
+    with pytest.raises(Refusal, match="not finite"):
+        learner.update(batch_of([([1, 2], [3], [1], math.inf)]))
+    assert all(map(torch.equal, before, learner.weights.values()))
+
+
+def test_a_misaligned_or_unknown_field_is_refused():
+    row = {"tokens": [1, 2], "trained": [False, True], "advantages": [0, 1], "logprobs": [None, -1]}
+    Row(**row)
+    for change in ({"tokens": [1]}, {"mask": [0, 1]}, {"trained": [True, True]}):
+        with pytest.raises(ValidationError):
+            Row(**{**row, **change})

@@ -1,0 +1,156 @@
+import random
+from collections import Counter
+
+import pytest
+import tiny
+import torch
+from peft import LoraConfig, get_peft_model
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from rltool_worker import download, hardware
+from rltool_worker.chat import Chat
+from rltool_worker.models import Base
+from rltool_worker.protocol import Conversation, Refusal, Sampling
+from rltool_worker.sampler import Sampler, draw
+
+
+def submit(sampler, prompt, model=None, **options):
+    sequence = sampler.request(prompt, Sampling(model=model or sampler.base_name, **{"temperature": 0, **options}))
+    sampler.waiting.append(sequence)
+    return sequence
+
+
+def drain(sampler):
+    while sampler.busy:
+        sampler.step()
+
+
+def generate(model, prompt, tokens, stop_ids=None):
+    output = model.generate(
+        torch.tensor([prompt]),
+        attention_mask=torch.ones(1, len(prompt), dtype=torch.long),
+        max_new_tokens=tokens,
+        do_sample=False,
+        eos_token_id=stop_ids,
+        pad_token_id=0,
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+    ids = output.sequences[0, len(prompt) :].tolist()
+    return ids, [logits[0].log_softmax(-1)[i].item() for logits, i in zip(output.logits, ids, strict=True)]
+
+
+def assert_equals_generate(sequence, model, tokens, stop_ids=None):
+    ids, logprobs = generate(model, sequence.tokens[: -len(sequence.sampled)], tokens, stop_ids)
+    assert sequence.sampled == ids
+    assert sequence.logprobs == pytest.approx(logprobs, abs=2e-4)
+
+
+def random_ids(seed, count):
+    return random.Random(seed).choices(range(256), k=count)
+
+
+def adapter(base, folder, seed):
+    torch.manual_seed(seed)
+    config = LoraConfig(r=4, lora_alpha=8, target_modules="all-linear", init_lora_weights=False)
+    model = get_peft_model(AutoModelForCausalLM.from_pretrained(base.folder), config)
+    model.save_pretrained(folder)
+    return model
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_greedy_batches_equal_generate(tiny_base, family):
+    base = tiny_base(family)
+    assert base.fast == (family != "mistral")
+    sampler, shared = Sampler(base, set()), random_ids(0, 150)
+    # Twins, prefixes that end inside and on the edge of a page, one token, and more than a step's allowance.
+    prompts = [shared, shared, shared[:64] + [1, 2], shared[:70] + [3], [5], random_ids(1, 600)]
+    sequences = [(submit(sampler, prompt, max_tokens=8 + 9 * i), 8 + 9 * i) for i, prompt in enumerate(prompts)]
+    for _ in range(12):
+        sampler.step()
+    sequences.append((submit(sampler, sequences[0][0].tokens + [9, 9], max_tokens=70), 70))  # a next turn, mid-batch
+    drain(sampler)
+    model = AutoModelForCausalLM.from_pretrained(base.folder)
+    for sequence, tokens in sequences:
+        assert_equals_generate(sequence, model, tokens)
+
+
+def test_a_real_model_equals_generate():
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    base = Base.open(name, download.fetch(name, lambda *_: None), hardware.choose("cpu", "fp32"))
+    chat = Chat(base.folder)
+    sampler = Sampler(base, chat.stop_ids)
+    questions = ["What is 2 + 3? Be brief.", "Name the capital of France."]
+    prompts = [chat.render(Conversation(messages=[{"role": "user", "content": q}])) for q in questions]
+    sequences = [submit(sampler, prompt, max_tokens=16) for prompt in prompts]
+    drain(sampler)
+    model = AutoModelForCausalLM.from_pretrained(base.folder, dtype=torch.float32)
+    for sequence in sequences:
+        assert_equals_generate(sequence, model, 16, list(chat.stop_ids))
+    assert "Paris" in AutoTokenizer.from_pretrained(base.folder).decode(sequences[1].sampled)
+
+
+def test_a_group_computes_its_prompt_once(tiny_base):
+    sampler, computed = Sampler(tiny_base(), set()), []
+    sampler.decoder.model.model.embed_tokens.register_forward_hook(lambda _, ids, __: computed.append(ids[0].numel()))
+    for seed in range(4):
+        submit(sampler, random_ids(0, 200), max_tokens=5, temperature=1, seed=seed)
+    drain(sampler)
+    assert sum(computed) == 199 + 4 * 5
+
+
+@pytest.mark.parametrize("family", ["llama", "mistral"])
+def test_each_request_gets_its_own_adapter(tiny_base, tmp_path, family):
+    base, prompt = tiny_base(family), random_ids(0, 80)
+    sampler = Sampler(base, set())
+    models = {base.name: AutoModelForCausalLM.from_pretrained(base.folder)}
+    for seed, name in enumerate(["v1", "v2"]):
+        models[name] = adapter(base, tmp_path / name, seed)
+        sampler.load_adapter(name, tmp_path / name)
+    # One prompt for all, so keys and values left by another version would show.
+    sequences = [submit(sampler, prompt, name, max_tokens=10) for name in ["v1", base.name, "v2", "v1"]]
+    drain(sampler)
+    for sequence in sequences:
+        assert_equals_generate(sequence, models[sequence.adapter], 10)
+    assert len({tuple(s.sampled) for s in sequences}) == 3
+
+
+def test_an_adapter_of_another_model_is_refused(tiny_base, tmp_path):
+    adapter(tiny_base("granitemoehybrid"), tmp_path, 0)
+    with pytest.raises(Refusal, match="not a LoRA adapter for this model"):
+        Sampler(tiny_base(), set()).load_adapter("other", tmp_path)
+
+
+def test_requests_wait_for_the_kv_budget(tiny_base, monkeypatch):
+    base = tiny_base()
+    monkeypatch.setattr(hardware.Hardware, "kv_budget_bytes", lambda _: 5 * 64 * 2 * 2 * 32 * 4)  # five pages
+    sampler = Sampler(base, set())
+    sequences = [submit(sampler, random_ids(i % 2, 70) + [i], max_tokens=30) for i in range(7)]
+    most = 0
+    while sampler.busy:
+        sampler.step()
+        most = max(most, len(sampler.decoder.running))
+    assert most == 2
+    model = AutoModelForCausalLM.from_pretrained(base.folder)
+    for sequence in sequences:
+        assert_equals_generate(sequence, model, 30)
+    sampler.decoder.forget()
+    assert len(sampler.decoder.pool.free) == 5
+    with pytest.raises(Refusal, match="maximum context length is 320"):
+        submit(sampler, [1] * 320)
+
+
+def test_a_seed_gives_the_same_reply_in_any_batch(tiny_base):
+    sampler = Sampler(tiny_base(), set())
+    alone = submit(sampler, [1, 2, 3], max_tokens=20, temperature=1, seed=7)
+    drain(sampler)
+    others = [submit(sampler, [1, 2, 3], max_tokens=20, temperature=1, seed=seed) for seed in (6, 7, 8)]
+    drain(sampler)
+    assert [s.sampled == alone.sampled for s in others] == [False, True, False]
+
+
+@pytest.mark.parametrize(("temperature", "expected"), [(1, [200, 0, 800]), (2, [333, 0, 667]), (0, [0, 0, 1000])])
+def test_draws_follow_the_distribution(temperature, expected):
+    logits = torch.tensor([[0.2, 0.0, 0.8]]).log().repeat(1000, 1)
+    tokens, _ = draw(logits, [temperature] * 1000, [(i + 0.5) / 1000 for i in range(1000)])
+    assert [Counter(tokens)[i] for i in range(3)] == expected
