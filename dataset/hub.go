@@ -1,0 +1,88 @@
+package dataset
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/rltool/rltool/internal/cache"
+)
+
+// A hubFile is one file of a data set on the Hugging Face Hub, at a fixed revision.
+type hubFile struct {
+	repository, revision, path string
+	sha256                     string // empty where it is not known
+}
+
+// fetch returns the path of a local copy: Hugging Face's own, rltool's, or a new download.
+func (f hubFile) fetch(ctx context.Context) (string, error) {
+	dir, err := cache.Dir("data")
+	if err != nil {
+		return "", err
+	}
+	relative := filepath.Join("datasets--"+strings.ReplaceAll(f.repository, "/", "--"), "snapshots", f.revision, f.path)
+	own := filepath.Join(dir, relative)
+	for _, path := range []string{own, filepath.Join(huggingFaceCache(), relative)} {
+		if content, err := os.ReadFile(path); err == nil && f.verify(content) == nil {
+			return path, nil
+		}
+	}
+	content, err := hubGet(ctx, "/datasets/"+f.repository+"/resolve/"+f.revision+"/"+f.path)
+	if err != nil {
+		return "", err
+	}
+	if err := f.verify(content); err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(filepath.Dir(own), 0o755); err != nil {
+		return "", err
+	}
+	return own, maybe.WriteFile(own, content, 0o644)
+}
+
+func (f hubFile) verify(content []byte) error {
+	if got := fmt.Sprintf("%x", sha256.Sum256(content)); f.sha256 != "" && got != f.sha256 {
+		return fmt.Errorf("%s has the sha256 %s, not the pinned %s", f.path, got, f.sha256)
+	}
+	return nil
+}
+
+func huggingFaceCache() string {
+	home, _ := os.UserHomeDir() // without one, the lookup simply misses
+	caches := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache"))
+	return cmp.Or(os.Getenv("HF_HUB_CACHE"), filepath.Join(cmp.Or(os.Getenv("HF_HOME"), filepath.Join(caches, "huggingface")), "hub"))
+}
+
+func hubGet(ctx context.Context, route string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
+	defer cancel()
+	url := strings.TrimSuffix(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/") + route
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	if token := os.Getenv("HF_TOKEN"); token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.ResponseHeaderTimeout = 30 * time.Second
+	defer transport.CloseIdleConnections()
+	response, err := (&http.Client{Transport: transport}).Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %s", request.URL.Host, response.Status)
+	}
+	return io.ReadAll(response.Body)
+}

@@ -1,0 +1,113 @@
+package testkit
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+// ActAsWorker turns a test binary that was started in Python's place into a scripted worker,
+// and otherwise returns. The model's name picks the script:
+//
+//	learns         answers 7 for half of the seeds, and always once it has an adapter
+//	never-right    always answers 8
+//	dies-loading   exits before it serves
+//	dies-updating  exits in its second update
+//	stalls         never finishes its second update
+//	hangs          answers nothing
+//
+// A text is a token for each byte, but "#### 7" is sampled as the one id 7000. A checkpoint
+// holds the last batch and the learner's settings.
+func ActAsWorker() {
+	if !slices.Contains(os.Args, "rltool_worker") {
+		return
+	}
+	stdin := bufio.NewReader(os.Stdin)
+	var w scriptedWorker
+	if err := json.Unmarshal(Must(stdin.ReadBytes('\n')), &w); err != nil {
+		panic(err)
+	}
+	fmt.Fprintln(os.Stderr, "pid", os.Getpid())
+	if w.Model == "dies-loading" {
+		die()
+	}
+	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
+	go func() { _ = http.Serve(listener, &w) }()
+	fmt.Printf(`{"port": %d, "info": {"device": "cpu", "precision": "fp32", "fast_path": true, "max_batch": 8}}`+"\n",
+		listener.Addr().(*net.TCPAddr).Port)
+	_, _ = io.Copy(io.Discard, stdin)
+	os.Exit(0)
+}
+
+func die() {
+	fmt.Fprintln(os.Stderr, "RuntimeError: the scripted fault")
+	os.Exit(3)
+}
+
+type scriptedWorker struct {
+	Token, Model    string
+	updates         atomic.Int32
+	settings, batch atomic.Value
+}
+
+func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
+	if w.Model == "hangs" {
+		select {}
+	}
+	if r.Header.Get("Authorization") != "Bearer "+w.Token {
+		http.Error(out, "no token", http.StatusUnauthorized)
+		return
+	}
+	body, _ := io.ReadAll(r.Body)
+	var request struct {
+		Model, Path string
+		Seed        int
+		Messages    []struct{ Content string }
+	}
+	_ = json.Unmarshal(body, &request)
+	reply := map[string]any{}
+	switch r.URL.Path {
+	case "/tokenize":
+		reply["tokens"] = []rune(request.Messages[len(request.Messages)-1].Content)
+	case "/v1/completions":
+		text, id := "#### 8", 8000
+		if w.Model != "never-right" && (request.Seed%2 == 0 || w.Model == "learns" && strings.HasPrefix(request.Model, "policy")) {
+			text, id = "#### 7", 7000
+		}
+		reply["choices"] = []any{map[string]any{
+			"text": text, "finish_reason": "stop", "token_ids": []int{id, 1},
+			"logprobs": map[string]any{"token_logprobs": []float64{-0.5, -0.25}},
+		}}
+	case "/learner/start":
+		w.settings.Store(body)
+	case "/learner/update":
+		w.update(body)
+	case "/learner/save":
+		w.save(request.Path)
+	}
+	_ = json.NewEncoder(out).Encode(reply)
+}
+
+func (w *scriptedWorker) update(batch []byte) {
+	w.batch.Store(batch)
+	switch second := w.updates.Add(1) == 2; {
+	case second && w.Model == "dies-updating":
+		die()
+	case second && w.Model == "stalls":
+		select {}
+	}
+}
+
+func (w *scriptedWorker) save(dir string) {
+	_ = os.MkdirAll(dir, 0o755)
+	_ = os.WriteFile(filepath.Join(dir, "adapter_config.json"), w.settings.Load().([]byte), 0o644)
+	_ = os.WriteFile(filepath.Join(dir, "adapter_model.safetensors"), w.batch.Load().([]byte), 0o644)
+}
