@@ -1,0 +1,36 @@
+// Package grpo is the mathematics of group-relative policy optimization, as pure functions.
+package grpo
+
+import (
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+)
+
+// Rewards closer than this differ only by rounding, which dividing by their deviation would blow up.
+const tieTolerance = 1e-9
+
+// Advantages returns r[i] - mean(r) for one group's rewards.
+// Tied rewards, or a group of one, give exactly 0.
+func Advantages(r []float64) []float64 {
+	advantages := make([]float64, len(r))
+	if !Tied(r) {
+		copy(advantages, r)
+		floats.AddConst(-stat.Mean(r, nil), advantages)
+	}
+	return advantages
+}
+
+// StandardizedAdvantages returns (r[i] - mean(r)) / (std(r) + 1e-4). As in TRL, std divides by n-1.
+// Tied rewards, or a group of one, give exactly 0.
+func StandardizedAdvantages(r []float64) []float64 {
+	advantages := Advantages(r)
+	if !Tied(r) {
+		floats.Scale(1/(stat.StdDev(r, nil)+1e-4), advantages)
+	}
+	return advantages
+}
+
+// Tied reports whether the rewards give nothing to compare.
+func Tied(r []float64) bool {
+	return len(r) < 2 || floats.Max(r)-floats.Min(r) <= tieTolerance
+}

@@ -1,0 +1,75 @@
+package grpo
+
+import "github.com/rltool/rltool/rollout"
+
+// A Batch is one optimizer step's rows.
+type Batch struct {
+	Rows []Row `json:"rows"`
+	// SampledTokens divides the loss. It counts episodes without an advantage too, so that
+	// leaving out their rows does not change the update.
+	SampledTokens int `json:"sampled_tokens"`
+}
+
+// A Row is one path through an episode. Each slice has an entry for each token.
+type Row struct {
+	Tokens     []int     `json:"tokens"`
+	Trained    []bool    `json:"trained"`
+	Advantages []float64 `json:"advantages"`
+	// Logprobs are the sampler's, and nil where it gave none.
+	Logprobs []*float64 `json:"logprobs"`
+}
+
+// Add adds a row for each leaf of the episode, and trains each sampled token in exactly one of them.
+// A failed episode adds nothing.
+func (b *Batch) Add(episode rollout.Episode, advantage float64) {
+	if episode.Stop == rollout.StopFailed {
+		return
+	}
+	pending := make([]bool, len(episode.Turns))
+	for i, turn := range episode.Turns {
+		if turn.Trained && len(turn.SampledIDs) > 0 {
+			b.SampledTokens += len(turn.SampledIDs)
+			pending[i] = advantage != 0
+		}
+	}
+	// Children come after their parents, so going backwards meets the leaves first.
+	for leaf := len(pending) - 1; leaf >= 0; leaf-- {
+		if !pending[leaf] {
+			continue
+		}
+		var row Row
+		for _, i := range episode.Path(leaf) {
+			turn := episode.Turns[i]
+			// The policy never chose the prompt or a tool's result, so they earn no gradient.
+			row.addContext(turn.PromptIDs)
+			if pending[i] {
+				row.addTrained(turn, advantage)
+			} else {
+				row.addContext(turn.SampledIDs)
+			}
+			pending[i] = false
+		}
+		b.Rows = append(b.Rows, row)
+	}
+}
+
+func (r *Row) addContext(ids []int) {
+	for _, id := range ids {
+		r.add(id, false, 0, nil)
+	}
+}
+
+func (r *Row) addTrained(turn rollout.Turn, advantage float64) {
+	for i, id := range turn.SampledIDs {
+		var logprob *float64
+		if len(turn.Logprobs) == len(turn.SampledIDs) {
+			logprob = &turn.Logprobs[i]
+		}
+		r.add(id, true, advantage, logprob)
+	}
+}
+
+func (r *Row) add(id int, trained bool, advantage float64, logprob *float64) {
+	r.Tokens, r.Trained = append(r.Tokens, id), append(r.Trained, trained)
+	r.Advantages, r.Logprobs = append(r.Advantages, advantage), append(r.Logprobs, logprob)
+}

@@ -1,0 +1,79 @@
+// Package rollout runs agents on problems, and records every call that they make to a model.
+//
+// An [Agent] talks to a [Model]. The Model that a [Runner] hands it records each call to a [Policy]
+// as a [Turn]. The turns are an [Episode], and the episodes of one problem are a [Group].
+package rollout
+
+import (
+	"context"
+	"encoding/json"
+)
+
+// An Agent is any code that talks to a model in order to solve a problem.
+// It must be safe for concurrent use.
+type Agent interface {
+	// Solve returns the reply to grade. Its error is the machinery's failure, never a wrong answer.
+	Solve(ctx context.Context, model Model, prompt []Message) (Reply, error)
+}
+
+// A Model writes the next assistant message. It is safe for concurrent use.
+type Model interface {
+	Chat(ctx context.Context, request Request) (Reply, error)
+}
+
+// A Tool is something that a model may call. It must be safe for concurrent use.
+type Tool interface {
+	Spec() ToolSpec
+	// Call returns the result. The model is shown an error in its place, and goes on.
+	Call(ctx context.Context, arguments json.RawMessage) (string, error)
+}
+
+// A ToolSpec describes a tool to the model.
+type ToolSpec struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	// Parameters is a JSON schema. It stays raw because the order of its keys reaches the prompt.
+	Parameters json.RawMessage `json:"parameters"`
+}
+
+// A Request is a conversation so far, and the tools on offer.
+type Request struct {
+	Messages []Message
+	Tools    []ToolSpec
+}
+
+// A Reply is an assistant message.
+type Reply struct {
+	Message
+	// CutOff is true if the token limit ended it.
+	CutOff bool `json:"cut_off,omitempty"`
+}
+
+// The roles of messages.
+const (
+	RoleSystem    = "system"
+	RoleUser      = "user"
+	RoleAssistant = "assistant"
+	RoleTool      = "tool"
+)
+
+// A Message is one entry of a conversation.
+type Message struct {
+	Role      string     `json:"role"`
+	Content   string     `json:"content"`
+	ToolCalls []ToolCall `json:"tool_calls,omitempty"`
+	// ToolCallID names the call that a tool's message answers.
+	ToolCallID string `json:"tool_call_id,omitempty"`
+	// ToolFailed is true if a tool's message reports an error.
+	ToolFailed bool `json:"tool_failed,omitempty"`
+}
+
+// A ToolCall is a model's attempt to call a tool.
+type ToolCall struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Arguments is a JSON object, or in a malformed call whatever the model wrote.
+	Arguments string `json:"arguments"`
+	// Malformed says why the call cannot be run, or is empty.
+	Malformed string `json:"malformed,omitempty"`
+}

@@ -1,0 +1,90 @@
+package rollout
+
+import (
+	"slices"
+
+	"github.com/rltool/rltool/dataset"
+)
+
+// A Group is the episodes of one problem.
+type Group struct {
+	Problem  dataset.Problem
+	Episodes []Episode
+}
+
+// An Episode is the record of one attempt at a problem.
+type Episode struct {
+	// Output is the text to grade. It is empty unless the episode stopped with an answer.
+	Output string `json:"output"`
+	Stop   Stop   `json:"stop"`
+	// Error says why a failed episode failed.
+	Error string `json:"error,omitempty"`
+	// Turns form a tree, in which a parent comes before its children.
+	Turns []Turn `json:"turns"`
+}
+
+// A Stop is the way in which an episode ended.
+type Stop string
+
+// The ways to end. Only a failed episode is not the model's doing, and it is never scored.
+const (
+	StopAnswer   Stop = "answer"
+	StopCutOff   Stop = "cut_off"   // at the token limit, or with the context full
+	StopToolCall Stop = "tool_call" // out of turns, still calling tools
+	StopFailed   Stop = "failed"
+)
+
+// A Turn is one call to the model. Its ids are absent where a server offers only chat.
+type Turn struct {
+	// Parent is the index of the turn that this one continues, or -1.
+	Parent int `json:"parent"`
+	// Input is the messages that are new since the parent, and PromptIDs the ids.
+	Input     []Message `json:"input"`
+	PromptIDs []int     `json:"prompt_ids,omitempty"`
+
+	Reply      Reply `json:"reply"`
+	SampledIDs []int `json:"sampled_ids,omitempty"`
+	// Logprobs has an entry for each sampled id, or is empty.
+	Logprobs []float64 `json:"logprobs,omitempty"`
+	// Tokens counts the sampled tokens, also where their ids are absent.
+	Tokens        int  `json:"tokens"`
+	PolicyVersion int  `json:"policy_version"`
+	Trained       bool `json:"trained"`
+}
+
+// Path returns the indexes of the turns from a root down to the given turn. Turn -1 has none.
+func (e Episode) Path(turn int) []int {
+	var path []int
+	for ; turn >= 0; turn = e.Turns[turn].Parent {
+		path = append(path, turn)
+	}
+	slices.Reverse(path)
+	return path
+}
+
+// Messages returns the conversation as it stood after the given turn.
+func (e Episode) Messages(turn int) []Message {
+	var messages []Message
+	for _, i := range e.Path(turn) {
+		messages = append(append(messages, e.Turns[i].Input...), e.Turns[i].Reply.Message)
+	}
+	return messages
+}
+
+// Tokens counts the tokens sampled in all turns.
+func (e Episode) Tokens() int {
+	total := 0
+	for _, turn := range e.Turns {
+		total += turn.Tokens
+	}
+	return total
+}
+
+// ToolCalls returns the calls of all turns, malformed ones too.
+func (e Episode) ToolCalls() []ToolCall {
+	var calls []ToolCall
+	for _, turn := range e.Turns {
+		calls = append(calls, turn.Reply.ToolCalls...)
+	}
+	return calls
+}

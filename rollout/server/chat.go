@@ -1,0 +1,102 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"github.com/sashabaranov/go-openai"
+
+	"github.com/rltool/rltool/rollout"
+)
+
+// go-openai refuses some options by the model's name, so it is shown this one and the real one is overlaid.
+const anyModel = "model"
+
+// Chat returns a policy that works with any chat server. Its turns have no ids, so they cannot be trained.
+func (c *Client) Chat(model string) rollout.Policy { return &chatPolicy{client: c, model: model} }
+
+type chatPolicy struct {
+	client *Client
+	model  string
+	// strict is set once the server has refused chat_template_kwargs, as OpenAI's does.
+	strict atomic.Bool
+}
+
+func (p *chatPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
+	return retry(ctx, p.client, func(ctx context.Context) (rollout.Turn, error) {
+		turn, err := p.attempt(ctx, call)
+		if refused, ok := errors.AsType[refusal](err); ok && strings.Contains(refused.message, "chat_template_kwargs") {
+			p.strict.Store(true)
+			return p.attempt(ctx, call)
+		}
+		return turn, err
+	})
+}
+
+func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
+	e := exchange{fields: map[string]any{
+		"model": p.model, "temperature": call.Temperature, "messages": wireMessages(call.Messages, argumentsAsText),
+	}}
+	request := openai.ChatCompletionRequest{Model: anyModel, MaxTokens: call.MaxTokens, TopP: 1, Seed: new(int(call.Seed))}
+	if len(call.Tools) > 0 {
+		e.fields["tools"] = wireTools(call.Tools)
+	}
+	if !p.strict.Load() {
+		request.ChatTemplateKwargs = templateOptions(call.Sampling)
+	}
+	// go-openai cannot decode arguments that come as an object, which some servers send.
+	_, err := p.client.openai.CreateChatCompletion(e.in(ctx), request)
+	if err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
+		return rollout.Turn{}, err
+	}
+	return chatTurn(e.reply, call)
+}
+
+func chatTurn(body []byte, call rollout.Call) (rollout.Turn, error) {
+	var response struct {
+		Choices []struct {
+			Message *struct {
+				Content   string
+				ToolCalls []struct {
+					ID       string
+					Function writtenCall
+				} `json:"tool_calls"`
+			}
+			FinishReason string `json:"finish_reason"`
+		}
+		Usage openai.Usage
+	}
+	if err := json.Unmarshal(body, &response); err != nil || len(response.Choices) == 0 || response.Choices[0].Message == nil {
+		return rollout.Turn{}, fmt.Errorf("the reply has no message: %.200s", body)
+	}
+	choice := response.Choices[0]
+	reply, err := newReply(choice.Message.Content, choice.FinishReason, call, parseHermes)
+	for i, made := range choice.Message.ToolCalls {
+		toolCall := made.Function.toolCall()
+		toolCall.ID = cmp.Or(made.ID, callID(call, i))
+		reply.ToolCalls = append(reply.ToolCalls, toolCall)
+	}
+	return rollout.Turn{Reply: reply, Tokens: response.Usage.CompletionTokens}, err
+}
+
+// newReply reads tool calls out of text, where tools were on offer and the text is whole.
+func newReply(text, finishReason string, call rollout.Call, parse toolParser) (rollout.Reply, error) {
+	if finishReason == "abort" || finishReason == "error" {
+		return rollout.Reply{}, fmt.Errorf("the reply ended with %q", finishReason)
+	}
+	reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: text}, CutOff: finishReason == "length"}
+	if len(call.Tools) > 0 && !reply.CutOff {
+		reply.Content, reply.ToolCalls = parse(text)
+		for i := range reply.ToolCalls {
+			reply.ToolCalls[i].ID = callID(call, i)
+		}
+	}
+	return reply, nil
+}
+
+func callID(call rollout.Call, i int) string { return fmt.Sprintf("call_%d_%d", len(call.Messages), i) }

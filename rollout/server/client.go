@@ -1,0 +1,224 @@
+// Package server holds the clients of OpenAI-compatible model servers.
+package server
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/sashabaranov/go-openai"
+
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/rollout"
+)
+
+const maxReplyBytes = 64 << 20
+
+// Config says how to reach a server.
+type Config struct {
+	// URL is the server's address, with or without /v1.
+	URL    string
+	APIKey string
+	// RetryFor is how long a failing call is tried again. Zero tries once.
+	RetryFor time.Duration
+	// Timeout bounds one attempt. Zero waits for as long as the context does.
+	Timeout time.Duration
+}
+
+// A Client talks to one server.
+type Client struct {
+	config Config
+	root   string
+	http   *http.Client
+	openai *openai.Client
+}
+
+// New returns a client, without contacting the server.
+func New(config Config) (*Client, error) {
+	address, err := url.Parse(config.URL)
+	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return nil, usage.Errorf("the server %q is not a URL such as http://localhost:8000", config.URL)
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 1024, 1024
+	transport.IdleConnTimeout = 4 * time.Second // uvicorn closes at 5 s, and a POST that meets that is not replayed
+	c := &Client{
+		config: config,
+		root:   strings.TrimSuffix(strings.TrimRight(config.URL, "/"), "/v1"),
+		http:   &http.Client{Transport: transport},
+	}
+	settings := openai.DefaultConfig(config.APIKey)
+	settings.BaseURL, settings.HTTPClient = c.root+"/v1", overlayer{c.http}
+	c.openai = openai.NewClientWithConfig(settings)
+	return c, nil
+}
+
+// Models lists the names that the server offers.
+func (c *Client) Models(ctx context.Context) ([]string, error) {
+	return retry(ctx, c, func(ctx context.Context) (names []string, err error) {
+		list, err := c.openai.ListModels(ctx)
+		for _, model := range list.Models {
+			names = append(names, model.ID)
+		}
+		return names, err
+	})
+}
+
+// OnlyModel returns the name of the server's model, if it offers just one.
+func (c *Client) OnlyModel(ctx context.Context) (string, error) {
+	names, err := c.Models(ctx)
+	if err != nil {
+		return "", err
+	}
+	if len(names) != 1 {
+		return "", usage.Errorf("the server offers %d models, so name one; choose from: %s", len(names), strings.Join(names, ", "))
+	}
+	return names[0], nil
+}
+
+// Post sends JSON to a route outside OpenAI's API, such as /tokenize, and decodes the reply unless it is nil.
+// It tries once, since such a route may change the server's state.
+func (c *Client) Post(ctx context.Context, route string, request, reply any) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.root+route, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	post.Header.Set("Content-Type", "application/json")
+	post.Header.Set("Authorization", "Bearer "+c.config.APIKey)
+	response, err := c.http.Do(post)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		return refusalOf(response.StatusCode, body)
+	}
+	if reply == nil {
+		return nil
+	}
+	return json.Unmarshal(body, reply)
+}
+
+// A refusal is an HTTP error in the server's own words.
+type refusal struct {
+	status  int
+	message string
+}
+
+func (r refusal) Error() string { return fmt.Sprintf("%.500s (HTTP %d)", r.message, r.status) }
+
+func refusalOf(status int, body []byte) refusal {
+	var nested struct{ Error struct{ Message string } }
+	_ = json.Unmarshal(body, &nested) // any other shape is quoted whole
+	return refusal{status, cmp.Or(nested.Error.Message, strings.TrimSpace(string(body)), http.StatusText(status))}
+}
+
+func (r refusal) passing() bool {
+	return r.status >= 500 || r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout
+}
+
+// contextFull matches on words, since the servers share no code for it.
+func (r refusal) contextFull() bool {
+	return r.status == http.StatusBadRequest && (strings.Contains(r.message, "context length") ||
+		strings.Contains(r.message, "context size") || strings.Contains(r.message, "max_model_len"))
+}
+
+// retry repeats an attempt that may succeed later: anything but the server's considered refusal.
+func retry[T any](ctx context.Context, c *Client, attempt func(context.Context) (T, error)) (T, error) {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 3*time.Second
+	result, err := backoff.Retry(ctx, func() (T, error) {
+		ctx := ctx
+		if limit := c.config.Timeout; limit > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("no reply within %v", limit))
+			defer cancel()
+		}
+		result, err := attempt(ctx)
+		if refused, ok := errors.AsType[refusal](err); ok && !refused.passing() {
+			if refused.contextFull() {
+				err = fmt.Errorf("%w: %w", rollout.ErrContextFull, refused)
+			}
+			return result, backoff.Permanent(err)
+		}
+		return result, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(max(c.config.RetryFor, time.Nanosecond)))
+	if err != nil {
+		if request, ok := errors.AsType[*url.Error](err); ok {
+			err = request.Err
+		}
+		address, _ := url.Parse(c.root) // New checked it
+		return result, fmt.Errorf("server %s: %w", address.Redacted(), err)
+	}
+	return result, nil
+}
+
+// An exchange carries what go-openai cannot: request fields that it lacks or drops at zero, such
+// as token ids and temperature 0, and the reply as it came.
+type exchange struct {
+	fields map[string]any
+	reply  []byte
+}
+
+type exchangeKey struct{}
+
+func (e *exchange) in(ctx context.Context) context.Context {
+	return context.WithValue(ctx, exchangeKey{}, e)
+}
+
+// An overlayer sits between go-openai and the network, and serves the request's exchange.
+type overlayer struct{ client *http.Client }
+
+func (o overlayer) Do(request *http.Request) (*http.Response, error) {
+	e, ok := request.Context().Value(exchangeKey{}).(*exchange)
+	if !ok {
+		e = new(exchange)
+	} else if err := e.overlay(request); err != nil {
+		return nil, err
+	}
+	response, err := o.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if e.reply, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, refusalOf(response.StatusCode, e.reply)
+	}
+	response.Body = io.NopCloser(bytes.NewReader(e.reply))
+	return response, nil
+}
+
+func (e *exchange) overlay(request *http.Request) error {
+	var own map[string]json.RawMessage // raw, since the order of a tool schema's keys reaches the prompt
+	if err := json.NewDecoder(request.Body).Decode(&own); err != nil {
+		return err
+	}
+	fields := map[string]any{}
+	for name, value := range own {
+		fields[name] = value
+	}
+	maps.Copy(fields, e.fields)
+	body, err := json.Marshal(fields)
+	request.Body, request.ContentLength, request.GetBody = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	return err
+}

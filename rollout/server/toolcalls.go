@@ -1,0 +1,84 @@
+package server
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/rltool/rltool/rollout"
+)
+
+// A toolParser splits a reply into its text and its calls. A broken call is kept, marked as malformed.
+type toolParser func(text string) (content string, calls []rollout.ToolCall)
+
+// parseHermes reads <tool_call>{"name": ..., "arguments": ...}</tool_call>, as Qwen and Granite write it.
+func parseHermes(text string) (string, []rollout.ToolCall) {
+	content, rest := splitThinking(text)
+	var calls []rollout.ToolCall
+	for {
+		before, inside, found := strings.Cut(rest, "<tool_call>")
+		if content += before; !found {
+			break
+		}
+		inside, rest, _ = strings.Cut(inside, "</tool_call>")
+		calls = append(calls, parseCall(inside))
+	}
+	if calls == nil {
+		return text, nil
+	}
+	return strings.TrimSpace(content), calls
+}
+
+// parseLlama3 reads a reply that is nothing but {"name": ..., "parameters": ...}.
+func parseLlama3(text string) (string, []rollout.ToolCall) {
+	body, tagged := strings.CutPrefix(strings.TrimSpace(text), "<|python_tag|>")
+	if !tagged && (!strings.HasPrefix(body, "{") || !strings.Contains(body, `"name"`) || !strings.Contains(body, `"parameters"`)) {
+		return text, nil
+	}
+	return "", []rollout.ToolCall{parseCall(body)}
+}
+
+// splitThinking sets the think block apart: a call that the model only considers is not made.
+func splitThinking(text string) (thinking, rest string) {
+	if end := strings.LastIndex(text, "</think>"); end >= 0 {
+		return text[:end], text[end:]
+	}
+	return "", text
+}
+
+func parseCall(text string) rollout.ToolCall {
+	var written writtenCall
+	if err := json.Unmarshal([]byte(text), &written); err != nil {
+		return rollout.ToolCall{Arguments: strings.TrimSpace(text), Malformed: "the call is invalid JSON: " + err.Error()}
+	}
+	return written.toolCall()
+}
+
+type writtenCall struct {
+	Name                  string
+	Arguments, Parameters json.RawMessage
+}
+
+// toolCall accepts arguments as an object or as a string that holds one: models write both.
+func (w writtenCall) toolCall() rollout.ToolCall {
+	written := w.Arguments
+	if written == nil {
+		written = w.Parameters
+	}
+	call := rollout.ToolCall{Name: w.Name}
+	if json.Unmarshal(written, &call.Arguments) != nil {
+		call.Arguments = string(written)
+	}
+	if strings.TrimSpace(call.Arguments) == "" {
+		call.Arguments = "{}"
+	}
+	var object map[string]json.RawMessage
+	switch {
+	case call.Name == "":
+		call.Malformed = `the call has no "name"`
+	case !json.Valid([]byte(call.Arguments)):
+		call.Malformed = "the arguments are invalid JSON"
+	case json.Unmarshal([]byte(call.Arguments), &object) != nil:
+		call.Malformed = "the arguments must be a JSON object"
+	}
+	return call
+}
