@@ -1,0 +1,121 @@
+package reward
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/number"
+	"github.com/rltool/rltool/rollout"
+)
+
+// ifCorrect pays correct attempts only, so that no wrong one can outrank them.
+type ifCorrect func(Attempt) float64
+
+func (pay ifCorrect) Score(_ context.Context, _ dataset.Problem, attempts []Attempt) ([]float64, error) {
+	scores := make([]float64, len(attempts))
+	for i, attempt := range attempts {
+		if attempt.Correct {
+			scores[i] = pay(attempt)
+		}
+	}
+	return scores, nil
+}
+
+// Accuracy pays 1 for a correct answer.
+func Accuracy() Reward { return ifCorrect(func(Attempt) float64 { return 1 }) }
+
+// Length pays a correct answer max(0, 1 - tokens/limit), counting the tokens sampled in all turns.
+func Length(limit int) Reward {
+	return ifCorrect(func(a Attempt) float64 { return max(0, 1-float64(a.Tokens())/float64(limit)) })
+}
+
+const stepCap = 4
+
+// Step pays a correct answer a quarter for each step that leads to it, up to 1.
+//
+// A step is a written calculation or a successful tool call. It counts if its result is the answer,
+// or is used by a later step that counts, and a result counts once. So repeats and padding earn nothing.
+func Step() Reward {
+	return ifCorrect(func(a Attempt) float64 { return float64(min(usefulSteps(a), stepCap)) / stepCap })
+}
+
+type step struct {
+	inputs []string
+	result string
+	// opaque marks a tool's result that is no number, whose use cannot be traced.
+	opaque bool
+}
+
+func usefulSteps(attempt Attempt) int {
+	needed, counted := map[string]bool{attempt.Answer: true}, map[string]bool{}
+	for _, s := range slices.Backward(stepsOf(attempt.Episode)) {
+		if (needed[s.result] || s.opaque) && !slices.Contains(s.inputs, s.result) {
+			counted[s.result] = true
+			for _, input := range s.inputs {
+				needed[input] = true
+			}
+		}
+	}
+	return len(counted)
+}
+
+func stepsOf(episode rollout.Episode) []step {
+	var steps []step
+	arguments := map[string]string{}
+	for _, turn := range episode.Turns {
+		for _, message := range turn.Input {
+			if message.Role != rollout.RoleTool || message.ToolFailed {
+				continue
+			}
+			s := step{inputs: numbersIn(arguments[message.ToolCallID]), result: message.Content, opaque: true}
+			if value, ok := number.Parse(strings.Split(message.Content, " (")[0], number.Point); ok {
+				s.result, s.opaque = number.Format(value), false
+			}
+			steps = append(steps, s)
+		}
+		for line := range strings.Lines(strings.ReplaceAll(turn.Reply.Content, ". ", "\n")) {
+			steps = append(steps, calculations(line)...)
+		}
+		for _, call := range turn.Reply.ToolCalls {
+			arguments[call.ID] = call.Arguments
+		}
+	}
+	return steps
+}
+
+// calculations reads "2 * 3 = 6 and 6 + 1 = 7". A side that goes on to calculate is no result yet.
+func calculations(line string) []step {
+	var steps []step
+	var inputs []string
+	for i, side := range strings.Split(line, "=") {
+		values := numbersIn(side)
+		if i > 0 && len(inputs) >= 2 && len(values) > 0 && !opensWithCalculation(side) {
+			steps = append(steps, step{inputs: inputs, result: values[0]})
+			inputs, values = nil, values[1:]
+		}
+		inputs = append(inputs, values...)
+	}
+	return steps
+}
+
+func opensWithCalculation(side string) bool {
+	for m := range number.All(side) {
+		rest := strings.TrimLeft(side[m.End:], " ")
+		return slices.ContainsFunc([]string{"+", "-", "* ", "/", "x ", "×", "÷", `\times`, `\div`, `\cdot`},
+			func(operator string) bool { return strings.HasPrefix(rest, operator) })
+	}
+	return false
+}
+
+func numbersIn(text string) []string {
+	var values []string
+	text = strings.NewReplacer("/", " / ", `frac{`, " ").Replace(text) // a fraction here is a division
+	for m := range number.All(text) {
+		if value, ok := m.Value(number.Point); ok {
+			values = append(values, number.Format(value))
+		}
+	}
+	return values
+}

@@ -1,0 +1,76 @@
+package reward
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/rollout"
+)
+
+// An Attempt is an episode and the grader's verdict on it.
+type Attempt struct {
+	rollout.Episode
+	Verdict
+}
+
+// A Reward scores the attempts at one problem. It must be safe for concurrent use.
+type Reward interface {
+	// Score returns a number for each attempt. It never sees an episode that failed.
+	Score(ctx context.Context, problem dataset.Problem, attempts []Attempt) ([]float64, error)
+}
+
+// A Part is a reward with its weight, and its name in metrics and curves.
+type Part struct {
+	Name   string
+	Weight float64
+	Reward Reward
+}
+
+// A Mix is a weighted sum of rewards.
+type Mix []Part
+
+// A Score is one attempt's reward, and its parts before weighting.
+type Score struct {
+	Reward float64            `json:"reward"`
+	Parts  map[string]float64 `json:"rewards"`
+}
+
+// Score scores one group. A part that fails, miscounts or gives a number that is not finite is an error, never a 0.
+func (m Mix) Score(ctx context.Context, problem dataset.Problem, attempts []Attempt) ([]Score, error) {
+	if len(attempts) == 0 {
+		return nil, nil
+	}
+	scores := make([]Score, len(attempts))
+	for i := range scores {
+		scores[i].Parts = map[string]float64{}
+	}
+	for _, part := range m {
+		values, err := part.score(ctx, problem, attempts)
+		if err != nil {
+			return nil, fmt.Errorf("reward %s, on problem %s: %w", part.Name, problem.ID, err)
+		}
+		for i, value := range values {
+			scores[i].Reward += part.Weight * value
+			scores[i].Parts[part.Name] = value
+		}
+	}
+	return scores, nil
+}
+
+func (p Part) score(ctx context.Context, problem dataset.Problem, attempts []Attempt) ([]float64, error) {
+	values, err := p.Reward.Score(ctx, problem, attempts)
+	if err != nil {
+		return nil, err
+	}
+	if len(values) != len(attempts) {
+		return nil, fmt.Errorf("it gave %d scores for %d replies, and must give one for each", len(values), len(attempts))
+	}
+	for i, value := range values {
+		if math.IsNaN(value) || math.IsInf(value, 0) {
+			return nil, fmt.Errorf("it gave %v for reply %d, and must give a finite number", value, i+1)
+		}
+	}
+	return values, nil
+}
