@@ -1,0 +1,88 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2/maybe"
+	"github.com/spf13/cobra"
+
+	"github.com/rltool/rltool/internal/chart"
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/usage"
+)
+
+func curvesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "curves [RUN...]",
+		Short: "Draw accuracy and each reward part, step by step",
+		Long: `Draw accuracy and each reward part, step by step, for the named runs or the newest.
+
+In the terminal, a title gives the mean of the first and of the last quarter of the steps.`,
+		Example: "  rltool curves\n  rltool curves first second --out curves.png",
+		Args:    arguments(0, math.MaxInt),
+	}
+	out := cmd.Flags().String("out", "", "write an image, .png or .svg")
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		format := strings.ToLower(strings.TrimPrefix(filepath.Ext(*out), "."))
+		if *out != "" && format != "png" && format != "svg" {
+			return usage.Unknown("image type", *out, ".png", ".svg")
+		}
+		runs, err := readCurves(names)
+		if err != nil {
+			return err
+		}
+		if *out == "" {
+			_, err := fmt.Fprint(cmd.OutOrStdout(), chart.Terminal(runs, cmp.Or(display.Width(cmd.OutOrStdout()), 80)))
+			return err
+		}
+		image, err := chart.Image(runs, format)
+		if err != nil {
+			return err
+		}
+		return writeOutput(cmd, *out, image, "the curves")
+	}
+	return cmd
+}
+
+func readCurves(names []string) (runs []chart.Run, err error) {
+	if len(names) == 0 {
+		newest, found := run.Newest()
+		if !found {
+			return nil, usage.Errorf("no run under runs/ has finished a step; name one, or make one with: rltool train")
+		}
+		names = []string{string(newest)}
+	}
+	for _, name := range names {
+		dir, err := run.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		steps, err := run.ReadLines[chart.Step](dir.Path(run.MetricsFile))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		if len(steps) == 0 {
+			return nil, usage.Errorf("%s has not finished a step, so there is nothing to draw", dir)
+		}
+		runs = append(runs, chart.Run{Name: dir.Name(), Steps: steps})
+	}
+	return runs, nil
+}
+
+// writeOutput writes the file that --out names, whole or not at all.
+func writeOutput(cmd *cobra.Command, path string, content []byte, what string) error {
+	err := os.MkdirAll(filepath.Dir(path), 0o755)
+	if err = cmp.Or(err, maybe.WriteFile(path, content, 0o644)); err != nil {
+		return fmt.Errorf("writing %s: %w", path, err)
+	}
+	display.New(cmd.ErrOrStderr()).Printf("Wrote %s to %s", what, path)
+	return nil
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/trainer"
+)
+
+// Flags that several commands take are defined once, here, so that each has one meaning.
+
+func modelFlags(f *pflag.FlagSet, o *trainer.Options) {
+	f.StringVar(&o.Model, "model", o.Model, "a Hugging Face name or a folder; with --server, the name that it serves")
+	f.StringVar(&o.Device, "device", o.Device, "auto, cpu, cuda or mps")
+	f.StringVar(&o.Precision, "precision", o.Precision, "auto (whichever is faster here), bf16 or fp32")
+	pythonFlag(f, &o.Python)
+}
+
+func pythonFlag(f *pflag.FlagSet, python *string) {
+	f.StringVar(python, "python", "", "an existing Python environment (default $RLTOOL_PYTHON, else one is built)")
+}
+
+func dataFlags(f *pflag.FlagSet, o *trainer.Options, usualSplit string) {
+	f.StringVar(&o.Data, "data", "", "gsm8k, wordmath or a path (default gsm8k)")
+	f.StringVar(&o.Split, "split", "", "train, validation or test, where --data has splits (default "+usualSplit+")")
+	f.IntVar(&o.Limit, "limit", 0, "use only the first N problems of --data")
+}
+
+func agentFlags(f *pflag.FlagSet, o *trainer.Options) {
+	f.StringVar(&o.Agent, "agent", "", "direct or tool (default tool for wordmath or with --tools, else direct)")
+	f.StringVar(&o.Tools, "tools", "", "the agent's tools: calculator")
+	systemFlag(f, o)
+	f.IntVar(&o.MaxTokens, "max-tokens", 0, "the longest reply, per turn (default 512, or 2048 with --think)")
+	f.IntVar(&o.MaxTurns, "max-turns", o.MaxTurns, "the most replies in an episode")
+	f.BoolVar(&o.Think, "think", false, "let a reasoning model think before it answers")
+	f.Uint64Var(&o.Seed, "seed", 0, "seeds sampling, and in training the order of problems and the adapter")
+}
+
+func systemFlag(f *pflag.FlagSet, o *trainer.Options) {
+	f.StringVar(&o.System, "system", "", "a system prompt")
+}
+
+func jsonFlag(f *pflag.FlagSet) *bool { return f.Bool("json", false, "print the result as JSON") }
+
+// configFlag lets a YAML file set whichever flags the command line leaves alone.
+func configFlag(cmd *cobra.Command) {
+	path := cmd.Flags().String("config", "", "a YAML file of options, under the flags' names; flags win")
+	cmd.Flags().SortFlags = false
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if *path == "" {
+			return nil
+		}
+		if err := applyConfig(cmd.Flags(), *path); err != nil {
+			return usage.Errorf("--config %s: %w", *path, err)
+		}
+		return nil
+	}
+}
+
+func applyConfig(f *pflag.FlagSet, path string) error {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var values map[string]yaml.Node
+	if err := yaml.Unmarshal(content, &values); err != nil {
+		return fmt.Errorf("it must hold lines such as \"gen: 4\": %w", err)
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		name, node := strings.ReplaceAll(key, "_", "-"), values[key]
+		if f.Lookup(name) == nil {
+			return usage.Unknown("option", key, flagNames(f, "")...)
+		}
+		items := []string{node.Value}
+		if node.Kind != yaml.ScalarNode && node.Decode(&items) != nil {
+			return fmt.Errorf("line %d: %s must be a value, or a list of values", node.Line, key)
+		}
+		if !f.Changed(name) && node.Tag != "!!null" {
+			if err := f.Set(name, strings.Join(items, ",")); err != nil {
+				return fmt.Errorf("line %d: %w", node.Line, err)
+			}
+		}
+	}
+	return nil
+}
+
+func flagError(cmd *cobra.Command, err error) error {
+	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
+		return usage.Errorf("%w; choose from: %s", err, strings.Join(flagNames(cmd.Flags(), "--"), ", "))
+	}
+	return usage.Errorf("%w; see %s --help", err, cmd.CommandPath())
+}
+
+func flagNames(f *pflag.FlagSet, prefix string) (names []string) {
+	f.VisitAll(func(flag *pflag.Flag) { names = append(names, prefix+flag.Name) })
+	return names
+}

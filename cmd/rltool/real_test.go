@@ -1,0 +1,68 @@
+package main
+
+import (
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/rltool/rltool/internal/python"
+	"github.com/rltool/rltool/internal/testkit"
+)
+
+// runPython runs the locked environment's interpreter, which -short leaves out.
+func runPython(t *testing.T, args ...string) string {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs the Python environment")
+	}
+	interpreter := testkit.Must(python.Find(t.Context(), "", func(status string) { t.Log(status) }))
+	out, err := exec.CommandContext(t.Context(), interpreter, args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return string(out)
+}
+
+func makeTinyModel(t *testing.T) {
+	runPython(t, filepath.Join(testkit.Root(), "scripts", "tests", "tiny.py"), "tiny")
+}
+
+// rise returns a metric's mean over a run's first three steps, and over its last three.
+func rise(t *testing.T, dir, metric string) (first, last float64) {
+	steps := testkit.ReadLines[map[string]any](t, dir+"/metrics.jsonl")
+	for i := range 3 {
+		first += steps[i][metric].(float64) / 3
+		last += steps[len(steps)-1-i][metric].(float64) / 3
+	}
+	return first, last
+}
+
+func TestATinyModelLearnsThroughTheRealWorker(t *testing.T) {
+	inProject(t)
+	makeTinyModel(t)
+	result := decode(t, rltool(t, 0, "train --model ./tiny --data sevens.jsonl --steps 20 --lr 0.01 --max-tokens 8 --precision fp32 --out r --json").stdout)
+	if first, last := rise(t, "r", "reward"); first > 0.4 || last < first+0.4 {
+		t.Errorf("the reward went from %.2f to %.2f", first, last)
+	}
+	// A server that ignored the adapter, or a learner that saw other ids, would open a gap.
+	for _, step := range testkit.ReadLines[map[string]any](t, "r/metrics.jsonl") {
+		if gap, _ := step["logprob_gap"].(float64); gap > 1e-3 {
+			t.Errorf("the sampler and the learner disagree: %v", step)
+		}
+	}
+	has(t, decode(t, rltool(t, 0, "eval r --precision fp32 --json").stdout), map[string]any{"accuracy": result["after"]})
+}
+
+func TestWrittenSetsLoadInDatasetsAsTRLWantsThem(t *testing.T) {
+	inProject(t)
+	for _, out := range []string{"rl --out rl.parquet", "rl --out rl.jsonl", "sft --out sft.parquet", "sft --out sft.jsonl"} {
+		rltool(t, 0, "data build --data wordmath --limit 30 --format "+out)
+	}
+	contains(t, runPython(t, "-c", `
+from datasets import Dataset
+from trl.data_utils import is_conversational
+for name in ("rl", "sft"):
+    parquet, jsonl = Dataset.from_parquet(name + ".parquet", cache_dir="."), Dataset.from_json(name + ".jsonl", cache_dir=".")
+    print(len(parquet), parquet.column_names, parquet.to_list() == jsonl.to_list(), is_conversational(parquet[0]))
+`), "30 ['id', 'question', 'prompt', 'ground_truth'] True True", "30 ['id', 'messages'] True True")
+}

@@ -1,0 +1,156 @@
+// Package trainer trains a LoRA adapter by GRPO, and says whether the model improved.
+package trainer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
+)
+
+// A Job is a run that is ready to start. A program may replace its data, its agent or its rewards first.
+type Job struct {
+	Data
+	Runner rollout.Runner
+	Reward reward.Mix
+
+	options Options
+}
+
+// A Result is what a finished run found.
+type Result struct {
+	// Run is the run directory, and Data the source's name.
+	Run   string `json:"run"`
+	Data  string `json:"data"`
+	Steps int    `json:"steps"`
+	// Updates counts the steps that had something to learn from.
+	Updates int `json:"updates"`
+	// Notices are what the user should know about the data.
+	Notices []string `json:"notices,omitempty"`
+	// HeldOut is nil if no problems were held out.
+	*HeldOut
+}
+
+// HeldOut compares the greedy scores before and after training, on the same problems.
+type HeldOut struct {
+	Before float64 `json:"before"`
+	After  float64 `json:"after"`
+	// ToolUse is the share of the final episodes with a tool call.
+	ToolUse float64 `json:"tool_use"`
+	eval.Comparison
+}
+
+// Prepare checks the options and reads the data. It loads no model and writes no run.
+func Prepare(ctx context.Context, options Options) (*Job, error) {
+	job := &Job{options: options}
+	o := &job.options
+	// Names are checked on a copy first, since the data may take a download and may change the default agent.
+	_, err := new(options).Runner()
+	if err = cmp.Or(o.check(), err, job.workerConfig().Check(), run.CheckFree(o.Out)); err != nil {
+		return nil, err
+	}
+	if job.Data, err = o.Load(ctx); err != nil {
+		return nil, err
+	}
+	if job.Runner, err = o.Runner(); err != nil {
+		return nil, err
+	}
+	if job.Reward, err = reward.Parse(o.Reward, reward.Options{MaxTokens: o.MaxTokens}); err != nil {
+		return nil, err
+	}
+	return job, nil
+}
+
+func (j *Job) workerConfig() worker.Config {
+	o := j.options
+	return worker.Config{Model: o.Model, Python: o.Python, Device: o.Device, Precision: o.Precision}
+}
+
+// Run trains, and writes progress for a person to read. However it ends, the run directory
+// holds what the finished steps learned.
+func (j *Job) Run(ctx context.Context, progress io.Writer) (result Result, err error) {
+	l := &loop{Job: j, show: display.New(progress), state: run.State{Status: run.Running}}
+	defer l.show.Clear()
+	for _, notice := range j.Source.Notices {
+		l.show.Notice(notice)
+	}
+	if l.dir, err = run.Create(cmp.Or(j.options.Out, run.NewName(j.options.Algo))); err != nil {
+		return Result{}, err
+	}
+	log, err := os.OpenFile(l.dir.Path(run.LogFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return Result{}, err
+	}
+	defer log.Close()
+	var alive context.Context
+	if l.worker, alive, err = worker.Start(ctx, j.workerConfig(), l.show, log); err != nil {
+		// Nothing was run, so the same command must work once the cause is mended.
+		return Result{}, errors.Join(err, log.Close(), os.Remove(log.Name()), os.Remove(string(l.dir)))
+	}
+	defer l.worker.Stop()
+	if err := l.describe(); err != nil {
+		return Result{}, err
+	}
+	result, err = l.train(alive)
+	return result, errors.Join(err, l.finish(ctx, err))
+}
+
+// describe settles the length of the run, and records and shows what is about to run.
+func (l *loop) describe() error {
+	o := &l.options
+	switch {
+	case o.Epochs > 0:
+		o.Steps = (o.Epochs*len(l.Train) + o.Batch - 1) / o.Batch
+	case l.worker.Device == "cuda":
+		o.Steps = cmp.Or(o.Steps, 200)
+	default:
+		o.Steps = cmp.Or(o.Steps, 24)
+	}
+	saved := *o
+	saved.Out = string(l.dir)
+	for _, path := range []*string{&saved.Model, &saved.Data, &saved.EvalData} {
+		if _, err := os.Stat(*path); err == nil && *path != "gsm8k" && *path != "wordmath" {
+			*path, _ = filepath.Abs(*path) // so that the run can be scored from another folder
+		}
+	}
+	l.show.Printf("Training on %s (%s, %s): %d steps of %d problems x %d episodes, %s agent, in %s",
+		l.Source.Name, l.worker.Device, l.worker.Precision, o.Steps, o.Batch, o.Gen, o.Agent, l.dir)
+	if l.worker.Device == "cpu" && l.worker.Precision == "fp32" && o.Precision == "auto" {
+		l.show.Notice("This CPU has no fast bf16, so it computes in fp32: the default run takes about an hour or more on two cores.")
+	}
+	l.worker.NoticeTools(l.show, o.Tools)
+	return l.dir.WriteJSON(run.InfoFile, map[string]any{
+		"format": run.Format, "started": time.Now().UTC().Format(time.RFC3339), "options": saved,
+		"data_sha256": l.Source.SHA256, "model_revision": l.worker.Revision,
+		"device": l.worker.Device, "precision": l.worker.Precision, "libraries": l.worker.Libraries,
+	})
+}
+
+func (l *loop) finish(ctx context.Context, failure error) error {
+	switch {
+	case failure == nil:
+		l.state.Status = run.Done
+	case ctx.Err() != nil:
+		l.state.Status = run.Interrupted
+	default:
+		l.state.Status = run.Failed
+	}
+	if err := l.dir.Finish(l.state); err != nil {
+		return fmt.Errorf("saving the run: %w", err)
+	}
+	if failure != nil && l.state.Checkpoint != "" {
+		l.show.Printf("What was learned up to step %d is saved. Score it with: rltool eval %s", l.state.Step, l.dir)
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package trainer
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/rollout/agent"
+	"github.com/rltool/rltool/rollout/tool"
+)
+
+// Options are the flags of "rltool train", under the same names. Start from [Defaults].
+// They are saved with the run, once those left empty have been resolved.
+type Options struct {
+	Algo      string `json:"algo"`
+	Model     string `json:"model"`
+	Device    string `json:"device"`
+	Precision string `json:"precision"`
+	Python    string `json:"python"`
+
+	Data      string `json:"data"`
+	Split     string `json:"split"`
+	Limit     int    `json:"limit"`
+	EvalData  string `json:"eval_data"`
+	EvalSplit string `json:"eval_split"`
+	EvalLimit int    `json:"eval_limit"`
+	NoEval    bool   `json:"no_eval"`
+
+	Agent     string `json:"agent"`
+	Tools     string `json:"tools"`
+	System    string `json:"system"`
+	MaxTokens int    `json:"max_tokens"`
+	MaxTurns  int    `json:"max_turns"`
+	Think     bool   `json:"think"`
+
+	Reward   string  `json:"reward"`
+	Scale    string  `json:"scale"`
+	Gen      int     `json:"gen"`
+	Batch    int     `json:"batch"`
+	Steps    int     `json:"steps"`
+	Epochs   int     `json:"epochs"`
+	LR       float64 `json:"lr"`
+	LoRARank int     `json:"lora_rank"`
+	Seed     uint64  `json:"seed"`
+	Out      string  `json:"out"`
+}
+
+// Defaults returns the options of a bare "rltool train".
+func Defaults() Options {
+	return Options{
+		Algo: "grpo", Model: "ibm-granite/granite-4.0-350m", Device: "auto", Precision: "auto",
+		EvalLimit: 300, MaxTurns: 5,
+		Reward: "accuracy=1,length=0.1,step=0.1", Scale: "none", Gen: 4, Batch: 8, LR: 3e-5, LoRARank: 16,
+	}
+}
+
+// Runner resolves the agent's options, and returns a greedy runner that lacks only its policy.
+func (o *Options) Runner() (rollout.Runner, error) {
+	if o.Agent == "" {
+		if o.Agent = "direct"; o.Tools != "" || o.Data == "wordmath" {
+			o.Agent = "tool"
+		}
+	}
+	if o.Agent == "tool" {
+		o.Tools = cmp.Or(o.Tools, "calculator")
+	}
+	if o.Think {
+		o.MaxTokens = cmp.Or(o.MaxTokens, 2048)
+	}
+	if o.MaxTokens = cmp.Or(o.MaxTokens, 512); o.MaxTokens < 0 || o.MaxTurns < 1 {
+		return rollout.Runner{}, usage.Errorf("--max-tokens %d and --max-turns %d must both be 1 or more", o.MaxTokens, o.MaxTurns)
+	}
+	var tools []rollout.Tool
+	names := strings.FieldsFunc(o.Tools, func(r rune) bool { return r == ',' || r == ' ' })
+	for _, name := range slices.Compact(names) {
+		t, err := tool.New(name)
+		if err != nil {
+			return rollout.Runner{}, err
+		}
+		tools = append(tools, t)
+	}
+	pattern, err := agent.New(o.Agent, agent.Options{Tools: tools, MaxTurns: o.MaxTurns})
+	return rollout.Runner{Agent: pattern, System: o.System, Sampling: rollout.Sampling{MaxTokens: o.MaxTokens, Think: o.Think}}, err
+}
+
+func (o *Options) check() error {
+	switch {
+	case o.Algo != "grpo":
+		return usage.Unknown("algorithm", o.Algo, "grpo")
+	case advantageByScale[o.Scale] == nil:
+		return usage.Unknown("scale", o.Scale, "none", "std")
+	case o.Gen < 2:
+		return usage.Errorf("--gen %d leaves nothing to compare within a group; use 2 or more", o.Gen)
+	case !(o.LR > 0) || math.IsInf(o.LR, 0):
+		return usage.Errorf("--lr %v is no learning rate; use a number above 0, such as %v", o.LR, Defaults().LR)
+	case o.Steps != 0 && o.Epochs != 0:
+		return usage.Errorf("--steps and --epochs both set the length of the run; give one")
+	}
+	for _, count := range []struct {
+		flag               string
+		value, least, most int
+	}{
+		{"gen", o.Gen, 2, 1 << 10}, {"batch", o.Batch, 1, 1 << 16}, {"lora-rank", o.LoRARank, 1, 1 << 10},
+		{"steps", o.Steps, 0, 999_999}, {"epochs", o.Epochs, 0, 999_999},
+		{"limit", o.Limit, 0, math.MaxInt32}, {"eval-limit", o.EvalLimit, 0, math.MaxInt32},
+	} {
+		if count.value < count.least || count.value > count.most {
+			return usage.Errorf("--%s %d is out of range; use %d to %d", count.flag, count.value, count.least, count.most)
+		}
+	}
+	return nil
+}
+
+// Data is the problems that options select.
+type Data struct {
+	Source         *dataset.Source
+	Train, HeldOut []dataset.Problem
+}
+
+// Load reads the training problems, and the held-out ones: from EvalData, else from the source's
+// test split, else from a part of it that is set aside.
+func (o *Options) Load(ctx context.Context) (Data, error) {
+	source, err := dataset.Open(ctx, o.Data, dataset.Options{})
+	if err != nil {
+		return Data{}, err
+	}
+	o.Data = source.Name
+	heldOut := source
+	if o.EvalData != "" {
+		if heldOut, err = dataset.Open(ctx, o.EvalData, dataset.Options{}); err != nil {
+			return Data{}, err
+		}
+	} else if !o.NoEval {
+		source = source.HoldOut()
+		heldOut = source
+	}
+	data := Data{Source: source}
+	if data.Train, err = source.Problems(o.Split, dataset.Train); err != nil {
+		return Data{}, err
+	}
+	if len(data.Train) == 0 {
+		return Data{}, usage.Errorf("%s has too few problems to hold some out and train on the rest; add more, or give --eval-data", o.Data)
+	}
+	if !o.NoEval {
+		data.HeldOut, err = heldOut.Problems(o.EvalSplit, dataset.Test)
+	}
+	data.Train, data.HeldOut = dataset.First(data.Train, o.Limit), dataset.First(data.HeldOut, o.EvalLimit)
+	return data, err
+}
