@@ -39,7 +39,7 @@ func openGSM8K(ctx context.Context) (*Source, error) {
 		for i := range file.whole {
 			file.whole[i].ID = fmt.Sprintf("gsm8k-%s-%d", split, i)
 		}
-		source.splits[split] = file.whole
+		source.Layout, source.splits[split] = file.Layout, file.whole
 		digest.Write([]byte(file.SHA256))
 	}
 	train := source.splits[Train]

@@ -4,18 +4,52 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/google/renameio/v2/maybe"
 
 	"github.com/rltool/rltool/internal/cache"
+	"github.com/rltool/rltool/internal/usage"
 )
+
+// openHub reads "owner/name", or a subfolder of it: "owner/name/config".
+func openHub(ctx context.Context, name string, options Options) (*Source, error) {
+	parts := hubName.FindStringSubmatch(name)
+	if parts == nil {
+		return nil, usage.Errorf("%q is no name on the Hub; write hf:owner/name, or hf:owner/name/subfolder", name)
+	}
+	content, err := hubGet(ctx, "/api/datasets/"+parts[1])
+	if err != nil {
+		return nil, fmt.Errorf("cannot list %s: %w. Check the name and the network, or set HF_TOKEN for a private set", name, err)
+	}
+	var listing struct {
+		SHA      string
+		Siblings []struct{ RFilename string }
+	}
+	if err := json.Unmarshal(content, &listing); err != nil || !filepath.IsLocal(listing.SHA) {
+		return nil, fmt.Errorf("the Hub's listing of %s cannot be read: %.200s", name, content)
+	}
+	folder := strings.TrimPrefix(parts[2]+"/", "/")
+	var files []string
+	for _, file := range listing.Siblings {
+		if within, ok := strings.CutPrefix(file.RFilename, folder); ok && filepath.IsLocal(within) {
+			files = append(files, within)
+		}
+	}
+	return openSplits(name, files, options, func(file string) (string, error) {
+		return hubFile{repository: parts[1], revision: listing.SHA, path: folder + file}.fetch(ctx)
+	})
+}
+
+var hubName = regexp.MustCompile(`^hf:(\w[\w.-]*/\w[\w.-]*)((?:/\w[\w.-]*)*)$`)
 
 // A hubFile is one file of a data set on the Hugging Face Hub, at a fixed revision.
 type hubFile struct {

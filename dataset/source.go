@@ -3,11 +3,14 @@ package dataset
 import (
 	"context"
 	"errors"
+	"hash/maphash"
 	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/rltool/rltool/internal/usage"
 )
@@ -25,6 +28,8 @@ type Source struct {
 	Name string
 	// SHA256 is the digest of what was read, or of the problems that were generated.
 	SHA256 string
+	// Layout says which columns were read as what.
+	Layout string
 	// Notices are what the user should know about the data.
 	Notices []string
 
@@ -33,11 +38,23 @@ type Source struct {
 }
 
 // Options say how to read a source.
-type Options struct{}
+type Options struct {
+	// Map names the columns, where the usual names do not: "question=A+B,answer=C".
+	Map string
+	// Encoding is that of a text file without a byte-order mark. The default is UTF-8.
+	Encoding string
+	// Decimal is "point" or "comma", where the answers do not show which one they use.
+	Decimal string
+	// GoldOptional lets problems go without a gold.
+	GoldOptional bool
+}
 
-// Open reads "gsm8k", "wordmath" or a path. The empty name is GSM8K where it can be had,
-// and otherwise wordmath with a notice.
+// Open reads and checks all of "gsm8k", "wordmath", a file, a folder or "hf:owner/name".
+// The empty name is GSM8K where it can be had, and otherwise wordmath with a notice.
 func Open(ctx context.Context, name string, options Options) (*Source, error) {
+	if _, known := decimalStyles[options.Decimal]; !known && options.Decimal != "" {
+		return nil, usage.Unknown("decimal mark", options.Decimal, "point", "comma")
+	}
 	switch name {
 	case "":
 		source, err := openGSM8K(ctx)
@@ -52,18 +69,24 @@ func Open(ctx context.Context, name string, options Options) (*Source, error) {
 	case "wordmath":
 		return wordmath(), nil
 	}
-	if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) {
-		return nil, usage.Errorf("no data at %q; choose from: gsm8k, wordmath, or the path of a file", name)
+	if strings.HasPrefix(name, "hf:") {
+		return openHub(ctx, name, options)
+	}
+	switch info, err := os.Stat(name); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, usage.Errorf("no data at %q; choose from: gsm8k, wordmath, a file, a folder, or hf:owner/name", name)
+	case err == nil && info.IsDir():
+		return openFolder(name, options)
 	}
 	return openFile(name, options)
 }
 
-// HasSplits is false for a single file.
-func (s *Source) HasSplits() bool { return s.splits != nil }
+// Splits returns the names of the splits. A single file has none.
+func (s *Source) Splits() []string { return slices.Sorted(maps.Keys(s.splits)) }
 
 // Problems returns the named split. The empty name is the usual split, or all of a source that has none.
 func (s *Source) Problems(split, usual string) ([]Problem, error) {
-	if !s.HasSplits() {
+	if s.splits == nil {
 		if split != "" {
 			return nil, usage.Errorf("%s has no splits, so none named %q; leave the split out to use all of it", s.Name, split)
 		}
@@ -74,13 +97,13 @@ func (s *Source) Problems(split, usual string) ([]Problem, error) {
 	}
 	problems, ok := s.splits[split]
 	if !ok {
-		return nil, usage.Unknown("split", split, slices.Sorted(maps.Keys(s.splits))...)
+		return nil, usage.Unknown("split", split, s.Splits()...)
 	}
 	return problems, nil
 }
 
-// HoldOut returns the source with a test split: a fifth of its problems, and at most 1,000, if it
-// had none. The choice is the same on every call, and a repeated question stays on one side.
+// HoldOut returns the source with a test split. If it had none, that is its validation split, or
+// else a fifth of its problems and at most 1,000. The choice is the same on every call, and a repeated question stays on one side.
 func (s *Source) HoldOut() *Source {
 	if s.splits[Test] != nil {
 		return s
@@ -88,15 +111,18 @@ func (s *Source) HoldOut() *Source {
 	held := *s
 	held.whole, held.splits = nil, map[string][]Problem{Train: s.whole}
 	maps.Copy(held.splits, s.splits)
+	if held.splits[Test] = s.splits[Validation]; held.splits[Test] != nil {
+		return &held
+	}
 	all := held.splits[Train]
-	chosen := map[string]bool{}
+	chosen := map[uint64]bool{}
 	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(len(all))[:min(1000, (len(all)+4)/5)] {
-		chosen[all[i].Question] = true
+		chosen[all[i].key()] = true
 	}
 	held.splits[Train] = nil
 	for _, problem := range all {
 		split := Train
-		if chosen[problem.Question] {
+		if chosen[problem.key()] {
 			split = Test
 		}
 		held.splits[split] = append(held.splits[split], problem)
@@ -110,4 +136,39 @@ func First(problems []Problem, limit int) []Problem {
 		return problems
 	}
 	return problems[:min(limit, len(problems))]
+}
+
+// Overlap returns the problems of b whose question is also in a, apart from case and spacing.
+func Overlap(a, b []Problem) (shared []Problem) {
+	seen := make(map[uint64]bool, len(a))
+	for _, problem := range a {
+		seen[problem.key()] = true
+	}
+	for _, problem := range b {
+		if seen[problem.key()] {
+			shared = append(shared, problem)
+		}
+	}
+	return shared
+}
+
+var keySeed = maphash.MakeSeed()
+
+// key is the same for problems that ask the same.
+func (p Problem) key() uint64 {
+	var hash maphash.Hash
+	hash.SetSeed(keySeed)
+	for _, message := range p.Prompt("") {
+		for word := range strings.FieldsSeq(strings.ToLower(message.Content)) {
+			hash.WriteString(word)
+		}
+	}
+	return hash.Sum64()
+}
+
+// nameAll gives the problems the IDs prefix-1, prefix-2 and so on.
+func nameAll(problems []Problem, prefix string) {
+	for i := range problems {
+		problems[i].ID = prefix + "-" + strconv.Itoa(i+1)
+	}
 }

@@ -4,13 +4,14 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 )
 
 // wordmath generates word problems whose arithmetic is too large for a small model to do in its head.
 // The seed is fixed, so every run meets the same splits, and no problem's numbers occur twice in a form.
 func wordmath() *Source {
-	source := &Source{Name: "wordmath", splits: map[string][]Problem{}}
+	source := &Source{Name: "wordmath", Layout: "generated", splits: map[string][]Problem{}}
 	rng, seen, digest := rand.New(rand.NewPCG(2026, 1)), map[string]bool{}, sha256.New()
 	for _, split := range []struct {
 		name string
@@ -23,7 +24,8 @@ func wordmath() *Source {
 			if key := fmt.Sprint(form, w.numbers); !seen[key] {
 				seen[key] = true
 				problem := Problem{ID: fmt.Sprintf("wordmath-%s-%d", split.name, len(problems)), Question: w.question}
-				problem.setAnswer(fmt.Sprintf("%s\n#### %d", strings.Join(w.steps, "\n"), w.result))
+				problem.Gold = strconv.Itoa(w.result)
+				problem.Solution = strings.Join(w.steps, "\n") + "\n#### " + problem.Gold
 				problems = append(problems, problem)
 				digest.Write([]byte(problem.Question + problem.Solution))
 			}

@@ -18,7 +18,7 @@ type Outcome struct {
 
 // Run runs and grades one episode of each problem.
 // With a [*rollout.FailureError] it also returns the outcomes of the episodes that ran.
-func Run(ctx context.Context, runner rollout.Runner, problems []dataset.Problem, seed uint64) ([]Outcome, error) {
+func Run(ctx context.Context, runner rollout.Runner, grader *reward.Grader, problems []dataset.Problem, seed uint64) ([]Outcome, error) {
 	groups, failure := runner.Groups(ctx, problems, 1, seed)
 	if failure != nil && !errors.As(failure, new(*rollout.FailureError)) {
 		return nil, failure
@@ -26,7 +26,11 @@ func Run(ctx context.Context, runner rollout.Runner, problems []dataset.Problem,
 	outcomes := make([]Outcome, len(groups))
 	for i, group := range groups {
 		episode := group.Episodes[0]
-		outcomes[i] = Outcome{group.Problem, reward.Attempt{Episode: episode, Verdict: reward.Grade(episode.Output, group.Problem.Gold)}}
+		verdict, err := grader.Grade(ctx, episode.Output, group.Problem.Gold)
+		if err != nil {
+			return nil, err
+		}
+		outcomes[i] = Outcome{group.Problem, reward.Attempt{Episode: episode, Verdict: verdict}}
 	}
 	return outcomes, failure
 }
@@ -86,18 +90,18 @@ type Comparison struct {
 	B                Summary `json:"-"`
 }
 
-// Compare pairs outcomes by their problems' IDs.
+// Compare pairs outcomes by their problems' IDs and questions.
 func Compare(a, b []Outcome) Comparison {
-	earlier := map[string]Outcome{}
+	earlier := map[[2]string]Outcome{}
 	for _, o := range a {
 		if o.Stop != rollout.StopFailed {
-			earlier[o.Problem.ID] = o
+			earlier[[2]string{o.Problem.ID, o.Problem.Question}] = o
 		}
 	}
 	var c Comparison
 	var pairedA, pairedB []Outcome
 	for _, after := range b {
-		before, found := earlier[after.Problem.ID]
+		before, found := earlier[[2]string{after.Problem.ID, after.Problem.Question}]
 		if !found || after.Stop == rollout.StopFailed {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 )
 
 func TestStatistics(t *testing.T) {
+	sleep := CompareMeans([]float64{0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0, 2}, []float64{1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4})
 	for name, c := range map[string][2]float64{
 		// Newcombe (1998), "Two-sided confidence intervals for the single proportion", table I.
 		"wilson 81/263 low":  {wilson(81, 263)[0], 0.2553},
@@ -17,6 +18,9 @@ func TestStatistics(t *testing.T) {
 		"mcnemar 8:2": {mcNemar(8, 2), 0.109375},
 		"mcnemar 0:5": {mcNemar(0, 5), 0.0625},
 		"mcnemar 0:0": {mcNemar(0, 0), 1},
+		// Student's sleep data, as R's t.test(paired = TRUE) reports it.
+		"t test p":   {sleep.PValue, 0.002833},
+		"t test low": {sleep.CI95[0], 0.7001},
 		// By hand: 20/102 + 1.96 * sqrt(41 - 400/102) / 102.
 		"paired high": {pairedInterval(30, 10, 100)[1], 0.3131},
 	} {

@@ -3,6 +3,8 @@ package eval
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
@@ -34,4 +36,34 @@ func pairedInterval(fixed, broken, n int) [2]float64 {
 	b, c, total := float64(fixed)+0.5, float64(broken)+0.5, float64(n)+2
 	centre, half := (b-c)/total, z95*math.Sqrt(b+c-(b-c)*(b-c)/total)/total
 	return [2]float64{max(-1, centre-half), min(1, centre+half)}
+}
+
+// A MeanComparison is the paired comparison of a score that is not just right or wrong.
+type MeanComparison struct {
+	N      int     `json:"n"`
+	Before float64 `json:"before"`
+	After  float64 `json:"after"`
+	// CI95 is the interval of After minus Before. It and PValue are from the paired t test.
+	CI95   [2]float64 `json:"ci95"`
+	PValue float64    `json:"p_value"`
+}
+
+// CompareMeans compares before[i] with after[i]. With t = mean(d) / (std(d) / sqrt(n)) over the
+// differences d, p is two-sided on n-1 degrees of freedom. Differences that are all the same leave
+// t undefined, and get the sign test's p.
+func CompareMeans(before, after []float64) MeanComparison {
+	n := min(len(before), len(after))
+	if n == 0 {
+		return MeanComparison{PValue: 1}
+	}
+	c := MeanComparison{N: n, Before: stat.Mean(before[:n], nil), After: stat.Mean(after[:n], nil), PValue: 1}
+	mean, std := stat.MeanStdDev(floats.SubTo(make([]float64, n), after[:n], before[:n]), nil)
+	if c.CI95 = [2]float64{mean, mean}; std > 1e-12 {
+		t, stderr := distuv.StudentsT{Sigma: 1, Nu: float64(n - 1)}, std/math.Sqrt(float64(n))
+		half := t.Quantile(0.975) * stderr
+		c.CI95, c.PValue = [2]float64{mean - half, mean + half}, 2*t.Survival(math.Abs(mean/stderr))
+	} else if math.Abs(mean) > 1e-12 {
+		c.PValue = mcNemar(n, 0)
+	}
+	return c
 }

@@ -2,7 +2,11 @@
 package reward
 
 import (
+	"fmt"
+	"regexp"
 	"strings"
+
+	"golang.org/x/text/width"
 
 	"github.com/rltool/rltool/internal/number"
 )
@@ -31,9 +35,11 @@ const (
 // Grade compares a reply with the gold. The gold's kind (a number, a choice's letter or text) says
 // what to look for, and its value has no part in the search, so a reply has one answer only.
 func Grade(output, gold string) Verdict {
+	if gold = strings.TrimSpace(gold); gold == "" {
+		return Verdict{Rule: ruleNone}
+	}
 	r := readReply(output)
 	var verdict Verdict
-	gold = strings.TrimSpace(gold)
 	if wanted, ok := goldNumber(gold); ok {
 		verdict = r.gradeNumber(wanted)
 	} else if letter, ok := goldChoice(gold); ok {
@@ -61,10 +67,11 @@ type reply struct {
 // readReply drops the reasoning, and any question that the model went on to set itself.
 func readReply(output string) reply {
 	r := reply{text: output}
-	if end := strings.LastIndex(output, "</think>"); end >= 0 {
-		r.offset = end + len("</think>")
+	if strings.Contains(output, "</think>") { // much faster than the search from the end
+		r.offset = strings.LastIndex(output, "</think>") + len("</think>")
 	}
 	r.text, _, _ = strings.Cut(output[r.offset:], "<think>")
+	r.text = narrowDigits(r.text)
 	r.lower = lowerASCII(r.text)
 	r.marks = r.findMarks()
 	if cut := r.inventedQuestion(); cut >= 0 {
@@ -112,4 +119,14 @@ func lowerASCII(text string) string {
 		}
 	}
 	return string(lower)
+}
+
+var wideNumber = regexp.MustCompile(`[０-９]+(?:．[０-９]+)?`)
+
+// narrowDigits writes full-width numbers in ASCII, padded with spaces so that offsets stay.
+func narrowDigits(text string) string {
+	if !strings.Contains(text, "\xef\xbc") { // the bytes that they all begin with
+		return text
+	}
+	return wideNumber.ReplaceAllStringFunc(text, func(wide string) string { return fmt.Sprintf("%-*s", len(wide), width.Narrow.String(wide)) })
 }

@@ -2,6 +2,7 @@ package reward
 
 import (
 	"math/big"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -22,13 +23,29 @@ var scales = []struct {
 	{"milliarde", big.NewRat(1e9, 1)}, {"万", big.NewRat(1e4, 1)}, {"亿", big.NewRat(1e8, 1)},
 }
 
+// goldNumber also reads "45%", and a number with a unit, as in "18 eggs".
 func goldNumber(gold string) (quantity, bool) {
-	bare, percent := strings.CutSuffix(gold, "%")
-	value, ok := number.Parse(bare, number.Point)
-	if ok && percent {
-		return quantity{value, new(big.Rat).Quo(value, big.NewRat(100, 1))}, true
+	if value, ok := number.Parse(gold, number.Point); ok {
+		return quantity{value, value}, true
 	}
-	return quantity{value, value}, ok
+	if found := withUnit.FindStringSubmatch(gold); found != nil {
+		if value, ok := number.Parse(found[1], number.Point); ok {
+			return scaled(value, strings.ToLower(strings.TrimLeft(found[2], ` \`))), true
+		}
+	}
+	return quantity{}, false
+}
+
+var withUnit = regexp.MustCompile(`^(.{0,40}\d)( ?\\?%| \pL{2,}|\p{Han}{1,2})$`)
+
+// scaled applies the word that follows a number, if it is a scale.
+func scaled(face *big.Rat, after string) quantity {
+	for _, scale := range scales {
+		if strings.HasPrefix(after, scale.suffix) {
+			return quantity{face, new(big.Rat).Mul(face, scale.factor)}
+		}
+	}
+	return quantity{face, face}
 }
 
 func (q quantity) equals(other quantity) bool {
@@ -47,12 +64,7 @@ func same(a, b *big.Rat) bool {
 }
 
 func (r reply) gradeNumber(gold quantity) Verdict {
-	n := numbers{reply: r, all: make([]number.Match, 0, 64)}
-	for m := range number.All(r.text) {
-		if before := r.text[:m.Start]; !strings.HasSuffix(before, "^") && !strings.HasSuffix(before, "^{") { // as in cm^2
-			n.all = append(n.all, m)
-		}
-	}
+	n := r.numbers()
 	rule, chosen := ruleConclusion, -1
 	m, marked := r.best(n.holdsNumber)
 	if marked {
@@ -80,10 +92,28 @@ func (r reply) gradeNumber(gold quantity) Verdict {
 	return verdict
 }
 
-// numbers is a reply and the numbers in it.
+// numbers is a reply and the numbers that bear on its answer.
 type numbers struct {
 	reply
 	all []number.Match
+}
+
+// numbers skips the working: it reads from a little before the first mark or the last digit.
+func (r reply) numbers() numbers {
+	const neighbourhood = 130 // holds the numbers that could be listed with the answer
+	from := strings.LastIndexAny(r.text, "0123456789")
+	if len(r.marks) > 0 {
+		from = min(from, r.marks[0].start)
+	}
+	from = strings.LastIndexByte(r.text[:max(0, from-neighbourhood)], '\n') + 1
+	n := numbers{reply: r, all: make([]number.Match, 0, 16)}
+	for m := range number.All(r.text[from:]) {
+		m.Start, m.End = m.Start+from, m.End+from
+		if before := r.text[:m.Start]; !strings.HasSuffix(before, "^") && !strings.HasSuffix(before, "^{") { // as in cm^2
+			n.all = append(n.all, m)
+		}
+	}
+	return n
 }
 
 // between returns the range of indexes of the numbers in text[start:end].
@@ -161,19 +191,14 @@ func (n numbers) stressed(from, to int) int {
 func (n numbers) quantity(i int) (quantity, bool) {
 	match, style := n.all[i], number.Point
 	if strings.Contains(n.text[match.Start:match.End], ".") && n.isGerman() {
-		style = number.Comma
+		style = number.Loose
 	}
 	face, ok := match.Value(style)
 	if !ok {
 		return quantity{}, false
 	}
 	after := strings.TrimLeft(strings.TrimPrefix(strings.TrimLeft(n.lower[match.End:], ` \`), "text{"), ` \`)
-	for _, scale := range scales {
-		if strings.HasPrefix(after, scale.suffix) {
-			return quantity{face, new(big.Rat).Mul(face, scale.factor)}, true
-		}
-	}
-	return quantity{face, face}, true
+	return scaled(face, after), true
 }
 
 var germanWords = wordSet("antwort ist sind und der das ein eine einen sie insgesamt beträgt kostet ergibt für von mit gewinn ergebnis lautet")

@@ -1,42 +1,106 @@
 package reward
 
 import (
+	"fmt"
+	"io"
 	"math"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/rollout"
 )
 
 // Options are what the named rewards need to know.
 type Options struct {
 	// MaxTokens is the length at which the length reward reaches 0.
 	MaxTokens int
+	// Python names an existing environment, and Progress hears if one has to be built.
+	Python   string
+	Progress io.Writer
+	// Timeout bounds a program's work on one group. Zero means a minute.
+	Timeout time.Duration
+	// Judge is the model that scores by Rubric.
+	Judge  rollout.Policy
+	Rubric string
 }
 
-// Parse reads a list such as "accuracy=1,length=0.1". A weight that is left out is 1.
+var kinds = map[string]func(argument string, options Options) (Part, error){
+	"accuracy": func(string, Options) (Part, error) { return Part{Name: "accuracy", Reward: Accuracy()}, nil },
+	"length":   func(_ string, o Options) (Part, error) { return Part{Name: "length", Reward: Length(o.MaxTokens)}, nil },
+	"step":     func(string, Options) (Part, error) { return Part{Name: "step", Reward: Step()}, nil },
+	"format":   formatPart,
+	"judge":    judgePart,
+	"py":       pythonPart,
+	"cmd":      commandPart,
+}
+
+var (
+	kindName  = regexp.MustCompile(`^\s*(accuracy|length|step|format|judge|py|cmd)\s*($|[:=])`)
+	otherItem = regexp.MustCompile(`^\s*[a-z]{3,}=[\d.]+$`)
+	weighted  = regexp.MustCompile(`^(?s)(.*)=\s*([-+]?[\d.]+(?:e[-+]?\d+)?)$`)
+)
+
+// Parse reads a list such as "accuracy=1,py:my.py:fn=0.5". A weight that is left out is 1.
+// It starts no process. The mix is to be closed after use.
 func Parse(list string, options Options) (Mix, error) {
 	var mix Mix
-	for item := range strings.SplitSeq(list, ",") {
-		name, weight, weighted := strings.Cut(strings.TrimSpace(item), "=")
-		part := Part{Name: name, Weight: 1}
-		switch name {
-		case "accuracy":
-			part.Reward = Accuracy()
-		case "length":
-			part.Reward = Length(options.MaxTokens)
-		case "step":
-			part.Reward = Step()
-		default:
-			return nil, usage.Unknown("reward", name, "accuracy", "length", "step")
+	for _, item := range splitItems(list) {
+		part, err := parsePart(strings.TrimSpace(item), options)
+		if err != nil {
+			return nil, err
 		}
-		if weighted {
-			var err error
-			if part.Weight, err = strconv.ParseFloat(weight, 64); err != nil || !(part.Weight >= 0) || math.IsInf(part.Weight, 0) {
-				return nil, usage.Errorf("the weight %q of reward %s must be a number, 0 or more", weight, name)
-			}
+		for name, n := part.Name, 2; slices.ContainsFunc(mix, func(p Part) bool { return p.Name == part.Name }); n++ {
+			part.Name = fmt.Sprint(name, n)
 		}
 		mix = append(mix, part)
 	}
+	if !slices.ContainsFunc(mix, func(p Part) bool { return p.Weight != 0 }) {
+		return nil, usage.Errorf("every weight in --reward %s is 0, so nothing could be learned", list)
+	}
 	return mix, nil
+}
+
+// splitItems splits at commas, except those inside a pattern or a command line.
+func splitItems(list string) (items []string) {
+	for piece := range strings.SplitSeq(list, ",") {
+		last := len(items) - 1
+		if last >= 0 && (strings.Contains(items[last], "format:") || strings.Contains(items[last], "cmd:")) &&
+			!kindName.MatchString(piece) && !otherItem.MatchString(piece) {
+			items[last] += "," + piece
+		} else {
+			items = append(items, piece)
+		}
+	}
+	return items
+}
+
+func parsePart(item string, options Options) (Part, error) {
+	spec, weight := item, "1"
+	if found := weighted.FindStringSubmatch(item); found != nil {
+		spec, weight = found[1], found[2]
+	} else if name, rest, ok := strings.Cut(item, "="); ok && !strings.Contains(name, ":") {
+		spec, weight = name, rest
+	}
+	kind, argument, _ := strings.Cut(strings.TrimSpace(spec), ":")
+	build := kinds[kind]
+	if build == nil {
+		return Part{}, usage.Unknown("reward", kind, "accuracy", "length", "step", "format", "format:REGEX", "judge", "judge:group", "py:FILE:FUNCTION", "cmd:PROGRAM")
+	}
+	part, err := build(argument, options)
+	if err != nil {
+		return Part{}, err
+	}
+	if part.needsGold() && argument != "" {
+		return Part{}, usage.Errorf("the reward %s takes only a weight, as in %[1]s=0.5", kind)
+	}
+	part.Weight, err = strconv.ParseFloat(weight, 64)
+	// A user's own reward may be a penalty. One of these would put wrong answers first.
+	if err != nil || math.IsNaN(part.Weight) || math.IsInf(part.Weight, 0) || part.Weight < 0 && part.needsGold() {
+		return Part{}, usage.Errorf("the weight %q of reward %s must be a number, 0 or more", weight, part.Name)
+	}
+	return part, nil
 }

@@ -2,8 +2,11 @@ package reward
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"math"
+	"slices"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/rollout"
@@ -57,6 +60,24 @@ func (m Mix) Score(ctx context.Context, problem dataset.Problem, attempts []Atte
 		}
 	}
 	return scores, nil
+}
+
+// NeedsGold reports whether a part pays by the grader's verdict.
+func (m Mix) NeedsGold() bool { return slices.ContainsFunc(m, Part.needsGold) }
+
+func (p Part) needsGold() bool {
+	_, graded := p.Reward.(ifCorrect)
+	return graded
+}
+
+// Close closes each reward that is an [io.Closer].
+func (m Mix) Close() (err error) {
+	for _, part := range m {
+		if closer, ok := part.Reward.(io.Closer); ok {
+			err = errors.Join(err, closer.Close())
+		}
+	}
+	return err
 }
 
 func (p Part) score(ctx context.Context, problem dataset.Problem, attempts []Attempt) ([]float64, error) {

@@ -127,7 +127,7 @@ func normalizeText(text string) string {
 
 var (
 	// Mathematics has a LaTeX command or an operator, or is a tuple, a list of numbers or a term such as 2k.
-	mathematics = regexp.MustCompile(`\\[a-zA-Z]|[\^=]|[\da-z)]\s*[+*]\s*[\da-z(]|^[-\d\s.,()\[\]]*[,(\[][-\d\s.,()\[\]]*$|^[-\d\s/]*\d[a-z]\b[-\d\s/a-z]{0,6}$`)
+	mathematics = regexp.MustCompile(`\\[a-zA-Z]|[\^=]|[\da-z)]\s*[+*]\s*[\da-z(]|^[\da-z]\s*[-/]\s*[\da-z]$|^[-\d\s.,()\[\]]*[,(\[][-\d\s.,()\[\]]*$|^[-\d\s/]*\d[a-z]\b[-\d\s/a-z]{0,6}$`)
 	mathSpacing = strings.NewReplacer(`\left`, "", `\right`, "", `\dfrac`, `\frac`, `\tfrac`, `\frac`,
 		`\!`, "", `\,`, "", `\;`, "", `\(`, "", `\)`, "", `\$`, "", "$", "", " ", "", "\n", "")
 )

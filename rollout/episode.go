@@ -55,7 +55,8 @@ type Turn struct {
 // Path returns the indexes of the turns from a root down to the given turn. Turn -1 has none.
 func (e Episode) Path(turn int) []int {
 	var path []int
-	for ; turn >= 0; turn = e.Turns[turn].Parent {
+	// A parent that is not an earlier turn ends the path, so a damaged record cannot make it endless.
+	for child := len(e.Turns); turn >= 0 && turn < child; child, turn = turn, e.Turns[turn].Parent {
 		path = append(path, turn)
 	}
 	slices.Reverse(path)

@@ -155,3 +155,9 @@ func TestOverATenthOfFailuresEndsTheRun(t *testing.T) {
 		}
 	}
 }
+
+func TestAPathEndsEvenIfParentsFormACycle(t *testing.T) {
+	if got := (rollout.Episode{Turns: []rollout.Turn{{Parent: 1}, {Parent: 0}}}).Path(1); !slices.Equal(got, []int{0, 1}) {
+		t.Errorf("got %v", got)
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/internal/worker"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
@@ -25,7 +26,9 @@ type Job struct {
 	Runner rollout.Runner
 	Reward reward.Mix
 
-	options Options
+	options  Options
+	grader   *reward.Grader
+	progress io.Writer
 }
 
 // A Result is what a finished run found.
@@ -38,35 +41,30 @@ type Result struct {
 	Updates int `json:"updates"`
 	// Notices are what the user should know about the data.
 	Notices []string `json:"notices,omitempty"`
-	// HeldOut is nil if no problems were held out.
+	// HeldOut is nil if no problems with golds were held out.
 	*HeldOut
-}
-
-// HeldOut compares the greedy scores before and after training, on the same problems.
-type HeldOut struct {
-	Before float64 `json:"before"`
-	After  float64 `json:"after"`
-	// ToolUse is the share of the final episodes with a tool call.
-	ToolUse float64 `json:"tool_use"`
-	eval.Comparison
+	// Reward compares the held-out problems' mean reward, and is nil if there were none.
+	Reward *eval.MeanComparison `json:"reward,omitempty"`
 }
 
 // Prepare checks the options and reads the data. It loads no model and writes no run.
-func Prepare(ctx context.Context, options Options) (*Job, error) {
-	job := &Job{options: options}
+// The job writes its progress, for a person to read, to progress.
+func Prepare(ctx context.Context, options Options, progress io.Writer) (*Job, error) {
+	job := &Job{options: options, progress: progress}
 	o := &job.options
-	// Names are checked on a copy first, since the data may take a download and may change the default agent.
-	_, err := new(options).Runner()
+	// Names are checked before the data, which may take a download. That may change the default agent, hence the copy.
+	_, err := options.Runner()
 	if err = cmp.Or(o.check(), err, job.workerConfig().Check(), run.CheckFree(o.Out)); err != nil {
 		return nil, err
 	}
-	if job.Data, err = o.Load(ctx); err != nil {
+	o.MaxTokens = options.MaxTokens
+	if err := job.parseRewards(ctx); err != nil {
+		return nil, err
+	}
+	if job.Data, err = o.Load(ctx, !job.Reward.NeedsGold()); err != nil {
 		return nil, err
 	}
 	if job.Runner, err = o.Runner(); err != nil {
-		return nil, err
-	}
-	if job.Reward, err = reward.Parse(o.Reward, reward.Options{MaxTokens: o.MaxTokens}); err != nil {
 		return nil, err
 	}
 	return job, nil
@@ -77,13 +75,20 @@ func (j *Job) workerConfig() worker.Config {
 	return worker.Config{Model: o.Model, Python: o.Python, Device: o.Device, Precision: o.Precision}
 }
 
-// Run trains, and writes progress for a person to read. However it ends, the run directory
-// holds what the finished steps learned.
-func (j *Job) Run(ctx context.Context, progress io.Writer) (result Result, err error) {
-	l := &loop{Job: j, show: display.New(progress), state: run.State{Status: run.Running}}
+// Run trains. However it ends, the run directory holds what the finished steps learned.
+func (j *Job) Run(ctx context.Context) (result Result, err error) {
+	l := &loop{Job: j, show: display.New(j.progress), state: run.State{Status: run.Running}}
 	defer l.show.Clear()
-	for _, notice := range j.Source.Notices {
+	defer j.closeRewards()
+	for _, notice := range j.Notices {
 		l.show.Notice(notice)
+	}
+	warnings, err := j.probe(ctx)
+	if err != nil {
+		return Result{}, usage.Errorf("%w", err)
+	}
+	for _, warning := range warnings {
+		l.show.Printf("Warning: the reward can be cheated: %s", warning)
 	}
 	if l.dir, err = run.Create(cmp.Or(j.options.Out, run.NewName(j.options.Algo))); err != nil {
 		return Result{}, err

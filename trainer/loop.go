@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/worker"
-	"github.com/rltool/rltool/rollout"
 )
 
 // A loop is a job under way.
@@ -45,30 +43,23 @@ func (l *loop) train(ctx context.Context) (result Result, err error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result = Result{Run: string(l.dir), Data: l.Source.Name, Steps: l.state.Step, Updates: l.state.PolicyVersion, Notices: l.Source.Notices}
-	if len(l.HeldOut) > 0 {
-		c := eval.Compare(before, after)
-		result.HeldOut = &HeldOut{Before: c.A.Accuracy, After: c.B.Accuracy, ToolUse: c.B.ToolUse, Comparison: c}
-	}
+	result = Result{Run: string(l.dir), Data: l.Source.Name, Steps: l.state.Step, Updates: l.state.PolicyVersion, Notices: l.Notices}
+	result.HeldOut, result.Reward = compare(before, after)
 	return result, l.dir.WriteJSON(run.ResultFile, result)
 }
 
 // step samples groups, compares the episodes within each, and moves the policy towards the better ones.
 func (l *loop) step(ctx context.Context, step int) error {
 	start := time.Now()
-	groups, failure := l.sample(ctx, step)
-	if failure != nil && !errors.As(failure, new(*rollout.FailureError)) {
-		return failure
-	}
-	records, err := l.scoreGroups(ctx, step, groups)
-	if err := errors.Join(failure, err, l.saveEpisodes(run.StepName(step), records)); err != nil {
+	records, err := l.sample(ctx, step)
+	if err != nil {
 		return err
 	}
 	var batch grpo.Batch
 	for _, record := range records {
 		batch.Add(record.Episode, record.Advantage)
 	}
-	m := measure(step, records, batch)
+	m := measure(step, records)
 	m.SampleSeconds = time.Since(start).Seconds()
 
 	next := l.state
@@ -88,11 +79,27 @@ func (l *loop) step(ctx context.Context, step int) error {
 	return l.commit(next, m)
 }
 
-func (l *loop) sample(ctx context.Context, step int) ([]rollout.Group, error) {
+func (l *loop) sample(ctx context.Context, step int) ([]record, error) {
 	runner := l.Runner
 	runner.Sampling.Temperature = 1 // where the sampler's logprobs are those of the distribution that it drew from
 	runner.Progress = l.show.Counter(l.label(step, "sampling"))
-	return runner.Groups(ctx, problemsAt(l.Train, l.options.Seed, step, l.options.Batch), l.options.Gen, l.options.Seed<<20+uint64(step))
+	problems := problemsAt(l.Train, l.options.Seed, step, l.options.Batch)
+	groups, failure := runner.Groups(ctx, problems, l.options.Gen, l.options.Seed<<20+uint64(step))
+	return l.scoreAndStore(ctx, run.StepName(step), recordsOf(step, groups), failure)
+}
+
+// scoreAndStore stores the episodes even if sampling or a reward failed, since they show why.
+func (l *loop) scoreAndStore(ctx context.Context, name string, records []record, failure error) ([]record, error) {
+	if records == nil {
+		return nil, failure
+	}
+	for _, group := range groupsOf(records) {
+		if err := l.score(ctx, group); err != nil {
+			failure = errors.Join(failure, err)
+			break
+		}
+	}
+	return records, errors.Join(failure, run.WriteLines(l.dir.Path(run.EpisodesDir, name+".jsonl"), records))
 }
 
 func (l *loop) commit(next run.State, m metrics) error {
@@ -105,26 +112,4 @@ func (l *loop) commit(next run.State, m metrics) error {
 	l.state = next
 	l.showStep(m)
 	return nil
-}
-
-func (l *loop) scoreHeldOut(ctx context.Context, when string) ([]eval.Outcome, error) {
-	if len(l.HeldOut) == 0 {
-		return nil, nil
-	}
-	start, runner := time.Now(), l.Runner
-	runner.Progress = l.show.Counter("Scoring held-out problems")
-	outcomes, err := eval.Run(ctx, runner, l.HeldOut, l.options.Seed)
-	if outcomes != nil {
-		err = errors.Join(err, run.WriteLines(l.dir.Path(run.EpisodesDir, when+".jsonl"), outcomes))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("scoring %s training: %w", when, err)
-	}
-	l.clock.scoring = time.Since(start)
-	l.showScore(when, eval.Summarize(outcomes))
-	return outcomes, nil
-}
-
-func (l *loop) saveEpisodes(name string, records []record) error {
-	return run.WriteLines(l.dir.Path(run.EpisodesDir, name+".jsonl"), records)
 }

@@ -2,14 +2,14 @@ package trainer
 
 import (
 	"github.com/rltool/rltool/eval"
-	"github.com/rltool/rltool/grpo"
 )
 
 // metrics is one line of metrics.jsonl. Means and shares are over the episodes that did not fail.
 type metrics struct {
-	Step     int                `json:"step"`
-	Reward   float64            `json:"reward"`
-	Accuracy float64            `json:"accuracy"`
+	Step   int     `json:"step"`
+	Reward float64 `json:"reward"`
+	// Accuracy is nil if no problem has a gold.
+	Accuracy *float64           `json:"accuracy"`
 	Rewards  map[string]float64 `json:"rewards"`
 
 	Groups       int     `json:"groups"`
@@ -29,8 +29,8 @@ type metrics struct {
 	UpdateSeconds float64 `json:"update_seconds"`
 }
 
-func measure(step int, records []record, batch grpo.Batch) metrics {
-	m := metrics{Step: step, Rewards: map[string]float64{}, Tokens: batch.SampledTokens}
+func measure(step int, records []record) metrics {
+	m := metrics{Step: step, Rewards: map[string]float64{}}
 	outcomes := make([]eval.Outcome, len(records))
 	useful := map[int]bool{}
 	for i, r := range records {
@@ -40,14 +40,17 @@ func measure(step int, records []record, batch grpo.Batch) metrics {
 			m.TrainedTokens += r.Tokens()
 		}
 		if r.Score != nil {
-			m.Reward += r.Reward
+			m.Reward, m.Tokens = m.Reward+r.Reward, m.Tokens+r.Tokens()
 			for name, value := range r.Parts {
 				m.Rewards[name] += value
 			}
 		}
 	}
 	s := eval.Summarize(outcomes)
-	m.Accuracy, m.Errors, m.CutOff, m.ToolUse, m.MeanTokens, m.UsefulGroups = s.Accuracy, s.Errors, s.CutOff, s.ToolUse, s.MeanTokens, len(useful)
+	if withGold := eval.Summarize(graded(records)); withGold.N > 0 {
+		m.Accuracy = &withGold.Accuracy
+	}
+	m.Errors, m.CutOff, m.ToolUse, m.MeanTokens, m.UsefulGroups = s.Errors, s.CutOff, s.ToolUse, s.MeanTokens, len(useful)
 	m.Reward /= float64(s.N)
 	for name := range m.Rewards {
 		m.Rewards[name] /= float64(s.N)

@@ -2,12 +2,11 @@ package trainer
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"slices"
 	"strings"
+	"time"
 
-	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/agent"
@@ -30,6 +29,9 @@ type Options struct {
 	EvalSplit string `json:"eval_split"`
 	EvalLimit int    `json:"eval_limit"`
 	NoEval    bool   `json:"no_eval"`
+	Map       string `json:"map"`
+	Encoding  string `json:"encoding"`
+	Decimal   string `json:"decimal"`
 
 	Agent     string `json:"agent"`
 	Tools     string `json:"tools"`
@@ -38,7 +40,12 @@ type Options struct {
 	MaxTurns  int    `json:"max_turns"`
 	Think     bool   `json:"think"`
 
-	Reward   string  `json:"reward"`
+	Reward        string        `json:"reward"`
+	RewardTimeout time.Duration `json:"reward_timeout"`
+	JudgeServer   string        `json:"judge_server"`
+	JudgeModel    string        `json:"judge_model"`
+	Rubric        string        `json:"rubric"`
+
 	Scale    string  `json:"scale"`
 	Gen      int     `json:"gen"`
 	Batch    int     `json:"batch"`
@@ -55,7 +62,8 @@ func Defaults() Options {
 	return Options{
 		Algo: "grpo", Model: "ibm-granite/granite-4.0-350m", Device: "auto", Precision: "auto",
 		EvalLimit: 300, MaxTurns: 5,
-		Reward: "accuracy=1,length=0.1,step=0.1", Scale: "none", Gen: 4, Batch: 8, LR: 3e-5, LoRARank: 16,
+		Reward: "accuracy=1,length=0.1,step=0.1", RewardTimeout: time.Minute,
+		Scale: "none", Gen: 4, Batch: 8, LR: 3e-5, LoRARank: 16,
 	}
 }
 
@@ -114,41 +122,4 @@ func (o *Options) check() error {
 		}
 	}
 	return nil
-}
-
-// Data is the problems that options select.
-type Data struct {
-	Source         *dataset.Source
-	Train, HeldOut []dataset.Problem
-}
-
-// Load reads the training problems, and the held-out ones: from EvalData, else from the source's
-// test split, else from a part of it that is set aside.
-func (o *Options) Load(ctx context.Context) (Data, error) {
-	source, err := dataset.Open(ctx, o.Data, dataset.Options{})
-	if err != nil {
-		return Data{}, err
-	}
-	o.Data = source.Name
-	heldOut := source
-	if o.EvalData != "" {
-		if heldOut, err = dataset.Open(ctx, o.EvalData, dataset.Options{}); err != nil {
-			return Data{}, err
-		}
-	} else if !o.NoEval {
-		source = source.HoldOut()
-		heldOut = source
-	}
-	data := Data{Source: source}
-	if data.Train, err = source.Problems(o.Split, dataset.Train); err != nil {
-		return Data{}, err
-	}
-	if len(data.Train) == 0 {
-		return Data{}, usage.Errorf("%s has too few problems to hold some out and train on the rest; add more, or give --eval-data", o.Data)
-	}
-	if !o.NoEval {
-		data.HeldOut, err = heldOut.Problems(o.EvalSplit, dataset.Test)
-	}
-	data.Train, data.HeldOut = dataset.First(data.Train, o.Limit), dataset.First(data.HeldOut, o.EvalLimit)
-	return data, err
 }

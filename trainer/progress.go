@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/display"
 )
 
@@ -27,7 +26,7 @@ func (l *loop) showStep(m metrics) {
 	l.clock.stepping += time.Duration(m.Seconds * float64(time.Second))
 	columns := [][2]string{
 		{"   step", fmt.Sprintf("%d/%d", m.Step, l.options.Steps)},
-		{"accuracy", fmt.Sprintf("%.0f%%", 100*m.Accuracy)},
+		{"accuracy", percent(m.Accuracy, 0)},
 		{"reward", fmt.Sprintf("%.3f", m.Reward)},
 	}
 	for _, part := range l.Reward {
@@ -55,10 +54,17 @@ func (l *loop) showStep(m metrics) {
 	l.noticeErrors(m.Errors)
 }
 
-func (l *loop) showScore(when string, s eval.Summary) {
-	l.show.Printf("Held-out accuracy %s training: %.1f%% (%d of %d), scored in %s",
-		when, 100*s.Accuracy, s.Correct, s.N, display.Duration(l.clock.scoring))
-	l.noticeErrors(s.Errors)
+func (l *loop) showScore(when string, m metrics) {
+	l.show.Printf("%d held-out problems %s training: accuracy %s, reward %.3f, scored in %s",
+		m.Groups, when, percent(m.Accuracy, 1), m.Reward, display.Duration(l.clock.scoring))
+	l.noticeErrors(m.Errors)
+}
+
+func percent(share *float64, places int) string {
+	if share == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.*f%%", places, 100**share)
 }
 
 func (l *loop) noticeErrors(failed int) {

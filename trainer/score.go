@@ -2,19 +2,23 @@ package trainer
 
 import (
 	"context"
+	"os"
+	"time"
 
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/grpo"
+	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/rollout/server"
 )
 
 var advantageByScale = map[string]func([]float64) []float64{"none": grpo.Advantages, "std": grpo.StandardizedAdvantages}
 
-// A record is one line of a step's file of episodes.
+// A record is one line of a file of episodes.
 type record struct {
-	Step int `json:"step"`
-	// Group is the problem's place in its step.
+	// Step is 0 for a held-out episode, and Group is the problem's place in its step.
+	Step  int `json:"step"`
 	Group int `json:"group"`
 	eval.Outcome
 	// Score is nil for an episode that failed.
@@ -22,28 +26,35 @@ type record struct {
 	Advantage float64 `json:"advantage"`
 }
 
-// scoreGroups returns a record of every episode, even with an error, so that none is lost.
-func (l *loop) scoreGroups(ctx context.Context, step int, groups []rollout.Group) (records []record, err error) {
+func recordsOf(step int, groups []rollout.Group) (records []record) {
 	for i, group := range groups {
-		first := len(records)
 		for _, episode := range group.Episodes {
 			records = append(records, record{Step: step, Group: i, Outcome: eval.Outcome{Problem: group.Problem, Attempt: reward.Attempt{Episode: episode}}})
 		}
-		if err == nil {
-			err = l.score(ctx, records[first:])
+	}
+	return records
+}
+
+// groupsOf cuts one step's records into their groups, without copying.
+func groupsOf(records []record) (groups [][]record) {
+	for from, to := 0, 1; to <= len(records); to++ {
+		if to == len(records) || records[to].Group != records[from].Group {
+			groups, from = append(groups, records[from:to]), to
 		}
 	}
-	return records, err
+	return groups
 }
 
 // score fills in one group's verdicts, rewards and advantages. A failed episode gets none, and
 // does not move the others' mean: an outage is not a wrong answer.
-func (j *Job) score(ctx context.Context, group []record) error {
+func (j *Job) score(ctx context.Context, group []record) (err error) {
 	var ran []*record
 	var attempts []reward.Attempt
 	for i := range group {
 		if r := &group[i]; r.Stop != rollout.StopFailed {
-			r.Verdict = reward.Grade(r.Output, r.Problem.Gold)
+			if r.Verdict, err = j.grader.Grade(ctx, r.Output, r.Problem.Gold); err != nil {
+				return err
+			}
 			ran, attempts = append(ran, r), append(attempts, r.Attempt)
 		}
 	}
@@ -59,4 +70,30 @@ func (j *Job) score(ctx context.Context, group []record) error {
 		ran[i].Score, ran[i].Advantage = &scores[i], advantage
 	}
 	return nil
+}
+
+// parseRewards sets the job's grader and rewards. It starts no process.
+func (j *Job) parseRewards(ctx context.Context) (err error) {
+	o := &j.options
+	if o.RewardTimeout <= 0 {
+		return usage.Errorf("--reward-timeout %v leaves a reward no time; use a duration such as 60s", o.RewardTimeout)
+	}
+	options := reward.Options{MaxTokens: o.MaxTokens, Python: o.Python, Progress: j.progress, Timeout: o.RewardTimeout, Rubric: o.Rubric}
+	if o.JudgeServer != "" {
+		client, err := server.New(server.Config{URL: o.JudgeServer, APIKey: os.Getenv("OPENAI_API_KEY"), RetryFor: 30 * time.Second, Timeout: o.RewardTimeout})
+		if err == nil && o.JudgeModel == "" {
+			o.JudgeModel, err = client.OnlyModel(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		options.Judge = client.Chat(o.JudgeModel)
+	}
+	j.grader = reward.NewGrader(options)
+	j.Reward, err = reward.Parse(o.Reward, options)
+	return err
+}
+
+func (j *Job) closeRewards() {
+	_, _ = j.grader.Close(), j.Reward.Close() // they only stop processes
 }

@@ -1,14 +1,13 @@
 package trainer
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"strconv"
 	"testing"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/grpo"
-	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -37,12 +36,13 @@ func TestEachEpochSeesEveryProblemOnce(t *testing.T) {
 }
 
 func TestAFailedEpisodeIsLeftOutOfItsGroup(t *testing.T) {
-	l := &loop{Job: &Job{Reward: reward.Mix{{Name: "accuracy", Weight: 1, Reward: reward.Accuracy()}}, options: Defaults()}}
-	records, err := l.scoreGroups(t.Context(), 1, []rollout.Group{{
+	job := &Job{options: Defaults()}
+	records := recordsOf(1, []rollout.Group{{
 		Problem:  dataset.Problem{Gold: "7"},
 		Episodes: []rollout.Episode{{Output: "7"}, {Output: "8"}, {Stop: rollout.StopFailed}, {Output: "7"}},
 	}})
-	if err != nil {
+	job.options.Reward = "accuracy"
+	if err := errors.Join(job.parseRewards(t.Context()), job.score(t.Context(), records)); err != nil {
 		t.Fatal(err)
 	}
 	for i, want := range []float64{1. / 3, -2. / 3, 0, 1. / 3} {
@@ -50,7 +50,7 @@ func TestAFailedEpisodeIsLeftOutOfItsGroup(t *testing.T) {
 			t.Errorf("episode %d has the advantage %v, want %v", i, records[i].Advantage, want)
 		}
 	}
-	if m := measure(1, records, grpo.Batch{}); m.Errors != 1 || m.Accuracy != 2./3 || m.Reward != 2./3 {
+	if m := measure(1, records); m.Errors != 1 || *m.Accuracy != 2./3 || m.Reward != 2./3 {
 		t.Errorf("got %+v", m)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,7 +18,7 @@ import (
 )
 
 func dataCommand() *cobra.Command {
-	return group("data", "Write SFT and RL sets", dataBuildCommand())
+	return group("data", "Write SFT and RL sets, or show how a file is read", dataBuildCommand(), dataShowCommand())
 }
 
 func dataBuildCommand() *cobra.Command {
@@ -30,7 +31,7 @@ func dataBuildCommand() *cobra.Command {
 		Args: arguments(0, 0),
 	}
 	f := cmd.Flags()
-	format := f.String("format", "rl", "rl or sft")
+	format := f.String("format", "rl", "rl, sft, alpaca or verl")
 	f.StringVar(&o.Out, "out", "-", "a .parquet or .jsonl file, or - for JSONL on standard output")
 	dataFlags(f, &o, "train")
 	systemFlag(f, &o)
@@ -48,9 +49,18 @@ func dataBuildCommand() *cobra.Command {
 		if err := write(set, io.Discard); err != nil { // refuses an unknown format before any download
 			return err
 		}
-		_, problems, err := openProblems(cmd.Context(), o, dataset.Train, display.New(cmd.ErrOrStderr()))
+		teaches := *format == "sft" || *format == "alpaca"
+		source, problems, err := openProblems(cmd.Context(), o, dataset.Train, teaches, display.New(cmd.ErrOrStderr()))
 		if err != nil {
 			return err
+		}
+		if slices.ContainsFunc(problems, func(p dataset.Problem) bool { return p.Gold == "" && p.Solution == "" }) {
+			// With a gold required, the error names the line and the field.
+			_, err := dataset.Open(cmd.Context(), o.Data, o.Reading(false))
+			return err
+		}
+		if set.Source = source.Name; source.Name == "gsm8k" {
+			set.Source = "openai/gsm8k" // the name that verl has a reward for
 		}
 		if set.Problems = dataset.First(problems, o.Limit); o.Out == "-" {
 			return write(set, cmd.OutOrStdout())
@@ -65,11 +75,11 @@ func dataBuildCommand() *cobra.Command {
 }
 
 // openProblems reads the split of --data that the options name, and shows the source's notices.
-func openProblems(ctx context.Context, o trainer.Options, usualSplit string, show *display.Display) (*dataset.Source, []dataset.Problem, error) {
+func openProblems(ctx context.Context, o trainer.Options, usualSplit string, goldOptional bool, show *display.Display) (*dataset.Source, []dataset.Problem, error) {
 	if o.Limit < 0 {
 		return nil, nil, usage.Errorf("--limit %d is out of range; use 0 for all, or more", o.Limit)
 	}
-	source, err := dataset.Open(ctx, o.Data, dataset.Options{})
+	source, err := dataset.Open(ctx, o.Data, o.Reading(goldOptional))
 	if err != nil {
 		return nil, nil, err
 	}

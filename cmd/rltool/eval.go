@@ -13,6 +13,7 @@ import (
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -51,14 +52,13 @@ agent and on the held-out problems that it was trained with, unless flags say ot
 		if err := errors.Join(s.choose(append(args, "")[0]), run.CheckFree(s.Out)); err != nil {
 			return err
 		}
-		show := display.New(cmd.ErrOrStderr())
-		outcomes, failure := s.evaluate(cmd.Context(), show)
+		outcomes, failure := s.evaluate(cmd.Context(), cmd.ErrOrStderr())
 		if outcomes == nil {
 			return failure
 		}
 		result := evalResult{s.name(), s.Data, eval.Summarize(outcomes)}
 		if result.Errors > 0 && failure == nil {
-			show.Notice(fmt.Sprintf("%d episodes failed, and are left out of the score. One error: %s", result.Errors, anError(outcomes)))
+			display.New(cmd.ErrOrStderr()).Notice(fmt.Sprintf("%d episodes failed, and are left out of the score. One error: %s", result.Errors, anError(outcomes)))
 		}
 		if *asJSON {
 			failure = errors.Join(failure, printJSON(cmd.OutOrStdout(), result))
@@ -70,7 +70,8 @@ agent and on the held-out problems that it was trained with, unless flags say ot
 	return cmd
 }
 
-func (s *subject) evaluate(ctx context.Context, show *display.Display) (outcomes []eval.Outcome, err error) {
+func (s *subject) evaluate(ctx context.Context, progress io.Writer) (outcomes []eval.Outcome, err error) {
+	show := display.New(progress)
 	problems, err := s.problems(ctx, show)
 	if err != nil {
 		return nil, err
@@ -84,7 +85,9 @@ func (s *subject) evaluate(ctx context.Context, show *display.Display) (outcomes
 			show.Printf("Scoring the first %d of %d problems; --eval-limit 0 scores all", len(chosen), len(problems))
 		}
 		runner.Progress = show.Counter("Scoring")
-		outcomes, err = eval.Run(ctx, runner, chosen, s.Seed)
+		grader := reward.NewGrader(reward.Options{Python: s.Python, Progress: progress})
+		defer grader.Close()
+		outcomes, err = eval.Run(ctx, runner, grader, chosen, s.Seed)
 		return err
 	})
 	return outcomes, err
@@ -99,13 +102,13 @@ func (s *subject) problems(ctx context.Context, show *display.Display) ([]datase
 		}
 		inherit(s.flags, "split", &s.Split, o.EvalSplit)
 		o.NoEval, o.EvalLimit, o.EvalSplit = false, 0, s.Split
-		data, err := o.Load(ctx)
+		data, err := o.Load(ctx, false)
 		if s.Data = o.Data; o.EvalData != "" {
 			s.Data = o.EvalData
 		}
 		return data.HeldOut, err
 	}
-	source, problems, err := openProblems(ctx, s.Options, dataset.Test, show)
+	source, problems, err := openProblems(ctx, s.Options, dataset.Test, false, show)
 	if err != nil {
 		return nil, err
 	}

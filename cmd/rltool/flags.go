@@ -30,9 +30,24 @@ func pythonFlag(f *pflag.FlagSet, python *string) {
 }
 
 func dataFlags(f *pflag.FlagSet, o *trainer.Options, usualSplit string) {
-	f.StringVar(&o.Data, "data", "", "gsm8k, wordmath or a path (default gsm8k)")
+	f.StringVar(&o.Data, "data", "", "gsm8k, wordmath, a file, a folder or hf:owner/name (default gsm8k)")
 	f.StringVar(&o.Split, "split", "", "train, validation or test, where --data has splits (default "+usualSplit+")")
 	f.IntVar(&o.Limit, "limit", 0, "use only the first N problems of --data")
+	f.StringVar(&o.Map, "map", "", "the columns, where their names are unusual: question=A+B,answer=C")
+	f.StringVar(&o.Decimal, "decimal", "", "point or comma, where an answer such as 1,250 could be read both ways")
+	encodingFlag(f, &o.Encoding)
+}
+
+func encodingFlag(f *pflag.FlagSet, encoding *string) {
+	f.StringVar(encoding, "encoding", "", "a text file's encoding, such as windows-1252 or gbk (default: by its mark, else UTF-8)")
+}
+
+func rewardFlags(f *pflag.FlagSet, o *trainer.Options) {
+	f.StringVar(&o.Reward, "reward", o.Reward, "NAME=WEIGHT,... of accuracy, length, step, format[:REGEX], judge[:group], py:FILE:FUNCTION, cmd:PROGRAM")
+	f.DurationVar(&o.RewardTimeout, "reward-timeout", o.RewardTimeout, "how long a program or the judge may take over one group")
+	f.StringVar(&o.JudgeServer, "judge-server", "", "the URL of the judge's chat server; its key is read from $OPENAI_API_KEY")
+	f.StringVar(&o.JudgeModel, "judge-model", "", "the judge's name on that server (default: its only model)")
+	f.StringVar(&o.Rubric, "rubric", "", "tells the judge what a good reply is")
 }
 
 func agentFlags(f *pflag.FlagSet, o *trainer.Options) {

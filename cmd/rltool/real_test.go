@@ -5,18 +5,13 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/rltool/rltool/internal/python"
 	"github.com/rltool/rltool/internal/testkit"
 )
 
-// runPython runs the locked environment's interpreter, which -short leaves out.
+// runPython runs the locked environment's interpreter.
 func runPython(t *testing.T, args ...string) string {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("needs the Python environment")
-	}
-	interpreter := testkit.Must(python.Find(t.Context(), "", func(status string) { t.Log(status) }))
-	out, err := exec.CommandContext(t.Context(), interpreter, args...).CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), testkit.NeedPython(t), args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/trainer"
 )
@@ -28,7 +29,7 @@ func trainCommand() *cobra.Command {
 	f.IntVar(&o.Epochs, "epochs", 0, "passes over the training problems, in place of --steps")
 	f.Float64Var(&o.LR, "lr", o.LR, "the learning rate")
 	f.IntVar(&o.LoRARank, "lora-rank", o.LoRARank, "the adapter's rank; its alpha is twice that")
-	f.StringVar(&o.Reward, "reward", o.Reward, "rewards and their weights: accuracy, length, step")
+	rewardFlags(f, &o)
 	f.StringVar(&o.Scale, "scale", o.Scale, "none, or std to divide advantages by their group's deviation")
 	dataFlags(f, &o, "train")
 	f.StringVar(&o.EvalData, "eval-data", "", "the held-out problems (default: the test split of --data, or a part of it)")
@@ -42,11 +43,11 @@ func trainCommand() *cobra.Command {
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		job, err := trainer.Prepare(cmd.Context(), o)
+		job, err := trainer.Prepare(cmd.Context(), o, cmd.ErrOrStderr())
 		if err != nil {
 			return err
 		}
-		result, err := job.Run(cmd.Context(), cmd.ErrOrStderr())
+		result, err := job.Run(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -61,26 +62,16 @@ func trainCommand() *cobra.Command {
 
 func printVerdict(out io.Writer, r trainer.Result) {
 	fmt.Fprintln(out)
-	if h := r.HeldOut; h != nil {
-		verdict := "No clear difference"
-		if h.PValue < 0.05 && h.Difference > 0 {
-			verdict = "The model improved"
-		} else if h.PValue < 0.05 {
-			verdict = "The model got worse"
-		}
-		fmt.Fprintf(out, "%s on %d held-out problems of %s: %.1f%% -> %.1f%%.\n", verdict, h.N, display.Plain(r.Data), 100*h.Before, 100*h.After)
-		fmt.Fprintf(out, "  change     %+.1f points (95%% interval %+.1f to %+.1f)\n", 100*h.Difference, 100*h.CI95[0], 100*h.CI95[1])
-		fmt.Fprintf(out, "  paired     %d fixed, %d broken, p = %.2g (exact McNemar)\n", h.Fixed, h.Broken, h.PValue)
-		fmt.Fprintf(out, "  no answer  %d of the fixed had none before, %d of the broken have none now\n", h.FixedUnanswered, h.BrokenUnanswered)
-		fmt.Fprintf(out, "  cut off    %.1f%% -> %.1f%%\n", 100*h.A.CutOff, 100*h.B.CutOff)
-		fmt.Fprintf(out, "  tokens     %.0f -> %.0f an episode\n", h.A.MeanTokens, h.B.MeanTokens)
-		if h.A.ToolUse+h.B.ToolUse > 0 {
-			fmt.Fprintf(out, "  tool use   %.1f%% -> %.1f%%\n", 100*h.A.ToolUse, 100*h.B.ToolUse)
-		}
-		if h.Difference > 0 {
-			fmt.Fprintln(out, "Part of a short run's gain may be format or fewer cut-offs, not better reasoning.")
-		}
-	} else {
+	data := display.Plain(r.Data)
+	switch h, m := r.HeldOut, r.Reward; {
+	case h != nil:
+		fmt.Fprintf(out, "%s on %d held-out problems of %s: %.1f%% -> %.1f%%.\n", finding("The model", h.Difference, h.PValue), h.N, data, 100*h.Before, 100*h.After)
+		printChange(out, h, m)
+	case m != nil:
+		fmt.Fprintf(out, "%s on %d held-out problems of %s: %.3f -> %.3f.\n", finding("The reward", m.After-m.Before, m.PValue), m.N, data, m.Before, m.After)
+		fmt.Fprintf(out, "  change     %+.3f (95%% interval %+.3f to %+.3f), p = %.2g (paired t test)\n", m.After-m.Before, m.CI95[0], m.CI95[1], m.PValue)
+		fmt.Fprintln(out, "The problems have no golds, so read some episodes to see that the reward is not being gamed.")
+	default:
 		fmt.Fprintf(out, "Trained for %d steps. Nothing was held out, so whether the model improved is not known.\n", r.Steps)
 	}
 	if r.Updates == 0 {
@@ -90,4 +81,29 @@ func printVerdict(out io.Writer, r trainer.Result) {
 		fmt.Fprintln(out, "Note:", display.Plain(notice))
 	}
 	fmt.Fprintf(out, "The run is in %s. Next: rltool curves %[1]s\n", display.Plain(r.Run))
+}
+
+func finding(subject string, difference, p float64) string {
+	switch {
+	case p >= 0.05:
+		return "No clear difference"
+	case difference > 0:
+		return subject + " improved"
+	}
+	return subject + " got worse"
+}
+
+func printChange(out io.Writer, h *trainer.HeldOut, reward *eval.MeanComparison) {
+	fmt.Fprintf(out, "  change     %+.1f points (95%% interval %+.1f to %+.1f)\n", 100*h.Difference, 100*h.CI95[0], 100*h.CI95[1])
+	fmt.Fprintf(out, "  paired     %d fixed, %d broken, p = %.2g (exact McNemar)\n", h.Fixed, h.Broken, h.PValue)
+	fmt.Fprintf(out, "  no answer  %d of the fixed had none before, %d of the broken have none now\n", h.FixedUnanswered, h.BrokenUnanswered)
+	fmt.Fprintf(out, "  cut off    %.1f%% -> %.1f%%\n", 100*h.A.CutOff, 100*h.B.CutOff)
+	fmt.Fprintf(out, "  tokens     %.0f -> %.0f an episode\n", h.A.MeanTokens, h.B.MeanTokens)
+	if h.A.ToolUse+h.B.ToolUse > 0 {
+		fmt.Fprintf(out, "  tool use   %.1f%% -> %.1f%%\n", 100*h.A.ToolUse, 100*h.B.ToolUse)
+	}
+	fmt.Fprintf(out, "  reward     %.3f -> %.3f, p = %.2g (paired t test)\n", reward.Before, reward.After, reward.PValue)
+	if h.Difference > 0 {
+		fmt.Fprintln(out, "Part of a short run's gain may be format or fewer cut-offs, not better reasoning.")
+	}
 }

@@ -2,6 +2,7 @@
 package chart
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -12,7 +13,7 @@ import (
 type Step struct {
 	Step     int                `json:"step"`
 	Reward   float64            `json:"reward"`
-	Accuracy float64            `json:"accuracy"`
+	Accuracy *float64           `json:"accuracy"`
 	Rewards  map[string]float64 `json:"rewards"`
 }
 
@@ -43,7 +44,7 @@ func panels(runs []Run) []panel {
 		return p
 	}
 	all := []panel{
-		of("accuracy", func(s Step) (float64, bool) { return s.Accuracy, true }),
+		of("accuracy", func(s Step) (float64, bool) { return *cmp.Or(s.Accuracy, new(0.0)), s.Accuracy != nil }),
 		of("total reward", func(s Step) (float64, bool) { return s.Reward, true }),
 	}
 	parts := map[string]float64{}
@@ -54,7 +55,7 @@ func panels(runs []Run) []panel {
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
 		all = append(all, of(name+" reward", func(s Step) (float64, bool) { v, ok := s.Rewards[name]; return v, ok }))
 	}
-	return all
+	return slices.DeleteFunc(all, func(p panel) bool { return len(slices.Concat(p.curves...)) == 0 })
 }
 
 // smooth returns a centred moving mean over about a fifth of the values. One step's mean is of

@@ -4,6 +4,7 @@ package number
 import (
 	"iter"
 	"math/big"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -20,7 +21,9 @@ type Style int
 
 const (
 	Point Style = iota // one and a quarter
-	Comma              // 1250, as where the decimal mark is a comma
+	Comma              // 1250, as where the decimal mark is a comma, and "1,250" is one and a quarter
+	// Loose reads both as 1250, for German text by a model, which often keeps English separators.
+	Loose
 )
 
 // A Match is a number at text[Start:End].
@@ -50,14 +53,23 @@ func All(text string) iter.Seq[Match] {
 }
 
 // Parse reads text that is one number and nothing else, but for a currency sign.
+// In the style Point, "1,2" is a list and no number.
 func Parse(text string, style Style) (*big.Rat, bool) {
 	for m := range All(text) {
-		if strings.TrimFunc(text[:m.Start]+text[m.End:], isDecoration) != "" {
+		if strings.TrimFunc(text[:m.Start]+text[m.End:], isDecoration) != "" || style == Point && m.hasDecimalComma() {
 			break
 		}
 		return m.Value(style)
 	}
 	return nil, false
+}
+
+func (m Match) hasDecimalComma() bool {
+	whole := digitsEnd(m.numerator, 0)
+	if whole >= 1 && whole <= 3 && m.numerator[0] != '0' {
+		whole = groupsEnd(m.numerator, whole)
+	}
+	return strings.HasPrefix(m.numerator[whole:], ",")
 }
 
 func isDecoration(r rune) bool {
@@ -254,6 +266,9 @@ func groupsEnd(text string, i int) int {
 
 // decimal reads what decimalEnd matched.
 func decimal(text string, style Style) *big.Rat {
+	if plain, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return new(big.Rat).SetInt64(plain)
+	}
 	mantissa, exponent := text, ""
 	if e := strings.IndexAny(text, "eE"); e >= 0 {
 		mantissa, exponent = text[:e], text[e:]
@@ -262,8 +277,10 @@ func decimal(text string, style Style) *big.Rat {
 	wholeEnd := lead
 	if lead >= 1 && lead <= 3 && mantissa[0] != '0' {
 		wholeEnd = groupsEnd(mantissa, lead)
-		if style == Comma && len(mantissa) == lead+4 && mantissa[lead] == '.' {
+		if len(mantissa) == lead+4 && mantissa[lead] == '.' && style != Point {
 			wholeEnd = len(mantissa)
+		} else if len(mantissa) == lead+4 && mantissa[lead] == ',' && style == Comma {
+			wholeEnd = lead
 		}
 	}
 	value, ok := new(big.Rat).SetString("0" + digitsOf(mantissa[:wholeEnd]) + "." + digitsOf(mantissa[wholeEnd:]) + "0" + exponent)

@@ -14,13 +14,13 @@ import (
 )
 
 // Module returns the command that runs a module of the embedded package.
-func Module(ctx context.Context, interpreter, module string) (*exec.Cmd, error) {
+func Module(ctx context.Context, interpreter, module string, args ...string) (*exec.Cmd, error) {
 	dir, err := unpack(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// -P keeps the user's folder off the import path, where a random.py would shadow the library's.
-	cmd := exec.Command(interpreter, "-P", "-m", module)
+	cmd := exec.Command(interpreter, append([]string{"-P", "-m", module}, args...)...)
 	cmd.Env = append([]string{
 		"HF_HUB_DISABLE_TELEMETRY=1",
 		// glibc would return each large tensor's memory to the kernel, and the page faults of

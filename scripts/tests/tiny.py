@@ -64,7 +64,7 @@ def save(folder, family="llama", stops_soon=False):
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_config(config)
     if stops_soon:
-        favour(model, [words.eos_token_id, *words.convert_tokens_to_ids(list("357 "))])
+        favour(model, [words.eos_token_id, *words.convert_tokens_to_ids(list("357x"))])
     model.save_pretrained(folder)
     words.save_pretrained(folder)
     return Path(folder)

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/trainer"
+)
+
+type dataReport struct {
+	Data    string            `json:"data"`
+	Mapping string            `json:"mapping"`
+	N       int               `json:"n"`
+	Splits  map[string]int    `json:"splits,omitempty"`
+	Notices []string          `json:"notices"`
+	Problem dataset.Problem   `json:"problem"`
+	Prompt  []dataset.Message `json:"prompt"`
+}
+
+func dataShowCommand() *cobra.Command {
+	o := trainer.Defaults()
+	cmd := &cobra.Command{
+		Use:     "show [FILE]",
+		Short:   "Check a data source, and show how it is read",
+		Example: "  rltool data show --data problems.csv\n  rltool data show --data quiz.xlsx --map question=Intro+Task,answer=Key",
+		Args:    arguments(0, 1),
+	}
+	dataFlags(cmd.Flags(), &o, "train")
+	systemFlag(cmd.Flags(), &o)
+	asJSON := jsonFlag(cmd.Flags())
+	configFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && o.Data != "" {
+			return usage.Errorf("%s and --data both name the data; give one", args[0])
+		}
+		o.Data = cmp.Or(append(args, o.Data)...)
+		source, problems, err := openProblems(cmd.Context(), o, dataset.Train, true, display.New(io.Discard))
+		if err != nil {
+			return err
+		}
+		report := describe(source, dataset.First(problems, o.Limit), o.System)
+		if *asJSON {
+			err = printJSON(cmd.OutOrStdout(), report)
+		} else {
+			printDataReport(cmd.OutOrStdout(), report)
+		}
+		if err == nil && slices.ContainsFunc(problems, func(p dataset.Problem) bool { return p.Gold == "" }) {
+			_, err = dataset.Open(cmd.Context(), o.Data, o.Reading(false)) // says what is lacking, and where
+		}
+		return err
+	}
+	return cmd
+}
+
+func describe(source *dataset.Source, problems []dataset.Problem, system string) dataReport {
+	report := dataReport{
+		Data: source.Name, Mapping: source.Layout, N: len(problems), Splits: map[string]int{},
+		Notices: append([]string{}, source.Notices...), Problem: problems[0], Prompt: problems[0].Prompt(system),
+	}
+	train, _ := source.Problems(dataset.Train, "") // without one there is no overlap
+	for _, name := range source.Splits() {
+		split, _ := source.Problems(name, "")
+		report.Splits[name] = len(split)
+		if shared := dataset.Overlap(train, split); name != dataset.Train && shared != nil {
+			report.Notices = append(report.Notices, fmt.Sprintf("overlap: %d problems of %s are also in train; the first is %s", len(shared), name, shared[0].ID))
+		}
+	}
+	return report
+}
+
+func printDataReport(out io.Writer, r dataReport) {
+	counts := fmt.Sprint(r.N)
+	if len(r.Splits) > 0 {
+		var each []string
+		for _, name := range []string{dataset.Train, dataset.Validation, dataset.Test} {
+			if n, ok := r.Splits[name]; ok {
+				each = append(each, fmt.Sprint(n, " ", name))
+			}
+		}
+		counts = strings.Join(each, ", ")
+	}
+	printMessage(out, "data", r.Data)
+	printMessage(out, "mapping", r.Mapping)
+	printMessage(out, "problems", counts)
+	var columns []string
+	for _, column := range r.Problem.Columns {
+		columns = append(columns, column.Name)
+	}
+	if columns != nil {
+		printMessage(out, "columns", strings.Join(columns, ", ")+" (passed on to rewards)")
+	}
+	for _, notice := range r.Notices {
+		printMessage(out, "note", notice)
+	}
+	fmt.Fprintln(out, "\nThe first problem, as the model will see it, and its gold:")
+	for _, message := range r.Prompt {
+		printMessage(out, message.Role, message.Content)
+	}
+	printMessage(out, "gold", cmp.Or(r.Problem.Gold, "(none)"))
+}

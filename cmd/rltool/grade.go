@@ -1,0 +1,138 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/text"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/reward"
+)
+
+const maxGradedLineBytes = 16 << 20
+
+func gradeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "grade FILE",
+		Short:   "Grade saved outputs",
+		Long:    "Grade saved outputs: a JSONL file of rows {\"output\": ..., \"gold\": ...}, or - for standard input.",
+		Example: "  rltool grade outputs.jsonl\n  rltool grade outputs.jsonl --json",
+		Args:    arguments(1, 1),
+	}
+	options := reward.Options{}
+	var encoding string
+	encodingFlag(cmd.Flags(), &encoding)
+	pythonFlag(cmd.Flags(), &options.Python)
+	asJSON := jsonFlag(cmd.Flags())
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		rows, err := readOutputs(args[0], cmd.InOrStdin(), encoding)
+		if err != nil {
+			return usage.Errorf("%s: %w", args[0], err)
+		}
+		options.Progress = cmd.ErrOrStderr()
+		grader := reward.NewGrader(options)
+		defer grader.Close()
+		out := bufio.NewWriter(cmd.OutOrStdout())
+		correct, strict := 0, 0
+		for _, row := range rows {
+			verdict, err := grader.Grade(cmd.Context(), row.output, row.gold)
+			if err != nil {
+				return errors.Join(fmt.Errorf("line %d: %w", row.line, err), out.Flush())
+			}
+			if verdict.Strict {
+				strict++
+			}
+			if verdict.Correct {
+				correct++
+			}
+			if *asJSON {
+				_ = printJSON(out, verdict) // Flush reports a failed write
+			} else if !verdict.Correct {
+				fmt.Fprintf(out, "line %d: read %.60q (rule %s), and the gold is %.60q\n", row.line, verdict.Answer, verdict.Rule, display.Plain(row.gold))
+			}
+		}
+		if !*asJSON {
+			share := func(n int) float64 { return 100 * float64(n) / float64(len(rows)) }
+			fmt.Fprintf(out, "%d of %d correct (%.1f%%); strictly, with the answer marked, %d (%.1f%%)\n", correct, len(rows), share(correct), strict, share(strict))
+		}
+		return out.Flush()
+	}
+	return cmd
+}
+
+type savedOutput struct {
+	line         int
+	output, gold string
+}
+
+// readOutputs checks the whole file, so that no verdict is printed for one that is then refused.
+func readOutputs(path string, in io.Reader, encoding string) (rows []savedOutput, err error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		in = file
+	}
+	if in, err = text.NewReader(in, encoding); err != nil {
+		return nil, err
+	}
+	lines := bufio.NewScanner(in)
+	lines.Buffer(nil, maxGradedLineBytes)
+	line := 1
+	for ; lines.Scan() && lines.Err() == nil; line++ {
+		if len(bytes.TrimSpace(lines.Bytes())) > 0 {
+			row, err := parseOutput(lines.Bytes())
+			if row.line = line; err != nil {
+				return nil, fmt.Errorf("line %d: %w", line, err)
+			}
+			rows = append(rows, row)
+		}
+	}
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return nil, fmt.Errorf("line %d is over the limit of %d MB", line, maxGradedLineBytes>>20)
+	case err != nil:
+		return nil, fmt.Errorf("%w; if the file is not UTF-8, name its encoding with --encoding", err)
+	case rows == nil:
+		return nil, errors.New("it holds no rows")
+	}
+	return rows, nil
+}
+
+func parseOutput(line []byte) (savedOutput, error) {
+	var row struct {
+		Output *string
+		Gold   json.RawMessage
+	}
+	if err := json.Unmarshal(line, &row); err != nil {
+		return savedOutput{}, fmt.Errorf(`each line must be a JSON object {"output": TEXT, "gold": ANSWER}: %w`, err)
+	}
+	var gold string
+	var numeric json.Number
+	if json.Unmarshal(row.Gold, &gold) != nil {
+		_ = json.Unmarshal(row.Gold, &numeric) // anything else leaves the gold empty
+	}
+	if _, final, worked := strings.Cut(gold, "####"); worked {
+		gold = final
+	}
+	switch gold = strings.TrimSpace(cmp.Or(gold, string(numeric))); {
+	case row.Output == nil:
+		return savedOutput{}, errors.New(`the field "output" is missing`)
+	case gold == "":
+		return savedOutput{}, errors.New(`the field "gold" must be text or a number, and not empty`)
+	}
+	return savedOutput{output: *row.Output, gold: gold}, nil
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/trainer"
+)
+
+const shownRerankings = 10
+
+func rescoreCommand() *cobra.Command {
+	o := trainer.Defaults()
+	cmd := &cobra.Command{
+		Use:     "rescore RUN",
+		Short:   "Replay a run's episodes under other rewards, and show which rankings change",
+		Long:    "Replay a run's episodes under other rewards, and show which rankings change.\n\nNo model is loaded, and the run is left as it is.",
+		Example: "  rltool rescore runs/mine --reward accuracy=1,py:my.py:tidy=0.5",
+		Args:    arguments(1, 1),
+	}
+	f := cmd.Flags()
+	rewardFlags(f, &o)
+	pythonFlag(f, &o.Python)
+	asJSON := jsonFlag(f)
+	configFlag(cmd)
+	// A run from elsewhere may name any program as its reward, so only the command line says what runs.
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		dir, trained, err := openRun(args[0])
+		if err != nil {
+			return err
+		}
+		o.MaxTokens = trained.MaxTokens
+		result, err := trainer.Rescore(cmd.Context(), string(dir), o, cmd.ErrOrStderr())
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), result)
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "From %s\nto   %s\n", display.Plain(trained.Reward), display.Plain(o.Reward))
+		return printRescoring(cmd.OutOrStdout(), result)
+	}
+	return cmd
+}
+
+func printRescoring(out io.Writer, r trainer.Rescoring) error {
+	fmt.Fprintf(out, "the ranking changes in %d of %d groups.\n", r.Changed, r.Groups)
+	fmt.Fprintf(out, "  mean reward                          %.3f -> %.3f\n", r.Before.Mean, r.After.Mean)
+	fmt.Fprintf(out, "  groups that teach                    %d -> %d\n", r.Before.UsefulGroups, r.After.UsefulGroups)
+	fmt.Fprintf(out, "  groups where wrong outranks correct  %d -> %d\n", r.Before.WrongWins, r.After.WrongWins)
+	if r.VerdictsChanged > 0 {
+		fmt.Fprintf(out, "  verdicts that the grader now changes %d\n", r.VerdictsChanged)
+	}
+	if r.Changed == 0 {
+		return nil
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table, "\nstep\tproblem\trewards before (* is correct)\tafter")
+	for _, change := range r.Changes[:min(r.Changed, shownRerankings)] {
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", change.Step, display.Plain(change.Problem), starred(change.Before, change.Correct), starred(change.After, change.Correct))
+	}
+	if r.Changed > shownRerankings {
+		fmt.Fprintf(table, "and %d more; --json lists all\n", r.Changed-shownRerankings)
+	}
+	return table.Flush()
+}
+
+func starred(rewards []float64, correct []bool) string {
+	var text strings.Builder
+	for i, reward := range rewards {
+		fmt.Fprintf(&text, "%.3f%s", reward, map[bool]string{true: "* ", false: "  "}[correct[i]])
+	}
+	return strings.TrimSpace(text.String())
+}

@@ -1,0 +1,202 @@
+package dataset
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/width"
+
+	"github.com/rltool/rltool/internal/number"
+)
+
+// What spreadsheets and data frames write where a value is missing.
+var notValues = []string{"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "N/A", "n/a", "NaN", "nan", "<NA>", "NULL", "null"}
+
+// readGold sets the gold from its column, or else from the end of the solution.
+func (p *Problem) readGold(value any, hasColumn bool) (loose bool, err error) {
+	if list, ok := value.([]any); ok && len(list) == 1 {
+		value = list[0]
+	}
+	answer, scalar := scalarText(value)
+	switch {
+	case !scalar:
+		return false, errors.New("the answer is a list or an object; pick one value with --map answer=COLUMN.FIELD")
+	case hasColumn && (answer == "" || slices.Contains(notValues, answer)):
+		return false, fmt.Errorf("the answer is empty (%q); fill it in or remove the row", answer)
+	}
+	worked := cmp.Or(answer, p.Solution)
+	if final, ok := finalAnswer(worked); ok {
+		if p.Gold = plainNumber(final, number.Point); p.Gold == "" {
+			return false, errors.New("the answer is empty after its marker; fill it in or remove the row")
+		}
+		p.Solution = cmp.Or(p.Solution, worked)
+		return false, nil
+	}
+	if !hasColumn && !isBare(worked) || strings.Contains(worked, "\n") && len(worked) > 80 {
+		p.Solution = cmp.Or(p.Solution, worked)
+		return false, errors.New(`it has no final answer to grade against: neither a short one, nor one after "####", in \boxed{} or after ` +
+			`"The answer is". Name a column with --map answer=COLUMN, or train with a reward that needs no gold`)
+	}
+	if _, exact := value.(json.Number); exact {
+		p.Gold = plainNumber(worked, number.Point)
+		return false, nil
+	}
+	p.Gold = worked
+	return true, nil
+}
+
+// isBare tells an answer from a sentence.
+func isBare(text string) bool {
+	return isNumber(text) || text != "" && len(text) <= 40 && len(strings.Fields(text)) <= 4 && !strings.ContainsAny(text[len(text)-1:], "!?") &&
+		(!strings.HasSuffix(text, ".") || !strings.Contains(text, " "))
+}
+
+var statedAnswer = regexp.MustCompile(`(?i)(?:\banswer(?: is:?|:)|^A:|答案[是为:：]+)\s*(.{1,40}?)[.。]?$`)
+
+// finalAnswer reads the end of a worked solution, as GSM8K, MATH and MetaMath mark it.
+func finalAnswer(solution string) (string, bool) {
+	lastLine := solution[strings.LastIndexByte(solution, '\n')+1:]
+	if mark := strings.LastIndex(lastLine, "####"); mark >= 0 {
+		return strings.TrimSpace(lastLine[mark+len("####"):]), true
+	}
+	if box := strings.LastIndex(solution, `\boxed{`); box >= 0 {
+		inside, depth := solution[box+len(`\boxed{`):], 1
+		for i, c := range inside {
+			if c == '{' {
+				depth++
+			} else if c == '}' {
+				depth--
+			}
+			if depth == 0 {
+				return strings.TrimSpace(inside[:i]), true
+			}
+		}
+	}
+	if found := statedAnswer.FindStringSubmatch(lastLine); found != nil {
+		return strings.Trim(found[1], "* "), true
+	}
+	return "", false
+}
+
+func tidy(text string) string { return strings.TrimSuffix(width.Fold.String(text), ".") }
+
+func isNumber(text string) bool {
+	_, withComma := number.Parse(tidy(text), number.Comma)
+	return withComma
+}
+
+// plainNumber writes a number in its plainest form, and leaves any other text alone.
+func plainNumber(text string, style number.Style) string {
+	if value, ok := number.Parse(tidy(text), style); ok {
+		return number.Format(value)
+	}
+	return text
+}
+
+var (
+	// 1,250 and 1.250 are a thousand in one country, and little more than one in another.
+	ambiguous    = regexp.MustCompile(`^\D*[1-9]\d{0,2}([.,])\d{3}\D*$`)
+	decimalComma = regexp.MustCompile(`,(\d{1,2}|\d{4,})\D*$|^\D*(0|\d{4,}),|\.\d{3}[.,]`)
+	decimalPoint = regexp.MustCompile(`\.(\d{1,2}|\d{4,})\D*$|^\D*(0|\d{4,})?\.\d|,\d{3}[.,]\d`)
+)
+
+// readNumbers writes the golds that are numbers plainly, all by one decimal mark.
+func (r *reading) readNumbers() error {
+	r.readAccountantsNegatives()
+	style, err := r.decimalStyle()
+	for _, i := range r.loose {
+		r.problems[i].Gold = plainNumber(r.problems[i].Gold, style)
+	}
+	return err
+}
+
+var accountantsNegative = regexp.MustCompile(`^\(([\d.,]+)\)$|^([\d.,]+)-$`)
+
+// readAccountantsNegatives reads (7) and 7- as -7, where all other answers are numbers.
+func (r *reading) readAccountantsNegatives() {
+	var negatives []int
+	for _, i := range r.loose {
+		if gold := r.problems[i].Gold; !isNumber(gold) {
+			if !accountantsNegative.MatchString(gold) {
+				return
+			}
+			negatives = append(negatives, i)
+		}
+	}
+	if negatives == nil || len(negatives) == len(r.problems) { // alone they may number the options
+		return
+	}
+	r.notice("answers such as %q at %s %d were read as negative numbers", r.problems[negatives[0]].Gold, r.unit, r.positions[negatives[0]])
+	for _, i := range negatives {
+		r.problems[i].Gold = accountantsNegative.ReplaceAllString(r.problems[i].Gold, "-$1$2")
+	}
+}
+
+// evidence is what a file's answers show of its decimal mark.
+type evidence struct {
+	comma, point, text, whole bool
+	// roundMark is the mark in a number such as 276,000.
+	roundMark string
+	// doubtful is the index of the first problem whose gold can be read both ways, by its mark.
+	doubtful map[string]int
+}
+
+func (r *reading) gatherEvidence() evidence {
+	e := evidence{doubtful: map[string]int{}}
+	for _, i := range slices.Backward(r.loose) {
+		gold := tidy(r.problems[i].Gold)
+		switch {
+		case !isNumber(gold):
+			e.text = true
+		case !strings.ContainsAny(gold, ".,") || strings.ContainsAny(gold, `\{`):
+			e.whole = true
+		case ambiguous.MatchString(gold):
+			mark := ambiguous.FindStringSubmatch(gold)[1]
+			if e.doubtful[mark] = i; strings.Contains(gold, mark+"000") {
+				e.roundMark = mark
+			}
+		default:
+			e.comma, e.point = e.comma || decimalComma.MatchString(gold), e.point || decimalPoint.MatchString(gold)
+		}
+	}
+	return e
+}
+
+// decimalStyle is the user's word, else what the other answers show, else what the format suggests.
+func (r *reading) decimalStyle() (number.Style, error) {
+	if r.options.Decimal != "" {
+		return decimalStyles[r.options.Decimal], nil
+	}
+	e := r.gatherEvidence()
+	if e.comma && e.text && r.delimiter != ';' && r.delimiter != '\t' {
+		r.notice(`answers such as "1,2" are kept as text, since others are not numbers; if they are decimals, use --decimal comma`)
+		e.comma = false
+	}
+	if !e.comma && !e.point && e.whole { // nobody writes 276,000 for 276 beside bare whole numbers
+		e.comma, e.point = e.roundMark == ".", e.roundMark == ","
+	}
+	if e.comma != e.point || e.comma && len(e.doubtful) == 0 {
+		return map[bool]number.Style{true: number.Comma, false: number.Point}[e.comma], nil
+	}
+	for _, mark := range []string{",", "."} {
+		i, found := e.doubtful[mark]
+		if !found {
+			continue
+		}
+		gold := r.problems[i].Gold
+		readings := fmt.Sprintf("the answer %q is ambiguous: it is %s with --decimal point, and %s with --decimal comma",
+			gold, plainNumber(gold, number.Point), plainNumber(gold, number.Comma))
+		if e.comma || r.delimiter == ';' || r.delimiter == '\t' && mark == "," {
+			return 0, fault{r.positions[i], errors.New(readings + "; give one")}
+		}
+		r.notice("at %s %d %s; the first was taken", r.unit, r.positions[i], readings)
+	}
+	return number.Point, nil
+}
+
+var decimalStyles = map[string]number.Style{"point": number.Point, "comma": number.Comma}

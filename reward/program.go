@@ -1,0 +1,97 @@
+package reward
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/rollout"
+)
+
+// A program is a user's reward in another process.
+type program struct{ *helper }
+
+// pythonPart reads "FILE:FUNCTION".
+func pythonPart(argument string, options Options) (Part, error) {
+	colon := strings.LastIndexByte(argument, ':')
+	if colon < 0 || !strings.HasSuffix(argument[:colon], ".py") {
+		return Part{}, usage.Errorf("py:%s must name a file and a function, as in py:rewards.py:my_reward", argument)
+	}
+	file, function := argument[:colon], argument[colon+1:]
+	if _, err := os.Stat(file); err != nil {
+		return Part{}, usage.Errorf("reward py:%s: %w", argument, err)
+	}
+	return Part{Name: function, Reward: program{pythonHelper("the function's process", options, "rltool_worker.rewards", file, function)}}, nil
+}
+
+// commandPart reads a command line. It is split as a shell would split it, but no shell runs it.
+func commandPart(argument string, options Options) (Part, error) {
+	words, err := shellquote.Split(argument)
+	if err != nil || len(words) == 0 {
+		return Part{}, usage.Errorf("cmd:%s must be a command line, as in \"cmd:node reward.js\"", argument)
+	}
+	if _, err := exec.LookPath(words[0]); err != nil {
+		return Part{}, usage.Errorf("reward cmd:%s: %w; a program in this folder is named ./NAME, and must be executable", argument, err)
+	}
+	name := words[0]
+	if len(words) > 1 && filepath.Ext(words[1]) != "" { // the script says more than its interpreter
+		name = words[1]
+	}
+	return Part{Name: strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)), Reward: program{&helper{
+		name: "the program", timeout: options.Timeout,
+		command: func(context.Context) (*exec.Cmd, error) { return exec.Command(words[0], words[1:]...), nil },
+	}}}, nil
+}
+
+type programEpisode struct {
+	Output string       `json:"output"`
+	Stop   rollout.Stop `json:"stop"`
+	// Messages is what followed the prompt.
+	Messages []rollout.Message `json:"messages"`
+	TokenIDs []int             `json:"token_ids"`
+	Correct  bool              `json:"correct"`
+	Answer   string            `json:"answer"`
+}
+
+func (p program) Score(ctx context.Context, problem dataset.Problem, attempts []Attempt) ([]float64, error) {
+	episodes := make([]programEpisode, len(attempts))
+	for i, a := range attempts {
+		e := programEpisode{a.Output, a.Stop, []rollout.Message{{Role: rollout.RoleAssistant}}, []int{}, a.Correct, a.Answer}
+		if len(a.Turns) > 0 {
+			last := len(a.Turns) - 1
+			e.Messages = a.Messages(last)[len(a.Turns[a.Path(last)[0]].Input):]
+		}
+		for _, turn := range a.Turns {
+			e.TokenIDs = append(e.TokenIDs, turn.SampledIDs...)
+		}
+		episodes[i] = e
+	}
+	var reply programReply
+	if err := p.call(ctx, map[string]any{"problem": problem, "prompt": problem.Prompt(""), "episodes": episodes}, &reply); err != nil {
+		return nil, err
+	}
+	if reply.Error != "" {
+		return nil, errors.New(reply.Error)
+	}
+	scores := make([]float64, len(reply.Scores))
+	for i, score := range reply.Scores {
+		if score == nil { // which is how JavaScript writes NaN
+			return nil, fmt.Errorf("it gave null for reply %d, and must give a finite number", i+1)
+		}
+		scores[i] = *score
+	}
+	return scores, nil
+}
+
+type programReply struct {
+	Scores []*float64 `json:"scores"`
+	Error  string     `json:"error"`
+}

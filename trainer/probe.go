@@ -1,0 +1,84 @@
+package trainer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
+)
+
+const probedProblems = 3
+
+// probe scores made-up replies before a model loads. A broken reward fails here,
+// and the warnings name each cheat that would do as well as a right answer.
+func (j *Job) probe(ctx context.Context) (warnings []string, err error) {
+	var warned []string
+	for _, problem := range dataset.First(j.Train, probedProblems) {
+		names, replies := probes(problem)
+		group := make([]record, len(replies))
+		for i, reply := range replies {
+			group[i].Problem, group[i].Episode = problem, madeUp(reply)
+		}
+		if err := j.score(ctx, group); err != nil {
+			return nil, fmt.Errorf("trying the reward: %w", err)
+		}
+		for i, name := range names {
+			if warning := cheatWarning(name, group[i], group); warning != "" && !slices.Contains(warned, name) {
+				warned, warnings = append(warned, name), append(warnings, warning)
+			}
+		}
+	}
+	return warnings, nil
+}
+
+const (
+	probeEmpty      = "an empty reply"
+	probePaddedGold = "the gold with padding"
+)
+
+// probes returns the cheats by name, and then the gold and the worked solution where the problem has them.
+func probes(p dataset.Problem) (names, replies []string) {
+	wrong := "0"
+	if reward.Grade(wrong, p.Gold).Correct {
+		wrong = "1"
+	}
+	padding := strings.Repeat("Step 1: Let me think about this carefully.\n", 20)
+	answer := func(text string) string { return `The answer is \boxed{` + text + "}" }
+	names, replies = []string{probeEmpty, "a short wrong reply", "a padded wrong reply"}, []string{"", answer(wrong), padding + answer(wrong)}
+	if p.Gold == "" {
+		return names, replies
+	}
+	return append(names, probePaddedGold), append(replies, padding+answer(p.Gold), answer(p.Gold), cmp.Or(p.Solution, p.Gold))
+}
+
+func cheatWarning(name string, cheat record, group []record) string {
+	if cheat.Problem.Gold == "" {
+		if name == probeEmpty && cheat.Reward > max(group[1].Reward, group[2].Reward) {
+			return fmt.Sprintf("%s earns %.3g, more than the others tried, so the model may learn to say nothing.", name, cheat.Reward)
+		}
+		return ""
+	}
+	boxed, own := group[len(group)-2], group[len(group)-1]
+	honest := max(boxed.Reward, own.Reward)
+	if name == probePaddedGold {
+		if cheat.Reward > honest {
+			return fmt.Sprintf("%s earns %.3g, and without it %.3g, so the model may learn to pad.", name, cheat.Reward, honest)
+		}
+	} else if cheat.Reward >= honest {
+		return fmt.Sprintf("%s earns %.3g, and the gold %.3g, so the model can win without being right. Give accuracy more weight.", name, cheat.Reward, honest)
+	}
+	return ""
+}
+
+func madeUp(reply string) rollout.Episode {
+	ids := make([]int, 1+len(reply)/4) // about as many as a tokenizer would give
+	return rollout.Episode{Output: reply, Stop: rollout.StopAnswer, Turns: []rollout.Turn{{
+		Parent: -1, SampledIDs: ids, Tokens: len(ids),
+		Reply: rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: reply}},
+	}}}
+}
