@@ -104,6 +104,9 @@ func (s *objectScanner) next() (line int, object []byte, err error) {
 func (s *objectScanner) readObject() error {
 	s.object = append(s.object[:0], '{')
 	for depth, quoted, escaped := 1, false, false; depth > 0; {
+		if quoted && !escaped {
+			s.copyPlainText()
+		}
 		c, err := s.in.ReadByte()
 		if errors.Is(err, io.EOF) {
 			return errors.New("the object is never closed; look for a missing } or a file that was cut short")
@@ -133,4 +136,14 @@ func (s *objectScanner) readObject() error {
 		}
 	}
 	return nil
+}
+
+// copyPlainText takes what is buffered of a string in one piece, up to a byte that means something.
+func (s *objectScanner) copyPlainText() {
+	text, _ := s.in.Peek(s.in.Buffered()) // neither call reads, so neither fails
+	if end := bytes.IndexAny(text, "\"\\\n"); end >= 0 {
+		text = text[:end]
+	}
+	s.object = append(s.object, text...)
+	_, _ = s.in.Discard(len(text))
 }

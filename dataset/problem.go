@@ -2,10 +2,11 @@
 package dataset
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
+
+	fastjson "github.com/segmentio/encoding/json"
 )
 
 // A Problem is a question and what is known about its answer.
@@ -69,9 +70,7 @@ func (c Columns) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads an object.
 func (c *Columns) UnmarshalJSON(text []byte) error {
 	var object map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	err := decoder.Decode(&object)
+	_, err := fastjson.Parse(text, &object, fastjson.UseNumber) // decoding is most of the time that a large file takes
 	*c = columnsOf(object)
 	return err
 }

@@ -47,6 +47,7 @@ var graded = []struct{ output, gold, want string }{
 	{"He runs **34 hours** in 4 weeks.", "34", "conclusion"},
 	{"```json\n{\"answer\": \"$1,250\", \"reasoning\": \"the answer is 5 times 250\"}\n```", "1250", "json"},
 	{`{"reasoning": "2 + 2", "final_answer": 4}`, "4", "json"},
+	{`{"reasoning": "30 - 16 = 14", "answer": "Not enough information"}`, "14", "!json"},
 	{"<answer>\n12\n</answer> Anything else, in 2 words?", "12", "tag"},
 	{"她每天赚 9×2=18 美元。\n答案是：18美元。", "18", "phrase"},
 	{"所以他的利润是7万美元。", "70000", "conclusion"},

@@ -69,6 +69,8 @@ func (r reply) gradeNumber(gold quantity) Verdict {
 	m, marked := r.best(n.holdsNumber)
 	if marked {
 		rule, chosen = m.rule, n.within(m)
+	} else if wordy, ok := r.best(n.closesInWords); ok {
+		return Verdict{Answer: r.text[wordy.start:wordy.end], Rule: wordy.rule, Span: [2]int{wordy.start, wordy.end}}
 	} else if len(n.all) > 0 {
 		chosen = n.conclusion()
 	}
@@ -134,6 +136,11 @@ func (n numbers) holdsNumber(m mark) bool {
 		return false
 	}
 	return m.rank > rankPhrase || !strings.Contains(sentence, "=") && len(words(sentence)) <= 4
+}
+
+// closesInWords reports a last answer such as \boxed{\text{none}}, which the working's last number must not replace.
+func (n numbers) closesInWords(m mark) bool {
+	return (m.rule == "box" || m.rank == rankField) && (len(n.all) == 0 || n.all[len(n.all)-1].End <= m.start)
 }
 
 // opens reports whether the mark begins with number i, but for mark-up and a word such as "about".
