@@ -67,9 +67,10 @@ func finalAnswer(solution string) (string, bool) {
 	if box := strings.LastIndex(solution, `\boxed{`); box >= 0 {
 		inside, depth := solution[box+len(`\boxed{`):], 1
 		for i, c := range inside {
-			if c == '{' {
+			switch c {
+			case '{':
 				depth++
-			} else if c == '}' {
+			case '}':
 				depth--
 			}
 			if depth == 0 {

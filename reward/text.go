@@ -41,7 +41,8 @@ func (r reply) letterIn(pattern *regexp.Regexp, start, end int) int {
 func (r reply) gradeChoice(gold string) Verdict {
 	opening := func(m mark) int { return r.letterIn(openingChoice, m.start, m.end) }
 	letter := func(at int) string { return strings.ToUpper(r.text[at : at+1]) }
-	rule, at, several := ruleConclusion, -1, false
+	rule, several := ruleConclusion, false
+	var at int
 	if m, marked := r.best(func(m mark) bool { return opening(m) >= 0 }); marked {
 		rule, at = m.rule, opening(m)
 		rival, adjacent := r.rival(m)

@@ -132,7 +132,7 @@ func (l *loop) describe() error {
 	l.show.Printf("Training on %s (%s, %s): %d steps of %d problems x %d episodes, %s agent, in %s",
 		l.Source.Name, l.worker.Device, l.worker.Precision, o.Steps, o.Batch, o.Gen, o.Agent, l.dir)
 	if l.worker.Device == "cpu" && l.worker.Precision == "fp32" && o.Precision == "auto" {
-		l.show.Notice("This CPU has no fast bf16, so it computes in fp32: the default run takes about an hour or more on two cores.")
+		l.show.Notice("This CPU has no fast bf16, so it computes in fp32: the default run takes an hour or more on two cores.")
 	}
 	l.worker.NoticeTools(l.show, o.Tools)
 	return l.dir.WriteJSON(run.InfoFile, map[string]any{

@@ -30,7 +30,7 @@ func Image(runs []Run, format string) ([]byte, error) {
 	}
 	page := draw.New(canvas)
 	page.SetColor(color.White)
-	page.Fill(page.Rectangle.Path())
+	page.Fill(page.Path())
 	for i, p := range all {
 		drawn, err := p.plot(runs, i == 0)
 		if err != nil {

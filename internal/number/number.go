@@ -19,6 +19,7 @@ const (
 // A Style settles what "1.250" means.
 type Style int
 
+// The styles.
 const (
 	Point Style = iota // one and a quarter
 	Comma              // 1250, as where the decimal mark is a comma, and "1,250" is one and a quarter

@@ -41,8 +41,9 @@ func (p *chatPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Tur
 func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
 	e := exchange{fields: map[string]any{
 		"model": p.model, "temperature": call.Temperature, "messages": wireMessages(call.Messages, argumentsAsText),
+		"max_tokens": call.MaxTokens, // Ollama ignores its successor, max_completion_tokens
 	}}
-	request := openai.ChatCompletionRequest{Model: anyModel, MaxTokens: call.MaxTokens, TopP: 1, Seed: new(int(call.Seed))}
+	request := openai.ChatCompletionRequest{Model: anyModel, TopP: 1, Seed: new(int(call.Seed))}
 	if len(call.Tools) > 0 {
 		e.fields["tools"] = wireTools(call.Tools)
 	}

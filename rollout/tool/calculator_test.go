@@ -41,7 +41,7 @@ var calculations = map[string]string{
 
 func TestCalculator(t *testing.T) {
 	for expression, want := range calculations {
-		if got := calculate(t, expression); got != want && !(strings.HasPrefix(want, "error") && strings.HasPrefix(got, want)) {
+		if got := calculate(t, expression); got != want && (!strings.HasPrefix(want, "error") || !strings.HasPrefix(got, want)) {
 			t.Errorf("%.30s = %s, want %s", expression, got, want)
 		}
 	}

@@ -27,8 +27,8 @@ def peak_gigabytes(command: list[Any]) -> float:
     return peak / 1e9
 
 
-def summary(metrics: Path, gigabytes: float) -> dict[str, float]:
-    steps = [json.loads(line) for line in metrics.read_text().splitlines()][1:]  # the first step warms up
+def summary(metrics: Path, gigabytes: float, warm_up: int) -> dict[str, float]:
+    steps = [json.loads(line) for line in metrics.read_text().splitlines()][warm_up:]
     means = {column: mean(step[column] for step in steps) for column in COLUMNS}
     return {**means, "ms_per_token": 1000 * means["seconds"] / means["tokens"], "peak_gb": gigabytes}
 
@@ -36,15 +36,19 @@ def summary(metrics: Path, gigabytes: float) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench/run", description=__doc__)
     parser.add_argument("work", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--steps", type=int, default=2, help="steps to time, after one that warms up")
+    parser.add_argument("--steps", type=int, default=2, help="steps to time")
+    parser.add_argument("--warm-up", type=int, default=1, help="steps to take before them")
     parser.add_argument("--precision", default="auto", choices=["auto", "bf16", "fp32"])
     options = parser.parse_args()
 
     run, stock = options.work / "run", options.work / "stock.jsonl"
-    train = ["train", "--data", "gsm8k", "--no-eval", "--steps", str(options.steps + 1), "--out", run]
+    train = ["train", "--data", "gsm8k", "--no-eval", "--steps", str(options.warm_up + options.steps), "--out", run]
     ours = peak_gigabytes([options.work / "rltool", *train, "--precision", options.precision])
     theirs = peak_gigabytes([sys.executable, Path(__file__).with_name("stock.py"), run, stock])
-    results = {"rltool": summary(run / "metrics.jsonl", ours), "trl": summary(stock, theirs)}
+    results = {
+        "rltool": summary(run / "metrics.jsonl", ours, options.warm_up),
+        "trl": summary(stock, theirs, options.warm_up),
+    }
 
     print(f"{'':16}{'rltool':>10}{'TRL':>10}")
     for name, value in results["rltool"].items():

@@ -71,10 +71,11 @@ def main(run: Path, metrics: Path) -> None:
         disable_tqdm=True,
     )
     rank = options["lora_rank"]
+    reward: Any = stopwatch.reward
     GRPOTrainer(
         model=options["model"],
         args=config,
-        reward_funcs=stopwatch.reward,
+        reward_funcs=reward,
         train_dataset=problems_of(run, options["gen"]),
         peft_config=LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM"),
         callbacks=[stopwatch],

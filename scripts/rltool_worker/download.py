@@ -19,7 +19,7 @@ def fetch(model: str, report: Callable[[int, int], None]) -> Path:
     if Path(model).is_dir():
         return Path(model).resolve()
 
-    class Progress(tqdm):  # type: ignore[type-arg]
+    class Progress(tqdm):
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             kwargs.pop("name", None)
             super().__init__(*args, **{**kwargs, "disable": False, "mininterval": 0.25})

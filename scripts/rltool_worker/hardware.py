@@ -42,7 +42,7 @@ def choose(device: str, precision: str) -> Hardware:
 def bf16_pays(device: str) -> bool:
     """Times both precisions, since many CPUs emulate bf16, and slowly."""
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     try:
         return 1.2 * matmul_seconds(device, torch.bfloat16) < matmul_seconds(device, torch.float32)
     except (RuntimeError, TypeError):  # MPS before macOS 14 has no bf16

@@ -97,6 +97,7 @@ class Learner:
             r=settings.lora_rank, lora_alpha=settings.lora_alpha, target_modules="all-linear", task_type="CAUSAL_LM"
         )
         self.model: Any = get_peft_model(base.load(), lora).train()
+        module: Any
         for module in self.model.modules():
             if hasattr(module, "cast_input_dtype_enabled"):
                 module.cast_input_dtype_enabled = False  # autocast narrows the fp32 adapter instead
