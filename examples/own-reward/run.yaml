@@ -2,7 +2,9 @@
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 data: questions.csv
 reward: py:rewards.py:brevity
-max-tokens: 48
+# A hint makes some first replies short enough to earn a reward, and only those can be reinforced.
+system: Answer in one short sentence.
+max-tokens: 64
 batch: 4
-steps: 12
+steps: 16
 lr: 3e-4
