@@ -70,7 +70,10 @@ func describe(source *dataset.Source, problems []dataset.Problem, system string)
 	for _, name := range source.Splits() {
 		split, _ := source.Problems(name, "")
 		report.Splits[name] = len(split)
-		if shared := dataset.Overlap(train, split); name != dataset.Train && shared != nil {
+		if name == dataset.Train {
+			continue
+		}
+		if shared := dataset.Overlap(train, split); shared != nil {
 			report.Notices = append(report.Notices, fmt.Sprintf("overlap: %d problems of %s are also in train; the first is %s", len(shared), name, shared[0].ID))
 		}
 	}

@@ -66,10 +66,7 @@ func Parse(text string, style Style) (*big.Rat, bool) {
 }
 
 func (m Match) hasDecimalComma() bool {
-	whole := digitsEnd(m.numerator, 0)
-	if whole >= 1 && whole <= 3 && m.numerator[0] != '0' {
-		whole = groupsEnd(m.numerator, whole)
-	}
+	whole, _ := wholeEnd(m.numerator, 0)
 	return strings.HasPrefix(m.numerator[whole:], ",")
 }
 
@@ -211,10 +208,7 @@ var groupSeparators = [...]string{`,\!`, ",", "{,}", `\,`, "\u202f", "\u2009", "
 
 // decimalEnd returns where the unsigned decimal at i ends, or i if there is none.
 func decimalEnd(text string, i int) int {
-	end := digitsEnd(text, i)
-	if lead := end - i; lead >= 1 && lead <= 3 && text[i] != '0' {
-		end = groupsEnd(text, end)
-	}
+	end, _ := wholeEnd(text, i)
 	for _, mark := range [...]string{".", ",", "{,}"} {
 		if !strings.HasPrefix(text[end:], mark) {
 			continue
@@ -237,6 +231,15 @@ func decimalEnd(text string, i int) int {
 		}
 	}
 	return end
+}
+
+// wholeEnd returns where the whole part at i ends, and whether its first digits could open groups of thousands.
+func wholeEnd(text string, i int) (end int, groupable bool) {
+	end = digitsEnd(text, i)
+	if lead := end - i; lead < 1 || lead > 3 || text[i] == '0' {
+		return end, false
+	}
+	return groupsEnd(text, end), true
 }
 
 // groupsEnd reads groups of three digits from i. Points separate groups only where they cannot be decimal.
@@ -274,17 +277,15 @@ func decimal(text string, style Style) *big.Rat {
 	if e := strings.IndexAny(text, "eE"); e >= 0 {
 		mantissa, exponent = text[:e], text[e:]
 	}
-	lead := digitsEnd(mantissa, 0)
-	wholeEnd := lead
-	if lead >= 1 && lead <= 3 && mantissa[0] != '0' {
-		wholeEnd = groupsEnd(mantissa, lead)
-		if len(mantissa) == lead+4 && mantissa[lead] == '.' && style != Point {
-			wholeEnd = len(mantissa)
-		} else if len(mantissa) == lead+4 && mantissa[lead] == ',' && style == Comma {
-			wholeEnd = lead
+	whole, groupable := wholeEnd(mantissa, 0)
+	if lead := digitsEnd(mantissa, 0); groupable && len(mantissa) == lead+4 {
+		if mantissa[lead] == '.' && style != Point {
+			whole = len(mantissa)
+		} else if mantissa[lead] == ',' && style == Comma {
+			whole = lead
 		}
 	}
-	value, ok := new(big.Rat).SetString("0" + digitsOf(mantissa[:wholeEnd]) + "." + digitsOf(mantissa[wholeEnd:]) + "0" + exponent)
+	value, ok := new(big.Rat).SetString("0" + digitsOf(mantissa[:whole]) + "." + digitsOf(mantissa[whole:]) + "0" + exponent)
 	if !ok {
 		return new(big.Rat)
 	}
