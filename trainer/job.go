@@ -72,7 +72,7 @@ func Prepare(ctx context.Context, options Options, progress io.Writer) (*Job, er
 
 func (j *Job) workerConfig() worker.Config {
 	o := j.options
-	return worker.Config{Model: o.Model, Python: o.Python, Device: o.Device, Precision: o.Precision}
+	return worker.Config{Model: o.Model, Python: o.Python, Device: o.Device, Precision: o.Precision, Quant: o.Quant, MemoryGB: o.Memory}
 }
 
 // Run trains. However it ends, the run directory holds what the finished steps learned.

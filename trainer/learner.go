@@ -13,6 +13,10 @@ type updateStats struct {
 	Entropy  float64 `json:"entropy"`
 	// LogprobGap is the mean distance between the sampler's and the learner's logprob of a token.
 	LogprobGap float64 `json:"logprob_gap"`
+	// ActivationCheckpointing is whether memory was so short that activations were computed twice.
+	ActivationCheckpointing bool `json:"activation_checkpointing"`
+	// MemoryGB is what the worker held on its device at the end of the update.
+	MemoryGB float64 `json:"memory_gb"`
 }
 
 func (l *loop) startLearner(ctx context.Context) error {

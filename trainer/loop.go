@@ -20,6 +20,8 @@ type loop struct {
 	state  run.State
 	show   *display.Display
 	clock  clock
+	// checkpointing is whether the user has been told of activation checkpointing.
+	checkpointing bool
 }
 
 func (l *loop) train(ctx context.Context) (result Result, err error) {

@@ -20,7 +20,10 @@ type Options struct {
 	Model     string `json:"model"`
 	Device    string `json:"device"`
 	Precision string `json:"precision"`
-	Python    string `json:"python"`
+	Quant     string `json:"quant"`
+	// Memory is in gigabytes.
+	Memory float64 `json:"memory"`
+	Python string  `json:"python"`
 
 	Data      string `json:"data"`
 	Split     string `json:"split"`
@@ -60,7 +63,7 @@ type Options struct {
 // Defaults returns the options of a bare "rltool train".
 func Defaults() Options {
 	return Options{
-		Algo: "grpo", Model: "ibm-granite/granite-4.0-350m", Device: "auto", Precision: "auto",
+		Algo: "grpo", Model: "ibm-granite/granite-4.0-350m", Device: "auto", Precision: "auto", Quant: "none",
 		EvalLimit: 300, MaxTurns: 5,
 		Reward: "accuracy=1,length=0.1,step=0.1", RewardTimeout: time.Minute,
 		Scale: "none", Gen: 4, Batch: 8, LR: 3e-5, LoRARank: 16,

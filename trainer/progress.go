@@ -52,6 +52,10 @@ func (l *loop) showStep(m metrics) {
 	}
 	l.show.Printf("%s", strings.TrimRight(row.String(), " "))
 	l.noticeErrors(m.Errors)
+	if m.updateStats != nil && m.ActivationCheckpointing && !l.checkpointing {
+		l.checkpointing = true
+		l.show.Notice("Memory is short, so long episodes use activation checkpointing, which is slower and gives the same update.")
+	}
 }
 
 func (l *loop) showScore(when string, m metrics) {

@@ -22,6 +22,8 @@ func modelFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.StringVar(&o.Model, "model", o.Model, "a Hugging Face name or a folder; with --server, the name that it serves")
 	f.StringVar(&o.Device, "device", o.Device, "auto, cpu, cuda or mps")
 	f.StringVar(&o.Precision, "precision", o.Precision, "auto (whichever is faster here), bf16 or fp32")
+	f.StringVar(&o.Quant, "quant", o.Quant, "none, 8bit or 4bit: hold the base model in less memory, and run slower")
+	f.Float64Var(&o.Memory, "memory", 0, "the gigabytes to plan for, on the device (default: what is free)")
 	pythonFlag(f, &o.Python)
 }
 

@@ -58,6 +58,7 @@ func (s *subject) choose(name string) (err error) {
 		return err
 	}
 	inherit(s.flags, "model", &s.Model, s.trained.Model)
+	inherit(s.flags, "quant", &s.Quant, s.trained.Quant)
 	inherit(s.flags, "system", &s.System, s.trained.System)
 	inherit(s.flags, "max-tokens", &s.MaxTokens, s.trained.MaxTokens)
 	inherit(s.flags, "max-turns", &s.MaxTurns, s.trained.MaxTurns)
@@ -104,7 +105,7 @@ func (s *subject) use(ctx context.Context, show *display.Display, do func(contex
 		runner.Concurrency = s.concurrency
 		return do(ctx, runner)
 	}
-	config := worker.Config{Model: s.Model, Python: s.Python, Device: s.Device, Precision: s.Precision}
+	config := worker.Config{Model: s.Model, Python: s.Python, Device: s.Device, Precision: s.Precision, Quant: s.Quant, MemoryGB: s.Memory}
 	if err := config.Check(); err != nil {
 		return err
 	}

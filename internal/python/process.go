@@ -10,8 +10,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 )
+
+var allocator = []string{
+	// glibc would return each large tensor's memory to the kernel, and the page faults of
+	// getting it back cost a third of an update.
+	"glibc.malloc.mmap_max=0", "glibc.malloc.trim_threshold=4294967296", "glibc.malloc.arena_max=1", "glibc.malloc.hugetlb=1",
+	// Aligning a tensor leaves a scrap beside it. Scraps that are cached keep freed tensors from joining up.
+	"glibc.malloc.tcache_count=0", "glibc.malloc.mxfast=0",
+}
 
 // Module returns the command that runs a module of the embedded package.
 func Module(ctx context.Context, interpreter, module string, args ...string) (*exec.Cmd, error) {
@@ -21,13 +30,7 @@ func Module(ctx context.Context, interpreter, module string, args ...string) (*e
 	}
 	// -P keeps the user's folder off the import path, where a random.py would shadow the library's.
 	cmd := exec.Command(interpreter, append([]string{"-P", "-m", module}, args...)...)
-	cmd.Env = append([]string{
-		"HF_HUB_DISABLE_TELEMETRY=1",
-		// glibc would return each large tensor's memory to the kernel, and the page faults of
-		// getting it back cost a third of an update.
-		"GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296:" +
-			"glibc.malloc.arena_max=1:glibc.malloc.hugetlb=1",
-	}, os.Environ()...)
+	cmd.Env = append([]string{"HF_HUB_DISABLE_TELEMETRY=1", "GLIBC_TUNABLES=" + strings.Join(allocator, ":")}, os.Environ()...)
 	if own := os.Getenv("PYTHONPATH"); own != "" {
 		dir += string(filepath.ListSeparator) + own
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,7 +23,9 @@ import (
 
 // Config says what to load, and where.
 type Config struct {
-	Model, Python, Device, Precision string
+	Model, Python, Device, Precision, Quant string
+	// MemoryGB is the most that the worker plans to use. Zero means what is free.
+	MemoryGB float64
 	// Heartbeat is the time between health checks. Zero means five seconds.
 	Heartbeat time.Duration
 }
@@ -37,6 +40,12 @@ func (c Config) Check() error {
 	}
 	if precisions := []string{"auto", "bf16", "fp32"}; !slices.Contains(precisions, c.Precision) {
 		return usage.Unknown("precision", c.Precision, precisions...)
+	}
+	if quants := []string{"none", "8bit", "4bit"}; !slices.Contains(quants, c.Quant) {
+		return usage.Unknown("quantisation", c.Quant, quants...)
+	}
+	if !(c.MemoryGB >= 0) || math.IsInf(c.MemoryGB, 0) {
+		return usage.Errorf("--memory %v is no amount of memory; give gigabytes, such as 8", c.MemoryGB)
 	}
 	_, err := os.Stat(filepath.Join(c.Model, "config.json"))
 	onHub := !filepath.IsAbs(c.Model) && !strings.HasPrefix(c.Model, ".") && strings.Count(c.Model, "/") <= 1
@@ -77,6 +86,8 @@ func Start(ctx context.Context, config Config, show *display.Display, log io.Wri
 	if err != nil {
 		return nil, nil, err
 	}
+	// Where bytecode may not be kept, every start compiles the libraries again.
+	cmd.Env = append(cmd.Env, "PYTHONDONTWRITEBYTECODE=")
 	w := &Worker{model: config.Model}
 	if w.process, err = python.Start("the worker", cmd, log); err != nil {
 		return nil, nil, err
@@ -98,7 +109,10 @@ func Start(ctx context.Context, config Config, show *display.Display, log io.Wri
 
 func (w *Worker) connect(ctx context.Context, config Config, show *display.Display) error {
 	token := rand.Text()
-	err := w.process.Send(map[string]string{"token": token, "model": config.Model, "device": config.Device, "precision": config.Precision})
+	err := w.process.Send(map[string]any{
+		"token": token, "model": config.Model, "device": config.Device, "precision": config.Precision,
+		"quant": config.Quant, "memory_gb": config.MemoryGB,
+	})
 	if err != nil {
 		return err
 	}

@@ -10,9 +10,10 @@ import torch
 from torch import Tensor
 
 from .models import hidden_states, logit_scale, shared_length
-from .pages import PAGE, PagedLayout, PagePool, pages_for
+from .paged_attention import PagedLayout, Span
+from .pages import PAGE, PagePool, pages_for
 
-PROMPT_TOKENS_PER_STEP = 256
+PROMPT_TOKENS_PER_STEP = {"cpu": 256, "mps": 1024, "cuda": 4096}
 WORTH_WAITING_FOR = 8  # shared prompt tokens that repay a step's delay
 
 
@@ -62,8 +63,8 @@ class BatchDecoder:
 
     def admit(self, sequence: Sequence) -> bool:
         # Room for every sequence at its longest is set aside, so none is ever pre-empted.
-        reserved = sum(pages_for(s.max_length) for s in [*self.running, sequence])
-        if len(self.running) == self.max_batch or reserved > self.pool.capacity:
+        longest = (pages_for(s.max_length) for s in [*self.running, sequence])
+        if len(self.running) == self.max_batch or sum(longest) > self.pool.capacity:
             return False
         self.make_room(1)
         prompt = sequence.tokens[:-1]  # the last token must run, to give logits
@@ -78,27 +79,25 @@ class BatchDecoder:
 
     def step(self) -> tuple[list[Sequence], Tensor]:
         tokens: list[int] = []
-        positions: list[int] = []
-        pages: list[list[int]] = []
+        spans: list[Span] = []
         ready: dict[Sequence, int] = {}
-        allowance = PROMPT_TOKENS_PER_STEP
-        for sequence in self.running:
+        allowance = PROMPT_TOKENS_PER_STEP[self.model.device.type]
+        for sequence in sorted(self.running, key=lambda s: len(s.tokens) - s.computed > 1):  # single tokens together
             start, end = sequence.computed, min(len(sequence.tokens), sequence.computed + 1 + allowance)
             allowance -= end - start - 1
             while len(sequence.pages) < pages_for(end):
                 self.make_room(1)
                 sequence.pages.append(self.pool.take())
             tokens += sequence.tokens[start:end]
-            positions += range(start, end)
-            pages += [sequence.pages] * (end - start)
+            spans.append(Span(sequence.pages, start, end))
             sequence.computed = end
             if end == len(sequence.tokens):
                 ready[sequence] = len(tokens) - 1
-        states = hidden_states(self.model, tokens, positions, PagedLayout(self.pool, pages, positions))
+        positions = [position for span in spans for position in range(span.start, span.end)]
+        states = hidden_states(self.model, tokens, positions, PagedLayout(self.pool, spans))
         if not ready:
             return [], torch.empty(0)
-        logits = self.model.lm_head(states[list(ready.values())])
-        return list(ready), logits.float().mul_(logit_scale(self.model.config))
+        return list(ready), self.model.lm_head(states[list(ready.values())] * logit_scale(self.model.config))
 
     def finish(self, sequence: Sequence) -> None:
         self.running.remove(sequence)
@@ -134,7 +133,7 @@ class PlainDecoder:
         ids = torch.tensor([sequence.tokens[sequence.computed :]], device=self.model.device)
         output = self.model(input_ids=ids, cache=self.cache, use_cache=True, logits_to_keep=1)
         self.cache, sequence.computed = output.cache, len(sequence.tokens)
-        return [sequence], output.logits[:, -1].float()
+        return [sequence], output.logits[:, -1]
 
     def finish(self, sequence: Sequence) -> None:
         self.running.remove(sequence)

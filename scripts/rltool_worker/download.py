@@ -11,10 +11,11 @@ from tqdm import tqdm
 from .protocol import Refusal
 
 # Safetensors only: other weight formats are pickles, which can run code.
-FILES = ["*.json", "*.safetensors", "*.jinja", "*.txt", "*.model"]
+WEIGHTS = ["*.safetensors"]
+SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
 
 
-def fetch(model: str, report: Callable[[int, int], None]) -> Path:
+def fetch(model: str, report: Callable[[int, int], None], weights: bool = True) -> Path:
     """Returns the model's folder, and reports the bytes done and expected while it downloads."""
     if Path(model).is_dir():
         return Path(model).resolve()
@@ -28,8 +29,9 @@ def fetch(model: str, report: Callable[[int, int], None]) -> Path:
             if self.unit == "B" and self.total and self.n:
                 report(int(self.n), int(self.total))
 
+    files = SMALL_FILES + WEIGHTS if weights else SMALL_FILES
     try:
-        return Path(snapshot_download(model, allow_patterns=FILES, ignore_patterns=["*/*"], tqdm_class=Progress))
+        return Path(snapshot_download(model, allow_patterns=files, ignore_patterns=["*/*"], tqdm_class=Progress))
     except (HfHubHTTPError, LocalEntryNotFoundError, ValueError) as error:
         raise Refusal(
             f"cannot get the model {model}: {str(error).strip().splitlines()[0]}\n"

@@ -1,7 +1,9 @@
-"""Chooses the device and the precision."""
+"""Chooses the device and the precision, and measures its memory."""
 
+import math
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 import torch
@@ -15,19 +17,32 @@ DTYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
 class Hardware:
     device: str
     precision: str
+    memory_gb: float = 0  # the user's limit, if any
 
     @property
     def dtype(self) -> torch.dtype:
         return DTYPES[self.precision]
 
-    def kv_budget_bytes(self) -> int:
-        """A quarter of the free memory: the learner needs the rest."""
+    def free_bytes(self) -> float:
         if self.device == "cuda":
-            return torch.cuda.mem_get_info()[0] // 4
-        return int(psutil.virtual_memory().available) // 4
+            free = float(torch.cuda.mem_get_info()[0])
+        else:
+            free = min(psutil.virtual_memory().available, container_bytes() - self.used_bytes())
+        return min(free, self.memory_gb * 1e9 - self.used_bytes()) if self.memory_gb else free
+
+    def used_bytes(self) -> int:
+        return torch.cuda.memory_reserved() if self.device == "cuda" else int(psutil.Process().memory_info().rss)
 
 
-def choose(device: str, precision: str) -> Hardware:
+def container_bytes() -> float:
+    """In a container the system reports the host's memory."""
+    try:
+        return int(Path("/sys/fs/cgroup/memory.max").read_text())
+    except (OSError, ValueError):  # "max" means no limit
+        return math.inf
+
+
+def choose(device: str, precision: str, memory_gb: float = 0) -> Hardware:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     usable = [name for name, found in present.items() if found]
     if device == "auto":
@@ -36,7 +51,7 @@ def choose(device: str, precision: str) -> Hardware:
         raise Refusal(f"--device {device}: PyTorch finds no such device here; choose from: {', '.join(usable)}")
     if precision == "auto":
         precision = "bf16" if bf16_pays(device) else "fp32"
-    return Hardware(device, precision)
+    return Hardware(device, precision, memory_gb)
 
 
 def bf16_pays(device: str) -> bool:

@@ -1,20 +1,23 @@
 """Applies TRL's GRPO loss to a LoRA adapter. It knows no reward and no advantage formula."""
 
+import gc
 import math
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from datasets import Dataset
 from peft import LoraConfig, get_peft_model
+from peft.tuners.lora import LoraLayer
 from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
 
-from . import packing
+from . import memory, packing
 from .models import Base
 from .protocol import Batch, LearnerSettings, Refusal, Row, UpdateStats
 
@@ -90,42 +93,69 @@ def trl_arguments(model: Any, tokenizer: Any) -> dict[str, Any]:
     }
 
 
+def add_in_place(layer: Any, x: Tensor) -> Tensor:
+    """A LoRA layer's forward pass. PEFT's own makes three more tensors of the output's size."""
+    rows = x.flatten(0, -2)
+    a, b = (side["default"].weight.to(x.dtype) for side in (layer.lora_A, layer.lora_B))
+    y: Tensor = layer.base_layer(rows).addmm_(rows @ a.T * layer.scaling["default"], b.T)
+    return y.unflatten(0, x.shape[:-1])
+
+
 class Learner:
     def __init__(self, base: Base, tokenizer: Any, settings: LearnerSettings) -> None:
+        self.hardware, self.packed, self.max_grad_norm = base.hardware, base.fast, settings.max_grad_norm
+        self.tokens_that_fit = base.plan.tokens_that_fit(settings.lora_rank)
         torch.manual_seed(settings.seed)
         lora = LoraConfig(
             r=settings.lora_rank, lora_alpha=settings.lora_alpha, target_modules="all-linear", task_type="CAUSAL_LM"
         )
         self.model: Any = get_peft_model(base.load(), lora).train()
-        module: Any
-        for module in self.model.modules():
-            if hasattr(module, "cast_input_dtype_enabled"):
-                module.cast_input_dtype_enabled = False  # autocast narrows the fp32 adapter instead
+        for layer in self.model.modules():
+            if isinstance(layer, LoraLayer):
+                layer.cast_input_dtype_enabled = False  # autocast narrows the fp32 adapter instead
+                if self.packed and base.quant == "none":
+                    layer.forward = partial(add_in_place, layer)
         self.trainer = PackedGRPOTrainer(**trl_arguments(self.model, tokenizer))
         self.trainer.current_gradient_accumulation_steps = 1  # only TRL's own loop sets it
         self.weights = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
+        for weight in self.weights.values():
+            weight.data = weight.data.float()  # TRL narrows the adapter of a quantised model
         self.optimizer = torch.optim.AdamW(
             self.weights.values(), lr=settings.learning_rate, betas=(0.9, 0.99), weight_decay=0.0
         )
-        self.max_grad_norm, self.packed = settings.max_grad_norm, base.fast
-        # Rows that are not packed share nothing, so they go one at a time.
-        self.token_budget = TOKEN_BUDGET[base.hardware.device] if base.fast else 0
 
     def update(self, batch: Batch) -> UpdateStats:
-        stats = self.accumulate(batch)
+        while (stats := self.accumulate(batch)) is None:
+            gc.collect()  # frees the pass that ran out of memory
         if not math.isfinite(stats.grad_norm):
             raise Refusal("the gradient is not finite, so the step was not taken; lower --lr, or use --precision fp32")
         self.optimizer.step()
         return stats
 
-    def accumulate(self, batch: Batch) -> UpdateStats:
-        """Leaves the batch's clipped gradient on the adapter."""
+    def accumulate(self, batch: Batch) -> UpdateStats | None:
+        """Leaves the batch's clipped gradient on the adapter. Out of memory, it halves the micro-batch and gives up."""
         self.optimizer.zero_grad()
-        total, entropies, gaps = 0.0, [], []
-        for rows in packing.micro_batches(batch.rows, self.token_budget):
-            loss, entropy, gap = self.trainer.row_loss(rows, batch.sampled_tokens, self.packed)
-            torch.autograd.backward(loss)
+        # Rows that are not packed share nothing, so they go one at a time.
+        budget = min(TOKEN_BUDGET[self.hardware.device], self.tokens_that_fit) if self.packed else 0
+        total, entropies, gaps, checkpointed = 0.0, [], [], False
+        for rows, tokens in packing.micro_batches(batch.rows, budget):
+            too_long = tokens > self.tokens_that_fit
+            self.checkpoint_activations(too_long)
+            try:
+                loss, entropy, gap = self.trainer.row_loss(rows, batch.sampled_tokens, self.packed)
+                torch.autograd.backward(loss)
+            except RuntimeError as error:
+                if not memory.ran_out(error):
+                    raise
+                if too_long:
+                    raise Refusal(
+                        f"one episode of {tokens} tokens does not fit in memory, even with activation checkpointing; "
+                        "lower --max-tokens or --max-turns, or use --quant 4bit or a smaller --model"
+                    ) from error
+                self.tokens_that_fit = tokens // 2
+                return None
             total += loss.item()
+            checkpointed |= too_long
             entropies.append(entropy)
             gaps.append(gap)
         return UpdateStats(
@@ -133,7 +163,15 @@ class Learner:
             grad_norm=torch.nn.utils.clip_grad_norm_(self.weights.values(), self.max_grad_norm).item(),
             entropy=torch.cat(entropies).mean().item(),
             logprob_gap=torch.cat(gaps).nanmean().nan_to_num(0.0).item(),
+            activation_checkpointing=checkpointed,
+            memory_gb=self.hardware.used_bytes() / 1e9,
         )
+
+    def checkpoint_activations(self, wanted: bool) -> None:
+        if wanted and not self.model.is_activation_checkpointing:
+            self.model.activation_checkpointing_enable({"use_reentrant": False})
+        elif self.model.is_activation_checkpointing and not wanted:
+            self.model.activation_checkpointing_disable()
 
     def save(self, folder: Path) -> None:
         # Left to decide about the embeddings, PEFT would ask the Hub at every save.

@@ -3,14 +3,17 @@
 On the fast path tokens go in as one flat row, and a Layout says which of them see each other.
 """
 
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor
-from transformers import AttentionInterface, AutoConfig, AutoModelForCausalLM
+from transformers import AttentionInterface, AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
+from . import memory
 from .hardware import Hardware
 from .protocol import Refusal
 
@@ -34,31 +37,59 @@ AttentionInterface.register("rltool", laid_out_attention)
 
 @dataclass(frozen=True)
 class Base:
-    """A base model on disk. The server and the learner each load their own copy."""
+    """A base model, whose frozen weights the server and the learner share."""
 
     name: str
     folder: Path
     hardware: Hardware
     config: Any
     fast: bool
+    quant: str
+    plan: memory.Plan
 
     @classmethod
-    def open(cls, name: str, folder: Path, hardware: Hardware) -> "Base":
-        if not (folder / "config.json").exists() or not any(folder.glob("*.safetensors")):
-            raise Refusal(f"{name} is not a model: it needs config.json and weights in .safetensors files")
+    def open(cls, name: str, folder: Path, hardware: Hardware, quant: str = "none") -> "Base":
+        """Needs only the folder's config.json, so a model that cannot fit is refused before its download."""
+        if not (folder / "config.json").exists():
+            raise Refusal(f"{name} is not a model: it has no config.json")
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
-        return cls(name, folder, hardware, config, has_fast_path(config))
+        return cls(name, folder, hardware, config, has_fast_path(config), quant, memory.plan(name, config, hardware, quant))
 
     def load(self) -> Any:
+        """Returns modules that the caller may change, around the shared weights."""
+        quantised = [m for m in self.pristine.modules() if type(m).__module__.startswith("bitsandbytes")]
+        return deepcopy(self.pristine, {id(shared): shared for shared in [*self.pristine.parameters(), *quantised]})
+
+    @cached_property
+    def pristine(self) -> Any:
+        if not any(self.folder.glob("*.safetensors")):
+            raise Refusal(f"{self.name} has no weights in .safetensors files, and no other kind is loaded")
         model: Any = AutoModelForCausalLM.from_pretrained(
             self.folder,
             dtype=self.hardware.dtype,
+            device_map={"": self.hardware.device},
             attn_implementation="rltool" if self.fast else None,
             use_safetensors=True,
             trust_remote_code=False,
+            **self.quantisation(),
         )
         model.name_or_path = self.name  # PEFT writes it into adapters, which must not name a cache folder
-        return model.to(self.hardware.device).requires_grad_(False)
+        if self.quant != "none":
+            for weight in model.parameters():
+                if weight.is_floating_point():
+                    weight.data = weight.data.clone()  # or it would keep the whole file mapped
+        return model.requires_grad_(False)
+
+    def quantisation(self) -> dict[str, Any]:
+        if self.quant == "none":
+            return {}
+        config = BitsAndBytesConfig(
+            load_in_4bit=self.quant == "4bit",
+            load_in_8bit=self.quant == "8bit",
+            bnb_4bit_quant_type="nf4",
+            bnb_4bit_compute_dtype=self.hardware.dtype,
+        )
+        return {"quantization_config": config}
 
 
 def has_fast_path(config: Any) -> bool:

@@ -24,6 +24,8 @@ class Settings(Strict):
     model: str
     device: Literal["auto", "cpu", "cuda", "mps"]
     precision: Literal["auto", "bf16", "fp32"]
+    quant: Literal["none", "4bit", "8bit"]
+    memory_gb: float
 
 
 class LearnerSettings(Strict):
@@ -61,6 +63,8 @@ class UpdateStats(Strict):
     grad_norm: float
     entropy: float
     logprob_gap: float
+    activation_checkpointing: bool
+    memory_gb: float
 
 
 class Save(Strict):

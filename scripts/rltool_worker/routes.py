@@ -106,7 +106,7 @@ def add_learner(app: FastAPI, worker: Worker) -> None:
 
     @app.post("/learner/update")
     async def update(batch: protocol.Batch) -> protocol.UpdateStats:
-        return await wrap_future(worker.submit(lambda: worker.learner.update(batch)))
+        return await wrap_future(worker.submit(lambda: worker.update(batch)))
 
     @app.post("/learner/save")
     async def save(request: protocol.Save) -> None:

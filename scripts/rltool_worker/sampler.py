@@ -18,15 +18,15 @@ class Sampler:
     """Only `request` may be called from another thread than the one that steps."""
 
     def __init__(self, base: Base, stop_ids: set[int]) -> None:
-        model = base.load().eval()
+        model = base.load()
         self.base_name, self.stop_ids, self.vocabulary = base.name, stop_ids, base.config.vocab_size
         self.max_batch = MAX_BATCH[base.hardware.device]
-        self.projections = Projections(model, pack=base.fast)
+        self.projections = Projections(model, merge=base.fast and base.plan.merge)
         self.decoder: Decoder = (
-            BatchDecoder(model, base.hardware.kv_budget_bytes(), self.max_batch) if base.fast else PlainDecoder(model)
+            BatchDecoder(model, base.plan.kv_bytes, self.max_batch) if base.fast else PlainDecoder(model)
         )
         self.adapters: dict[str, Lora] = {base.name: {}}
-        self.in_use = self.adapters[base.name]
+        self.in_use: Lora | None = None
         self.waiting: list[Sequence] = []
 
     def request(self, prompt: list[int], sampling: Sampling) -> Sequence:
@@ -46,6 +46,12 @@ class Sampler:
     def unload_adapter(self, name: str) -> None:
         if name == self.base_name or self.adapters.pop(name, None) is None:
             raise Refusal(f"no adapter named {name} is loaded", status=404)
+
+    def rest(self) -> None:
+        """Gives the merged weights' memory to the learner, until the next request."""
+        if not self.decoder.running:
+            self.projections.drop()
+            self.in_use = None
 
     @property
     def busy(self) -> bool:
@@ -89,12 +95,13 @@ def draw(logits: Tensor, temperatures: list[float], uniforms: list[float]) -> tu
 
     Temperature 0 is greedy. As in vLLM, the logprobs are those before temperature.
     """
-    logprobs = logits.log_softmax(-1)
+    probabilities = logits.softmax(-1, dtype=torch.float32)
     temperature, uniform = torch.tensor([temperatures, uniforms], device=logits.device)[:, :, None]
-    tokens = logits.max(-1, keepdim=True).indices if 0 in temperatures else None
+    tokens = probabilities.max(-1, keepdim=True).indices if 0 in temperatures else None
     if any(temperatures):
-        mass = (logits / temperature.clamp(min=1e-4)).softmax(-1).cumsum_(-1)
+        tempered = set(temperatures) - {0, 1}
+        mass = ((logits / temperature.clamp(min=1e-4)).softmax(-1) if tempered else probabilities).cumsum(-1)
         sampled = torch.searchsorted(mass, (uniform * mass[:, -1:]).clamp(min=1e-30))
         tokens = sampled if tokens is None else torch.where(temperature == 0, tokens, sampled)
     assert tokens is not None
-    return tokens[:, 0].tolist(), logprobs.gather(1, tokens)[:, 0].tolist()
+    return tokens[:, 0].tolist(), probabilities.gather(1, tokens)[:, 0].clamp(min=1e-37).log().tolist()

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from .chat import Chat
 from .models import Base
-from .protocol import LearnerSettings, Refusal
+from .protocol import Batch, LearnerSettings, Refusal, UpdateStats
 from .sampler import Sampler
+from .startup import long_lived
 
 if TYPE_CHECKING:
     from .learner import Learner
@@ -25,9 +26,14 @@ class Worker:
         self.jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 
     def start_learner(self, settings: LearnerSettings) -> None:
-        from .learner import Learner  # importing TRL takes seconds, which eval and ask need not spend
+        with long_lived():
+            from .learner import Learner  # importing TRL takes seconds, which eval and ask need not spend
 
         self.started_learner = Learner(self.base, self.chat.tokenizer, settings)
+
+    def update(self, batch: Batch) -> UpdateStats:
+        self.sampler.rest()
+        return self.learner.update(batch)
 
     @property
     def learner(self) -> "Learner":

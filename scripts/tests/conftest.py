@@ -13,7 +13,8 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 @pytest.fixture(scope="session")
 def tiny_base(tmp_path_factory):
     @functools.cache
-    def build(family="llama", precision="fp32"):
-        return Base.open(family, tiny.save(tmp_path_factory.mktemp(family), family), Hardware("cpu", precision))
+    def build(family="llama", precision="fp32", quant="none"):
+        folder = tiny.save(tmp_path_factory.mktemp(family), family)
+        return Base.open(family, folder, Hardware("cpu", precision), quant)
 
     return build

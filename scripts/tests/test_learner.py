@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 from trl import GRPOTrainer
 
-from rltool_worker import packing
+from rltool_worker import attention, head, packing
 from rltool_worker.learner import Learner, trl_arguments
 from rltool_worker.protocol import Batch, LearnerSettings, Refusal, Row
 
@@ -84,17 +84,18 @@ def stock_loss_and_gradient(base, folder, rows):
 
 @pytest.mark.parametrize(
     ("family", "token_budget", "short_segment"),
-    [*((family, 1024, 1 << 20) for family in tiny.FAMILIES), ("llama", 60, 1 << 20), ("llama", 1024, 0)],
+    [*((family, 1024, 1 << 20) for family in tiny.FAMILIES), *((family, 60, 1 << 20) for family in tiny.FAMILIES), ("llama", 1024, 0)],
 )
 def test_loss_and_gradient_equal_stock_trl(tiny_base, tmp_path, monkeypatch, family, token_budget, short_segment):
-    monkeypatch.setattr(packing, "SHORT_SEGMENT", short_segment)
-    monkeypatch.setattr(packing, "HEAD_CHUNK", 16)
+    monkeypatch.setattr(attention, "SHORT_SEGMENT", short_segment)
+    monkeypatch.setattr(head, "HEAD_CHUNK", 16)
     learner = moved_learner(tiny_base(family))
-    learner.token_budget = min(learner.token_budget, token_budget)
+    learner.tokens_that_fit = token_budget
     learner.save(tmp_path)
     stats = learner.accumulate(batch_of(episodes()))
 
     loss, gradient, entropy = stock_loss_and_gradient(tiny_base(family), tmp_path, episodes())
+    assert stats.activation_checkpointing == (token_budget == 60)  # the longest row has more
     assert stats.loss == pytest.approx(loss, abs=1e-6)
     assert stats.entropy == pytest.approx(entropy, abs=1e-4)
     assert gradient.keys() == learner.weights.keys()
@@ -111,6 +112,18 @@ def test_bf16_gives_nearly_the_fp32_gradient(tiny_base):
         gradients.append(torch.cat([weight.grad.flatten() for weight in learner.weights.values()]))
     assert gradients[1].dtype == torch.float32
     assert (gradients[0] - gradients[1]).norm() < 0.1 * gradients[0].norm()
+
+
+def test_leaving_out_unlikely_tokens_keeps_the_gradient():
+    torch.manual_seed(0)
+    states, weight = torch.randn(20, 32, requires_grad=True), torch.randn(5000, 32)
+    log_p = (states @ weight.T * 2).log_softmax(-1)
+    targets = torch.cat([log_p[:10].argmax(-1), log_p[10:].argmin(-1)])
+    assert (log_p.exp().amax(0) < head.UNLIKELY).float().mean() > 0.8
+    expected, (logprobs, _) = log_p[range(20), targets], head.TokenLogprobs.apply(states, weight, targets, 2.0)
+    torch.testing.assert_close(logprobs, expected)
+    slopes = [torch.autograd.grad(values.sum(), states)[0] for values in (logprobs, expected)]
+    torch.testing.assert_close(*slopes, rtol=1e-4, atol=1e-4)
 
 
 def test_a_common_prefix_is_packed_once():

@@ -1,5 +1,7 @@
 import random
 from collections import Counter
+from copy import deepcopy
+from dataclasses import replace
 
 import pytest
 import tiny
@@ -7,11 +9,15 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from rltool_worker import download, hardware
+from rltool_worker import attention, decoders, download, hardware, paged_attention, projection
 from rltool_worker.chat import Chat
 from rltool_worker.models import Base
 from rltool_worker.protocol import Conversation, Refusal, Sampling
 from rltool_worker.sampler import Sampler, draw
+
+
+def planned(base, **changes):
+    return replace(base, plan=replace(base.plan, **changes))
 
 
 def submit(sampler, prompt, model=None, **options):
@@ -59,7 +65,11 @@ def adapter(base, folder, seed):
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
-def test_greedy_batches_equal_generate(tiny_base, family):
+@pytest.mark.parametrize("kernels", ["cpu", "gpu"])
+def test_greedy_batches_equal_generate(tiny_base, monkeypatch, family, kernels):
+    if kernels == "gpu":
+        monkeypatch.setattr(paged_attention, "TOKENS_ON", {})
+        monkeypatch.setattr(attention, "SHORT_SEGMENT", 0)
     base = tiny_base(family)
     assert base.fast == (family != "mistral")
     sampler, shared = Sampler(base, set()), random_ids(0, 150)
@@ -99,9 +109,9 @@ def test_a_group_computes_its_prompt_once(tiny_base):
     assert sum(computed) == 199 + 4 * 5
 
 
-@pytest.mark.parametrize("family", ["llama", "mistral"])
-def test_each_request_gets_its_own_adapter(tiny_base, tmp_path, family):
-    base, prompt = tiny_base(family), random_ids(0, 80)
+@pytest.mark.parametrize(("family", "merge"), [*((family, True) for family in tiny.FAMILIES), ("llama", False)])
+def test_each_request_gets_its_own_adapter(tiny_base, tmp_path, family, merge):
+    base, prompt = planned(tiny_base(family), merge=merge), random_ids(0, 80)
     sampler = Sampler(base, set())
     models = {base.name: AutoModelForCausalLM.from_pretrained(base.folder)}
     for seed, name in enumerate(["v1", "v2"]):
@@ -115,15 +125,56 @@ def test_each_request_gets_its_own_adapter(tiny_base, tmp_path, family):
     assert len({tuple(s.sampled) for s in sequences}) == 3
 
 
+def test_a_rest_frees_the_merged_weights_and_changes_no_reply(tiny_base, tmp_path):
+    sampler, model = Sampler(tiny_base(), set()), adapter(tiny_base(), tmp_path, 0)
+    sampler.load_adapter("v1", tmp_path)
+    for _ in range(2):
+        sequence = submit(sampler, [1, 2, 3], "v1", max_tokens=5)
+        sampler.step()
+        sampler.rest()  # a running turn keeps its weights
+        drain(sampler)
+        assert_equals_generate(sequence, model, 5)
+        sampler.rest()
+        assert not any(member.weight.numel() for member in sampler.projections.members)
+
+
+def test_merging_keeps_an_update_that_is_below_the_rounding_step():
+    generator = torch.Generator().manual_seed(0)
+    weight = ((torch.rand(700, 1000, generator=generator) * 0.9 + 1.05) * torch.tensor([1, -1] * 500)).bfloat16()
+    a, b = torch.full((1, 1000), 0.001), torch.ones(700, 1)
+    assert torch.equal((weight + b @ a).bfloat16(), weight)
+    change = projection.merge(weight, a, b).float() - weight.float()
+    assert set(change.unique().tolist()) == {0, 2**-7}
+    assert [change[:, sign::2].mean().item() for sign in (0, 1)] == pytest.approx([0.001, 0.001], rel=0.03)
+    assert torch.equal(projection.merge(weight, a, b * 0), weight)
+
+
+@pytest.mark.parametrize("family", [family for family in tiny.FAMILIES if family != "mistral"])
+def test_a_step_stays_on_its_device_and_reads_nothing_back(tiny_base, tmp_path, monkeypatch, family):
+    """The meta device stands in for a GPU: it refuses to mix with the CPU, and has no values to wait for."""
+    base = tiny_base(family, "bf16")
+    adapter(base, tmp_path, 0)
+    model = deepcopy(base.pristine).to("meta")
+    monkeypatch.setattr(Base, "load", lambda _: model)
+    monkeypatch.setitem(decoders.PROMPT_TOKENS_PER_STEP, "meta", 256)
+    sampler = Sampler(base, set())
+    sampler.load_adapter("v1", tmp_path)
+    for prompt in ([1], [2, 3], random_ids(0, 100)):
+        submit(sampler, prompt, "v1")
+    with torch.inference_mode():
+        sampler.admit()
+        ready, logits = sampler.decoder.step()
+    assert (len(ready), logits.shape, logits.device.type) == (3, (3, base.config.vocab_size), "meta")
+
+
 def test_an_adapter_of_another_model_is_refused(tiny_base, tmp_path):
     adapter(tiny_base("granitemoehybrid"), tmp_path, 0)
     with pytest.raises(Refusal, match="not a LoRA adapter for this model"):
         Sampler(tiny_base(), set()).load_adapter("other", tmp_path)
 
 
-def test_requests_wait_for_the_kv_budget(tiny_base, monkeypatch):
-    base = tiny_base()
-    monkeypatch.setattr(hardware.Hardware, "kv_budget_bytes", lambda _: 5 * 64 * 2 * 2 * 32 * 4)  # five pages
+def test_requests_wait_for_the_kv_budget(tiny_base):
+    base = planned(tiny_base(), kv_bytes=5 * 64 * 2 * 2 * 32 * 4)  # five pages
     sampler = Sampler(base, set())
     sequences = [submit(sampler, random_ids(i % 2, 70) + [i], max_tokens=30) for i in range(7)]
     most = 0

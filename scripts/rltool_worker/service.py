@@ -1,0 +1,44 @@
+"""Loads the model, reports the worker's port and serves."""
+
+import socket
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from threading import Thread
+
+import uvicorn
+from huggingface_hub import constants as hub_constants
+
+from . import download, hardware
+from .models import Base
+from .parent import Parent
+from .protocol import Settings
+from .routes import application
+from .worker import Worker
+
+
+def serve(parent: Parent, settings: Settings) -> None:
+    def report(done: int, total: int) -> None:
+        parent.send(download={"done": done, "total": total})
+
+    chosen = hardware.choose(settings.device, settings.precision, settings.memory_gb)
+    base = Base.open(settings.model, download.fetch(settings.model, report, weights=False), chosen, settings.quant)
+    folder = download.fetch(settings.model, report)
+    hub_constants.HF_HUB_OFFLINE = True  # or bitsandbytes, which PEFT imports, would fetch a kernel and run it
+    worker = Worker(replace(base, folder=folder))
+
+    listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server = uvicorn.Server(uvicorn.Config(application(worker, settings.token), log_level="warning"))
+    Thread(target=server.run, args=([listener],), daemon=True).start()
+    info = {
+        "revision": "" if Path(settings.model).is_dir() else folder.name,
+        "device": chosen.device,
+        "precision": chosen.precision,
+        "fast_path": worker.base.fast,
+        "max_batch": worker.sampler.max_batch,
+        "tool_format": worker.chat.native_format or "",
+        "libraries": {name: version(name) for name in ["torch", "transformers", "trl", "peft"]},
+    }
+    parent.send(port=listener.getsockname()[1], info=info)
+    worker.run()

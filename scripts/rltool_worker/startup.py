@@ -1,0 +1,23 @@
+"""Shortens the time that importing the libraries takes."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+@contextmanager
+def long_lived() -> Iterator[None]:
+    """What is created inside is never searched for garbage, then or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def hide_package(name: str) -> None:
+    modules: dict[str, Any] = sys.modules
+    modules[name] = None  # the import system's mark for a package that is absent
