@@ -109,9 +109,12 @@ func opensWithCalculation(side string) bool {
 	return false
 }
 
+// In a calculation a fraction is a division.
+var splitFractions = strings.NewReplacer("/", " / ", `frac{`, " ")
+
 func numbersIn(text string) []string {
 	var values []string
-	text = strings.NewReplacer("/", " / ", `frac{`, " ").Replace(text) // a fraction here is a division
+	text = splitFractions.Replace(text)
 	for m := range number.All(text) {
 		if value, ok := m.Value(number.Point); ok {
 			values = append(values, number.Format(value))

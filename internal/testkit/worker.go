@@ -18,6 +18,7 @@ import (
 // and otherwise returns. The model's name picks the script:
 //
 //	learns         answers 7 for half of the seeds, and always once it has an adapter
+//	wordy          answers 7 for half of the seeds, after 160 tokens of reasoning
 //	never-right    always answers 8
 //	dies-loading   exits before it serves
 //	dies-updating  exits in its second update
@@ -41,7 +42,7 @@ func ActAsWorker() {
 	}
 	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
 	go func() { _ = http.Serve(listener, &w) }()
-	fmt.Printf(`{"port": %d, "info": {"device": "cpu", "precision": "fp32", "fast_path": true, "max_batch": 8}}`+"\n",
+	fmt.Printf(`{"port": %d, "info": {"device": "cpu", "precision": "fp32", "fast_path": true, "max_batch": 64}}`+"\n",
 		listener.Addr().(*net.TCPAddr).Port)
 	_, _ = io.Copy(io.Discard, stdin)
 	os.Exit(0)
@@ -72,7 +73,9 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		Seed        int
 		Messages    []struct{ Content string }
 	}
-	_ = json.Unmarshal(body, &request)
+	if r.URL.Path != "/learner/update" {
+		_ = json.Unmarshal(body, &request)
+	}
 	reply := map[string]any{}
 	switch r.URL.Path {
 	case "/tokenize":
@@ -82,10 +85,14 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		if w.Model != "never-right" && (request.Seed%2 == 0 || w.Model == "learns" && strings.HasPrefix(request.Model, "policy")) {
 			text, id = "#### 7", 7000
 		}
-		reply["choices"] = []any{map[string]any{
-			"text": text, "finish_reason": "stop", "token_ids": []int{id, 1},
-			"logprobs": map[string]any{"token_logprobs": []float64{-0.5, -0.25}},
-		}}
+		var reasoning, ids, logprobs string
+		if w.Model == "wordy" {
+			reasoning = strings.Repeat(`The next step takes 12 + 30 = 42 of them.\n`, 10)
+			ids, logprobs = strings.Repeat("12345,", 160), strings.Repeat("-0.123456789,", 160)
+		}
+		fmt.Fprintf(out, `{"choices": [{"text": "%s", "finish_reason": "stop", "token_ids": [%s%d, 1],
+			"logprobs": {"token_logprobs": [%s-0.5, -0.25]}}]}`, reasoning+text, ids, id, logprobs)
+		return
 	case "/learner/start":
 		w.settings.Store(body)
 	case "/learner/update":

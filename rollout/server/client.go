@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/sashabaranov/go-openai"
+	"github.com/segmentio/encoding/json" // encoding/json takes half of an episode's time over lists of ids
 
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
@@ -86,7 +86,7 @@ func (c *Client) OnlyModel(ctx context.Context) (string, error) {
 	return names[0], nil
 }
 
-// Post sends JSON to a route outside OpenAI's API, such as /tokenize, and decodes the reply unless it is nil.
+// Post sends JSON that go-openai does not cover, such as /tokenize's, and decodes the reply unless it is nil.
 // It tries once, since such a route may change the server's state.
 func (c *Client) Post(ctx context.Context, route string, request, reply any) error {
 	body, err := json.Marshal(request)
@@ -171,7 +171,7 @@ func retry[T any](ctx context.Context, c *Client, attempt func(context.Context) 
 }
 
 // An exchange carries what go-openai cannot: request fields that it lacks or drops at zero, such
-// as token ids and temperature 0, and the reply as it came.
+// as temperature 0, and the reply as it came.
 type exchange struct {
 	fields map[string]any
 	reply  []byte

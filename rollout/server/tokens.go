@@ -2,7 +2,7 @@ package server
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/sashabaranov/go-openai"
@@ -53,35 +53,55 @@ func (p TokenPolicy) render(ctx context.Context, call rollout.Call) ([]int, erro
 	return reply.Tokens, err
 }
 
+// A completion states every setting, or vLLM would take it from the model's generation_config.json.
+// go-openai can neither send ids nor return them.
+type completion struct {
+	Model             string  `json:"model"`
+	Prompt            []int   `json:"prompt"`
+	MaxTokens         int     `json:"max_tokens"`
+	Seed              int64   `json:"seed"`
+	Temperature       float64 `json:"temperature"`
+	TopP              float64 `json:"top_p"`
+	TopK              int     `json:"top_k"`
+	MinP              float64 `json:"min_p"`
+	PresencePenalty   float64 `json:"presence_penalty"`
+	FrequencyPenalty  float64 `json:"frequency_penalty"`
+	RepetitionPenalty float64 `json:"repetition_penalty"`
+	Logprobs          int     `json:"logprobs"`
+	ReturnTokenIDs    bool    `json:"return_token_ids"`
+	SkipSpecialTokens bool    `json:"skip_special_tokens"`
+}
+
+type completionReply struct {
+	Choices []struct {
+		Text         string `json:"text"`
+		FinishReason string `json:"finish_reason"`
+		TokenIDs     []int  `json:"token_ids"`
+		Logprobs     struct {
+			TokenLogprobs []*float64 `json:"token_logprobs"`
+		} `json:"logprobs"`
+	} `json:"choices"`
+	Usage *openai.Usage `json:"usage"`
+}
+
 func (p TokenPolicy) complete(ctx context.Context, call rollout.Call, prompt []int) (rollout.Turn, error) {
-	// Every setting is stated, or vLLM would take it from the model's generation_config.json.
-	e := exchange{fields: map[string]any{
-		"model": p.Model, "prompt": prompt, "temperature": call.Temperature,
-		"top_k": -1, "min_p": 0, "presence_penalty": 0, "frequency_penalty": 0, "repetition_penalty": 1,
-		"logprobs": 0, "return_token_ids": true, "skip_special_tokens": false,
-	}}
-	response, err := p.Server.openai.CreateCompletion(e.in(ctx), openai.CompletionRequest{
-		Model: anyModel, Prompt: "", MaxTokens: call.MaxTokens, TopP: 1, Seed: new(int(call.Seed)),
-	})
+	var response completionReply
+	err := p.Server.Post(ctx, "/v1/completions", completion{
+		Model: p.Model, Prompt: prompt, MaxTokens: call.MaxTokens, Seed: call.Seed, Temperature: call.Temperature,
+		TopP: 1, TopK: -1, RepetitionPenalty: 1, ReturnTokenIDs: true,
+	}, &response)
 	if err != nil {
 		return rollout.Turn{}, err
 	}
-	var exact struct {
-		Choices []struct {
-			TokenIDs []int `json:"token_ids"`
-			Logprobs struct {
-				TokenLogprobs []*float64 `json:"token_logprobs"`
-			}
-		}
+	if len(response.Choices) == 0 || len(response.Choices[0].TokenIDs) == 0 {
+		return rollout.Turn{}, errors.New("the reply has no token ids")
 	}
-	if err := json.Unmarshal(e.reply, &exact); err != nil || len(exact.Choices) == 0 || len(exact.Choices[0].TokenIDs) == 0 {
-		return rollout.Turn{}, fmt.Errorf("the reply has no token ids: %.200s", e.reply)
-	}
-	turn := rollout.Turn{SampledIDs: exact.Choices[0].TokenIDs, Tokens: len(exact.Choices[0].TokenIDs)}
+	choice := response.Choices[0]
+	turn := rollout.Turn{SampledIDs: choice.TokenIDs, Tokens: len(choice.TokenIDs), Logprobs: make([]float64, 0, len(choice.TokenIDs))}
 	if response.Usage != nil && response.Usage.CompletionTokens != turn.Tokens {
 		return rollout.Turn{}, fmt.Errorf("the reply has %d ids for %d tokens", turn.Tokens, response.Usage.CompletionTokens)
 	}
-	for _, logprob := range exact.Choices[0].Logprobs.TokenLogprobs {
+	for _, logprob := range choice.Logprobs.TokenLogprobs {
 		if logprob != nil {
 			turn.Logprobs = append(turn.Logprobs, *logprob)
 		}
@@ -93,6 +113,6 @@ func (p TokenPolicy) complete(ctx context.Context, call rollout.Call, prompt []i
 	if p.ToolFormat == "llama3" {
 		parse = parseLlama3
 	}
-	turn.Reply, err = newReply(response.Choices[0].Text, response.Choices[0].FinishReason, call, parse)
+	turn.Reply, err = newReply(choice.Text, choice.FinishReason, call, parse)
 	return turn, err
 }

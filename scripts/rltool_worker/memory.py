@@ -1,5 +1,7 @@
 """Divides the memory between the weights, the sampler and the learner, or refuses a model that cannot fit."""
 
+import ctypes
+import platform
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,6 +80,12 @@ def plan(name: str, config: Any, hardware: Hardware, quant: str) -> Plan:
     spare = free - weights
     room = spare / 2  # a quarter is for keys and values, and a quarter for logits and the allocator's gaps
     return Plan(int(spare / 4), room, quant == "none" and weights < room, shape, itemsize)
+
+
+def close_gaps() -> None:
+    """glibc is told to keep freed memory. Gaps that no tensor fits would add up from step to step."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def ran_out(error: RuntimeError) -> bool:

@@ -53,7 +53,9 @@ class Base:
         if not (folder / "config.json").exists():
             raise Refusal(f"{name} is not a model: it has no config.json")
         config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
-        return cls(name, folder, hardware, config, has_fast_path(config), quant, memory.plan(name, config, hardware, quant))
+        return cls(
+            name, folder, hardware, config, has_fast_path(config), quant, memory.plan(name, config, hardware, quant)
+        )
 
     def load(self) -> Any:
         """Returns modules that the caller may change, around the shared weights."""

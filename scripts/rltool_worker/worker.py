@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
+from . import memory
 from .chat import Chat
 from .models import Base
 from .protocol import Batch, LearnerSettings, Refusal, UpdateStats
@@ -33,7 +34,9 @@ class Worker:
 
     def update(self, batch: Batch) -> UpdateStats:
         self.sampler.rest()
-        return self.learner.update(batch)
+        stats = self.learner.update(batch)
+        memory.close_gaps()
+        return stats
 
     @property
     def learner(self) -> "Learner":

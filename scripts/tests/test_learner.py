@@ -84,7 +84,11 @@ def stock_loss_and_gradient(base, folder, rows):
 
 @pytest.mark.parametrize(
     ("family", "token_budget", "short_segment"),
-    [*((family, 1024, 1 << 20) for family in tiny.FAMILIES), *((family, 60, 1 << 20) for family in tiny.FAMILIES), ("llama", 1024, 0)],
+    [
+        *((family, 1024, 1 << 20) for family in tiny.FAMILIES),
+        *((family, 60, 1 << 20) for family in tiny.FAMILIES),
+        ("llama", 1024, 0),
+    ],
 )
 def test_loss_and_gradient_equal_stock_trl(tiny_base, tmp_path, monkeypatch, family, token_budget, short_segment):
     monkeypatch.setattr(attention, "SHORT_SEGMENT", short_segment)
