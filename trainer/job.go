@@ -120,7 +120,7 @@ func (l *loop) describe() error {
 	case l.worker.Device == "cuda":
 		o.Steps = cmp.Or(o.Steps, 200)
 	default:
-		o.Steps = cmp.Or(o.Steps, 24)
+		o.Steps = cmp.Or(o.Steps, 32)
 	}
 	saved := *o
 	saved.Out = string(l.dir)

@@ -23,7 +23,7 @@ func TestCtrlCSavesWhatWasLearnedAndLeavesNoProcess(t *testing.T) {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	for !strings.Contains(testkit.Must(stderr.ReadString('\n')), "1/24") {
+	for !strings.Contains(testkit.Must(stderr.ReadString('\n')), "1/32") {
 	}
 	if err := cmd.Process.Signal(os.Interrupt); err != nil {
 		t.Fatal(err)

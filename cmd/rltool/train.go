@@ -25,7 +25,7 @@ func trainCommand() *cobra.Command {
 	f.StringVar(&o.Algo, "algo", o.Algo, "the algorithm: grpo")
 	f.IntVar(&o.Gen, "gen", o.Gen, "episodes for each problem, which are compared with each other")
 	f.IntVar(&o.Batch, "batch", o.Batch, "problems in each step")
-	f.IntVar(&o.Steps, "steps", 0, "steps to take (default 24, or 200 on CUDA)")
+	f.IntVar(&o.Steps, "steps", 0, "steps to take (default 32, or 200 on CUDA)")
 	f.IntVar(&o.Epochs, "epochs", 0, "passes over the training problems, in place of --steps")
 	f.Float64Var(&o.LR, "lr", o.LR, "the learning rate")
 	f.IntVar(&o.LoRARank, "lora-rank", o.LoRARank, "the adapter's rank; its alpha is twice that")
