@@ -100,6 +100,8 @@ func TestBadInputExitsWithTwoBeforeAModelLoads(t *testing.T) {
 		train + "--batch 0":                         {"--batch 0"},
 		train + "--scale max":                       {`"max"`, "none, std"},
 		train + "--device tpu":                      {`"tpu"`, "cuda"},
+		train + "--quant 3bit":                      {`"3bit"`, "8bit, 4bit"},
+		train + "--memory -1":                       {"--memory -1", "gigabytes"},
 		train + "--learning-rate 1":                 {"--learning-rate", "--lr"},
 		train + "--config typo.yaml":                {`"gne"`, "gen"},
 		train + "--config type.yaml":                {"line 1", "many"},

@@ -48,6 +48,17 @@ func TestATinyModelLearnsThroughTheRealWorker(t *testing.T) {
 	has(t, decode(t, rltool(t, 0, "eval r --precision fp32 --json").stdout), map[string]any{"accuracy": result["after"]})
 }
 
+func TestAQuantisedModelLearnsAndOneThatCannotFitIsRefused(t *testing.T) {
+	inProject(t)
+	makeTinyModel(t)
+	const train = "train --model ./tiny --data sevens.jsonl --steps 20 --lr 0.01 --max-tokens 8 --precision fp32 --no-eval --out r "
+	contains(t, rltool(t, 2, train+"--memory 0.1").stderr, "does not fit", "a higher --memory")
+	rltool(t, 0, train+"--quant 4bit")
+	if first, last := rise(t, "r", "reward"); last < first+0.3 {
+		t.Errorf("the reward went from %.2f to %.2f", first, last)
+	}
+}
+
 func TestWrittenSetsLoadInDatasetsAsTRLWantsThem(t *testing.T) {
 	inProject(t)
 	for _, out := range []string{"rl --out rl.parquet", "rl --out rl.jsonl", "sft --out sft.parquet", "sft --out sft.jsonl"} {

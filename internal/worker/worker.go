@@ -33,6 +33,8 @@ type Config struct {
 // A worker that misses this many checks in a row has hung. They are counted, not timed, so a laptop may sleep.
 const missedHeartbeats = 12
 
+const usualLongestEpisode = 8192 // tokens
+
 // Check refuses what can be refused without Python.
 func (c Config) Check() error {
 	if devices := []string{"auto", "cpu", "cuda", "mps"}; !slices.Contains(devices, c.Device) {
@@ -57,11 +59,14 @@ func (c Config) Check() error {
 
 // Info is what the worker found when it loaded the model.
 type Info struct {
-	Revision   string            `json:"revision"`
-	Device     string            `json:"device"`
-	Precision  string            `json:"precision"`
-	FastPath   bool              `json:"fast_path"`
-	MaxBatch   int               `json:"max_batch"`
+	Revision  string `json:"revision"`
+	Device    string `json:"device"`
+	Precision string `json:"precision"`
+	FastPath  bool   `json:"fast_path"`
+	MaxBatch  int    `json:"max_batch"`
+	// MaxLength is the longest conversation served, in tokens. Memory may hold less than the model's Context.
+	MaxLength  int               `json:"max_length"`
+	Context    int               `json:"context"`
 	ToolFormat string            `json:"tool_format"`
 	Libraries  map[string]string `json:"libraries"`
 }
@@ -103,6 +108,9 @@ func Start(ctx context.Context, config Config, show *display.Display, log io.Wri
 	go w.watch(ctx, config.Heartbeat)
 	if !w.FastPath {
 		show.Notice("The fast path does not cover this architecture, so replies are decoded one at a time.")
+	}
+	if w.MaxLength < min(w.Context, usualLongestEpisode) {
+		show.Notice(fmt.Sprintf("Memory holds only %d tokens of conversation, so few replies run at once and longer episodes are cut off.", w.MaxLength))
 	}
 	return w, ctx, nil
 }

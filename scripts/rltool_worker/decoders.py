@@ -47,7 +47,7 @@ class Decoder(Protocol):
     def finish(self, sequence: Sequence) -> None: ...
 
     def forget(self) -> None:
-        """Drops what finished sequences left behind, which a new adapter makes stale."""
+        """Drops what finished sequences left behind, which a new adapter makes stale. None may be running."""
 
 
 class BatchDecoder:
@@ -66,7 +66,7 @@ class BatchDecoder:
         longest = (pages_for(s.max_length) for s in [*self.running, sequence])
         if len(self.running) == self.max_batch or sum(longest) > self.pool.capacity:
             return False
-        self.make_room(1)
+        self.free_a_page()
         prompt = sequence.tokens[:-1]  # the last token must run, to give logits
         overlaps = [(shared_length(prompt, other.tokens), other) for other in [*self.running, *self.finished]]
         if overlaps:
@@ -86,7 +86,7 @@ class BatchDecoder:
             start, end = sequence.computed, min(len(sequence.tokens), sequence.computed + 1 + allowance)
             allowance -= end - start - 1
             while len(sequence.pages) < pages_for(end):
-                self.make_room(1)
+                self.free_a_page()
                 sequence.pages.append(self.pool.take())
             tokens += sequence.tokens[start:end]
             spans.append(Span(sequence.pages, start, end))
@@ -106,10 +106,11 @@ class BatchDecoder:
             self.pool.release(self.finished.popleft().pages)
 
     def forget(self) -> None:
-        self.make_room(self.pool.capacity)
+        self.finished.clear()
+        self.pool.clear()
 
-    def make_room(self, pages: int) -> None:
-        while self.finished and len(self.pool.free) < pages:
+    def free_a_page(self) -> None:
+        while self.finished and not self.pool.free:
             self.pool.release(self.finished.popleft().pages)
 
 

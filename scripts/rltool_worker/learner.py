@@ -17,7 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
 
-from . import memory, packing
+from . import allocator, packing
 from .models import Base
 from .protocol import Batch, LearnerSettings, Refusal, Row, UpdateStats
 
@@ -98,7 +98,7 @@ def add_in_place(layer: Any, x: Tensor) -> Tensor:
     rows = x.flatten(0, -2)
     a, b = (side["default"].weight.to(x.dtype) for side in (layer.lora_A, layer.lora_B))
     y: Tensor = layer.base_layer(rows).addmm_(rows @ a.T * layer.scaling["default"], b.T)
-    return y.unflatten(0, x.shape[:-1])
+    return y.view(*x.shape[:-1], -1)
 
 
 class Learner:
@@ -145,7 +145,7 @@ class Learner:
                 loss, entropy, gap = self.trainer.row_loss(rows, batch.sampled_tokens, self.packed)
                 torch.autograd.backward(loss)
             except RuntimeError as error:
-                if not memory.ran_out(error):
+                if not allocator.ran_out(error):
                     raise
                 if too_long:
                     raise Refusal(

@@ -1,7 +1,5 @@
 """Divides the memory between the weights, the sampler and the learner, or refuses a model that cannot fit."""
 
-import ctypes
-import platform
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,7 +57,7 @@ class Plan:
                 f"{self.room_bytes / 1e9:.1f} GB are left; lower --lora-rank, or use --quant 4bit or a smaller --model"
             )
         # Measured: with norms and attention, a token keeps up to twice its linear layers' features.
-        return int((self.room_bytes - adapter) / (2 * self.shape.linear_features * self.itemsize))
+        return int((self.room_bytes - adapter) / max(1, 2 * self.shape.linear_features * self.itemsize))
 
 
 def plan(name: str, config: Any, hardware: Hardware, quant: str) -> Plan:
@@ -80,14 +78,3 @@ def plan(name: str, config: Any, hardware: Hardware, quant: str) -> Plan:
     spare = free - weights
     room = spare / 2  # a quarter is for keys and values, and a quarter for logits and the allocator's gaps
     return Plan(int(spare / 4), room, quant == "none" and weights < room, shape, itemsize)
-
-
-def close_gaps() -> None:
-    """glibc is told to keep freed memory. Gaps that no tensor fits would add up from step to step."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
-def ran_out(error: RuntimeError) -> bool:
-    """Only CUDA's allocator has an exception of its own."""
-    return any(words in str(error) for words in ("out of memory", "can't allocate memory", "not enough memory"))

@@ -52,7 +52,10 @@ class Base:
         """Needs only the folder's config.json, so a model that cannot fit is refused before its download."""
         if not (folder / "config.json").exists():
             raise Refusal(f"{name} is not a model: it has no config.json")
-        config = AutoConfig.from_pretrained(folder, trust_remote_code=False).get_text_config()
+        whole = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        if getattr(whole, "quantization_config", None):
+            raise Refusal(f"{name} is stored quantised; give --model its original, with --quant 4bit or 8bit")
+        config = whole.get_text_config()
         return cls(
             name, folder, hardware, config, has_fast_path(config), quant, memory.plan(name, config, hardware, quant)
         )

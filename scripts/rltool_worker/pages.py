@@ -4,6 +4,8 @@ from typing import Any
 
 import torch
 
+from . import allocator
+
 PAGE = 64  # tokens
 
 
@@ -25,6 +27,12 @@ class PagePool:
         # On a CPU, memory that is never written is never resident, so the pool costs only what was used.
         self.keys = torch.empty(layers, self.capacity, heads, size, PAGE, dtype=model.dtype, device=model.device)
         self.values = torch.empty(layers, self.capacity, heads, PAGE, size, dtype=model.dtype, device=model.device)
+        self.clear()
+
+    def clear(self) -> None:
+        """Frees every page."""
+        allocator.discard(self.keys)
+        allocator.discard(self.values)
         self.owners = [0] * self.capacity
         self.free = list(reversed(range(self.capacity)))
 

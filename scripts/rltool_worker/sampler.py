@@ -48,9 +48,10 @@ class Sampler:
             raise Refusal(f"no adapter named {name} is loaded", status=404)
 
     def rest(self) -> None:
-        """Gives the merged weights' memory to the learner, until the next request."""
+        """Gives the memory of the merged weights and the pages to the learner, until the next request."""
         if not self.decoder.running:
             self.projections.drop()
+            self.decoder.forget()
             self.in_use = None
 
     @property

@@ -37,6 +37,8 @@ def serve(parent: Parent, settings: Settings) -> None:
         "precision": chosen.precision,
         "fast_path": worker.base.fast,
         "max_batch": worker.sampler.max_batch,
+        "max_length": worker.sampler.decoder.max_length,
+        "context": getattr(base.config, "max_position_embeddings", 0),
         "tool_format": worker.chat.native_format or "",
         "libraries": {name: version(name) for name in ["torch", "transformers", "trl", "peft"]},
     }

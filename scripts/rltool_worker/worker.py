@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
-from . import memory
+from . import allocator
 from .chat import Chat
 from .models import Base
 from .protocol import Batch, LearnerSettings, Refusal, UpdateStats
@@ -35,7 +35,7 @@ class Worker:
     def update(self, batch: Batch) -> UpdateStats:
         self.sampler.rest()
         stats = self.learner.update(batch)
-        memory.close_gaps()
+        allocator.close_gaps()
         return stats
 
     @property

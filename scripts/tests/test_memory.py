@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import tiny
 import torch
@@ -5,9 +7,10 @@ from test_learner import SETTINGS, batch_of, episodes, moved_learner
 from test_sampler import drain, random_ids, submit
 from transformers import AutoConfig
 
-from rltool_worker import memory
+from rltool_worker import allocator, memory
 from rltool_worker.hardware import Hardware
 from rltool_worker.learner import Learner
+from rltool_worker.models import Base
 from rltool_worker.protocol import Refusal
 from rltool_worker.sampler import Sampler
 
@@ -46,6 +49,12 @@ def test_less_memory_gives_up_the_merged_copy_and_then_whole_rows(monkeypatch):
         tight.tokens_that_fit(256)
 
 
+def test_a_model_that_is_stored_quantised_is_refused(tmp_path):
+    AutoConfig.for_model("llama", quantization_config={"quant_method": "awq"}).save_pretrained(tmp_path)
+    with pytest.raises(Refusal, match="its original, with --quant"):
+        Base.open("small", tmp_path, Hardware("cpu", "fp32"))
+
+
 def test_a_limit_counts_what_the_process_holds_already():
     assert 0 < Hardware("cpu", "fp32", memory_gb=100).free_bytes() < 100e9
     assert Hardware("cpu", "fp32", memory_gb=0.01).free_bytes() < 0
@@ -55,6 +64,14 @@ def test_the_sampler_and_the_learner_share_the_frozen_weights(tiny_base):
     first, second = tiny_base().load(), tiny_base().load()
     assert first.lm_head is not second.lm_head
     assert first.lm_head.weight is second.lm_head.weight
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is asked to discard")
+def test_discarding_a_tensor_spares_its_neighbours():
+    whole = torch.ones(100_000)
+    allocator.discard(whole[1001:90_001])
+    assert whole[:1001].all() and whole[90_001:].all()
+    assert not whole[20_000:70_000].any()
 
 
 def exhaust_cpu():

@@ -185,8 +185,8 @@ def test_requests_wait_for_the_kv_budget(tiny_base):
     model = AutoModelForCausalLM.from_pretrained(base.folder)
     for sequence in sequences:
         assert_equals_generate(sequence, model, 30)
-    sampler.decoder.forget()
-    assert len(sampler.decoder.pool.free) == 5
+    held = {page for sequence in sampler.decoder.finished for page in sequence.pages}
+    assert sorted([*held, *sampler.decoder.pool.free]) == list(range(5))
     with pytest.raises(Refusal, match="maximum context length is 320"):
         submit(sampler, [1] * 320)
 
