@@ -91,8 +91,11 @@ func Start(ctx context.Context, config Config, show *display.Display, log io.Wri
 	if err != nil {
 		return nil, nil, err
 	}
-	// Where bytecode may not be kept, every start compiles the libraries again.
-	cmd.Env = append(cmd.Env, "PYTHONDONTWRITEBYTECODE=")
+	cmd.Env = append(cmd.Env,
+		// Where bytecode may not be kept, every start compiles the libraries again.
+		"PYTHONDONTWRITEBYTECODE=",
+		// oneDNN and PyTorch each keep kernels for 1,024 shapes, most of which never come again: 0.7 GB.
+		"ONEDNN_PRIMITIVE_CACHE_CAPACITY=256", "LRU_CACHE_CAPACITY=256")
 	w := &Worker{model: config.Model}
 	if w.process, err = python.Start("the worker", cmd, log); err != nil {
 		return nil, nil, err

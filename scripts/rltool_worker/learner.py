@@ -13,6 +13,7 @@ from peft import LoraConfig, get_peft_model
 from peft.tuners.lora import LoraLayer
 from safetensors.torch import save_file
 from torch import Tensor
+from torch.nn.functional import linear
 from torch.nn.utils.rnn import pad_sequence
 from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
@@ -94,10 +95,14 @@ def trl_arguments(model: Any, tokenizer: Any) -> dict[str, Any]:
 
 
 def add_in_place(layer: Any, x: Tensor) -> Tensor:
-    """A LoRA layer's forward pass. PEFT's own makes three more tensors of the output's size."""
-    rows = x.flatten(0, -2)
+    """A LoRA layer's forward pass, in one tensor of the output's size.
+
+    The base's product goes on top of the adapter's, so their sum is rounded once. The other way round,
+    as in PEFT, a change below the bf16 rounding step of the base's output is lost.
+    """
+    rows, base = x.flatten(0, -2), layer.base_layer
     a, b = (side["default"].weight.to(x.dtype) for side in (layer.lora_A, layer.lora_B))
-    y: Tensor = layer.base_layer(rows).addmm_(rows @ a.T * layer.scaling["default"], b.T)
+    y = linear(rows @ a.T * layer.scaling["default"], b, base.bias).addmm_(rows, base.weight.T)
     return y.view(*x.shape[:-1], -1)
 
 

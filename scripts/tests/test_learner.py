@@ -118,6 +118,18 @@ def test_bf16_gives_nearly_the_fp32_gradient(tiny_base):
     assert (gradients[0] - gradients[1]).norm() < 0.1 * gradients[0].norm()
 
 
+def test_bf16_keeps_an_adapter_that_is_below_the_rounding_step(tiny_base):
+    learner = Learner(tiny_base("llama", "bf16"), tiny.tokenizer(), SETTINGS)
+    layer, x = learner.model.get_base_model().model.layers[0].mlp.up_proj, torch.randn(1, 4000, 64).bfloat16()
+    with torch.no_grad():
+        before = layer(x).float()
+        layer.lora_B["default"].weight.normal_(0, 1e-4)
+        change = layer(x).float() - before
+        exact = x.float() @ layer.get_delta_weight("default").T
+    assert exact.std() < before.std() * 2**-10
+    assert (change * exact).sum() / exact.square().sum() == pytest.approx(1, abs=0.1)
+
+
 def test_leaving_out_unlikely_tokens_keeps_the_gradient():
     torch.manual_seed(0)
     states, weight = torch.randn(20, 32, requires_grad=True), torch.randn(5000, 32)
