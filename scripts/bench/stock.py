@@ -1,42 +1,98 @@
-"""Repeats an rltool run's steps in TRL's stock GRPOTrainer. Run as: stock.py RUN METRICS."""
+"""Repeats an rltool run's steps in TRL's stock GRPOTrainer. Run as: stock.py RUN METRICS [SETTING=JSON ...]."""
 
+import ast
 import json
+import operator
 import os
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 from datasets import Dataset
 from peft import LoraConfig
-from transformers import TrainerCallback
+from transformers import AutoTokenizer
+from trl.chat_template_utils import qwen3_template
+from trl.trainer import grpo_trainer
 from trl.trainer.grpo_config import GRPOConfig
-from trl.trainer.grpo_trainer import GRPOTrainer
+
+WARM_UP_TOKENS = 8  # TRL's first step only has to load its kernels and weights
+OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 
 
-class Stopwatch(TrainerCallback):
-    """TRL calls the reward between sampling and the update, so the reward splits the step's time."""
+class TimedTrainer(grpo_trainer.GRPOTrainer):
+    """Counts and times, and changes nothing but the length of the first step."""
 
-    def __init__(self, metrics: Path) -> None:
-        self.metrics = metrics
-        self.start = self.sampled = 0.0
-        self.tokens = 0
+    metrics: Path
+    tokens = 0
+    start = sampled = 0.0
 
-    def on_step_begin(self, *_: Any, **__: Any) -> None:
-        self.start = time.perf_counter()
+    def _generate(self, *args: Any, **kwargs: Any) -> Any:
+        self.tokens, self.start = 0, time.perf_counter()
+        self.generation_config.max_new_tokens = self.max_completion_length if self.state.global_step else WARM_UP_TOKENS
+        result = super()._generate(*args, **kwargs)
+        self.sampled = time.perf_counter()
+        return result
 
-    def reward(self, completions: list[Any], completion_ids: list[list[int]], gold: list[str], **_: Any) -> list[float]:
-        self.sampled, self.tokens = time.perf_counter(), sum(map(len, completion_ids))
-        return [float(g in c[0]["content"][-40:]) for c, g in zip(completions, gold, strict=True)]
+    def _generate_single_turn(self, *args: Any, **kwargs: Any) -> Any:
+        result = super()._generate_single_turn(*args, **kwargs)
+        self.tokens += sum(map(len, result[0]))
+        return result
 
-    def on_step_end(self, *_: Any, **__: Any) -> None:
+    def _maybe_log_save_evaluate(self, *_: Any, **__: Any) -> None:
+        """Runs after each optimizer step, and once more at the end of an epoch."""
+        if not self.tokens:
+            return
         end = time.perf_counter()
         times = {"seconds": end - self.start, "sample_seconds": self.sampled - self.start}
         step = {**times, "update_seconds": end - self.sampled, "tokens": self.tokens, "trained_tokens": self.tokens}
         with self.metrics.open("a") as file:
             print(json.dumps(step), file=file)
         print("TRL:", step, file=sys.stderr)
+        self.tokens = 0
+
+
+def calculator(expression: str) -> str:
+    """Evaluate an arithmetic expression exactly.
+
+    Args:
+        expression: Numbers with + - * / ^ and parentheses, such as (12 + 7) * 3
+    """
+
+    def value(node: Any) -> Any:
+        if isinstance(node, ast.BinOp):
+            return OPERATORS[type(node.op)](value(node.left), value(node.right))
+        return float(ast.literal_eval(node))
+
+    return f"{value(ast.parse(expression, mode='eval').body):.15g}"
+
+
+def accuracy(completions: list[Any], gold: list[str], **_: Any) -> list[float]:
+    """TRL's time does not depend on the rewards, so a crude one will do."""
+    return [float(g in (c[-1].get("content") or "")[-40:]) for c, g in zip(completions, gold, strict=True)]
+
+
+def teach_granite_calls(tokenizer: Any) -> None:
+    """TRL has no parser for Granite, which writes calls as Qwen does, but with the arguments at times in a string."""
+    content = {**qwen3_template["fields"]["content"], "close_pattern": r"<\|end_of_text\|>\s*"}  # type: ignore[index]
+    tokenizer.response_template = {
+        **qwen3_template,
+        "start_anchor": "<|start_of_role|>assistant<|end_of_role|>",
+        "fields": {"tool_calls": qwen3_template["fields"]["tool_calls"], "content": content},  # type: ignore[index]
+    }
+    parse = grpo_trainer.parse_response
+
+    def parse_arguments_too(*args: Any, **kwargs: Any) -> Any:
+        message = parse(*args, **kwargs)
+        for function in (call["function"] for call in message.get("tool_calls", [])):
+            if isinstance(function.get("arguments"), str):
+                with suppress(ValueError):
+                    function["arguments"] = json.loads(function["arguments"])
+        return message
+
+    grpo_trainer.parse_response = parse_arguments_too
 
 
 def problems_of(run: Path, gen: int) -> Dataset:
@@ -47,40 +103,47 @@ def problems_of(run: Path, gen: int) -> Dataset:
     )
 
 
-def main(run: Path, metrics: Path) -> None:
+def main(run: Path, metrics: Path, changes: dict[str, Any]) -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     info = json.loads((run / "run.json").read_text())
-    options, stopwatch = info["options"], Stopwatch(metrics)
+    options = info["options"]
+    # On a CPU one row at a time fills the matrix units, and takes the least memory.
+    settings = {"activation_checkpointing": False, "per_device_train_batch_size": 1, **changes}
     config = GRPOConfig(
         output_dir=str(run / "stock"),
         use_cpu=info["device"] == "cpu",
         bf16=info["precision"] == "bf16",
         model_init_kwargs={"dtype": torch.bfloat16 if info["precision"] == "bf16" else torch.float32},
-        activation_checkpointing=False,
-        per_device_train_batch_size=options["gen"],
-        gradient_accumulation_steps=options["batch"],
+        gradient_accumulation_steps=options["batch"] * options["gen"] // settings["per_device_train_batch_size"],
         num_generations=options["gen"],
         max_completion_length=options["max_tokens"],
+        max_tool_calling_iterations=options["max_turns"] - 1,
         max_steps=options["steps"],
         learning_rate=options["lr"],
         lr_scheduler_type="constant",
         router_aux_loss_coef=0.0,
         shuffle_dataset=False,
-        save_strategy="no",
         report_to="none",
         disable_tqdm=True,
+        **settings,
     )
-    rank = options["lora_rank"]
-    reward: Any = stopwatch.reward
-    GRPOTrainer(
+    rank, tokenizer = options["lora_rank"], AutoTokenizer.from_pretrained(options["model"], padding_side="left")
+    if options["tools"]:
+        teach_granite_calls(tokenizer)
+    reward: Any = accuracy
+    trainer = TimedTrainer(
         model=options["model"],
         args=config,
+        processing_class=tokenizer,
         reward_funcs=reward,
+        tools=[calculator] if options["tools"] else None,
         train_dataset=problems_of(run, options["gen"]),
         peft_config=LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM"),
-        callbacks=[stopwatch],
-    ).train()
+    )
+    trainer.metrics = metrics
+    trainer.train()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]))
+    pairs = (setting.split("=", 1) for setting in sys.argv[3:])
+    main(Path(sys.argv[1]), Path(sys.argv[2]), {name: json.loads(value) for name, value in pairs})
