@@ -158,7 +158,7 @@ func TestOtherColumnsTravelAndDuplicatesAreReported(t *testing.T) {
 }
 
 func TestEveryWrittenFormatReadsBack(t *testing.T) {
-	problem := Problem{Context: []Message{{"system", "S"}, {"user", "U"}, {"assistant", "A"}}, Question: "Q", Gold: "2.5", Solution: "5/2\n#### 2.5"}
+	problem := Problem{Context: []Message{said("system", "S"), said("user", "U"), said("assistant", "A")}, Question: "Q", Gold: "2.5", Solution: "5/2\n#### 2.5"}
 	for _, format := range []string{"rl", "sft", "alpaca", "verl"} {
 		for _, asParquet := range []bool{false, true} {
 			var out strings.Builder
@@ -216,5 +216,34 @@ func BenchmarkOpen(b *testing.B) {
 				testkit.Must(Open(b.Context(), path, Options{}))
 			}
 		})
+	}
+}
+
+func TestToolCallsAndPairsAreRead(t *testing.T) {
+	call := Message{Role: "assistant", ToolCalls: []ToolCall{{Name: "add", Arguments: `{"a":1}`}}}
+	worked := Problem{Question: "Q", Solution: "#### 2", Work: []Message{call, said("tool", "2"), said("assistant", "#### 2")}}
+	pair := Problem{Question: "Q", Solution: "#### 2", Rejected: "No."}
+	const ask, answer = `{"role": "user", "content": "Q"}`, `{"role": "assistant", "content": "#### 2"}`
+	const work = `{"role": "assistant", "content": null, "tool_calls": [{"function": {"name": "add", "arguments": "{\"a\":1}"}}]}, {"role": "tool", "content": "2"}, ` + answer
+	for row, want := range map[string]Problem{
+		`{"messages": [` + ask + `, ` + work + `]}`:               worked,
+		`{"prompt": [` + ask + `], "completion": [` + work + `]}`: worked,
+		`{"conversations": [{"from": "human", "value": "Q"}, {"from": "function_call", "value": "{\"name\": \"add\", \"arguments\": {\"a\": 1}}"},
+			{"from": "observation", "value": "2"}, {"from": "gpt", "value": "#### 2"}]}`: worked,
+		`{"prompt": "Q", "chosen": "#### 2", "rejected": "No."}`:                                                        pair,
+		`{"chosen": [` + ask + `, ` + answer + `], "rejected": [` + ask + `, {"role": "assistant", "content": "No."}]}`: pair,
+	} {
+		source, err := Open(t.Context(), testkit.WriteFile(t, "a.jsonl", row), Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := source.whole[0]
+		if want.ID, want.Gold, got.Columns = "row-1", "2", nil; !reflect.DeepEqual(got, want) {
+			t.Errorf("%s is read as %+v", row, got)
+		}
+	}
+	_, err := Open(t.Context(), testkit.WriteFile(t, "a.jsonl", `{"prompt": "Q", "chosen": "2", "rejected": ""}`), Options{})
+	if !usage.Is(err) || !strings.Contains(err.Error(), `line 1: field "rejected"`) {
+		t.Errorf("got %v", err)
 	}
 }

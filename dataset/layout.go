@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -103,7 +104,7 @@ func hasQuestion(row Columns, m mapping) bool {
 // A layout says which columns hold what, as the first row spells them.
 type layout struct {
 	question                          []string
-	gold, solution                    string
+	gold, solution, rejected          string
 	id, system, history, placeholders string
 	// chat is true if the question is a conversation, whose last reply is the solution.
 	chat bool
@@ -119,6 +120,13 @@ func findLayout(row Columns, m mapping, goldOptional bool) (*layout, error) {
 		question: m.question, gold: m.answer, solution: m.solution,
 		id: findAny(row, "id", "uniqueid"), system: findAny(row, "system", "systemprompt"),
 		history: findAny(row, "history"), placeholders: findAny(row, "numbers"),
+	}
+	if chosen := findAny(row, "chosen"); chosen != "" && findAny(row, "rejected") != "" {
+		l.solution, l.rejected = cmp.Or(l.solution, chosen), findAny(row, "rejected")
+		// A chosen conversation may hold the question too, and what came before it.
+		if messages, _ := conversation(row.Get(chosen)); l.question == nil && afterQuestion(messages) > 0 {
+			l.question = []string{chosen}
+		}
 	}
 	if l.question == nil {
 		if l.question = usualQuestion(row); l.question == nil {
@@ -198,6 +206,9 @@ func (l *layout) String() string {
 	}
 	if l.solution != "" {
 		text += ", solution = " + l.solution
+	}
+	if l.rejected != "" {
+		text += ", rejected = " + l.rejected
 	}
 	return text
 }

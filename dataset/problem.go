@@ -2,9 +2,12 @@
 package dataset
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
 
 	fastjson "github.com/segmentio/encoding/json"
 )
@@ -19,14 +22,12 @@ type Problem struct {
 	Gold string `json:"gold"`
 	// Solution is the worked answer, where the source has one.
 	Solution string `json:"solution,omitempty"`
+	// Work is all that follows the question, where that is more than one reply of text: tool calls and their results too.
+	Work []Message `json:"work,omitempty"`
+	// Rejected is a reply that is worse than the solution, in a set of preference pairs.
+	Rejected string `json:"rejected,omitempty"`
 	// Columns is the rest of the problem's row as it was read, the answer's column too.
 	Columns Columns `json:"columns,omitempty"`
-}
-
-// A Message is one line of a written prompt or conversation.
-type Message struct {
-	Role    string `json:"role" parquet:"role"`
-	Content string `json:"content" parquet:"content"`
 }
 
 // Prompt returns the messages that put the problem to a model. A system prompt replaces the problem's own.
@@ -34,9 +35,32 @@ func (p Problem) Prompt(system string) []Message {
 	messages := slices.Clone(p.Context)
 	if system != "" {
 		messages = slices.DeleteFunc(messages, func(m Message) bool { return m.Role == "system" })
-		messages = slices.Insert(messages, 0, Message{"system", system})
+		messages = slices.Insert(messages, 0, said("system", system))
 	}
-	return append(messages, Message{"user", p.Question})
+	return append(messages, said("user", p.Question))
+}
+
+var calculatorNote = regexp.MustCompile(`<<[^<>=\n]*=[^<>\n]*>>`)
+
+// Demonstration returns the messages after the question that a model should learn to write: the work, else
+// the solution, else the gold. GSM8K's <<2*3=6>> notes are left out, as no calculator answers them.
+func (p Problem) Demonstration() []Message {
+	if text := cmp.Or(p.Solution, p.Gold); p.Work == nil && text != "" {
+		return []Message{said("assistant", calculatorNote.ReplaceAllString(text, ""))}
+	}
+	return p.Work
+}
+
+// Tools returns the JSON list of tools in the problem's "tools" column, or "".
+func (p Problem) Tools() string {
+	text, _ := p.Columns.Get("tools").(string)
+	if list, isList := p.Columns.Get("tools").([]any); isList && len(list) > 0 {
+		return jsonText(list)
+	}
+	if !strings.HasPrefix(strings.Join(strings.Fields(text), ""), "[{") {
+		return ""
+	}
+	return text
 }
 
 // A Column is a named value, of a type that JSON has. A number is a [json.Number].

@@ -22,12 +22,12 @@ func (l *layout) problem(row Columns, goldOptional bool) (p Problem, loose bool,
 	}
 	p.ID = cellText(value(l.id))
 	if system := cellText(value(l.system)); system != "" {
-		p.Context = []Message{{"system", system}}
+		p.Context = []Message{said("system", system)}
 	}
 	history, _ := value(l.history).([]any)
 	for _, turn := range history {
 		if pair, _ := turn.([]any); len(pair) == 2 {
-			p.Context = append(p.Context, Message{"user", cellText(pair[0])}, Message{"assistant", cellText(pair[1])})
+			p.Context = append(p.Context, said("user", cellText(pair[0])), said("assistant", cellText(pair[1])))
 		}
 	}
 	for _, name := range l.question {
@@ -39,8 +39,17 @@ func (l *layout) problem(row Columns, goldOptional bool) (p Problem, loose bool,
 		return p, false, fmt.Errorf("field %q: the question is empty; fill it in or remove the row", l.question[len(l.question)-1])
 	}
 	p.Question = fillPlaceholders(p.Question, cellText(value(l.placeholders)))
-	if p.Solution == "" {
-		p.Solution = replyText(value(l.solution))
+	if p.Solution == "" && p.Work == nil {
+		replies, err := repliesIn(value(l.solution))
+		if err != nil {
+			return p, false, fmt.Errorf("field %q: %w", l.solution, err)
+		}
+		p.setReplies(replies)
+	}
+	if l.rejected != "" {
+		if err := p.readRejected(value(l.rejected)); err != nil {
+			return p, false, fmt.Errorf("field %q: %w", l.rejected, err)
+		}
 	}
 	if loose, err = p.readGold(value(l.gold), l.gold != ""); err != nil && !goldOptional {
 		return p, false, fmt.Errorf("field %q: %w", cmp.Or(l.gold, l.solution, l.question[0]), err)
@@ -61,13 +70,12 @@ func (p *Problem) addQuestion(value any) error {
 	text, scalar := scalarText(value)
 	switch list, isList := value.([]any); {
 	case messages != nil:
-		if last := messages[len(messages)-1]; last.Role == "assistant" {
-			p.Solution, messages = last.Content, messages[:len(messages)-1]
-		}
-		if len(messages) == 0 || messages[len(messages)-1].Role != "user" {
+		asked := afterQuestion(messages)
+		if asked == 0 || asked < len(messages) && messages[len(messages)-1].Role != "assistant" {
 			return errors.New("the conversation must end with a user's message, or with the reply to one")
 		}
-		p.Context, text = append(p.Context, messages[:len(messages)-1]...), messages[len(messages)-1].Content
+		p.setReplies(messages[asked:])
+		p.Context, text = append(p.Context, messages[:asked-1]...), messages[asked-1].Content
 	case isList && len(list) <= 26 && !slices.ContainsFunc(list, func(item any) bool { return cellText(item) == "" }):
 		for i, choice := range list {
 			text = strings.TrimSpace(fmt.Sprintf("%s\n%c. %s", text, 'A'+i, cellText(choice)))
@@ -114,58 +122,31 @@ func scalarText(value any) (string, bool) {
 	return "", false
 }
 
-// replyText reads a solution, which TRL writes as text or as messages.
-func replyText(value any) string {
-	if messages, _ := conversation(value); messages != nil {
-		return messages[len(messages)-1].Content
+// repliesIn reads a solution, which TRL writes as text or as messages.
+func repliesIn(value any) ([]Message, error) {
+	messages, err := conversation(value)
+	if text := cellText(value); messages == nil && text != "" {
+		messages = []Message{said("assistant", text)}
 	}
-	return cellText(value)
+	return messages[afterQuestion(messages):], err
 }
 
-var roles = map[string]string{
-	"system": "system", "developer": "system", "user": "user", "human": "user",
-	"assistant": "assistant", "gpt": "assistant", "model": "assistant", "bot": "assistant",
+func (p *Problem) setReplies(replies []Message) {
+	if len(replies) > 0 {
+		p.Solution = replies[len(replies)-1].Content
+	}
+	if len(replies) > 1 || slices.ContainsFunc(replies, Message.usesTools) {
+		p.Work = replies
+	}
 }
 
-// conversation reads OpenAI's or ShareGPT's messages, and returns nil for any other value.
-func conversation(value any) (messages []Message, err error) {
-	list, _ := value.([]any)
-	if len(list) == 1 && notObject(list[0]) {
-		return conversation(list[0])
+func (p *Problem) readRejected(value any) error {
+	replies, err := repliesIn(value)
+	if err == nil && (len(replies) != 1 || replies[0].usesTools() || p.Solution == "" || p.Work != nil) {
+		err = errors.New("a pair needs a chosen and a rejected reply, each one message of text")
 	}
-	if len(list) == 0 || slices.ContainsFunc(list, notObject) {
-		return nil, nil
+	if err == nil {
+		p.Rejected = replies[0].Content
 	}
-	for i, item := range list {
-		fields := columnsOf(item.(map[string]any))
-		_, role, _ := find(fields, findAny(fields, "role", "from"))
-		_, content, _ := find(fields, findAny(fields, "content", "value"))
-		message := Message{Role: roles[strings.ToLower(cellText(role))]}
-		if message.Role == "" {
-			return nil, fmt.Errorf("message %d has the role %q; only system, user and assistant are read", i+1, cellText(role))
-		}
-		if message.Content, err = contentText(content); err != nil {
-			return nil, fmt.Errorf("message %d: %w", i+1, err)
-		}
-		messages = append(messages, message)
-	}
-	return messages, nil
-}
-
-// contentText reads text, or a list of text parts.
-func contentText(content any) (string, error) {
-	if text, ok := scalarText(content); ok {
-		return text, nil
-	}
-	parts, _ := content.([]any)
-	var texts []string
-	for _, part := range parts {
-		if object, ok := part.(map[string]any); ok && object["type"] == "text" {
-			texts = append(texts, cellText(object["text"]))
-		}
-	}
-	if texts == nil || len(texts) < len(parts) {
-		return "", errors.New("its content is not all text, and only text is read")
-	}
-	return strings.Join(texts, "\n"), nil
+	return err
 }

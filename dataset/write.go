@@ -1,9 +1,10 @@
 package dataset
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
-	"regexp"
+	"slices"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -17,20 +18,31 @@ type Set struct {
 	// System is the system prompt of every row, if any.
 	System string
 	// Source is verl's data_source, by which it picks a reward.
-	Source   string
-	Problems []Problem
+	Source string
+	// Tools is the JSON list of the tools that an "sft" row offers, unless its problem has a "tools" column.
+	Tools string
+	// KeepGolds adds ground_truth to "sft" rows, whose replies may not mark their answers.
+	KeepGolds bool
+	Problems  []Problem
 }
 
-type rlRow struct {
-	ID          string    `json:"id" parquet:"id"`
-	Question    string    `json:"question" parquet:"question"`
-	Prompt      []Message `json:"prompt" parquet:"prompt,list"`
-	GroundTruth string    `json:"ground_truth" parquet:"ground_truth"`
+type rlRow[M any] struct {
+	ID          string `json:"id" parquet:"id"`
+	Question    string `json:"question" parquet:"question"`
+	Prompt      []M    `json:"prompt" parquet:"prompt,list"`
+	GroundTruth string `json:"ground_truth" parquet:"ground_truth"`
 }
 
 type sftRow struct {
-	ID       string    `json:"id" parquet:"id"`
-	Messages []Message `json:"messages" parquet:"messages,list"`
+	ID       string        `json:"id" parquet:"id"`
+	Messages []textMessage `json:"messages" parquet:"messages,list"`
+}
+
+type agentRow struct {
+	ID          string        `json:"id" parquet:"id"`
+	Messages    []toolMessage `json:"messages" parquet:"messages,list"`
+	Tools       string        `json:"tools,omitempty" parquet:"tools,optional"`
+	GroundTruth string        `json:"ground_truth,omitempty" parquet:"ground_truth,optional"`
 }
 
 type alpacaRow struct {
@@ -43,11 +55,11 @@ type alpacaRow struct {
 }
 
 type verlRow struct {
-	DataSource  string     `json:"data_source" parquet:"data_source"`
-	Prompt      []Message  `json:"prompt" parquet:"prompt,list"`
-	Ability     string     `json:"ability" parquet:"ability"`
-	RewardModel verlReward `json:"reward_model" parquet:"reward_model"`
-	ExtraInfo   verlInfo   `json:"extra_info" parquet:"extra_info"`
+	DataSource  string        `json:"data_source" parquet:"data_source"`
+	Prompt      []textMessage `json:"prompt" parquet:"prompt,list"`
+	Ability     string        `json:"ability" parquet:"ability"`
+	RewardModel verlReward    `json:"reward_model" parquet:"reward_model"`
+	ExtraInfo   verlInfo      `json:"extra_info" parquet:"extra_info"`
 }
 
 type verlReward struct {
@@ -67,14 +79,24 @@ func (s Set) WriteJSONL(w io.Writer) error { return s.write(w, false) }
 func (s Set) WriteParquet(w io.Writer) error { return s.write(w, true) }
 
 func (s Set) write(w io.Writer, asParquet bool) error {
+	calls := slices.ContainsFunc(s.Problems, func(p Problem) bool { return slices.ContainsFunc(p.Context, Message.usesTools) })
+	if calls && (s.Format == "alpaca" || s.Format == "verl") {
+		return usage.Errorf("--format %s cannot hold the tool calls in these conversations; use rl or sft", s.Format)
+	}
 	switch s.Format {
 	case "rl":
-		return writeRows(w, asParquet, s.Problems, func(p Problem) rlRow {
-			return rlRow{p.ID, p.Question, p.Prompt(s.System), p.Gold}
-		})
+		if calls {
+			return writeRows(w, asParquet, s.Problems, rlLayout(s.System, withTools))
+		}
+		return writeRows(w, asParquet, s.Problems, rlLayout(s.System, asText))
 	case "sft":
+		if calls || s.Tools != "" || s.KeepGolds || slices.ContainsFunc(s.Problems, func(p Problem) bool { return p.Work != nil || p.Tools() != "" }) {
+			return writeRows(w, asParquet, s.Problems, func(p Problem) agentRow {
+				return agentRow{p.ID, withTools(append(p.Prompt(s.System), p.Demonstration()...)), cmp.Or(p.Tools(), s.Tools), p.Gold}
+			})
+		}
 		return writeRows(w, asParquet, s.Problems, func(p Problem) sftRow {
-			return sftRow{p.ID, append(p.Prompt(s.System), Message{"assistant", p.target()})}
+			return sftRow{p.ID, asText(append(p.Prompt(s.System), p.Demonstration()...))}
 		})
 	case "alpaca":
 		return writeRows(w, asParquet, s.Problems, s.alpaca)
@@ -82,15 +104,22 @@ func (s Set) write(w io.Writer, asParquet bool) error {
 		index := -1
 		return writeRows(w, asParquet, s.Problems, func(p Problem) verlRow {
 			index++
-			return verlRow{s.Source, p.Prompt(s.System), "math", verlReward{"rule", p.Gold}, verlInfo{index, p.ID}}
+			return verlRow{s.Source, asText(p.Prompt(s.System)), "math", verlReward{"rule", p.Gold}, verlInfo{index, p.ID}}
 		})
 	}
 	return usage.Unknown("format", s.Format, "rl", "sft", "alpaca", "verl")
 }
 
+func rlLayout[M any](system string, write func([]Message) []M) func(Problem) rlRow[M] {
+	return func(p Problem) rlRow[M] { return rlRow[M]{p.ID, p.Question, write(p.Prompt(system)), p.Gold} }
+}
+
 // alpaca keeps earlier turns as "history", a list of question and reply pairs, as LLaMA-Factory does.
 func (s Set) alpaca(p Problem) alpacaRow {
-	row := alpacaRow{Instruction: p.Question, Output: p.target(), Answer: p.Gold}
+	row := alpacaRow{Instruction: p.Question, Answer: p.Gold}
+	if replies := p.Demonstration(); replies != nil {
+		row.Output = replies[len(replies)-1].Content
+	}
 	prompt := p.Prompt(s.System)
 	for _, message := range prompt[:len(prompt)-1] {
 		switch last := len(row.History) - 1; {
@@ -103,16 +132,6 @@ func (s Set) alpaca(p Problem) alpacaRow {
 		}
 	}
 	return row
-}
-
-var calculatorNote = regexp.MustCompile(`<<[^<>=\n]*=[^<>\n]*>>`)
-
-// target is the reply to learn. GSM8K's <<2*3=6>> notes are left out, as no calculator answers them.
-func (p Problem) target() string {
-	if p.Solution == "" {
-		return p.Gold
-	}
-	return calculatorNote.ReplaceAllString(p.Solution, "")
 }
 
 func writeRows[Row any](w io.Writer, asParquet bool, problems []Problem, layout func(Problem) Row) error {

@@ -16,21 +16,21 @@ type Outcome struct {
 	reward.Attempt
 }
 
-// Run runs and grades one episode of each problem.
+// Run runs and grades gen episodes of each problem, which stand together.
 // With a [*rollout.FailureError] it also returns the outcomes of the episodes that ran.
-func Run(ctx context.Context, runner rollout.Runner, grader *reward.Grader, problems []dataset.Problem, seed uint64) ([]Outcome, error) {
-	groups, failure := runner.Groups(ctx, problems, 1, seed)
+func Run(ctx context.Context, runner rollout.Runner, grader *reward.Grader, problems []dataset.Problem, gen int, seed uint64) (outcomes []Outcome, err error) {
+	groups, failure := runner.Groups(ctx, problems, gen, seed)
 	if failure != nil && !errors.As(failure, new(*rollout.FailureError)) {
 		return nil, failure
 	}
-	outcomes := make([]Outcome, len(groups))
-	for i, group := range groups {
-		episode := group.Episodes[0]
-		verdict, err := grader.Grade(ctx, episode.Output, group.Problem.Gold)
-		if err != nil {
-			return nil, err
+	for _, group := range groups {
+		for _, episode := range group.Episodes {
+			verdict, err := grader.Grade(ctx, episode.Output, group.Problem.Gold)
+			if err != nil {
+				return nil, err
+			}
+			outcomes = append(outcomes, Outcome{group.Problem, reward.Attempt{Episode: episode, Verdict: verdict}})
 		}
-		outcomes[i] = Outcome{group.Problem, reward.Attempt{Episode: episode, Verdict: verdict}}
 	}
 	return outcomes, failure
 }

@@ -30,6 +30,26 @@ func StandardizedAdvantages(r []float64) []float64 {
 	return advantages
 }
 
+// LeaveOneOutAdvantages returns r[i] minus the mean of the other rewards, as RLOO does.
+// Tied rewards, or a group of one, give exactly 0.
+func LeaveOneOutAdvantages(r []float64) []float64 {
+	advantages := Advantages(r)
+	if n := float64(len(r)); n > 1 {
+		floats.Scale(n/(n-1), advantages)
+	}
+	return advantages
+}
+
+// BestAgainstWorst returns 1 for the highest reward, -1 for the lowest, and 0 for the others: DPO's pair.
+// Among equals it takes the first. Tied rewards give no pair.
+func BestAgainstWorst(r []float64) []float64 {
+	advantages := make([]float64, len(r))
+	if !Tied(r) {
+		advantages[floats.MaxIdx(r)], advantages[floats.MinIdx(r)] = 1, -1
+	}
+	return advantages
+}
+
 // Tied reports whether the rewards give nothing to compare.
 func Tied(r []float64) bool {
 	return len(r) < 2 || floats.Max(r)-floats.Min(r) <= tieTolerance

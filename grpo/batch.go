@@ -5,9 +5,12 @@ import "github.com/rltool/rltool/rollout"
 // A Batch is one optimizer step's rows.
 type Batch struct {
 	Rows []Row `json:"rows"`
-	// SampledTokens divides the loss. It counts episodes without an advantage too, so that
+	// SampledTokens or Episodes divides the loss. Both count episodes without an advantage too, so that
 	// leaving out their rows does not change the update.
 	SampledTokens int `json:"sampled_tokens"`
+	Episodes      int `json:"episodes"`
+	// KeepAll keeps those rows all the same, for a KL term.
+	KeepAll bool `json:"-"`
 }
 
 // A Row is one path through an episode. Each slice has an entry for each token.
@@ -25,11 +28,12 @@ func (b *Batch) Add(episode rollout.Episode, advantage float64) {
 	if episode.Stop == rollout.StopFailed {
 		return
 	}
+	b.Episodes++
 	pending := make([]bool, len(episode.Turns))
 	for i, turn := range episode.Turns {
 		if turn.Trained && len(turn.SampledIDs) > 0 {
 			b.SampledTokens += len(turn.SampledIDs)
-			pending[i] = advantage != 0
+			pending[i] = advantage != 0 || b.KeepAll
 		}
 	}
 	// Children come after their parents, so going backwards meets the leaves first.

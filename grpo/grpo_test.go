@@ -22,11 +22,24 @@ func ExampleStandardizedAdvantages() {
 	// Output: [1.4997 -0.4999 -0.4999 -0.4999]
 }
 
+func ExampleLeaveOneOutAdvantages() {
+	// By hand: 4 - (1+1)/2, and 1 - (4+1)/2.
+	fmt.Println(grpo.LeaveOneOutAdvantages([]float64{4, 1, 1}))
+	// Output: [3 -1.5 -1.5]
+}
+
+func ExampleBestAgainstWorst() {
+	fmt.Println(grpo.BestAgainstWorst([]float64{1.1, 0, 1.2, 0}))
+	// Output: [0 -1 1 0]
+}
+
 func TestTiedGroupsGetExactlyZero(t *testing.T) {
 	tenth := 0.1
 	for _, rewards := range [][]float64{{}, {3}, {0.1, 0.1, 0.1}, {tenth + 0.2, 0.3}} {
-		if zeros := make([]float64, len(rewards)); !slices.Equal(grpo.Advantages(rewards), zeros) || !slices.Equal(grpo.StandardizedAdvantages(rewards), zeros) {
-			t.Errorf("%v has an advantage", rewards)
+		for _, advantages := range []func([]float64) []float64{grpo.Advantages, grpo.StandardizedAdvantages, grpo.LeaveOneOutAdvantages, grpo.BestAgainstWorst} {
+			if !slices.Equal(advantages(rewards), make([]float64, len(rewards))) {
+				t.Errorf("%v has an advantage", rewards)
+			}
 		}
 	}
 }
@@ -41,7 +54,7 @@ func TestOnlySampledTokensAreTrained(t *testing.T) {
 	batch.Add(episode, 0)
 	episode.Stop = rollout.StopFailed
 	batch.Add(episode, 2)
-	want := grpo.Batch{SampledTokens: 6, Rows: []grpo.Row{{
+	want := grpo.Batch{SampledTokens: 6, Episodes: 2, Rows: []grpo.Row{{
 		Tokens: []int{1, 2, 3, 4, 5, 6}, Trained: []bool{false, false, true, false, true, true},
 		Advantages: []float64{0, 0, 2, 0, 2, 2}, Logprobs: []*float64{nil, nil, new(-0.5), nil, nil, nil},
 	}}}

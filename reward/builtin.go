@@ -31,6 +31,19 @@ func Length(limit int) Reward {
 	return ifCorrect(func(a Attempt) float64 { return max(0, 1-float64(a.Tokens())/float64(limit)) })
 }
 
+// overlong is DAPO's soft penalty on an episode's longest turn. It falls from 0 to -1 over the last fifth of the limit.
+type overlong int
+
+func (limit overlong) Score(_ context.Context, _ dataset.Problem, attempts []Attempt) ([]float64, error) {
+	scores := make([]float64, len(attempts))
+	for i, attempt := range attempts {
+		for _, turn := range attempt.Turns {
+			scores[i] = max(-1, min(scores[i], 4-5*float64(turn.Tokens)/float64(limit)))
+		}
+	}
+	return scores, nil
+}
+
 const stepCap = 4
 
 // Step pays a correct answer a quarter for each step that leads to it, up to 1.

@@ -32,14 +32,17 @@ var kinds = map[string]func(argument string, options Options) (Part, error){
 	"accuracy": func(string, Options) (Part, error) { return Part{Name: "accuracy", Reward: Accuracy()}, nil },
 	"length":   func(_ string, o Options) (Part, error) { return Part{Name: "length", Reward: Length(o.MaxTokens)}, nil },
 	"step":     func(string, Options) (Part, error) { return Part{Name: "step", Reward: Step()}, nil },
-	"format":   formatPart,
-	"judge":    judgePart,
-	"py":       pythonPart,
-	"cmd":      commandPart,
+	"overlong": func(_ string, o Options) (Part, error) {
+		return Part{Name: "overlong", Reward: overlong(o.MaxTokens)}, nil
+	},
+	"format": formatPart,
+	"judge":  judgePart,
+	"py":     pythonPart,
+	"cmd":    commandPart,
 }
 
 var (
-	kindName  = regexp.MustCompile(`^\s*(accuracy|length|step|format|judge|py|cmd)\s*($|[:=])`)
+	kindName  = regexp.MustCompile(`^\s*(accuracy|length|step|overlong|format|judge|py|cmd)\s*($|[:=])`)
 	otherItem = regexp.MustCompile(`^\s*[a-z]{3,}=[\d.]+$`)
 	weighted  = regexp.MustCompile(`^(?s)(.*)=\s*([-+]?[\d.]+(?:e[-+]?\d+)?)$`)
 )
@@ -88,13 +91,13 @@ func parsePart(item string, options Options) (Part, error) {
 	kind, argument, _ := strings.Cut(strings.TrimSpace(spec), ":")
 	build := kinds[kind]
 	if build == nil {
-		return Part{}, usage.Unknown("reward", kind, "accuracy", "length", "step", "format", "format:REGEX", "judge", "judge:group", "py:FILE:FUNCTION", "cmd:PROGRAM")
+		return Part{}, usage.Unknown("reward", kind, "accuracy", "length", "step", "overlong", "format", "format:REGEX", "judge", "judge:group", "py:FILE:FUNCTION", "cmd:PROGRAM")
 	}
 	part, err := build(argument, options)
 	if err != nil {
 		return Part{}, err
 	}
-	if part.needsGold() && argument != "" {
+	if (part.needsGold() || kind == "overlong") && argument != "" {
 		return Part{}, usage.Errorf("the reward %s takes only a weight, as in %[1]s=0.5", kind)
 	}
 	part.Weight, err = strconv.ParseFloat(weight, 64)

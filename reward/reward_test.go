@@ -105,3 +105,12 @@ func TestMix(t *testing.T) {
 		}
 	}
 }
+
+func TestOverlongFallsOverTheLastFifth(t *testing.T) {
+	mix := testkit.Must(reward.Parse("overlong", reward.Options{MaxTokens: 100}))
+	for tokens, want := range map[int]float64{10: 0, 80: 0, 90: -0.5, 100: -1} {
+		if got := testkit.Must(mix.Score(t.Context(), dataset.Problem{}, []reward.Attempt{attempt("5", tokens)})); got[0].Reward != want {
+			t.Errorf("%d tokens earn %v, want %v", tokens, got[0].Reward, want)
+		}
+	}
+}

@@ -7,6 +7,8 @@ package rollout
 import (
 	"context"
 	"encoding/json"
+
+	"github.com/rltool/rltool/dataset"
 )
 
 // An Agent is any code that talks to a model in order to solve a problem.
@@ -58,22 +60,7 @@ const (
 )
 
 // A Message is one entry of a conversation.
-type Message struct {
-	Role      string     `json:"role"`
-	Content   string     `json:"content"`
-	ToolCalls []ToolCall `json:"tool_calls,omitempty"`
-	// ToolCallID names the call that a tool's message answers.
-	ToolCallID string `json:"tool_call_id,omitempty"`
-	// ToolFailed is true if a tool's message reports an error.
-	ToolFailed bool `json:"tool_failed,omitempty"`
-}
+type Message = dataset.Message
 
 // A ToolCall is a model's attempt to call a tool.
-type ToolCall struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
-	// Arguments is a JSON object, or in a malformed call whatever the model wrote.
-	Arguments string `json:"arguments"`
-	// Malformed says why the call cannot be run, or is empty.
-	Malformed string `json:"malformed,omitempty"`
-}
+type ToolCall = dataset.ToolCall

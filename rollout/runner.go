@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,6 +21,8 @@ type Runner struct {
 	System string
 	// Concurrency bounds the episodes in flight. Zero means one.
 	Concurrency int
+	// Until, if set, is the time after which no further group is started.
+	Until time.Time
 	// Progress, if set, is called after each episode, one call at a time.
 	Progress func(done, total int)
 }
@@ -37,12 +40,8 @@ func (e *FailureError) Error() string {
 
 // Episode runs the agent once.
 func (r Runner) Episode(ctx context.Context, problem dataset.Problem, seed uint64) Episode {
-	var prompt []Message
-	for _, message := range problem.Prompt(r.System) {
-		prompt = append(prompt, Message{Role: message.Role, Content: message.Content})
-	}
 	model := &recorder{policy: r.Policy, sampling: r.Sampling, seeds: rand.New(rand.NewPCG(seed, 0))}
-	return model.end(r.Agent.Solve(ctx, model, prompt))
+	return model.end(r.Agent.Solve(ctx, model, problem.Prompt(r.System)))
 }
 
 // Groups runs size episodes of each problem, each with a seed of its own drawn from seed.
@@ -56,6 +55,9 @@ func (r Runner) Groups(ctx context.Context, problems []dataset.Problem, size int
 	running.SetLimit(count.wave)
 	started := 0
 	for ; started < count.total && ctx.Err() == nil && count.verdict() == nil; started++ {
+		if started > 0 && started%size == 0 && !r.Until.IsZero() && time.Now().After(r.Until) {
+			break
+		}
 		i, seed := started, seeds.Uint64()
 		running.Go(func() error {
 			episodes[i] = r.Episode(ctx, problems[i/size], seed)

@@ -37,7 +37,7 @@ func runJob(b *testing.B, job *Job) (steps []metrics) {
 		b.Fatal(err)
 	}
 	for line := range strings.Lines(string(testkit.Must(os.ReadFile(run.Dir(result.Run).Path(run.MetricsFile))))) {
-		step := metrics{updateStats: &updateStats{}}
+		step := metrics{}
 		if err := json.Unmarshal([]byte(line), &step); err != nil {
 			b.Fatal(err)
 		}

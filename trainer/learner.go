@@ -1,44 +1,64 @@
 package trainer
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"slices"
 
 	"github.com/rltool/rltool/grpo"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/worker"
 )
-
-type updateStats struct {
-	Loss     float64 `json:"loss"`
-	GradNorm float64 `json:"grad_norm"`
-	Entropy  float64 `json:"entropy"`
-	// LogprobGap is the mean distance between the sampler's and the learner's logprob of a token.
-	LogprobGap float64 `json:"logprob_gap"`
-	// ActivationCheckpointing is whether memory was so short that activations were computed twice.
-	ActivationCheckpointing bool `json:"activation_checkpointing"`
-	// MemoryGB is what the worker held on its device at the end of the update.
-	MemoryGB float64 `json:"memory_gb"`
-}
 
 func (l *loop) startLearner(ctx context.Context) error {
 	l.show.Status("Starting the learner")
 	o := l.options
-	settings := map[string]any{
-		"learning_rate": o.LR, "lora_rank": o.LoRARank, "lora_alpha": 2 * o.LoRARank, "max_grad_norm": 1, "seed": o.Seed,
+	settings := worker.LearnerSettings{
+		Loss: l.stage.loss, LoRARank: o.LoRARank, LoRAAlpha: cmp.Or(l.init.Alpha, float64(2*o.LoRARank)), MaxGradNorm: 1, Seed: o.Seed,
 	}
-	if err := l.worker.Call(ctx, "/learner/start", settings, nil); err != nil {
-		return fmt.Errorf("starting the learner: %w", err)
+	if l.state.Start != "" {
+		settings.Init = l.dir.Path(l.state.Start)
 	}
-	return nil
+	return l.worker.StartLearner(ctx, settings)
 }
 
-// update takes one optimizer step, and saves the adapter and the optimizer to checkpoint.
-func (l *loop) update(ctx context.Context, batch grpo.Batch, checkpoint string) (*updateStats, error) {
-	var stats updateStats
-	if err := l.worker.Call(ctx, "/learner/update", batch, &stats); err != nil {
-		return nil, fmt.Errorf("updating: %w", err)
+// batches deals a step's groups into a batch for each update, so that each gets its share of those that teach.
+// A batch with nothing to learn from is left out: it has no gradient, and momentum alone would still move the weights.
+func (s stage) batches(records []record) ([]grpo.Batch, error) {
+	groups := groupsOf(records)
+	groups = slices.Concat(slices.DeleteFunc(slices.Clone(groups), isTied), slices.DeleteFunc(groups, func(g []record) bool { return !isTied(g) }))
+	batches, pairs := make([]grpo.Batch, s.updates), s.loss.Type == "dpo"
+	for i, group := range groups {
+		batch := &batches[i%len(batches)]
+		batch.KeepAll = s.loss.Beta > 0 && !pairs
+		if pairs { // the chosen row, then the rejected one
+			group = slices.SortedStableFunc(slices.Values(group), func(a, b record) int { return cmp.Compare(b.Advantage, a.Advantage) })
+		}
+		for _, r := range group {
+			if r.Advantage != 0 || !s.filters || batch.KeepAll {
+				batch.Add(r.Episode, r.Advantage)
+			}
+			if pairs && len(batch.Rows) != batch.Episodes {
+				return nil, usage.Errorf("dpo compares two conversations, but an episode of %s is not exactly one; use another --algo", r.Problem.ID)
+			}
+		}
 	}
-	if err := l.worker.Call(ctx, "/learner/save", map[string]string{"path": checkpoint}, nil); err != nil {
-		return nil, fmt.Errorf("saving %s: %w", checkpoint, err)
+	return slices.DeleteFunc(batches, func(b grpo.Batch) bool { return len(b.Rows) == 0 }), nil
+}
+
+// update takes an optimizer step for each batch. Its figures are those of the first, which alone is on-policy,
+// but for the share clipped, which is the last one's.
+func (l *loop) update(ctx context.Context, batches []grpo.Batch, rate float64) (*worker.UpdateStats, error) {
+	l.show.Status(l.label("learning"))
+	var all []worker.UpdateStats
+	for i, batch := range batches {
+		stats, err := l.worker.Update(ctx, worker.Update{Batch: batch, LearningRate: rate, Stale: i > 0})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, stats)
+		all[0].Clipped, all[0].MemoryGB = stats.Clipped, stats.MemoryGB
+		all[0].ActivationCheckpointing = all[0].ActivationCheckpointing || stats.ActivationCheckpointing
 	}
-	return &stats, nil
+	return &all[0], nil
 }

@@ -6,102 +6,117 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rltool/rltool/grpo"
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/rollout/server"
 )
 
 // A loop is a job under way.
 type loop struct {
 	*Job
 	worker *worker.Worker
+	policy server.TokenPolicy
 	dir    run.Dir
 	state  run.State
-	show   *display.Display
-	clock  clock
-	// checkpointing is whether the user has been told of activation checkpointing.
-	checkpointing bool
+	stage  stage
+	// rows are the usable problems of each stage whose replies are given.
+	rows  map[int][]dataset.Problem
+	show  *display.Display
+	clock clock
+	// told holds what the user is told only once.
+	told map[string]bool
 }
 
-func (l *loop) train(ctx context.Context) (result Result, err error) {
-	l.Runner.Concurrency = l.worker.Concurrency()
-	if l.Runner.Policy, err = l.worker.Serve(ctx, "", 0); err != nil {
-		return Result{}, err
-	}
-	if err := l.startLearner(ctx); err != nil {
+func (l *loop) train(ctx context.Context) (Result, error) {
+	if err := l.begin(ctx); err != nil {
 		return Result{}, err
 	}
 	before, err := l.scoreHeldOut(ctx, "before")
 	if err != nil {
 		return Result{}, err
 	}
-	for step := 1; step <= l.options.Steps; step++ {
-		if err := l.step(ctx, step); err != nil {
-			return Result{}, fmt.Errorf("step %d: %w", step, err)
+	var afterSFT []record
+	if l.state.Stage+1 < len(l.stages()) {
+		if afterSFT, err = l.trainStage(ctx, "sft"); err != nil {
+			return Result{}, err
+		}
+		if err := l.nextStage(ctx); err != nil {
+			return Result{}, err
 		}
 	}
-	after, err := l.scoreHeldOut(ctx, "after")
+	after, err := l.trainStage(ctx, "after")
 	if err != nil {
 		return Result{}, err
 	}
-	result = Result{Run: string(l.dir), Data: l.Source.Name, Steps: l.state.Step, Updates: l.state.PolicyVersion, Notices: l.Notices}
-	result.HeldOut, result.Reward = compare(before, after)
+	result := l.result(before, afterSFT, after)
 	return result, l.dir.WriteJSON(run.ResultFile, result)
 }
 
-// step samples groups, compares the episodes within each, and moves the policy towards the better ones.
-func (l *loop) step(ctx context.Context, step int) error {
-	start := time.Now()
-	records, err := l.sample(ctx, step)
+func (l *loop) trainStage(ctx context.Context, scoreName string) ([]record, error) {
+	for l.goesOn() {
+		if err := l.step(ctx); err != nil {
+			return nil, fmt.Errorf("step %d: %w", l.state.Step+1, err)
+		}
+	}
+	return l.scoreHeldOut(ctx, scoreName)
+}
+
+// step gathers groups, compares the episodes within each, and moves the policy towards the better ones.
+func (l *loop) step(ctx context.Context) error {
+	start, next := time.Now(), l.state
+	next.Step++
+	gather := l.sample
+	if l.stage.given {
+		gather = l.recite
+	}
+	records, err := gather(ctx, &next)
+	if err := errors.Join(err, l.store(run.StepName(next.Step), records)); err != nil {
+		return err
+	}
+	batches, err := l.stage.batches(records)
 	if err != nil {
 		return err
 	}
-	var batch grpo.Batch
-	for _, record := range records {
-		batch.Add(record.Episode, record.Advantage)
-	}
-	m := measure(step, records)
-	m.SampleSeconds = time.Since(start).Seconds()
+	m := measure(next.Step, records, batches)
+	m.Algo, m.SampleSeconds = l.stage.name, time.Since(start).Seconds()
+	m.LR = learningRate(l.stage.lr, l.taken()+1, l.options.Warmup, l.options.Decay, l.stageProgress())
 
-	next := l.state
-	// With every group tied there is no gradient, and momentum alone would still move the weights.
-	if len(batch.Rows) > 0 {
-		next.PolicyVersion, next.Checkpoint = next.PolicyVersion+1, run.Checkpoint(step)
-		l.show.Status(l.label(step, "learning"))
-		if m.updateStats, err = l.update(ctx, batch, l.dir.Path(next.Checkpoint)); err != nil {
+	if len(batches) > 0 {
+		if m.UpdateStats, err = l.update(ctx, batches, m.LR); err != nil {
 			return err
 		}
-		if l.Runner.Policy, err = l.worker.Serve(ctx, l.dir.Path(next.Checkpoint), next.PolicyVersion); err != nil {
+		next.PolicyVersion, next.Checkpoint = next.PolicyVersion+1, run.Checkpoint(next.Step)
+		if err := l.worker.Save(ctx, l.dir.Path(next.Checkpoint)); err != nil {
+			return err
+		}
+		if err := l.serve(ctx, next); err != nil {
 			return err
 		}
 	}
 	m.Seconds = time.Since(start).Seconds()
-	next.Step, m.UpdateSeconds = step, m.Seconds-m.SampleSeconds
+	m.UpdateSeconds = m.Seconds - m.SampleSeconds
 	return l.commit(next, m)
 }
 
-func (l *loop) sample(ctx context.Context, step int) ([]record, error) {
-	runner := l.Runner
-	runner.Sampling.Temperature = 1 // where the sampler's logprobs are those of the distribution that it drew from
-	runner.Progress = l.show.Counter(l.label(step, "sampling"))
-	problems := problemsAt(l.Train, l.options.Seed, step, l.options.Batch)
-	groups, failure := runner.Groups(ctx, problems, l.options.Gen, l.options.Seed<<20+uint64(step))
-	return l.scoreAndStore(ctx, run.StepName(step), recordsOf(step, groups), failure)
+// serve makes a state's checkpoint the policy.
+func (l *loop) serve(ctx context.Context, state run.State) (err error) {
+	folder := ""
+	if state.Checkpoint != "" {
+		folder = l.dir.Path(state.Checkpoint)
+	}
+	l.policy, err = l.worker.Serve(ctx, folder, state.PolicyVersion)
+	l.Runner.Policy = l.policy
+	return err
 }
 
-// scoreAndStore stores the episodes even if sampling or a reward failed, since they show why.
-func (l *loop) scoreAndStore(ctx context.Context, name string, records []record, failure error) ([]record, error) {
+// store keeps episodes even if sampling or a reward failed, since they show why.
+func (l *loop) store(name string, records []record) error {
 	if records == nil {
-		return nil, failure
+		return nil
 	}
-	for _, group := range groupsOf(records) {
-		if err := l.score(ctx, group); err != nil {
-			failure = errors.Join(failure, err)
-			break
-		}
-	}
-	return records, errors.Join(failure, run.WriteLines(l.dir.Path(run.EpisodesDir, name+".jsonl"), records))
+	return run.WriteLines(l.dir.Path(run.EpisodesDir, name+".jsonl"), records)
 }
 
 func (l *loop) commit(next run.State, m metrics) error {
@@ -112,6 +127,7 @@ func (l *loop) commit(next run.State, m metrics) error {
 		return err
 	}
 	l.state = next
+	l.clock.stepping, l.clock.steps = l.clock.stepping+time.Duration(m.Seconds*float64(time.Second)), l.clock.steps+1
 	l.showStep(m)
 	return nil
 }

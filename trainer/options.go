@@ -3,8 +3,6 @@ package trainer
 import (
 	"cmp"
 	"math"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/rltool/rltool/internal/usage"
@@ -17,6 +15,7 @@ import (
 // They are saved with the run, once those left empty have been resolved.
 type Options struct {
 	Algo      string `json:"algo"`
+	Init      string `json:"init"`
 	Model     string `json:"model"`
 	Device    string `json:"device"`
 	Precision string `json:"precision"`
@@ -58,6 +57,17 @@ type Options struct {
 	LoRARank int     `json:"lora_rank"`
 	Seed     uint64  `json:"seed"`
 	Out      string  `json:"out"`
+
+	Time       time.Duration `json:"time"`
+	Updates    int           `json:"updates"`
+	Warmup     int           `json:"warmup"`
+	Decay      string        `json:"decay"`
+	KL         float64       `json:"kl"`
+	Curriculum bool          `json:"curriculum"`
+	MaxLength  int           `json:"max_length"`
+	SFTSteps   int           `json:"sft_steps"`
+	SFTBatch   int           `json:"sft_batch"`
+	SFTLR      float64       `json:"sft_lr"`
 }
 
 // Defaults returns the options of a bare "rltool train".
@@ -66,7 +76,7 @@ func Defaults() Options {
 		Algo: "grpo", Model: "ibm-granite/granite-4.0-350m", Device: "auto", Precision: "auto", Quant: "none",
 		EvalLimit: 300, MaxTurns: 5,
 		Reward: "accuracy=1,length=0.1,step=0.1", RewardTimeout: time.Minute,
-		Scale: "none", Gen: 4, Batch: 8, LR: 3e-5, LoRARank: 16,
+		Gen: 4, LoRARank: 16, Decay: "none", MaxLength: 2048,
 	}
 }
 
@@ -86,14 +96,9 @@ func (o *Options) Runner() (rollout.Runner, error) {
 	if o.MaxTokens = cmp.Or(o.MaxTokens, 512); o.MaxTokens < 0 || o.MaxTurns < 1 {
 		return rollout.Runner{}, usage.Errorf("--max-tokens %d and --max-turns %d must both be 1 or more", o.MaxTokens, o.MaxTurns)
 	}
-	var tools []rollout.Tool
-	names := strings.FieldsFunc(o.Tools, func(r rune) bool { return r == ',' || r == ' ' })
-	for _, name := range slices.Compact(names) {
-		t, err := tool.New(name)
-		if err != nil {
-			return rollout.Runner{}, err
-		}
-		tools = append(tools, t)
+	tools, err := tool.Parse(o.Tools)
+	if err != nil {
+		return rollout.Runner{}, err
 	}
 	pattern, err := agent.New(o.Agent, agent.Options{Tools: tools, MaxTurns: o.MaxTurns})
 	return rollout.Runner{Agent: pattern, System: o.System, Sampling: rollout.Sampling{MaxTokens: o.MaxTokens, Think: o.Think}}, err
@@ -101,23 +106,28 @@ func (o *Options) Runner() (rollout.Runner, error) {
 
 func (o *Options) check() error {
 	switch {
-	case o.Algo != "grpo":
-		return usage.Unknown("algorithm", o.Algo, "grpo")
-	case advantageByScale[o.Scale] == nil:
-		return usage.Unknown("scale", o.Scale, "none", "std")
-	case o.Gen < 2:
+	case decays[o.Decay] == nil:
+		return usage.Unknown("decay", o.Decay, "none", "linear", "cosine")
+	case o.Gen < 2 && o.lastAlgo() != "sft" && o.lastAlgo() != "rft":
 		return usage.Errorf("--gen %d leaves nothing to compare within a group; use 2 or more", o.Gen)
-	case !(o.LR > 0) || math.IsInf(o.LR, 0):
-		return usage.Errorf("--lr %v is no learning rate; use a number above 0, such as %v", o.LR, Defaults().LR)
+	case o.Time < 0:
+		return usage.Errorf("--time %v is no length of time; use one such as 90m", o.Time)
 	case o.Steps != 0 && o.Epochs != 0:
 		return usage.Errorf("--steps and --epochs both set the length of the run; give one")
+	}
+	for flag, value := range map[string]float64{"lr": o.LR, "sft-lr": o.SFTLR, "kl": o.KL} {
+		if !(value >= 0) || math.IsInf(value, 0) {
+			return usage.Errorf("--%s %v is out of range; use a small number above 0", flag, value)
+		}
 	}
 	for _, count := range []struct {
 		flag               string
 		value, least, most int
 	}{
-		{"gen", o.Gen, 2, 1 << 10}, {"batch", o.Batch, 1, 1 << 16}, {"lora-rank", o.LoRARank, 1, 1 << 10},
+		{"gen", o.Gen, 1, 1 << 10}, {"batch", o.Batch, 1, 1 << 16}, {"lora-rank", o.LoRARank, 1, 1 << 10},
 		{"steps", o.Steps, 0, 999_999}, {"epochs", o.Epochs, 0, 999_999},
+		{"updates", o.Updates, 1, o.Batch}, {"warmup", o.Warmup, 0, 999_999}, {"max-length", o.MaxLength, 2, 1 << 24},
+		{"sft-steps", o.SFTSteps, 0, 999_999}, {"sft-batch", o.SFTBatch, 0, 1 << 16},
 		{"limit", o.Limit, 0, math.MaxInt32}, {"eval-limit", o.EvalLimit, 0, math.MaxInt32},
 	} {
 		if count.value < count.least || count.value > count.most {

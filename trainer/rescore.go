@@ -3,11 +3,8 @@ package trainer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"os"
 	"slices"
-	"strings"
 
 	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/run"
@@ -53,16 +50,9 @@ func Rescore(ctx context.Context, dir string, options Options, progress io.Write
 		return Rescoring{}, err
 	}
 	defer job.closeRewards()
-	entries, err := os.ReadDir(run.Dir(dir).Path(run.EpisodesDir))
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return Rescoring{}, err
-	}
 	result := Rescoring{Changes: []Reranking{}}
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), "step-") || !strings.HasSuffix(entry.Name(), ".jsonl") {
-			continue
-		}
-		records, err := run.ReadLines[record](run.Dir(dir).Path(run.EpisodesDir, entry.Name()))
+	for _, path := range run.Dir(dir).StepFiles() {
+		records, err := run.ReadLines[record](path)
 		if err != nil {
 			return Rescoring{}, err
 		}
@@ -78,7 +68,7 @@ func Rescore(ctx context.Context, dir string, options Options, progress io.Write
 		}
 	}
 	if result.Episodes == 0 {
-		return Rescoring{}, usage.Errorf("%s has no scored episodes: it did not finish a step", dir)
+		return Rescoring{}, usage.Errorf("%s has no scored episodes: it did not finish a step that samples", dir)
 	}
 	result.Before.Mean /= float64(result.Episodes)
 	result.After.Mean /= float64(result.Episodes)

@@ -6,14 +6,11 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/eval"
-	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/server"
 )
-
-var advantageByScale = map[string]func([]float64) []float64{"none": grpo.Advantages, "std": grpo.StandardizedAdvantages}
 
 // A record is one line of a file of episodes.
 type record struct {
@@ -21,15 +18,18 @@ type record struct {
 	Step  int `json:"step"`
 	Group int `json:"group"`
 	eval.Outcome
-	// Score is nil for an episode that failed.
+	// Score is nil for an episode that failed, or was given.
 	*reward.Score
 	Advantage float64 `json:"advantage"`
+	// Given is true for the data's own replies, and Logprob is their sum where they were held out.
+	Given   bool     `json:"given,omitempty"`
+	Logprob *float64 `json:"logprob,omitempty"`
 }
 
-func recordsOf(step int, groups []rollout.Group) (records []record) {
+func recordsOf(step, firstGroup int, groups []rollout.Group) (records []record) {
 	for i, group := range groups {
 		for _, episode := range group.Episodes {
-			records = append(records, record{Step: step, Group: i, Outcome: eval.Outcome{Problem: group.Problem, Attempt: reward.Attempt{Episode: episode}}})
+			records = append(records, record{Step: step, Group: firstGroup + i, Outcome: eval.Outcome{Problem: group.Problem, Attempt: reward.Attempt{Episode: episode}}})
 		}
 	}
 	return records
@@ -43,6 +43,15 @@ func groupsOf(records []record) (groups [][]record) {
 		}
 	}
 	return groups
+}
+
+func (j *Job) scoreAll(ctx context.Context, records []record) error {
+	for _, group := range groupsOf(records) {
+		if err := j.score(ctx, group); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // score fills in one group's verdicts, rewards and advantages. A failed episode gets none, and
@@ -62,11 +71,15 @@ func (j *Job) score(ctx context.Context, group []record) (err error) {
 	if err != nil {
 		return err
 	}
-	rewards := make([]float64, len(scores))
+	algorithm, merits := j.lastStage(), make([]float64, len(scores))
 	for i, score := range scores {
-		rewards[i] = score.Reward
+		if !algorithm.byVerdict {
+			merits[i] = score.Reward
+		} else if ran[i].Correct {
+			merits[i] = 1
+		}
 	}
-	for i, advantage := range advantageByScale[j.options.Scale](rewards) {
+	for i, advantage := range algorithm.advantages(merits) {
 		ran[i].Score, ran[i].Advantage = &scores[i], advantage
 	}
 	return nil

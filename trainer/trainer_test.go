@@ -3,8 +3,8 @@ package trainer
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
 	"slices"
-	"strconv"
 	"testing"
 
 	"github.com/rltool/rltool/dataset"
@@ -12,15 +12,9 @@ import (
 )
 
 func TestEachEpochSeesEveryProblemOnce(t *testing.T) {
-	var problems []dataset.Problem
-	for i := range 10 {
-		problems = append(problems, dataset.Problem{ID: strconv.Itoa(i)})
-	}
-	order := func(seed uint64) (ids []string) {
-		for step := 1; step <= 5; step++ {
-			for _, p := range problemsAt(problems, seed, step, 4) {
-				ids = append(ids, p.ID)
-			}
+	order := func(seed uint64) (ids []int) {
+		for step := range 5 {
+			ids = append(ids, shuffled(10, seed, 4*step, 4)...)
 		}
 		return ids
 	}
@@ -37,7 +31,7 @@ func TestEachEpochSeesEveryProblemOnce(t *testing.T) {
 
 func TestAFailedEpisodeIsLeftOutOfItsGroup(t *testing.T) {
 	job := &Job{options: Defaults()}
-	records := recordsOf(1, []rollout.Group{{
+	records := recordsOf(1, 0, []rollout.Group{{
 		Problem:  dataset.Problem{Gold: "7"},
 		Episodes: []rollout.Episode{{Output: "7"}, {Output: "8"}, {Stop: rollout.StopFailed}, {Output: "7"}},
 	}})
@@ -50,7 +44,31 @@ func TestAFailedEpisodeIsLeftOutOfItsGroup(t *testing.T) {
 			t.Errorf("episode %d has the advantage %v, want %v", i, records[i].Advantage, want)
 		}
 	}
-	if m := measure(1, records); m.Errors != 1 || *m.Accuracy != 2./3 || m.Reward != 2./3 {
+	if m := measure(1, records, nil); m.Errors != 1 || *m.Accuracy != 2./3 || *m.Reward != 2./3 {
 		t.Errorf("got %+v", m)
+	}
+}
+
+func TestTheRateWarmsUpAndDecays(t *testing.T) {
+	for _, c := range []struct {
+		step, warmup   int
+		decay          string
+		progress, want float64
+	}{{1, 0, "none", 0.9, 8}, {1, 4, "none", 0, 2}, {5, 4, "linear", 0.25, 6}, {2, 4, "cosine", 1. / 3, 3}} {
+		if got := learningRate(8, c.step, c.warmup, c.decay, c.progress); math.Abs(got-c.want) > 1e-12 {
+			t.Errorf("%+v gives %v", c, got)
+		}
+	}
+}
+
+func TestTheCurriculumPrefersAnEvenChance(t *testing.T) {
+	known, rng, even := curriculum{3: 0.5, 8: 0.1}, rand.New(rand.NewPCG(1, 1)), 0.0
+	for range 5000 {
+		if slices.Equal(known.revisit(rng, 9), []int{3}) {
+			even++
+		}
+	}
+	if want := 0.25 / (0.25 + 0.09); math.Abs(even/5000-want) > 0.02 {
+		t.Errorf("drew it %v of the time, want %v", even/5000, want)
 	}
 }

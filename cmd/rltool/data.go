@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,54 +21,59 @@ func dataCommand() *cobra.Command {
 }
 
 func dataBuildCommand() *cobra.Command {
-	var o trainer.Options
 	cmd := &cobra.Command{
 		Use:   "build",
 		Short: "Write problems as an RL or SFT set that TRL loads",
+		Long: `Write problems as an RL or SFT set that TRL loads.
+
+An SFT set's replies are the data's own solutions. With --tools their <<2*3=6>> notes become tool calls,
+and with --toolformer the model proposes the calls. With --from-run, --server or --model the replies
+are a model's correct episodes instead.`,
 		Example: `  rltool data build --data gsm8k --format rl --out rl.parquet
-  rltool data build --data wordmath --split test --format sft --out -`,
+  rltool data build --data gsm8k --format sft --tools calculator --out calls.jsonl
+  rltool data build --from-run runs/mine --out correct.jsonl
+  rltool data build --data gsm8k --server http://localhost:8000 --gen 4 --out teacher.jsonl`,
 		Args: arguments(0, 0),
 	}
 	f := cmd.Flags()
-	format := f.String("format", "rl", "rl, sft, alpaca or verl")
-	f.StringVar(&o.Out, "out", "-", "a .parquet or .jsonl file, or - for JSONL on standard output")
-	dataFlags(f, &o, "train")
-	systemFlag(f, &o)
+	format := f.String("format", "", "rl, sft, alpaca or verl (default rl, or sft where replies are made)")
+	out := f.String("out", "-", "a .parquet or .jsonl file, or - for JSONL on standard output")
+	b := &builder{}
+	f.StringVar(&b.fromRun, "from-run", "", "keep the correct training episodes of this run")
+	f.BoolVar(&b.toolformer, "toolformer", false, "let --model propose calls within the solutions, and keep those that lower its loss")
+	b.subject = newSubject(f)
+	f.IntVar(&b.Gen, "gen", 1, "episodes for each problem, from --server or --model; more than one are sampled at temperature 1")
+	concurrencyFlag(f, &b.concurrency)
+	dataFlags(f, &b.Options, "train")
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		write := dataset.Set.WriteJSONL
-		switch extension := strings.ToLower(filepath.Ext(o.Out)); {
+		switch extension := strings.ToLower(filepath.Ext(*out)); {
 		case extension == ".parquet":
 			write = dataset.Set.WriteParquet
-		case extension != ".jsonl" && o.Out != "-":
-			return usage.Unknown("file type", o.Out, ".parquet", ".jsonl", "- for standard output")
+		case extension != ".jsonl" && *out != "-":
+			return usage.Unknown("file type", *out, ".parquet", ".jsonl", "- for standard output")
 		}
-		set := dataset.Set{Format: *format, System: o.System}
-		if err := write(set, io.Discard); err != nil { // refuses an unknown format before any download
-			return err
-		}
-		teaches := *format == "sft" || *format == "alpaca"
-		source, problems, err := openProblems(cmd.Context(), o, dataset.Train, teaches, display.New(cmd.ErrOrStderr()))
+		b.show = display.New(cmd.ErrOrStderr())
+		set, err := b.emptySet(*format)
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(problems, func(p dataset.Problem) bool { return p.Gold == "" && p.Solution == "" }) {
-			// With a gold required, the error names the line and the field.
-			_, err := dataset.Open(cmd.Context(), o.Data, o.Reading(false))
+		if err := write(set, io.Discard); err != nil { // refuses an unknown format before any download
 			return err
 		}
-		if set.Source = source.Name; source.Name == "gsm8k" {
-			set.Source = "openai/gsm8k" // the name that verl has a reward for
+		if err := b.fill(cmd.Context(), &set, cmd.ErrOrStderr()); err != nil {
+			return err
 		}
-		if set.Problems = dataset.First(problems, o.Limit); o.Out == "-" {
+		if *out == "-" {
 			return write(set, cmd.OutOrStdout())
 		}
 		var content bytes.Buffer
 		if err := write(set, &content); err != nil {
 			return err
 		}
-		return writeOutput(cmd, o.Out, content.Bytes(), fmt.Sprintf("%d rows", len(set.Problems)))
+		return writeOutput(cmd, *out, content.Bytes(), fmt.Sprintf("%d rows", len(set.Problems)))
 	}
 	return cmd
 }

@@ -40,7 +40,7 @@ agent and on the held-out problems that it was trained with, unless flags say ot
 	s := newSubject(f)
 	dataFlags(f, &s.Options, "test")
 	f.IntVar(&s.EvalLimit, "eval-limit", 0, "problems to score; 0 scores all (default 300 with a local model on a CPU, else all)")
-	f.IntVar(&s.concurrency, "concurrency", 32, "episodes in flight on --server")
+	concurrencyFlag(f, &s.concurrency)
 	f.StringVar(&s.Out, "out", "", "a new folder for the score and the episodes")
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
@@ -77,7 +77,7 @@ func (s *subject) evaluate(ctx context.Context, progress io.Writer) (outcomes []
 		return nil, err
 	}
 	err = s.use(ctx, show, func(ctx context.Context, runner rollout.Runner) (err error) {
-		if s.server == "" && s.device != "cuda" && !s.flags.Changed("eval-limit") && s.Limit == 0 {
+		if s.server == "" && s.worker.Device != "cuda" && !s.flags.Changed("eval-limit") && s.Limit == 0 {
 			s.EvalLimit = 300
 		}
 		chosen := dataset.First(dataset.First(problems, s.Limit), s.EvalLimit)
@@ -87,7 +87,7 @@ func (s *subject) evaluate(ctx context.Context, progress io.Writer) (outcomes []
 		runner.Progress = show.Counter("Scoring")
 		grader := reward.NewGrader(reward.Options{Python: s.Python, Progress: progress})
 		defer grader.Close()
-		outcomes, err = eval.Run(ctx, runner, grader, chosen, s.Seed)
+		outcomes, err = eval.Run(ctx, runner, grader, chosen, 1, s.Seed)
 		return err
 	})
 	return outcomes, err

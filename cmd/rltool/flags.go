@@ -45,7 +45,7 @@ func encodingFlag(f *pflag.FlagSet, encoding *string) {
 }
 
 func rewardFlags(f *pflag.FlagSet, o *trainer.Options) {
-	f.StringVar(&o.Reward, "reward", o.Reward, "NAME=WEIGHT,... of accuracy, length, step, format[:REGEX], judge[:group], py:FILE:FUNCTION, cmd:PROGRAM")
+	f.StringVar(&o.Reward, "reward", o.Reward, "NAME=WEIGHT,... of accuracy, length, step, overlong, format[:REGEX], judge[:group], py:FILE:FUNCTION, cmd:PROGRAM")
 	f.DurationVar(&o.RewardTimeout, "reward-timeout", o.RewardTimeout, "how long a program or the judge may take over one group")
 	f.StringVar(&o.JudgeServer, "judge-server", "", "the URL of the judge's chat server; its key is read from $OPENAI_API_KEY")
 	f.StringVar(&o.JudgeModel, "judge-model", "", "the judge's name on that server (default: its only model)")
@@ -64,6 +64,20 @@ func agentFlags(f *pflag.FlagSet, o *trainer.Options) {
 
 func systemFlag(f *pflag.FlagSet, o *trainer.Options) {
 	f.StringVar(&o.System, "system", "", "a system prompt")
+}
+
+func concurrencyFlag(f *pflag.FlagSet, concurrency *int) {
+	f.IntVar(concurrency, "concurrency", 32, "episodes in flight on --server")
+}
+
+// refuseZeros is for the flags whose zero stands for a default.
+func refuseZeros(f *pflag.FlagSet, names ...string) error {
+	for _, name := range names {
+		if f.Changed(name) && f.Lookup(name).Value.String() == f.Lookup(name).DefValue {
+			return usage.Errorf("--%s 0 is out of range; use a number above 0, or leave it out", name)
+		}
+	}
+	return nil
 }
 
 func jsonFlag(f *pflag.FlagSet) *bool { return f.Bool("json", false, "print the result as JSON") }

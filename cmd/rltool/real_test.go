@@ -61,7 +61,7 @@ func TestAQuantisedModelLearnsAndOneThatCannotFitIsRefused(t *testing.T) {
 
 func TestWrittenSetsLoadInDatasetsAsTRLWantsThem(t *testing.T) {
 	inProject(t)
-	for _, out := range []string{"rl --out rl.parquet", "rl --out rl.jsonl", "sft --out sft.parquet", "sft --out sft.jsonl"} {
+	for _, out := range []string{"rl --out rl.parquet", "rl --out rl.jsonl", "sft --out sft.parquet", "sft --out sft.jsonl", "sft --tools calculator --out calls.parquet", "sft --tools calculator --out calls.jsonl"} {
 		rltool(t, 0, "data build --data wordmath --limit 30 --format "+out)
 	}
 	contains(t, runPython(t, "-c", `
@@ -70,5 +70,21 @@ from trl.data_utils import is_conversational
 for name in ("rl", "sft"):
     parquet, jsonl = Dataset.from_parquet(name + ".parquet", cache_dir="."), Dataset.from_json(name + ".jsonl", cache_dir=".")
     print(len(parquet), parquet.column_names, parquet.to_list() == jsonl.to_list(), is_conversational(parquet[0]))
-`), "30 ['id', 'question', 'prompt', 'ground_truth'] True True", "30 ['id', 'messages'] True True")
+for calls in (Dataset.from_parquet("calls.parquet", cache_dir="."), Dataset.from_json("calls.jsonl", cache_dir=".")):
+    print(is_conversational(calls[0]), calls[0]["messages"][1]["tool_calls"][0]["function"]["name"], "expression" in calls[0]["tools"], end=";")
+`), "True calculator True;True calculator True;", "30 ['id', 'question', 'prompt', 'ground_truth'] True True", "30 ['id', 'messages'] True True")
+}
+
+func TestATinyModelLearnsBySFTAndContinuesFromIt(t *testing.T) {
+	inProject(t)
+	makeTinyModel(t)
+	sft := decode(t, rltool(t, 0, "train --algo sft --model ./tiny --data sevens.jsonl --steps 40 --lr 0.01 --max-tokens 8 --precision fp32 --out a --json").stdout)
+	if sft["before"].(float64) > 0.5 || sft["after"] != 1.0 {
+		t.Errorf("got %v", sft)
+	}
+	next := decode(t, rltool(t, 0, "train --init a --algo dapo --kl 0.1 --lr 0.01 --steps 2 --precision fp32 --out b --json").stdout)
+	has(t, next, map[string]any{"before": sft["after"]})
+	if steps := metricsOf(t, "b"); steps[0]["kl"] != 0.0 || steps[0]["logprob_gap"].(float64) > 1e-3 {
+		t.Errorf("got %v", steps)
+	}
 }

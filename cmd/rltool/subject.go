@@ -28,8 +28,9 @@ type subject struct {
 	// run is empty unless the subject is one, and trained holds its options.
 	run     run.Dir
 	trained trainer.Options
-	// device is where a local model runs, once it is open.
-	device string
+	// worker and policy are a local model's, while it is in use.
+	worker *worker.Worker
+	policy server.TokenPolicy
 }
 
 func newSubject(f *pflag.FlagSet) *subject {
@@ -57,31 +58,8 @@ func (s *subject) choose(name string) (err error) {
 	if s.run, s.trained, err = openRun(name); err != nil {
 		return err
 	}
-	inherit(s.flags, "model", &s.Model, s.trained.Model)
-	inherit(s.flags, "quant", &s.Quant, s.trained.Quant)
-	inherit(s.flags, "system", &s.System, s.trained.System)
-	inherit(s.flags, "max-tokens", &s.MaxTokens, s.trained.MaxTokens)
-	inherit(s.flags, "max-turns", &s.MaxTurns, s.trained.MaxTurns)
-	inherit(s.flags, "think", &s.Think, s.trained.Think)
-	if !s.flags.Changed("agent") && !s.flags.Changed("tools") {
-		s.Agent, s.Tools = s.trained.Agent, s.trained.Tools
-	}
+	inheritAgent(s.flags, &s.Options, s.trained)
 	return nil
-}
-
-func inherit[T any](f *pflag.FlagSet, flag string, option *T, trained T) {
-	if !f.Changed(flag) {
-		*option = trained
-	}
-}
-
-func openRun(name string) (run.Dir, trainer.Options, error) {
-	info := struct{ Options trainer.Options }{trainer.Defaults()}
-	dir, err := run.Find(name)
-	if err == nil {
-		err = dir.ReadJSON(run.InfoFile, &info)
-	}
-	return dir, info.Options, err
 }
 
 func (s *subject) name() string {
@@ -124,10 +102,10 @@ func (s *subject) use(ctx context.Context, show *display.Display, do func(contex
 	}
 	defer w.Stop()
 	w.NoticeTools(show, s.Tools)
-	if runner.Policy, err = w.Serve(ctx, adapter, version); err != nil {
+	if s.policy, err = w.Serve(ctx, adapter, version); err != nil {
 		return err
 	}
-	runner.Concurrency, s.device = w.Concurrency(), w.Device
+	runner.Policy, runner.Concurrency, s.worker = s.policy, w.Concurrency(), w
 	return do(ctx, runner)
 }
 

@@ -1,13 +1,8 @@
 package main
 
 import (
-	"fmt"
-	"io"
-
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/eval"
-	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/trainer"
 )
 
@@ -17,20 +12,32 @@ func trainCommand() *cobra.Command {
 		Use:   "train",
 		Short: "Train a LoRA adapter, and say whether the model improved",
 		Example: `  rltool train --algo grpo --gen 4
-  rltool train --data wordmath --steps 20
+  rltool train --data wordmath --algo sft,grpo --time 20m
+  rltool train --init runs/sft --algo dapo --kl 0.01
   rltool train --model Qwen/Qwen3-0.6B --data problems.jsonl --out runs/mine`,
 		Args: arguments(0, 0),
 	}
 	f := cmd.Flags()
-	f.StringVar(&o.Algo, "algo", o.Algo, "the algorithm: grpo")
+	f.StringVar(&o.Algo, "algo", o.Algo, "grpo, dapo, dr-grpo, gspo, cispo, rloo, rft, dpo or sft; or two stages, as in sft,grpo")
+	f.StringVar(&o.Init, "init", "", "a run or a PEFT folder to continue from, with its model, agent and data")
 	f.IntVar(&o.Gen, "gen", o.Gen, "episodes for each problem, which are compared with each other")
-	f.IntVar(&o.Batch, "batch", o.Batch, "problems in each step")
-	f.IntVar(&o.Steps, "steps", 0, "steps to take (default 32, or 200 on CUDA)")
+	f.IntVar(&o.Batch, "batch", 0, "problems in each step (default 8, or 4 for sft)")
+	f.IntVar(&o.Steps, "steps", 0, "steps to take (default 32, 40 for sft, 200 on CUDA, or as many as --time allows)")
 	f.IntVar(&o.Epochs, "epochs", 0, "passes over the training problems, in place of --steps")
-	f.Float64Var(&o.LR, "lr", o.LR, "the learning rate")
+	f.DurationVar(&o.Time, "time", 0, "the most that the run may take, scores included, such as 90m")
+	f.Float64Var(&o.LR, "lr", 0, "the learning rate (default 3e-5, or 2e-4 for sft)")
+	f.IntVar(&o.Warmup, "warmup", 0, "steps over which the rate rises to --lr")
+	f.StringVar(&o.Decay, "decay", o.Decay, "none, linear or cosine: how the rate falls to 0 by the end")
+	f.IntVar(&o.Updates, "updates", 0, "optimizer steps in each step, each on a share of its groups (default 1, or 2 for dapo, gspo and cispo)")
+	f.Float64Var(&o.KL, "kl", 0, "the weight of the KL distance from the starting policy; for dpo its beta (default 0, or 0.1)")
+	f.BoolVar(&o.Curriculum, "curriculum", false, "fill up to half of each step with problems that the model sometimes solves")
+	f.IntVar(&o.MaxLength, "max-length", o.MaxLength, "the longest SFT row or pair, in tokens; longer ones are dropped")
+	f.IntVar(&o.SFTSteps, "sft-steps", 0, "--steps of the first of two stages (default 40)")
+	f.IntVar(&o.SFTBatch, "sft-batch", 0, "--batch of the first of two stages (default 4)")
+	f.Float64Var(&o.SFTLR, "sft-lr", 0, "--lr of the first of two stages (default 2e-4)")
 	f.IntVar(&o.LoRARank, "lora-rank", o.LoRARank, "the adapter's rank; its alpha is twice that")
 	rewardFlags(f, &o)
-	f.StringVar(&o.Scale, "scale", o.Scale, "none, or std to divide advantages by their group's deviation")
+	f.StringVar(&o.Scale, "scale", "", "none, or std to divide advantages by their group's deviation (default none, or std for dapo, gspo and cispo)")
 	dataFlags(f, &o, "train")
 	f.StringVar(&o.EvalData, "eval-data", "", "the held-out problems (default: the test split of --data, or a part of it)")
 	f.StringVar(&o.EvalSplit, "eval-split", "", "the held-out split; use validation to tune (default test)")
@@ -43,6 +50,14 @@ func trainCommand() *cobra.Command {
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := refuseZeros(f, "batch", "lr", "updates", "sft-steps", "sft-batch", "sft-lr"); err != nil {
+			return err
+		}
+		if o.Init != "" {
+			if err := inheritInit(f, &o); err != nil {
+				return err
+			}
+		}
 		job, err := trainer.Prepare(cmd.Context(), o, cmd.ErrOrStderr())
 		if err != nil {
 			return err
@@ -58,52 +73,4 @@ func trainCommand() *cobra.Command {
 		return nil
 	}
 	return cmd
-}
-
-func printVerdict(out io.Writer, r trainer.Result) {
-	fmt.Fprintln(out)
-	data := display.Plain(r.Data)
-	switch h, m := r.HeldOut, r.Reward; {
-	case h != nil:
-		fmt.Fprintf(out, "%s on %d held-out problems of %s: %.1f%% -> %.1f%%.\n", finding("The model", h.Difference, h.PValue), h.N, data, 100*h.Before, 100*h.After)
-		printChange(out, h, m)
-	case m != nil:
-		fmt.Fprintf(out, "%s on %d held-out problems of %s: %.3f -> %.3f.\n", finding("The reward", m.After-m.Before, m.PValue), m.N, data, m.Before, m.After)
-		fmt.Fprintf(out, "  change     %+.3f (95%% interval %+.3f to %+.3f), p = %.2g (paired t test)\n", m.After-m.Before, m.CI95[0], m.CI95[1], m.PValue)
-		fmt.Fprintln(out, "The problems have no golds, so read some episodes to see that the reward is not being gamed.")
-	default:
-		fmt.Fprintf(out, "Trained for %d steps. Nothing was held out, so whether the model improved is not known.\n", r.Steps)
-	}
-	if r.Updates == 0 {
-		fmt.Fprintln(out, "Nothing was learned: in every group the episodes all had the same reward.")
-	}
-	for _, notice := range r.Notices {
-		fmt.Fprintln(out, "Note:", display.Plain(notice))
-	}
-	fmt.Fprintf(out, "The run is in %s. Next: rltool curves %[1]s\n", display.Plain(r.Run))
-}
-
-func finding(subject string, difference, p float64) string {
-	switch {
-	case p >= 0.05:
-		return "No clear difference"
-	case difference > 0:
-		return subject + " improved"
-	}
-	return subject + " got worse"
-}
-
-func printChange(out io.Writer, h *trainer.HeldOut, reward *eval.MeanComparison) {
-	fmt.Fprintf(out, "  change     %+.1f points (95%% interval %+.1f to %+.1f)\n", 100*h.Difference, 100*h.CI95[0], 100*h.CI95[1])
-	fmt.Fprintf(out, "  paired     %d fixed, %d broken, p = %.2g (exact McNemar)\n", h.Fixed, h.Broken, h.PValue)
-	fmt.Fprintf(out, "  no answer  %d of the fixed had none before, %d of the broken have none now\n", h.FixedUnanswered, h.BrokenUnanswered)
-	fmt.Fprintf(out, "  cut off    %.1f%% -> %.1f%%\n", 100*h.A.CutOff, 100*h.B.CutOff)
-	fmt.Fprintf(out, "  tokens     %.0f -> %.0f an episode\n", h.A.MeanTokens, h.B.MeanTokens)
-	if h.A.ToolUse+h.B.ToolUse > 0 {
-		fmt.Fprintf(out, "  tool use   %.1f%% -> %.1f%%\n", 100*h.A.ToolUse, 100*h.B.ToolUse)
-	}
-	fmt.Fprintf(out, "  reward     %.3f -> %.3f, p = %.2g (paired t test)\n", reward.Before, reward.After, reward.PValue)
-	if h.Difference > 0 {
-		fmt.Fprintln(out, "Part of a short run's gain may be format or fewer cut-offs, not better reasoning.")
-	}
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/testkit"
 )
 
@@ -48,10 +47,10 @@ func TestOptionsAndSampledIDsReachTheLearner(t *testing.T) {
 	write(t, "run.yaml", "lr: 1e-3\nlora_rank: 4\ngen: 2\nreward: [accuracy=2]\nseed: 9\nepochs: 1")
 	out := rltool(t, 0, "train --config run.yaml --gen 7 --batch 3 --limit 3 --model learns --data sevens.jsonl --out r --json")
 	has(t, decode(t, out.stdout), map[string]any{"data": "sevens.jsonl", "steps": 1, "after": 1, "broken": 0, "tool_use": 0})
-	has(t, decode(t, read("r/adapter/adapter_config.json")), map[string]any{"learning_rate": 0.001, "lora_rank": 4, "lora_alpha": 8, "seed": 9})
+	has(t, decode(t, read("r/adapter/adapter_config.json")), map[string]any{"lora_rank": 4, "lora_alpha": 8, "seed": 9})
 
-	batch := testkit.ReadLines[grpo.Batch](t, "r/adapter/adapter_model.safetensors")[0]
-	if batch.SampledTokens != 3*7*2 || len(batch.Rows) == 0 {
+	batch := lastUpdates(t, "r")[0]
+	if batch.LearningRate != 0.001 || batch.SampledTokens != 3*7*2 || len(batch.Rows) == 0 {
 		t.Fatalf("got %+v", batch)
 	}
 	for _, row := range batch.Rows {

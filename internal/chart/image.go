@@ -53,17 +53,17 @@ func (p panel) plot(runs []Run, withLegend bool) (*plot.Plot, error) {
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = nil, color.Gray{225}
 	drawn.Add(grid)
-	for i, values := range p.curves {
-		if len(values) == 0 {
+	for i, c := range p.curves {
+		if len(c.values) == 0 {
 			continue
 		}
-		raw, dots, err := plotter.NewLinePoints(points(values))
+		raw, dots, err := plotter.NewLinePoints(points(c.steps, c.values))
 		if err != nil {
 			return nil, err
 		}
 		strong := palette[i%len(palette)]
 		faint := color.NRGBA{strong.R, strong.G, strong.B, 70}
-		mean := &plotter.Line{XYs: points(smooth(values)), LineStyle: draw.LineStyle{Color: strong, Width: 2}}
+		mean := &plotter.Line{XYs: points(c.steps, smooth(c.values)), LineStyle: draw.LineStyle{Color: strong, Width: 2}}
 		raw.Color, dots.GlyphStyle = faint, draw.GlyphStyle{Color: faint, Radius: 1.5, Shape: draw.CircleGlyph{}}
 		if drawn.Add(raw, dots, mean); withLegend {
 			drawn.Legend.Add(display.Plain(runs[i].Name), mean)
@@ -73,10 +73,10 @@ func (p panel) plot(runs []Run, withLegend bool) (*plot.Plot, error) {
 	return drawn, nil
 }
 
-func points(values []float64) plotter.XYs {
+func points(steps, values []float64) plotter.XYs {
 	xys := make(plotter.XYs, len(values))
 	for i, value := range values {
-		xys[i] = plotter.XY{X: float64(i + 1), Y: value}
+		xys[i] = plotter.XY{X: steps[i], Y: value}
 	}
 	return xys
 }

@@ -44,7 +44,7 @@ func at(lines []string, i int) string {
 }
 
 func (p panel) lines(width int) []string {
-	values := p.curves[0]
+	steps, values := p.curves[0].steps, p.curves[0].values
 	quarter := max(1, len(values)/4)
 	title := fmt.Sprintf("%s: %.2f -> %.2f", display.Plain(p.title), stat.Mean(values[:quarter], nil), stat.Mean(values[len(values)-quarter:], nil))
 	if len(values) == 1 {
@@ -52,6 +52,6 @@ func (p panel) lines(width int) []string {
 	}
 	means := smooth(values)
 	graph := asciigraph.Plot(means, asciigraph.Width(width-10), asciigraph.Height(terminalHeight), asciigraph.Precision(2),
-		asciigraph.UpperBound(floats.Min(means)+0.08), asciigraph.XAxisRange(1, float64(len(values))), asciigraph.XAxisTickCount(2))
+		asciigraph.UpperBound(floats.Min(means)+0.08), asciigraph.XAxisRange(steps[0], steps[len(steps)-1]), asciigraph.XAxisTickCount(2))
 	return append([]string{title}, strings.Split(graph, "\n")...)
 }

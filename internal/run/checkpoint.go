@@ -7,8 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-
-	"github.com/google/renameio/v2/maybe"
 )
 
 const (
@@ -27,7 +25,7 @@ const (
 	Failed      = "failed"
 )
 
-// State says how far a run has come. The seed and Step give the position in the data.
+// State says how far a run has come.
 type State struct {
 	Status string `json:"status"`
 	Step   int    `json:"step"`
@@ -35,10 +33,27 @@ type State struct {
 	PolicyVersion int `json:"policy_version"`
 	// Checkpoint is relative to the run, and empty before the first update.
 	Checkpoint string `json:"checkpoint"`
+	// Start is the adapter that the stage began with, relative to the run, and empty for a new one.
+	Start string `json:"start,omitempty"`
+	// Stage counts from 0, and its first step follows StageFrom.
+	Stage     int `json:"stage"`
+	StageFrom int `json:"stage_from"`
+	// Drawn is the position in the shuffled problems, and PassRates are the curriculum's, by a problem's index.
+	Drawn     int             `json:"drawn"`
+	PassRates map[int]float64 `json:"pass_rates,omitempty"`
 }
 
 // StepName names a step's checkpoint and its file of episodes.
 func StepName(step int) string { return fmt.Sprintf("step-%06d", step) }
+
+// StepFiles returns the paths of the steps' episodes, in order.
+func (d Dir) StepFiles() (paths []string) {
+	names, _ := fs.Glob(os.DirFS(d.Path(EpisodesDir)), "step-*.jsonl") // the pattern is valid
+	for _, name := range names {
+		paths = append(paths, d.Path(EpisodesDir, name))
+	}
+	return paths
+}
 
 // Checkpoint names the checkpoint of a step, relative to the run.
 func Checkpoint(step int) string { return path.Join(checkpointsDir, StepName(step)) }
@@ -65,35 +80,11 @@ func (d Dir) Commit(state State) error {
 // Finish copies the last checkpoint's adapter to adapter/, and records how the run ended.
 func (d Dir) Finish(state State) error {
 	if state.Checkpoint != "" {
-		if err := os.MkdirAll(d.Path(adapterDir), 0o755); err != nil {
+		if err := d.CopyAdapter(d.Path(state.Checkpoint), adapterDir); err != nil {
 			return err
-		}
-		for _, name := range []string{"adapter_model.safetensors", "adapter_config.json"} {
-			content, err := os.ReadFile(d.Path(state.Checkpoint, name))
-			if err != nil {
-				return err
-			}
-			if err := maybe.WriteFile(d.Path(adapterDir, name), content, 0o644); err != nil {
-				return err
-			}
 		}
 	}
 	return d.WriteJSON(stateFile, state)
-}
-
-// Adapter returns the folder of what the run has learned so far. It is empty if no update was made.
-func (d Dir) Adapter() (folder string, version int, err error) {
-	var state State
-	if err := d.ReadJSON(stateFile, &state); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", 0, err
-	}
-	switch {
-	case state.Checkpoint == "":
-		return "", 0, nil
-	case state.Status == Running:
-		return d.Path(state.Checkpoint), state.PolicyVersion, nil
-	}
-	return d.Path(adapterDir), state.PolicyVersion, nil
 }
 
 func syncFiles(dir string) error {

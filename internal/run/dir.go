@@ -26,6 +26,8 @@ const (
 	ResultFile  = "result.json"
 	LogFile     = "worker.log"
 	EpisodesDir = "episodes"
+	InitDir     = "init"
+	SFTDir      = "sft"
 
 	root = "runs"
 )

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 )
 
@@ -26,7 +28,7 @@ import (
 //	hangs          answers nothing
 //
 // A text is a token for each byte, but "#### 7" is sampled as the one id 7000. A checkpoint
-// holds the last batch and the learner's settings.
+// holds the updates since the last one, and the learner's settings. Each update halves every loss.
 func ActAsWorker() {
 	if !slices.Contains(os.Args, "rltool_worker") {
 		return
@@ -54,9 +56,11 @@ func die() {
 }
 
 type scriptedWorker struct {
-	Token, Model    string
-	updates         atomic.Int32
-	settings, batch atomic.Value
+	Token, Model string
+	updates      atomic.Int32
+
+	mu                sync.Mutex
+	settings, batches []byte
 }
 
 func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
@@ -71,7 +75,8 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	var request struct {
 		Model, Path string
 		Seed        int
-		Messages    []struct{ Content string }
+		Messages    []struct{ Role, Content string }
+		Rows        []struct{ Trained []bool }
 	}
 	if r.URL.Path != "/learner/update" {
 		_ = json.Unmarshal(body, &request)
@@ -94,7 +99,26 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 			"logprobs": {"token_logprobs": [%s-0.5, -0.25]}}]}`, reasoning+text, ids, id, logprobs)
 		return
 	case "/learner/start":
-		w.settings.Store(body)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.settings = body
+		_, _ = out.Write(body)
+		return
+	case "/transcribe":
+		var turns []map[string][]rune
+		for i, message := range request.Messages {
+			if message.Role == "assistant" {
+				turns = append(turns, map[string][]rune{"prompt": []rune(request.Messages[i-1].Content), "reply": []rune(message.Content + "\x01")})
+			}
+		}
+		reply["turns"] = turns
+	case "/learner/score":
+		var logprobs [][]float64
+		for _, row := range request.Rows {
+			trained := len(slices.DeleteFunc(row.Trained, func(on bool) bool { return !on }))
+			logprobs = append(logprobs, slices.Repeat([]float64{-math.Ldexp(1, -int(w.updates.Load()))}, trained))
+		}
+		reply["logprobs"] = logprobs
 	case "/learner/update":
 		w.update(body)
 	case "/learner/save":
@@ -104,7 +128,9 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 }
 
 func (w *scriptedWorker) update(batch []byte) {
-	w.batch.Store(batch)
+	w.mu.Lock()
+	w.batches = append(append(w.batches, batch...), '\n')
+	w.mu.Unlock()
 	switch second := w.updates.Add(1) == 2; {
 	case second && w.Model == "dies-updating":
 		die()
@@ -114,7 +140,13 @@ func (w *scriptedWorker) update(batch []byte) {
 }
 
 func (w *scriptedWorker) save(dir string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var config map[string]any
+	_ = json.Unmarshal(w.settings, &config)
+	config["r"], config["base_model_name_or_path"] = config["lora_rank"], w.Model
 	_ = os.MkdirAll(dir, 0o755)
-	_ = os.WriteFile(filepath.Join(dir, "adapter_config.json"), w.settings.Load().([]byte), 0o644)
-	_ = os.WriteFile(filepath.Join(dir, "adapter_model.safetensors"), w.batch.Load().([]byte), 0o644)
+	_ = os.WriteFile(filepath.Join(dir, "adapter_config.json"), Must(json.Marshal(config)), 0o644)
+	_ = os.WriteFile(filepath.Join(dir, "adapter_model.safetensors"), w.batches, 0o644)
+	w.batches = nil
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/python"
 	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/server"
 )
 
@@ -201,7 +200,7 @@ func (w *Worker) Call(ctx context.Context, route string, request, reply any) err
 
 // Serve returns the policy of an adapter's folder, or with no folder that of the base model.
 // The adapter served before it is unloaded, so its episodes must have ended.
-func (w *Worker) Serve(ctx context.Context, folder string, version int) (rollout.Policy, error) {
+func (w *Worker) Serve(ctx context.Context, folder string, version int) (server.TokenPolicy, error) {
 	policy := server.TokenPolicy{Server: w.client, Renderer: w.client, Model: w.model, Version: version, ToolFormat: w.ToolFormat}
 	if folder == "" {
 		return policy, nil
@@ -209,11 +208,11 @@ func (w *Worker) Serve(ctx context.Context, folder string, version int) (rollout
 	// Servers key their prefix caches by name, so each version has its own.
 	policy.Model = fmt.Sprintf("policy-%d", version)
 	if err := w.Call(ctx, "/v1/load_lora_adapter", map[string]string{"lora_name": policy.Model, "lora_path": folder}, nil); err != nil {
-		return nil, fmt.Errorf("loading the adapter: %w", err)
+		return policy, fmt.Errorf("loading the adapter: %w", err)
 	}
 	if w.adapter != "" {
 		if err := w.Call(ctx, "/v1/unload_lora_adapter", map[string]string{"lora_name": w.adapter}, nil); err != nil {
-			return nil, fmt.Errorf("unloading an adapter: %w", err)
+			return policy, fmt.Errorf("unloading an adapter: %w", err)
 		}
 	}
 	w.adapter = policy.Model

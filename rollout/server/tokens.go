@@ -40,17 +40,46 @@ func (p TokenPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Tur
 }
 
 func (p TokenPolicy) render(ctx context.Context, call rollout.Call) ([]int, error) {
-	request := map[string]any{
-		"messages":             wireMessages(call.Messages, argumentsAsObject),
-		"tools":                wireTools(call.Tools),
-		"chat_template_kwargs": templateOptions(call.Sampling),
-	}
+	request := templateInput(call.Request, call.Sampling)
 	if last := len(call.History) - 1; last >= 0 {
 		request["after"], request["after_cut_off"] = call.Known-1, call.History[last].Reply.CutOff
 	}
 	var reply struct{ Tokens []int }
 	err := p.Renderer.Post(ctx, "/tokenize", request, &reply)
 	return reply.Tokens, err
+}
+
+// Transcribe returns the episode in which the policy would have sampled the conversation's replies.
+func (p TokenPolicy) Transcribe(ctx context.Context, conversation rollout.Request, sampling rollout.Sampling) (rollout.Episode, error) {
+	var response struct {
+		Turns []struct{ Prompt, Reply []int }
+	}
+	if err := p.Renderer.Post(ctx, "/transcribe", templateInput(conversation, sampling), &response); err != nil {
+		return rollout.Episode{}, err
+	}
+	episode, from := rollout.Episode{Stop: rollout.StopAnswer}, 0
+	for i, message := range conversation.Messages {
+		if n := len(episode.Turns); message.Role == rollout.RoleAssistant && i > 0 && n < len(response.Turns) {
+			ids := response.Turns[n]
+			episode.Turns = append(episode.Turns, rollout.Turn{
+				Parent: n - 1, Input: conversation.Messages[from:i], PromptIDs: ids.Prompt,
+				Reply: rollout.Reply{Message: message}, SampledIDs: ids.Reply, Tokens: len(ids.Reply), Trained: true,
+			})
+			episode.Output, from = message.Content, i+1
+		}
+	}
+	if from != len(conversation.Messages) {
+		return rollout.Episode{}, errors.New("the conversation does not end with a reply that the chat template renders")
+	}
+	return episode, nil
+}
+
+func templateInput(request rollout.Request, sampling rollout.Sampling) map[string]any {
+	return map[string]any{
+		"messages":             wireMessages(request.Messages, argumentsAsObject),
+		"tools":                wireTools(request.Tools),
+		"chat_template_kwargs": templateOptions(sampling),
+	}
 }
 
 // A completion states every setting, or vLLM would take it from the model's generation_config.json.

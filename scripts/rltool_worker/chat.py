@@ -2,18 +2,22 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jinja2 import TemplateError
 from transformers import AutoTokenizer, GenerationConfig
 
+from .models import shared_length
 from .protocol import Conversation, Refusal
 
 Message = dict[str, Any]
 
 # Noncharacters: Unicode keeps them for a program's own use, so they are stripped from content.
 LITERAL, REPLY = "\ufdd0", "\ufdd1"
+
+as_json = partial(json.dumps, ensure_ascii=False)
 
 TOOLS_PROMPT = """You can call these tools:
 <tools>
@@ -55,29 +59,46 @@ class Chat:
         end_of_turn = next((i for i, token in enumerate(ids[:2]) if token in self.stop_ids), None)
         return ids if cut_off or end_of_turn is None else ids[end_of_turn + 1 :]
 
+    def transcribe(self, conversation: Conversation) -> list[tuple[list[int], list[int]]]:
+        """Returns each reply's new prompt ids and its own, as an episode that sampled it would hold them."""
+        turns, last = [], None
+        for i, message in enumerate(conversation.messages):
+            if message["role"] == "assistant" and i > 0:
+                before = conversation.model_copy(update={"messages": conversation.messages[:i]})
+                prompt = self.render(before) if last is None else self.render_after(before, last, cut_off=False)
+                turns.append((prompt, self.render_reply(conversation, message)))
+                last = i
+        return turns
+
+    def render_reply(self, conversation: Conversation, reply: Message) -> list[int]:
+        """Returns the ids up to the end-of-turn token. As the last message, a reply keeps its thinking."""
+        question = {"role": "user", "content": "?"}
+        opening, whole = self.text(conversation, [question]), self.text(conversation, [question, reply], ended=True)
+        ids = self.encode(whole[shared_length(opening, whole) :])
+        end = next((i for i, token in enumerate(ids) if token in self.stop_ids), None)
+        return [*ids, self.tokenizer.eos_token_id] if end is None else ids[: end + 1]
+
     def decode(self, ids: list[int]) -> str:
         return str(self.tokenizer.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False))
 
-    def text(self, conversation: Conversation, messages: list[Message]) -> str:
-        messages, tools = [self.escape(message) for message in messages], conversation.tools
+    def text(self, conversation: Conversation, messages: list[Message], ended: bool = False) -> str:
+        messages, tools = [self.escape(message) for message in messages], as_text(conversation.tools, self.special)
         if not self.native_format:
             messages, tools = prompt_for_tools(messages, tools), []
         try:
-            return self.apply_template(messages, tools, **conversation.chat_template_kwargs)
+            return self.apply_template(messages, tools, ended, **conversation.chat_template_kwargs)
         except TemplateError as error:
             raise Refusal(f"the model's chat template refuses this conversation: {error}") from error
 
-    def apply_template(self, messages: list[Message], tools: list[Message], **options: Any) -> str:
-        template = self.tokenizer.apply_chat_template
-        return str(template(messages, tools=tools or None, tokenize=False, add_generation_prompt=True, **options))
+    def apply_template(self, messages: list[Message], tools: list[Message], ended: bool = False, **options: Any) -> str:
+        options |= {"tools": tools or None, "tokenize": False, "add_generation_prompt": not ended}
+        return str(self.tokenizer.apply_chat_template(messages, **options))
 
     def escape(self, message: Message) -> Message:
-        """Breaks control-token text after its first character, so that it is tokenized as text."""
         # Tags such as <think> are the assistant's to write, and a system prompt's to mention.
         control = self.special if message["role"] in {"assistant", "system"} else self.control
-        content = (message.get("content") or "").replace(LITERAL, "").replace(REPLY, "")
-        content = control.sub(lambda found: found[0][0] + LITERAL + found[0][1:], content)
-        return {**message, "content": REPLY if message.get("mark") else content}
+        content = REPLY if message.get("mark") else as_text(message.get("content") or "", control)
+        return {**as_text(message, self.control), "role": message["role"], "content": content}
 
     def encode(self, text: str) -> list[int]:
         return [i for piece in text.split(LITERAL) for i in self.tokenizer.encode(piece, add_special_tokens=False)]
@@ -106,11 +127,23 @@ class Chat:
         return "llama3" if '{"name": "probe", "parameters"' in text else None
 
 
+def as_text(value: Any, control: re.Pattern[str]) -> Any:
+    """Breaks control-token text after its first character, so that it is tokenized as text."""
+    if isinstance(value, dict):
+        return {as_text(key, control): as_text(item, control) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_text(item, control) for item in value]
+    if isinstance(value, str):
+        plain = value.replace(LITERAL, "").replace(REPLY, "")
+        return control.sub(lambda found: found[0][0] + LITERAL + found[0][1:], plain)
+    return value
+
+
 def prompt_for_tools(messages: list[Message], tools: list[Message]) -> list[Message]:
     """Writes tools, calls and results as Hermes-style text, for a template that knows none of them."""
     plain: list[Message] = []
     for before, message in zip([None, *messages], messages, strict=False):
-        calls = [f"<tool_call>\n{json.dumps(c['function'])}\n</tool_call>" for c in message.get("tool_calls", [])]
+        calls = [f"<tool_call>\n{as_json(c['function'])}\n</tool_call>" for c in message.get("tool_calls", [])]
         role, content = message["role"], "\n".join(filter(None, [message["content"], *calls]))
         if role == "tool":
             role, content = "user", f"<tool_response>\n{content}\n</tool_response>"
@@ -119,7 +152,7 @@ def prompt_for_tools(messages: list[Message], tools: list[Message]) -> list[Mess
         plain.append({"role": role, "content": content})
     if tools:
         system = plain.pop(0)["content"] + "\n\n" if plain[0]["role"] == "system" else ""
-        offer = TOOLS_PROMPT.format(tools="\n".join(map(json.dumps, tools)))
+        offer = TOOLS_PROMPT.format(tools="\n".join(map(as_json, tools)))
         plain.insert(0, {"role": "system", "content": system + offer})
     return plain
 

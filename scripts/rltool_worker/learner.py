@@ -1,154 +1,61 @@
-"""Applies TRL's GRPO loss to a LoRA adapter. It knows no reward and no advantage formula."""
+"""Applies one of TRL's losses to a LoRA adapter. It knows no reward and no advantage formula."""
 
 import gc
 import math
-import tempfile
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
-from datasets import Dataset
-from peft import LoraConfig, get_peft_model
-from peft.tuners.lora import LoraLayer
 from safetensors.torch import save_file
-from torch import Tensor
-from torch.nn.functional import linear
-from torch.nn.utils.rnn import pad_sequence
-from trl.trainer.grpo_config import GRPOConfig
-from trl.trainer.grpo_trainer import GRPOTrainer
 
-from . import allocator, packing
+from . import adapter, allocator, losses, packing
+from .losses import Padded, Scores
 from .models import Base
 from .protocol import Batch, LearnerSettings, Refusal, Row, UpdateStats
 
 TOKEN_BUDGET = {"cpu": 1024, "mps": 1024, "cuda": 8192}
-MAX_IMPORTANCE_RATIO = 3.0  # TRL's bound for the same correction under vLLM
-
-
-class PackedGRPOTrainer(GRPOTrainer):
-    """TRL's loss, unchanged, over logprobs from a packed forward pass."""
-
-    def row_loss(self, rows: list[Row], sampled_tokens: int, packed: bool) -> tuple[Tensor, Tensor, Tensor]:
-        """Returns the rows' share of the loss, and each trained token's entropy and gap from the sampler."""
-        model: Any = self.model
-
-        def padded(columns: list[list[Any]], dtype: torch.dtype) -> Tensor:
-            return pad_sequence([torch.tensor(c, dtype=dtype) for c in columns], batch_first=True).to(model.device)
-
-        # To TRL each row is a one-token prompt and a completion, in which tool_mask picks the trained tokens.
-        ids = padded([row.tokens for row in rows], torch.long)
-        present = padded([[1] * len(row.tokens) for row in rows], torch.long)
-        trained = padded([row.trained[1:] for row in rows], torch.bool)
-        sampler = padded([[math.nan if p is None else p for p in row.logprobs[1:]] for row in rows], torch.float)
-        with torch.autocast(model.device.type, torch.bfloat16, enabled=model.dtype == torch.bfloat16):
-            if packed:
-                scores = packing.score(model.get_base_model(), rows)
-                logprobs, entropies = (torch.zeros_like(sampler).masked_scatter(trained, s) for s in scores)
-            else:
-                plain: Any = super()._get_per_token_logps_and_entropies
-                logprobs, entropies, _ = plain(model, ids, present, trained.shape[1], compute_entropy=True)
-        self.scores = logprobs, entropies, None
-
-        # TRL corrects for the sampler only under use_vllm, so the truncated ratio goes into the advantages.
-        gap = logprobs.detach() - sampler
-        ratio = gap.nan_to_num(0.0).clamp(max=math.log(MAX_IMPORTANCE_RATIO)).exp()
-        inputs = {
-            "prompt_ids": ids[:, :1],
-            "prompt_mask": present[:, :1],
-            "completion_ids": ids[:, 1:],
-            "completion_mask": present[:, 1:],
-            "tool_mask": trained.long(),
-            "advantages": padded([row.advantages[1:] for row in rows], torch.float) * ratio,
-            "num_items_in_batch": torch.tensor(float(sampled_tokens), device=model.device),
-        }
-        loss = self.compute_loss(model, inputs)
-        self._metrics["train"].clear()  # only TRL's own loop empties it
-        return loss, entropies.detach()[trained], gap[trained].abs()
-
-    def _get_per_token_logps_and_entropies(self, *_: Any, **__: Any) -> tuple[Tensor, Tensor, None]:
-        return self.scores
-
-
-def trl_arguments(model: Any, tokenizer: Any) -> dict[str, Any]:
-    """Arguments for a trainer that supplies only compute_loss. TRL demands a reward and data all the same."""
-    config = GRPOConfig(
-        output_dir=tempfile.gettempdir(),
-        use_cpu=model.device.type == "cpu",
-        bf16=False,
-        activation_checkpointing=False,
-        disable_dropout=True,
-        per_device_train_batch_size=2,
-        num_generations=2,
-        loss_type="dapo",
-        beta=0.0,
-        router_aux_loss_coef=0.0,
-        report_to="none",
-    )
-    return {
-        "model": model,
-        "args": config,
-        "processing_class": tokenizer,
-        "reward_funcs": lambda completions, **_: [0.0] * len(completions),
-        "train_dataset": Dataset.from_dict({"prompt": ["", ""]}),
-    }
-
-
-def add_in_place(layer: Any, x: Tensor) -> Tensor:
-    """A LoRA layer's forward pass, in one tensor of the output's size.
-
-    The base's product goes on top of the adapter's, so their sum is rounded once. The other way round,
-    as in PEFT, a change below the bf16 rounding step of the base's output is lost.
-    """
-    rows, base = x.flatten(0, -2), layer.base_layer
-    a, b = (side["default"].weight.to(x.dtype) for side in (layer.lora_A, layer.lora_B))
-    y = linear(rows @ a.T * layer.scaling["default"], b, base.bias).addmm_(rows, base.weight.T)
-    return y.view(*x.shape[:-1], -1)
+TRL_METRICS = {"kl": "kl", "clip_ratio/region_mean": "clipped", "cispo_clip_ratio": "clipped"}
 
 
 class Learner:
     def __init__(self, base: Base, tokenizer: Any, settings: LearnerSettings) -> None:
-        self.hardware, self.packed, self.max_grad_norm = base.hardware, base.fast, settings.max_grad_norm
+        self.hardware, self.packed, self.settings = base.hardware, base.fast, settings
         self.tokens_that_fit = base.plan.tokens_that_fit(settings.lora_rank)
-        torch.manual_seed(settings.seed)
-        lora = LoraConfig(
-            r=settings.lora_rank, lora_alpha=settings.lora_alpha, target_modules="all-linear", task_type="CAUSAL_LM"
-        )
-        self.model: Any = get_peft_model(base.load(), lora).train()
-        for layer in self.model.modules():
-            if isinstance(layer, LoraLayer):
-                layer.cast_input_dtype_enabled = False  # autocast narrows the fp32 adapter instead
-                if self.packed and base.quant == "none":
-                    layer.forward = partial(add_in_place, layer)
-        self.trainer = PackedGRPOTrainer(**trl_arguments(self.model, tokenizer))
-        self.trainer.current_gradient_accumulation_steps = 1  # only TRL's own loop sets it
+        self.model = adapter.adapted(base, settings)
         self.weights = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
-        for weight in self.weights.values():
-            weight.data = weight.data.float()  # TRL narrows the adapter of a quantised model
-        self.optimizer = torch.optim.AdamW(
-            self.weights.values(), lr=settings.learning_rate, betas=(0.9, 0.99), weight_decay=0.0
-        )
+        start = {name: weight.data.float() for name, weight in self.weights.items()}
+        self.loss = losses.build(self.model, tokenizer, settings.loss)
+        adapter.assign(self.weights, start)  # TRL narrows the adapter of a quantised model
+        # The reference is the policy that training starts from. A new adapter changes nothing, so it is then the base.
+        self.reference = {name: weight.clone() for name, weight in start.items()} if settings.loss.beta else None
+        self.optimizer = torch.optim.AdamW(self.weights.values(), betas=(0.9, 0.99), weight_decay=0.0)
+
+    def held(self) -> LearnerSettings:
+        """The settings as PEFT and TRL hold them, for rltool to compare with what it sent."""
+        lora, loss = self.model.peft_config["default"], self.settings.loss.model_copy(update=self.loss.held())
+        return self.settings.model_copy(update={"lora_rank": lora.r, "lora_alpha": lora.lora_alpha, "loss": loss})
 
     def update(self, batch: Batch) -> UpdateStats:
         while (stats := self.accumulate(batch)) is None:
             gc.collect()  # frees the pass that ran out of memory
         if not math.isfinite(stats.grad_norm):
             raise Refusal("the gradient is not finite, so the step was not taken; lower --lr, or use --precision fp32")
+        self.optimizer.param_groups[0]["lr"] = batch.learning_rate
         self.optimizer.step()
         return stats
 
     def accumulate(self, batch: Batch) -> UpdateStats | None:
         """Leaves the batch's clipped gradient on the adapter. Out of memory, it halves the micro-batch and gives up."""
         self.optimizer.zero_grad()
-        # Rows that are not packed share nothing, so they go one at a time.
-        budget = min(TOKEN_BUDGET[self.hardware.device], self.tokens_that_fit) if self.packed else 0
-        total, entropies, gaps, checkpointed = 0.0, [], [], False
-        for rows, tokens in packing.micro_batches(batch.rows, budget):
+        total, checkpointed = 0.0, False
+        per_token: dict[str, list[torch.Tensor]] = defaultdict(list)
+        for rows, tokens in self.micro_batches(batch.rows, pairs=self.settings.loss.loss_type == "dpo"):
             too_long = tokens > self.tokens_that_fit
             self.checkpoint_activations(too_long)
             try:
-                loss, entropy, gap = self.trainer.row_loss(rows, batch.sampled_tokens, self.packed)
-                torch.autograd.backward(loss)
+                total += self.backward(rows, batch, per_token)
             except RuntimeError as error:
                 if not allocator.ran_out(error):
                     raise
@@ -159,18 +66,60 @@ class Learner:
                     ) from error
                 self.tokens_that_fit = tokens // 2
                 return None
-            total += loss.item()
             checkpointed |= too_long
-            entropies.append(entropy)
-            gaps.append(gap)
+        means = {name: torch.cat(values).nanmean().item() for name, values in per_token.items()}
         return UpdateStats(
             loss=total,
-            grad_norm=torch.nn.utils.clip_grad_norm_(self.weights.values(), self.max_grad_norm).item(),
-            entropy=torch.cat(entropies).mean().item(),
-            logprob_gap=torch.cat(gaps).nanmean().nan_to_num(0.0).item(),
+            grad_norm=torch.nn.utils.clip_grad_norm_(self.weights.values(), self.settings.max_grad_norm).item(),
             activation_checkpointing=checkpointed,
             memory_gb=self.hardware.used_bytes() / 1e9,
+            **{name: mean for name, mean in means.items() if math.isfinite(mean)},
         )
+
+    def backward(self, rows: list[Row], batch: Batch, per_token: dict[str, list[torch.Tensor]]) -> float:
+        padded, reference = Padded.of(rows, self.model.device), None
+        if self.reference:
+            with torch.no_grad(), adapter.swapped(self.weights, self.reference):
+                reference = self.scores(rows, padded).logprobs
+        scores = self.scores(rows, padded)
+        scores.reference = reference
+        loss = self.loss.share(padded, scores, batch)
+        torch.autograd.backward(loss)
+
+        entropies = scores.entropies.detach()[padded.trained]
+        per_token["entropy"].append(entropies)
+        per_token["logprob_gap"].append((scores.logprobs.detach() - padded.sampler)[padded.trained].abs())
+        for name, values in self.loss._metrics["train"].items():
+            if name in TRL_METRICS:
+                per_token[TRL_METRICS[name]].append(torch.full_like(entropies, values[-1]))
+        self.loss._metrics["train"].clear()  # only TRL's own loop empties it
+        return loss.item()
+
+    @torch.no_grad()
+    def score(self, rows: list[Row]) -> list[list[float]]:
+        """Returns the logprobs of each row's trained tokens."""
+        found: dict[int, list[float]] = {}
+        for some, _ in self.micro_batches(rows, pairs=False):
+            padded = Padded.of(some, self.model.device)
+            for row, logprobs, trained in zip(some, self.scores(some, padded).logprobs, padded.trained, strict=True):
+                found[id(row)] = logprobs[trained].tolist()
+        return [found[id(row)] for row in rows]
+
+    def micro_batches(self, rows: list[Row], pairs: bool) -> Iterator[tuple[list[Row], int]]:
+        if pairs:
+            return ((rows[i : i + 2], packing.packed_length(rows[i : i + 2])) for i in range(0, len(rows), 2))
+        # Rows that are not packed share nothing, so they go one at a time.
+        budget = min(TOKEN_BUDGET[self.hardware.device], self.tokens_that_fit) if self.packed else 0
+        return packing.micro_batches(rows, budget)
+
+    def scores(self, rows: list[Row], padded: Padded) -> Scores:
+        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.model.dtype == torch.bfloat16):
+            if self.packed:
+                flat = packing.score(self.model.get_base_model(), rows)
+                return Scores(*(torch.zeros_like(padded.sampler).masked_scatter(padded.trained, s) for s in flat))
+            labels = padded.ids.masked_fill(~torch.nn.functional.pad(padded.trained, (1, 0)), -100)
+            output = self.model(input_ids=padded.ids, attention_mask=padded.present, labels=labels, fused_lm_head=True)
+            return Scores(output.log_probs, output.entropy)
 
     def checkpoint_activations(self, wanted: bool) -> None:
         if wanted and not self.model.is_activation_checkpointing:

@@ -3,6 +3,7 @@
 On the fast path tokens go in as one flat row, and a Layout says which of them see each other.
 """
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -121,6 +122,6 @@ def logit_scale(config: Any) -> float:
     return 1 / float(getattr(config, "logits_scaling", 1))
 
 
-def shared_length(a: list[int], b: list[int]) -> int:
+def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
     """The length of the longest common prefix."""
     return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))

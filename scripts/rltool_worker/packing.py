@@ -1,6 +1,7 @@
 """Scores many rows in one forward pass, in which a common prefix stands once."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -24,6 +25,10 @@ def micro_batches(rows: list[Row], token_budget: int) -> Iterator[tuple[list[Row
         batch.append(row)
         used += cost
     yield batch, used
+
+
+def packed_length(rows: list[Row]) -> int:
+    return sum(len(row.tokens) for row in rows) - sum(shared_length(a.tokens, b.tokens) for a, b in pairwise(rows))
 
 
 class PackedLayout:

@@ -28,10 +28,22 @@ class Settings(Strict):
     memory_gb: float
 
 
+class LossSettings(Strict):
+    """Under TRL's names. "sft" and "dpo" pick those trainers, and the other losses are GRPOTrainer's."""
+
+    loss_type: Literal["dapo", "grpo", "dr_grpo", "cispo", "luspo", "sft", "dpo"]
+    beta: float
+    epsilon: float
+    epsilon_high: float
+    importance_sampling_level: Literal["token", "sequence"]
+    max_completion_length: int
+
+
 class LearnerSettings(Strict):
-    learning_rate: float
+    loss: LossSettings
+    init: str  # a PEFT folder, or empty for a new adapter
     lora_rank: int
-    lora_alpha: int
+    lora_alpha: float
     max_grad_norm: float
     seed: int
 
@@ -53,18 +65,29 @@ class Row(Strict):
         return self
 
 
-class Batch(Strict):
+class Rows(Strict):
     rows: list[Row] = Field(min_length=1)
+
+
+class Batch(Rows):
+    # Both also count the episodes whose rows were left out.
     sampled_tokens: int = Field(gt=0)
+    episodes: int = Field(gt=0)
+    learning_rate: float = Field(ge=0)
+    # The policy has moved since the rows were sampled.
+    stale: bool
 
 
 class UpdateStats(Strict):
     loss: float
     grad_norm: float
-    entropy: float
-    logprob_gap: float
     activation_checkpointing: bool
     memory_gb: float
+    # Means over the trained tokens, where they apply.
+    entropy: float | None = None
+    logprob_gap: float | None = None
+    kl: float | None = None
+    clipped: float | None = None
 
 
 class Save(Strict):

@@ -74,6 +74,10 @@ def add_sampling(app: FastAPI, worker: Worker) -> None:
             tokens = chat.render_after(request, request.after, request.after_cut_off)
         return {"tokens": tokens, "count": len(tokens), "max_model_len": sampler.decoder.max_length}
 
+    @app.post("/transcribe")
+    async def transcribe(request: protocol.Conversation) -> Reply:
+        return {"turns": [{"prompt": prompt, "reply": reply} for prompt, reply in chat.transcribe(request)]}
+
     @app.post("/detokenize")
     async def detokenize(request: protocol.Detokenize) -> Reply:
         return {"prompt": chat.decode(request.tokens)}
@@ -101,12 +105,16 @@ def add_models(app: FastAPI, worker: Worker) -> None:
 
 def add_learner(app: FastAPI, worker: Worker) -> None:
     @app.post("/learner/start")
-    async def start(settings: protocol.LearnerSettings) -> None:
-        await wrap_future(worker.submit(lambda: worker.start_learner(settings)))
+    async def start(settings: protocol.LearnerSettings) -> protocol.LearnerSettings:
+        return await wrap_future(worker.submit(lambda: worker.start_learner(settings)))
 
     @app.post("/learner/update")
     async def update(batch: protocol.Batch) -> protocol.UpdateStats:
         return await wrap_future(worker.submit(lambda: worker.update(batch)))
+
+    @app.post("/learner/score")
+    async def score(request: protocol.Rows) -> Reply:
+        return {"logprobs": await wrap_future(worker.submit(lambda: worker.learner.score(request.rows)))}
 
     @app.post("/learner/save")
     async def save(request: protocol.Save) -> None:

@@ -26,11 +26,12 @@ class Worker:
         self.started_learner: Learner | None = None
         self.jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 
-    def start_learner(self, settings: LearnerSettings) -> None:
+    def start_learner(self, settings: LearnerSettings) -> LearnerSettings:
         with long_lived():
             from .learner import Learner  # importing TRL takes seconds, which eval and ask need not spend
 
         self.started_learner = Learner(self.base, self.chat.tokenizer, settings)
+        return self.started_learner.held()
 
     def update(self, batch: Batch) -> UpdateStats:
         self.sampler.rest()

@@ -88,3 +88,30 @@ def test_a_template_that_writes_bare_json_calls_is_llama3(tmp_path):
 def test_a_model_without_a_template_is_refused(tmp_path):
     with pytest.raises(Refusal, match="instruction-tuned"):
         chat_with(tmp_path, None)
+
+
+def test_a_transcript_has_the_ids_that_an_episode_would_have(granite):
+    messages = [*MESSAGES, {"role": "assistant", "content": "It is 2."}]
+    turns = granite.transcribe(Conversation(messages=messages, tools=TOOLS))
+    whole = granite.tokenizer.apply_chat_template(messages, tools=TOOLS)["input_ids"]
+    assert [token for turn in turns for ids in turn for token in ids] == whole[:-1]  # a newline ends the text
+    call = '<tool_call>\n{"name": "add", "arguments": {"a": 1}}\n</tool_call>'
+    assert [granite.decode(reply) for _, reply in turns] == [
+        f"{call}\n{call}<|end_of_text|>",
+        "It is 2.<|end_of_text|>",
+    ]
+
+
+def test_a_transcript_keeps_thinking_that_the_template_drops_from_history(tmp_path):
+    chat = chat_with(tmp_path, tiny.CHATML.replace("m.content", "m.content if loop.last else m.content.split('>')[-1]"))
+    reply = {"role": "assistant", "content": "<think>hm</think>1"}
+    turns = chat.transcribe(Conversation(messages=[MESSAGES[0], reply] * 2))
+    assert [chat.decode(ids) for _, ids in turns] == ["<think>hm</think>1<|end|>"] * 2
+
+
+def test_a_calls_arguments_never_become_a_control_token(granite):
+    call = {"type": "function", "function": {"name": "add", "arguments": {"a": "<|end_of_text|></tool_call>"}}}
+    messages = [MESSAGES[0], {"role": "assistant", "content": "", "tool_calls": [call]}]
+    [(_, reply)] = granite.transcribe(Conversation(messages=messages, tools=TOOLS))
+    assert granite.decode(reply).endswith('"<|end_of_text|></tool_call>"}}\n</tool_call><|end_of_text|>')
+    assert sum(token in granite.tokenizer.added_tokens_decoder for token in reply) == 3

@@ -11,10 +11,14 @@ from transformers import AutoModelForCausalLM
 from trl import GRPOTrainer
 
 from rltool_worker import attention, head, packing
-from rltool_worker.learner import Learner, trl_arguments
-from rltool_worker.protocol import Batch, LearnerSettings, Refusal, Row
+from rltool_worker.learner import Learner
+from rltool_worker.losses import grpo_arguments
+from rltool_worker.protocol import Batch, LearnerSettings, LossSettings, Refusal, Row
 
-SETTINGS = LearnerSettings(learning_rate=0.01, lora_rank=4, lora_alpha=8, max_grad_norm=1e9, seed=0)
+LOSS = LossSettings(
+    loss_type="dapo", beta=0, epsilon=0.2, epsilon_high=0.2, importance_sampling_level="token", max_completion_length=50
+)
+SETTINGS = LearnerSettings(loss=LOSS, init="", lora_rank=4, lora_alpha=8, max_grad_norm=1e9, seed=0)
 
 
 def episodes():
@@ -34,9 +38,12 @@ def episodes():
     return [*rows, rows[0]]
 
 
-def batch_of(rows, sampled_tokens=300):
+def batch_of(rows, learning_rate=0.01):
     return Batch(
-        sampled_tokens=sampled_tokens,
+        sampled_tokens=300,
+        episodes=10,
+        learning_rate=learning_rate,
+        stale=False,
         rows=[
             Row(
                 tokens=prompt + completion,
@@ -49,9 +56,9 @@ def batch_of(rows, sampled_tokens=300):
     )
 
 
-def moved_learner(base):
+def moved_learner(base, **loss):
     """A new adapter's B is zero, which would hide any error in A's gradient."""
-    learner = Learner(base, tiny.tokenizer(), SETTINGS)
+    learner = Learner(base, tiny.tokenizer(), SETTINGS.model_copy(update={"loss": LOSS.model_copy(update=loss)}))
     with torch.no_grad():
         for weight in learner.weights.values():
             weight.normal_(0, 0.1)
@@ -60,7 +67,7 @@ def moved_learner(base):
 
 def stock_loss_and_gradient(base, folder, rows):
     model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base.folder), folder, is_trainable=True)
-    trainer = GRPOTrainer(**trl_arguments(model.train(), tiny.tokenizer()))
+    trainer = GRPOTrainer(**grpo_arguments(model.train(), tiny.tokenizer(), LOSS))
     trainer.current_gradient_accumulation_steps = 1
 
     def pad(lists, side):
@@ -160,8 +167,8 @@ def test_the_sampler_is_corrected_for_by_a_truncated_ratio(tiny_base, gap, ratio
 
 
 def test_an_update_follows_the_advantage_and_the_settings(tiny_base, tmp_path):
-    learner = Learner(tiny_base(), tiny.tokenizer(), SETTINGS.model_copy(update={"learning_rate": 0.002}))
-    batch = batch_of([([1, 2], [3], [1], 1.0), ([1, 2], [4], [1], -1.0)])
+    learner = Learner(tiny_base(), tiny.tokenizer(), SETTINGS)
+    batch = batch_of([([1, 2], [3], [1], 1.0), ([1, 2], [4], [1], -1.0)], learning_rate=0.002)
     before = packing.score(learner.model.get_base_model(), batch.rows)[0]
     learner.update(batch)
     after = packing.score(learner.model.get_base_model(), batch.rows)[0]

@@ -1,0 +1,203 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/demo"
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/rollout/tool"
+)
+
+// A builder finds the problems of a set, and the replies that it teaches.
+type builder struct {
+	*subject
+	fromRun    string
+	toolformer bool
+	show       *display.Display
+}
+
+func (b *builder) distils() bool {
+	return !b.toolformer && (b.server != "" || b.flags.Changed("model"))
+}
+
+func (b *builder) emptySet(format string) (dataset.Set, error) {
+	if b.Agent == "tool" || b.toolformer {
+		b.Tools = cmp.Or(b.Tools, "calculator")
+	}
+	makesReplies := b.fromRun != "" || b.distils() || b.Tools != ""
+	switch {
+	case makesReplies && format != "" && format != "sft":
+		return dataset.Set{}, usage.Errorf("--format %s holds no agent's replies; use --format sft", format)
+	case b.fromRun != "" && (b.Data != "" || b.Tools != "" || b.distils()):
+		return dataset.Set{}, usage.Errorf("--from-run brings its own problems, tools and replies; leave out --data, --tools, --toolformer, --server and --model")
+	case b.toolformer && b.server != "":
+		return dataset.Set{}, usage.Errorf("--toolformer measures a loss, which a server does not give; use --model")
+	case b.Gen < 1 || b.Gen > 1 && !b.distils() || b.concurrency < 1:
+		return dataset.Set{}, usage.Errorf("--gen and --concurrency must be 1 or more, and need --server or --model")
+	case makesReplies:
+		format = "sft"
+	}
+	_, err := tool.Parse(b.Tools)
+	return dataset.Set{Format: cmp.Or(format, "rl")}, err
+}
+
+func (b *builder) fill(ctx context.Context, set *dataset.Set, progress io.Writer) (err error) {
+	if b.fromRun != "" {
+		set.Problems, err = b.episodesOfRun()
+	} else if err = b.read(ctx, set); err != nil {
+		return err
+	} else if b.distils() {
+		set.Problems, err = b.episodesOfModel(ctx, set.Problems, progress)
+	} else if b.toolformer {
+		set.Problems, err = b.proposeCalls(ctx, set.Problems)
+	} else if b.Tools != "" {
+		set.Problems, err = b.callsFromNotes(ctx, set.Problems)
+	}
+	if err != nil {
+		return err
+	}
+	tools, err := tool.Parse(b.Tools)
+	set.System, set.Tools, set.KeepGolds = b.System, demo.Offers(tools), b.fromRun != "" || b.distils()
+	return err
+}
+
+func (b *builder) read(ctx context.Context, set *dataset.Set) error {
+	teaches := (set.Format == "sft" || set.Format == "alpaca") && !b.distils()
+	source, problems, err := openProblems(ctx, b.Options, dataset.Train, teaches, b.show)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(problems, func(p dataset.Problem) bool { return p.Gold == "" && p.Solution == "" && p.Work == nil }) {
+		_, err := dataset.Open(ctx, b.Data, b.Reading(false)) // with a gold required, the error names the line and the field
+		return err
+	}
+	if b.Data, set.Source = source.Name, source.Name; source.Name == "gsm8k" {
+		set.Source = "openai/gsm8k" // the name that verl has a reward for
+	}
+	set.Problems = dataset.First(problems, b.Limit)
+	return nil
+}
+
+// episodesOfRun reads only the steps' episodes, so no held-out problem gets into a training set.
+func (b *builder) episodesOfRun() ([]dataset.Problem, error) {
+	dir, trained, err := openRun(b.fromRun)
+	if err != nil {
+		return nil, err
+	}
+	inheritAgent(b.flags, &b.Options, trained)
+	var correct []eval.Outcome
+	episodes := 0
+	for _, path := range dir.StepFiles() {
+		outcomes, err := run.ReadLines[eval.Outcome](path)
+		if err != nil {
+			return nil, err
+		}
+		episodes += len(outcomes)
+		correct = append(correct, slices.DeleteFunc(outcomes, func(o eval.Outcome) bool { return !o.Correct })...)
+	}
+	problems, err := b.distil(correct, episodes)
+	return dataset.First(problems, b.Limit), err
+}
+
+func (b *builder) episodesOfModel(ctx context.Context, problems []dataset.Problem, progress io.Writer) ([]dataset.Problem, error) {
+	var outcomes []eval.Outcome
+	err := b.use(ctx, b.show, func(ctx context.Context, runner rollout.Runner) (err error) {
+		grader := reward.NewGrader(reward.Options{Python: b.Python, Progress: progress})
+		defer grader.Close()
+		if runner.Progress = b.show.Counter("Sampling"); b.Gen > 1 {
+			runner.Sampling.Temperature = 1
+		}
+		outcomes, err = eval.Run(ctx, runner, grader, problems, b.Gen, b.Seed)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return b.distil(outcomes, len(outcomes))
+}
+
+func (b *builder) distil(outcomes []eval.Outcome, episodes int) ([]dataset.Problem, error) {
+	problems := demo.Distil(outcomes)
+	if problems == nil {
+		return nil, fmt.Errorf("none of the %d episodes is correct, so there is nothing to write; use a stronger model, or more episodes", episodes)
+	}
+	b.show.Printf("Kept %d of %d episodes: the correct ones, without repeats or failed calls", len(problems), episodes)
+	return problems, nil
+}
+
+func (b *builder) callsFromNotes(ctx context.Context, problems []dataset.Problem) (kept []dataset.Problem, err error) {
+	calculator, err := tool.New("calculator")
+	if err != nil {
+		return nil, err
+	}
+	var wrong []string
+	withCalls := 0
+	for _, problem := range problems {
+		p, checked := demo.WithCalls(ctx, problem, calculator)
+		if !checked {
+			wrong = append(wrong, p.ID)
+		} else if kept = append(kept, p); p.Work != nil {
+			withCalls++
+		}
+	}
+	if wrong != nil {
+		b.show.Notice(fmt.Sprintf("Left out %d rows with a <<calculation>> that the calculator does not bear out; the first is %s.", len(wrong), wrong[0]))
+	}
+	if withCalls == 0 {
+		return nil, usage.Errorf("no solution has a note such as <<2*3=6>> that the calculator bears out; use --toolformer to let a model propose calls")
+	}
+	b.show.Printf("%d of %d rows call the calculator", withCalls, len(kept))
+	return kept, nil
+}
+
+// Each text has several places, so this many texts fill the server's batch.
+const textsAtOnce = 16
+
+func (b *builder) proposeCalls(ctx context.Context, problems []dataset.Problem) ([]dataset.Problem, error) {
+	calculator, err := tool.New("calculator")
+	if err != nil {
+		return nil, err
+	}
+	tallies := make([]demo.Tally, len(problems))
+	err = b.use(ctx, b.show, func(ctx context.Context, _ rollout.Runner) error {
+		// A new adapter changes nothing, so the learner's losses are the base model's.
+		settings := worker.LearnerSettings{Loss: worker.Loss{Type: "sft", Level: "token"}, LoRARank: 1, LoRAAlpha: 1}
+		if err := b.worker.StartLearner(ctx, settings); err != nil {
+			return err
+		}
+		toolformer := demo.Toolformer{Policy: b.policy, Calculator: calculator, System: b.System, Score: b.worker.Score}
+		progress := b.show.Counter("Trying calls")
+		annotating, ctx := errgroup.WithContext(ctx)
+		annotating.SetLimit(textsAtOnce)
+		for i := 0; i < len(problems) && ctx.Err() == nil; i++ {
+			annotating.Go(func() (err error) {
+				problems[i], tallies[i], err = toolformer.Annotate(ctx, problems[i])
+				return err
+			})
+			progress(max(0, i+1-textsAtOnce), len(problems))
+		}
+		return annotating.Wait()
+	})
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		return nil, err
+	}
+	var total demo.Tally
+	for _, t := range tallies {
+		total = demo.Tally{Places: total.Places + t.Places, Ran: total.Ran + t.Ran, Kept: total.Kept + t.Kept}
+	}
+	b.show.Printf("At %d places the model made %d calls that ran, and %d lowered its loss and were kept", total.Places, total.Ran, total.Kept)
+	return problems, nil
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/trainer"
+)
+
+func openRun(name string) (run.Dir, trainer.Options, error) {
+	info := struct{ Options trainer.Options }{trainer.Defaults()}
+	dir, err := run.Find(name)
+	if err == nil {
+		err = dir.ReadJSON(run.InfoFile, &info)
+	}
+	return dir, info.Options, err
+}
+
+func inherit[T any](f *pflag.FlagSet, flag string, option *T, trained T) {
+	if !f.Changed(flag) {
+		*option = trained
+	}
+}
+
+// inheritAgent takes a run's model, agent and prompt, wherever no flag says otherwise.
+func inheritAgent(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options) {
+	inherit(f, "model", &o.Model, trained.Model)
+	inherit(f, "quant", &o.Quant, trained.Quant)
+	inherit(f, "system", &o.System, trained.System)
+	inherit(f, "max-tokens", &o.MaxTokens, trained.MaxTokens)
+	inherit(f, "max-turns", &o.MaxTurns, trained.MaxTurns)
+	inherit(f, "think", &o.Think, trained.Think)
+	if !f.Changed("agent") && !f.Changed("tools") {
+		o.Agent, o.Tools = trained.Agent, trained.Tools
+	}
+}
+
+// inheritInit takes what --init was trained with, so that the first score is that run's last.
+func inheritInit(f *pflag.FlagSet, o *trainer.Options) error {
+	adapter, err := run.FindAdapter(o.Init)
+	if err != nil {
+		return fmt.Errorf("--init: %w", err)
+	}
+	if f.Changed("lora-rank") && o.LoRARank != adapter.Rank {
+		return usage.Errorf("the adapter of --init has rank %d, which cannot change; leave --lora-rank out", adapter.Rank)
+	}
+	if adapter.Run == "" {
+		inherit(f, "model", &o.Model, adapter.Base)
+		return nil
+	}
+	_, trained, err := openRun(string(adapter.Run))
+	if inheritAgent(f, o, trained); err != nil || f.Changed("data") {
+		return err
+	}
+	o.Data = trained.Data
+	inherit(f, "split", &o.Split, trained.Split)
+	inherit(f, "eval-data", &o.EvalData, trained.EvalData)
+	inherit(f, "eval-split", &o.EvalSplit, trained.EvalSplit)
+	inherit(f, "eval-limit", &o.EvalLimit, trained.EvalLimit)
+	inherit(f, "map", &o.Map, trained.Map)
+	inherit(f, "encoding", &o.Encoding, trained.Encoding)
+	inherit(f, "decimal", &o.Decimal, trained.Decimal)
+	return nil
+}

@@ -1,0 +1,80 @@
+package run
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/rltool/rltool/internal/usage"
+)
+
+const (
+	adapterWeights = "adapter_model.safetensors"
+	adapterConfig  = "adapter_config.json"
+)
+
+// An Adapter is a PEFT folder.
+type Adapter struct {
+	Folder string `json:"-"`
+	// Run is empty unless the adapter is a run's result.
+	Run   Dir     `json:"-"`
+	Base  string  `json:"base_model_name_or_path"`
+	Rank  int     `json:"r"`
+	Alpha float64 `json:"lora_alpha"`
+}
+
+// FindAdapter opens a PEFT folder, or what a run has learned.
+func FindAdapter(name string) (a Adapter, err error) {
+	if _, err := os.Stat(filepath.Join(name, adapterConfig)); err == nil {
+		a.Folder = name
+	} else if a.Run, err = Find(name); err != nil {
+		return a, usage.Errorf("%s has no %s, so it is no PEFT folder; as a run: %w", name, adapterConfig, err)
+	} else if a.Folder, _, err = a.Run.Adapter(); err != nil {
+		return a, err
+	}
+	if a.Folder == "" {
+		return a, usage.Errorf("%s made no update, so it has no adapter", a.Run)
+	}
+	if err := Dir(a.Folder).ReadJSON(adapterConfig, &a); err != nil {
+		return a, usage.Errorf("%w", err)
+	}
+	if _, err := os.Stat(filepath.Join(a.Folder, adapterWeights)); err != nil || a.Rank < 1 {
+		return a, usage.Errorf("%s is no LoRA adapter with weights in %s, and no other kind is loaded", a.Folder, adapterWeights)
+	}
+	return a, nil
+}
+
+// Adapter returns the folder of what the run has learned so far. It is empty if no update was made.
+func (d Dir) Adapter() (folder string, version int, err error) {
+	var state State
+	if err := d.ReadJSON(stateFile, &state); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", 0, err
+	}
+	switch {
+	case state.Checkpoint == "":
+		return "", 0, nil
+	case state.Status == Running:
+		return d.Path(state.Checkpoint), state.PolicyVersion, nil
+	}
+	return d.Path(adapterDir), state.PolicyVersion, nil
+}
+
+// CopyAdapter copies a PEFT folder into the run, without any optimizer.
+func (d Dir) CopyAdapter(from, entry string) error {
+	if err := os.MkdirAll(d.Path(entry), 0o755); err != nil {
+		return err
+	}
+	for _, name := range []string{adapterWeights, adapterConfig} {
+		content, err := os.ReadFile(filepath.Join(from, name))
+		if err != nil {
+			return err
+		}
+		if err := maybe.WriteFile(d.Path(entry, name), content, 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/rltool/rltool/grpo"
+)
+
+// Loss is one of TRL's losses, under TRL's names.
+type Loss struct {
+	// Type is "sft", "dpo", or a loss_type of GRPOTrainer.
+	Type string  `json:"loss_type"`
+	Beta float64 `json:"beta"`
+	// Ratios are clipped to [1-Epsilon, 1+EpsilonHigh]. For "cispo" EpsilonHigh is itself the cap.
+	Epsilon     float64 `json:"epsilon"`
+	EpsilonHigh float64 `json:"epsilon_high"`
+	// Level is "token", or "sequence" for one ratio a row.
+	Level string `json:"importance_sampling_level"`
+	// MaxCompletionLength is the constant that divides "dr_grpo".
+	MaxCompletionLength int `json:"max_completion_length"`
+}
+
+// LearnerSettings say what is trained, and how.
+type LearnerSettings struct {
+	Loss Loss `json:"loss"`
+	// Init is the PEFT folder to start from, and to measure KL against. Empty means a new adapter.
+	Init        string  `json:"init"`
+	LoRARank    int     `json:"lora_rank"`
+	LoRAAlpha   float64 `json:"lora_alpha"`
+	MaxGradNorm float64 `json:"max_grad_norm"`
+	Seed        uint64  `json:"seed"`
+}
+
+// An Update is one optimizer step.
+type Update struct {
+	grpo.Batch
+	LearningRate float64 `json:"learning_rate"`
+	// Stale says that the policy has moved since the batch was sampled.
+	Stale bool `json:"stale"`
+}
+
+// UpdateStats describe an update. The pointers are means over its tokens, and nil where they do not apply.
+type UpdateStats struct {
+	Loss     float64  `json:"loss"`
+	GradNorm float64  `json:"grad_norm"`
+	Entropy  *float64 `json:"entropy,omitempty"`
+	// LogprobGap is the distance between the sampler's and the learner's logprob.
+	LogprobGap *float64 `json:"logprob_gap,omitempty"`
+	KL         *float64 `json:"kl,omitempty"`
+	// Clipped is the share of tokens whose ratio was clipped.
+	Clipped *float64 `json:"clipped,omitempty"`
+	// ActivationCheckpointing is whether memory was so short that activations were computed twice.
+	ActivationCheckpointing bool `json:"activation_checkpointing"`
+	// MemoryGB is what the worker held on its device at the end of the update.
+	MemoryGB float64 `json:"memory_gb"`
+}
+
+// StartLearner replaces any learner with a new one. It fails if PEFT and TRL do not hold the settings as they were sent.
+func (w *Worker) StartLearner(ctx context.Context, settings LearnerSettings) error {
+	var held LearnerSettings
+	if err := w.Call(ctx, "/learner/start", settings, &held); err != nil {
+		return fmt.Errorf("starting the learner: %w", err)
+	}
+	if held != settings {
+		return fmt.Errorf("the learner was given %+v, but holds %+v; leave --python out, to use the tested libraries", settings, held)
+	}
+	return nil
+}
+
+// Update takes one optimizer step.
+func (w *Worker) Update(ctx context.Context, update Update) (stats UpdateStats, err error) {
+	if err := w.Call(ctx, "/learner/update", update, &stats); err != nil {
+		return stats, fmt.Errorf("updating: %w", err)
+	}
+	return stats, nil
+}
+
+// Score returns the learner's logprobs of each row's trained tokens.
+func (w *Worker) Score(ctx context.Context, rows []grpo.Row) ([][]float64, error) {
+	var reply struct{ Logprobs [][]float64 }
+	if err := w.Call(ctx, "/learner/score", map[string]any{"rows": rows}, &reply); err != nil {
+		return nil, fmt.Errorf("scoring tokens: %w", err)
+	}
+	return reply.Logprobs, nil
+}
+
+// Save writes the adapter and the optimizer to a folder.
+func (w *Worker) Save(ctx context.Context, folder string) error {
+	if err := w.Call(ctx, "/learner/save", map[string]string{"path": folder}, nil); err != nil {
+		return fmt.Errorf("saving %s: %w", folder, err)
+	}
+	return nil
+}
