@@ -108,7 +108,8 @@ def main(run: Path, metrics: Path, changes: dict[str, Any]) -> None:
     info = json.loads((run / "run.json").read_text())
     options = info["options"]
     # On a CPU one row at a time fills the matrix units, and takes the least memory.
-    settings = {"activation_checkpointing": False, "per_device_train_batch_size": 1, **changes}
+    settings: dict[str, Any] = {"activation_checkpointing": False, "per_device_train_batch_size": 1}
+    settings |= {"cache_implementation": "static", **changes}
     config = GRPOConfig(
         output_dir=str(run / "stock"),
         use_cpu=info["device"] == "cpu",
