@@ -3,7 +3,6 @@ package eval
 
 import (
 	"context"
-	"errors"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/reward"
@@ -13,26 +12,29 @@ import (
 // An Outcome is one graded episode of a problem.
 type Outcome struct {
 	Problem dataset.Problem `json:"problem"`
+	// Sample numbers a problem's episodes from 0.
+	Sample int `json:"sample"`
 	reward.Attempt
+	Class Class `json:"class"`
 }
 
-// Run runs and grades gen episodes of each problem, which stand together.
-// With a [*rollout.FailureError] it also returns the outcomes of the episodes that ran.
-func Run(ctx context.Context, runner rollout.Runner, grader *reward.Grader, problems []dataset.Problem, gen int, seed uint64) (outcomes []Outcome, err error) {
-	groups, failure := runner.Groups(ctx, problems, gen, seed)
-	if failure != nil && !errors.As(failure, new(*rollout.FailureError)) {
-		return nil, failure
-	}
-	for _, group := range groups {
-		for _, episode := range group.Episodes {
-			verdict, err := grader.Grade(ctx, episode.Output, group.Problem.Gold)
-			if err != nil {
-				return nil, err
-			}
-			outcomes = append(outcomes, Outcome{group.Problem, reward.Attempt{Episode: episode, Verdict: verdict}})
+// Grade grades and classes an episode. It fails only if the grader does.
+func Grade(ctx context.Context, grader *reward.Grader, problem dataset.Problem, episode rollout.Episode) (o Outcome, err error) {
+	o.Problem, o.Episode = problem, episode
+	o.Verdict, err = grader.Grade(ctx, episode.Output, problem.Gold)
+	o.Class = classify(o)
+	return o, err
+}
+
+// Run runs and grades the tasks. It hands each outcome to ended as soon as it has it, one call at a time, with its task's index.
+func Run(ctx context.Context, runner rollout.Runner, grader *reward.Grader, tasks []rollout.Task, ended func(int, Outcome) error) error {
+	return runner.Each(ctx, tasks, func(i int, episode rollout.Episode) error {
+		outcome, err := Grade(ctx, grader, tasks[i].Problem, episode)
+		if outcome.Sample = tasks[i].Sample; err != nil {
+			return err
 		}
-	}
-	return outcomes, failure
+		return ended(i, outcome)
+	})
 }
 
 // A Summary is a score. Its shares run from 0 to 1, over the N episodes that did not fail.
@@ -42,19 +44,26 @@ type Summary struct {
 	// Errors counts the failed episodes, which are left out of everything else.
 	Errors   int     `json:"errors"`
 	Accuracy float64 `json:"accuracy"`
-	// CI95 is the Wilson interval of Accuracy.
+	// CI95 is the Wilson interval of Accuracy. A problem's episodes are alike, so together they count as one trial.
 	CI95           [2]float64 `json:"ci95"`
 	StrictAccuracy float64    `json:"strict_accuracy"`
-	CutOff         float64    `json:"cut_off"`
-	ToolUse        float64    `json:"tool_use"`
-	MeanTokens     float64    `json:"mean_tokens"`
+	StrictCI95     [2]float64 `json:"strict_ci95"`
+	// FormatRate is the share with a marked answer, right or wrong.
+	FormatRate    float64 `json:"format_rate"`
+	CutOff        float64 `json:"cut_off"`
+	ToolUse       float64 `json:"tool_use"`
+	MeanTokens    float64 `json:"mean_tokens"`
+	MeanToolCalls float64 `json:"mean_tool_calls"`
+	// Classes counts every episode, the failed ones too.
+	Classes map[Class]int `json:"classes"`
 }
 
 // Summarize scores outcomes.
 func Summarize(outcomes []Outcome) Summary {
-	var s Summary
-	var strict, cutOff, toolUse, tokens int
+	s := Summary{Classes: map[Class]int{}}
+	var strict, marked, cutOff, toolUse, calls, tokens int
 	for _, o := range outcomes {
+		s.Classes[o.Class]++
 		if o.Stop == rollout.StopFailed {
 			s.Errors++
 			continue
@@ -64,57 +73,30 @@ func Summarize(outcomes []Outcome) Summary {
 		strict += count(o.Strict)
 		cutOff += count(o.Stop == rollout.StopCutOff)
 		toolUse += count(len(o.ToolCalls()) > 0)
+		marked += count(o.Marked())
+		calls += len(o.ToolCalls())
 		tokens += o.Tokens()
 	}
 	mean := func(total int) float64 { return float64(total) / float64(max(1, s.N)) }
-	s.Accuracy, s.CI95, s.StrictAccuracy = mean(s.Correct), wilson(s.Correct, s.N), mean(strict)
-	s.CutOff, s.ToolUse, s.MeanTokens = mean(cutOff), mean(toolUse), mean(tokens)
+	s.Accuracy, s.StrictAccuracy, s.FormatRate = mean(s.Correct), mean(strict), mean(marked)
+	trials := len(byProblem(outcomes))
+	s.CI95, s.StrictCI95 = wilson(s.Accuracy, trials), wilson(s.StrictAccuracy, trials)
+	s.CutOff, s.ToolUse, s.MeanTokens, s.MeanToolCalls = mean(cutOff), mean(toolUse), mean(tokens), mean(calls)
 	return s
 }
 
-// A Comparison is B minus A, on the N problems that both ran without failing.
-type Comparison struct {
-	N          int        `json:"n"`
-	Difference float64    `json:"difference"`
-	CI95       [2]float64 `json:"ci95"`
-	// PValue is from McNemar's exact test.
-	PValue float64 `json:"p_value"`
-	// Fixed counts the problems that only B got right, and Broken those that only A did.
-	Fixed  int `json:"fixed"`
-	Broken int `json:"broken"`
-	// FixedUnanswered counts the fixed problems on which A gave no answer that could be read,
-	// and BrokenUnanswered the reverse. They are the part of the change that may be only format.
-	FixedUnanswered  int     `json:"fixed_unanswered"`
-	BrokenUnanswered int     `json:"broken_unanswered"`
-	A                Summary `json:"-"`
-	B                Summary `json:"-"`
-}
-
-// Compare pairs outcomes by their problems' IDs and questions.
-func Compare(a, b []Outcome) Comparison {
-	earlier := map[[2]string]Outcome{}
-	for _, o := range a {
-		if o.Stop != rollout.StopFailed {
-			earlier[[2]string{o.Problem.ID, o.Problem.Question}] = o
+// byProblem returns the outcomes that did not fail, for each problem that has any. A problem's outcomes stand together, in order.
+func byProblem(outcomes []Outcome) (groups [][]Outcome) {
+	open := false
+	for _, o := range outcomes {
+		if open = open && o.Sample > 0; o.Stop != rollout.StopFailed {
+			if !open {
+				groups, open = append(groups, nil), true
+			}
+			groups[len(groups)-1] = append(groups[len(groups)-1], o)
 		}
 	}
-	var c Comparison
-	var pairedA, pairedB []Outcome
-	for _, after := range b {
-		before, found := earlier[[2]string{after.Problem.ID, after.Problem.Question}]
-		if !found || after.Stop == rollout.StopFailed {
-			continue
-		}
-		pairedA, pairedB = append(pairedA, before), append(pairedB, after)
-		c.Fixed += count(after.Correct && !before.Correct)
-		c.Broken += count(before.Correct && !after.Correct)
-		c.FixedUnanswered += count(after.Correct && before.Answer == "")
-		c.BrokenUnanswered += count(before.Correct && after.Answer == "")
-	}
-	c.N, c.A, c.B = len(pairedA), Summarize(pairedA), Summarize(pairedB)
-	c.Difference = float64(c.Fixed-c.Broken) / float64(max(1, c.N))
-	c.CI95, c.PValue = pairedInterval(c.Fixed, c.Broken, c.N), mcNemar(c.Fixed, c.Broken)
-	return c
+	return groups
 }
 
 func count(condition bool) int {

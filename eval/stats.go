@@ -10,13 +10,13 @@ import (
 
 var z95 = distuv.UnitNormal.Quantile(0.975)
 
-// wilson returns the 95% Wilson score interval of k successes in n trials:
+// wilson returns the 95% Wilson score interval of a share p of n trials:
 // (p + z²/2n ± z·sqrt(p(1-p)/n + z²/4n²)) / (1 + z²/n). With no trials it is [0, 1].
-func wilson(k, n int) [2]float64 {
+func wilson(p float64, n int) [2]float64 {
 	if n == 0 {
 		return [2]float64{0, 1}
 	}
-	p, zz := float64(k)/float64(n), z95*z95/float64(n)
+	zz := z95 * z95 / float64(n)
 	centre, half := p+zz/2, math.Sqrt(zz*p*(1-p)+zz*zz/4)
 	return [2]float64{max(0, min(p, (centre-half)/(1+zz))), min(1, max(p, (centre+half)/(1+zz)))}
 }
@@ -36,6 +36,27 @@ func pairedInterval(fixed, broken, n int) [2]float64 {
 	b, c, total := float64(fixed)+0.5, float64(broken)+0.5, float64(n)+2
 	centre, half := (b-c)/total, z95*math.Sqrt(b+c-(b-c)*(b-c)/total)/total
 	return [2]float64{max(-1, centre-half), min(1, centre+half)}
+}
+
+// passAt returns the chance that k of n episodes, c of them correct, include a correct one:
+// 1 - C(n-c, k) / C(n, k), the unbiased estimator of Chen et al. (2021). It needs k <= n.
+func passAt(k, n, c int) float64 {
+	none := 1.0
+	for i := range k {
+		none *= float64(max(0, n-c-i)) / float64(n-i)
+	}
+	return 1 - none
+}
+
+// neededPairs returns how many problems would show a difference of (fixed-broken)/n in four tries out of five, by
+// Connor's rule for McNemar's test: (1.96 sqrt(q) + 0.84 sqrt(q - d²))² / d², with q = (fixed+broken)/n. It is 0 if d is.
+func neededPairs(fixed, broken, n int) int {
+	if fixed == broken {
+		return 0
+	}
+	q, d := float64(fixed+broken)/float64(n), float64(fixed-broken)/float64(n)
+	needed := math.Pow((z95*math.Sqrt(q)+distuv.UnitNormal.Quantile(0.8)*math.Sqrt(q-d*d))/d, 2)
+	return int(math.Ceil(max(needed, 6/math.Abs(d)))) // the exact test needs six problems to change
 }
 
 // A MeanComparison is the paired comparison of a score that is not just right or wrong.

@@ -74,6 +74,9 @@ func usefulSteps(attempt Attempt) int {
 	return len(counted)
 }
 
+// Steps counts an episode's written calculations and successful tool calls, useful or not.
+func Steps(episode rollout.Episode) int { return len(stepsOf(episode)) }
+
 func stepsOf(episode rollout.Episode) []step {
 	var steps []step
 	arguments := map[string]string{}

@@ -25,6 +25,11 @@ type Verdict struct {
 	Span [2]int `json:"span"`
 }
 
+// Marked reports whether the reply marked one answer, right or wrong.
+func (v Verdict) Marked() bool {
+	return v.Answer != "" && v.Rule != ruleConclusion && v.Rule != ruleSeveral
+}
+
 // The rules besides the markers' own.
 const (
 	ruleConclusion = "conclusion"

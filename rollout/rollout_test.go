@@ -2,12 +2,15 @@ package rollout_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/testkit"
@@ -57,6 +60,24 @@ func TestABadCallGetsAnErrorAndTheEpisodeGoesOn(t *testing.T) {
 		`true Error: the calculator takes one string argument, "expression"`}
 	if episode.Output != "102" || !slices.Equal(results, want) {
 		t.Errorf("got %q after %q", episode.Output, results)
+	}
+}
+
+type toolFunc func() string
+
+func (toolFunc) Spec() rollout.ToolSpec                                  { return rollout.ToolSpec{Name: "calculator"} }
+func (f toolFunc) Call(context.Context, json.RawMessage) (string, error) { return f(), nil }
+
+func TestAToolsTimeAndResultAreCapped(t *testing.T) {
+	for want, tool := range map[string]toolFunc{
+		"no result within 50ms":  func() string { <-t.Context().Done(); return "late" },
+		"[1000 more characters ": func() string { return strings.Repeat("é", 9000) },
+	} {
+		user := testkit.Must(agent.New("tool", agent.Options{Tools: []rollout.Tool{tool}, MaxTurns: 2, ToolTimeout: 50 * time.Millisecond}))
+		policy := policyFunc(func(rollout.Call) (rollout.Reply, error) { return say("", product), nil })
+		if got := (rollout.Runner{Agent: user, Policy: policy}).Episode(t.Context(), dataset.Problem{}, 0).Turns[1].Input[0].Content; !strings.Contains(got, want) {
+			t.Errorf("got %.100q, want %q", got, want)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -44,39 +45,65 @@ func (r Runner) Episode(ctx context.Context, problem dataset.Problem, seed uint6
 	return model.end(r.Agent.Solve(ctx, model, problem.Prompt(r.System)))
 }
 
-// Groups runs size episodes of each problem, each with a seed of its own drawn from seed.
+// A Task is one episode to run: the problem's Sample-th, counted from 0.
+type Task struct {
+	Problem dataset.Problem
+	Sample  int
+	Seed    uint64
+}
+
+// Tasks returns size tasks for each problem, each with a seed of its own drawn from seed.
+func Tasks(problems []dataset.Problem, size int, seed uint64) []Task {
+	tasks, seeds := make([]Task, len(problems)*size), rand.New(rand.NewPCG(seed, 1))
+	for i := range tasks {
+		tasks[i] = Task{problems[i/size], i % size, seeds.Uint64()}
+	}
+	return tasks
+}
+
+// Each starts the tasks in order, and hands each episode to ended with its task's index, one call at a time.
 //
-// Failed episodes stay in their groups. If over a tenth fail, no more are started, and the
-// episodes that ran are returned with a [*FailureError].
-func (r Runner) Groups(ctx context.Context, problems []dataset.Problem, size int, seed uint64) ([]Group, error) {
-	count := tally{total: len(problems) * size, wave: max(1, r.Concurrency), progress: r.Progress}
-	episodes, seeds := make([]Episode, count.total), rand.New(rand.NewPCG(seed, 1))
-	var running errgroup.Group
+// If over a tenth fail, no more are started, and the error is a [*FailureError].
+func (r Runner) Each(ctx context.Context, tasks []Task, ended func(int, Episode) error) error {
+	count := tally{total: len(tasks), wave: max(1, r.Concurrency), progress: r.Progress}
+	running, ongoing := errgroup.WithContext(ctx)
 	running.SetLimit(count.wave)
-	started := 0
-	for ; started < count.total && ctx.Err() == nil && count.verdict() == nil; started++ {
-		if started > 0 && started%size == 0 && !r.Until.IsZero() && time.Now().After(r.Until) {
+	for i, task := range tasks {
+		late := i > 0 && task.Sample == 0 && !r.Until.IsZero() && time.Now().After(r.Until)
+		if late || ongoing.Err() != nil || count.verdict() != nil {
 			break
 		}
-		i, seed := started, seeds.Uint64()
 		running.Go(func() error {
-			episodes[i] = r.Episode(ctx, problems[i/size], seed)
-			if ctx.Err() == nil {
-				count.add(episodes[i])
+			episode := r.Episode(ongoing, task.Problem, task.Seed)
+			if ongoing.Err() != nil {
+				return nil
 			}
-			return nil
+			count.mu.Lock()
+			defer count.mu.Unlock()
+			count.add(episode)
+			return ended(i, episode)
 		})
 	}
-	_ = running.Wait() // failures are in the episodes
+	return cmp.Or(running.Wait(), context.Cause(ctx), count.verdict())
+}
+
+// Groups runs size episodes of each problem. Failed episodes stay in their groups.
+// With a [*FailureError] it also returns the episodes that ran.
+func (r Runner) Groups(ctx context.Context, problems []dataset.Problem, size int, seed uint64) ([]Group, error) {
+	episodes, ran := make([]Episode, len(problems)*size), 0
+	failure := r.Each(ctx, Tasks(problems, size, seed), func(i int, episode Episode) error {
+		episodes[i], ran = episode, ran+1
+		return nil
+	})
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
 	var groups []Group
-	for from := 0; from < started; from += size {
-		to := min(from+size, started)
+	for from := 0; from < ran; from += size {
+		to := min(from+size, ran)
 		groups = append(groups, Group{Problem: problems[from/size], Episodes: episodes[from:to:to]})
 	}
-	return groups, count.verdict()
+	return groups, failure
 }
 
 type tally struct {
@@ -88,9 +115,8 @@ type tally struct {
 	hopeless bool
 }
 
+// add needs the lock to be held.
 func (t *tally) add(episode Episode) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	if t.Ran++; episode.Stop == StopFailed {
 		t.Failed, t.Last = t.Failed+1, episode.Error
 	}

@@ -3,7 +3,7 @@ package scripts
 
 import "embed"
 
-// Files holds the worker's package and its lock file. Its contents are not an interface.
+// Files holds the worker's package and its lock files. Its contents are not an interface.
 //
-//go:embed requirements.lock rltool_worker/*.py
+//go:embed requirements.lock report.lock rltool_worker/*.py
 var Files embed.FS

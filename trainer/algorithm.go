@@ -43,7 +43,7 @@ var algorithms = map[string]algorithm{
 	"cispo": {loss: worker.Loss{Type: "cispo", EpsilonHigh: 5}, scale: "std", updates: 2},
 	// Ahmadian et al. (2024), arXiv:2402.14740. "luspo" sums over a reply's tokens, which is REINFORCE on whole replies.
 	"rloo": {loss: worker.Loss{Type: "luspo"}, advantages: grpo.LeaveOneOutAdvantages},
-	// Yuan et al. (2023), arXiv:2308.01825.
+	// Rejection sampling: SFT on each step's correct episodes.
 	"rft": {loss: worker.Loss{Type: "sft"}, advantages: slices.Clone[[]float64], byVerdict: true, filters: true},
 	// Rafailov et al. (2023), arXiv:2305.18290.
 	"dpo": {loss: worker.Loss{Type: "dpo", Beta: 0.1}, advantages: grpo.BestAgainstWorst, filters: true},

@@ -11,11 +11,17 @@ import (
 
 // Data is the problems that options select.
 type Data struct {
-	Source         *dataset.Source
-	Train, HeldOut []dataset.Problem
+	Source *dataset.Source
+	// Validation picks checkpoints, and HeldOut only reports.
+	Train, Validation, HeldOut []dataset.Problem
 	// Notices are what the user should know about them.
 	Notices []string
+
+	evalSHA256 string
 }
+
+// Fewer problems than this could not show a clear drop.
+const leastValidation = 16
 
 // Reading returns the options that say how to read a file.
 func (o *Options) Reading(goldOptional bool) dataset.Options {
@@ -35,7 +41,7 @@ func (o *Options) Load(ctx context.Context, goldOptional bool) (Data, error) {
 		if heldOut, err = dataset.Open(ctx, o.EvalData, o.Reading(goldOptional)); err != nil {
 			return Data{}, err
 		}
-		data.Notices = slices.Concat(data.Notices, heldOut.Notices)
+		data.Notices, data.evalSHA256 = slices.Concat(data.Notices, heldOut.Notices), heldOut.SHA256
 	} else if !o.NoEval {
 		source = source.HoldOut()
 		heldOut = source
@@ -49,10 +55,24 @@ func (o *Options) Load(ctx context.Context, goldOptional bool) (Data, error) {
 	if !o.NoEval {
 		data.HeldOut, err = heldOut.Problems(o.EvalSplit, dataset.Test)
 	}
-	data.Train, data.HeldOut = dataset.First(data.Train, o.Limit), dataset.First(data.HeldOut, o.EvalLimit)
+	if data.HeldOut = dataset.First(data.HeldOut, o.EvalLimit); !o.NoEval && !o.NoValidate {
+		data.setValidationAside(source, o.ValidateLimit)
+	}
+	data.Train = dataset.First(data.Train, o.Limit)
 	if shared := dataset.Overlap(data.Train, data.HeldOut); shared != nil {
 		data.Notices = append(data.Notices, fmt.Sprintf("overlap: %d of the %d held-out problems (the first is %s) are also trained on, which flatters the score",
 			len(shared), len(data.HeldOut), shared[0].ID))
 	}
 	return data, err
+}
+
+// setValidationAside takes the end of the source's validation split, if that is neither trained on nor reported.
+// Or else it takes the end of the training problems, but no more than a tenth of them.
+func (d *Data) setValidationAside(source *dataset.Source, limit int) {
+	split, _ := source.Problems(dataset.Validation, "") // most sources have none
+	if split = split[max(0, len(split)-limit):]; len(split) >= leastValidation && dataset.Overlap(slices.Concat(d.Train, d.HeldOut), split) == nil {
+		d.Validation = split
+	} else if cut := len(d.Train) - min(limit, len(d.Train)/10); len(d.Train)-cut >= leastValidation {
+		d.Train, d.Validation = d.Train[:cut:cut], d.Train[cut:]
+	}
 }

@@ -46,7 +46,7 @@ func (l *loop) demonstrate(ctx context.Context, p dataset.Problem, pair bool) (g
 		r := record{Given: true, Advantage: float64(1 - 2*i)}
 		conversation := rollout.Request{Messages: append(p.Prompt(l.Runner.System), replies...), Tools: offered}
 		if r.Episode, err = l.policy.Transcribe(ctx, conversation, l.Runner.Sampling); err != nil {
-			return nil, "", cmp.Or(context.Cause(ctx), fmt.Errorf("problem %s: %w", p.ID, err))
+			return nil, "", fmt.Errorf("problem %s: %w", p.ID, err)
 		}
 		length, limit := 0, min(l.options.MaxLength, cmp.Or(l.worker.Context, l.options.MaxLength))
 		for t, turn := range r.Turns {

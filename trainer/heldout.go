@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -11,25 +12,22 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/grpo"
+	"github.com/rltool/rltool/internal/run"
 )
 
 // Under --time, the first score starts no more problems after this share of it.
 const scoringShare = 0.2
 
-// scoreHeldOut scores the policy, and stores the episodes under a name.
+// scoreHeldOut scores the policy, and stores the episodes under a name. A resumed run reads those that it has.
 func (l *loop) scoreHeldOut(ctx context.Context, name string) ([]record, error) {
 	if len(l.HeldOut) == 0 {
 		return nil, nil
 	}
-	start, until, score := time.Now(), time.Time{}, l.solveHeldOut
-	if l.options.Time > 0 && name == "before" {
-		until = start.Add(time.Duration(scoringShare * float64(l.options.Time)))
+	records, err := run.ReadLines[record](l.dir.Episodes(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		records, err = l.scoreAnew(ctx, name)
 	}
-	if l.byLikelihood() {
-		score = l.weighHeldOut
-	}
-	records, err := score(ctx, until)
-	if err := errors.Join(err, l.store(name, records)); err != nil {
+	if err != nil {
 		return nil, fmt.Errorf("scoring held-out problems: %w", err)
 	}
 	if records == nil {
@@ -37,13 +35,37 @@ func (l *loop) scoreHeldOut(ctx context.Context, name string) ([]record, error) 
 		l.HeldOut = nil
 		return nil, nil
 	}
-	if scored := records[len(records)-1].Group + 1; scored < len(l.HeldOut) && !until.IsZero() && time.Now().After(until) {
+	if scored := records[len(records)-1].Group + 1; scored < len(l.HeldOut) && l.options.Time > 0 {
 		l.notice(fmt.Sprintf("--time left room to score only %d of the %d held-out problems", scored, len(l.HeldOut)))
 		l.HeldOut = l.HeldOut[:scored]
 	}
+	l.earned = slices.ContainsFunc(records, func(r record) bool { return r.Score != nil && r.Reward > 0 })
+	return records, nil
+}
+
+func (l *loop) scoreAnew(ctx context.Context, name string) ([]record, error) {
+	start, until := time.Now(), time.Time{}
+	if l.options.Time > 0 && name == run.Before {
+		until = start.Add(time.Duration(scoringShare * float64(l.options.Time)))
+	}
+	records, err := l.assess(ctx, l.HeldOut, "Scoring held-out problems", until)
+	if err != nil || records == nil {
+		return nil, errors.Join(err, l.store("failed-"+name, records))
+	}
 	l.clock.scoring = time.Since(start)
 	l.showScore(name, records)
-	return records, nil
+	return records, l.store(name, records)
+}
+
+// assess solves the problems greedily, or where that shows nothing, weighs their own replies.
+func (l *loop) assess(ctx context.Context, problems []dataset.Problem, label string, until time.Time) ([]record, error) {
+	runner := l.Runner
+	if runner.Progress, runner.Until = l.show.Counter(label), until; l.byLikelihood() {
+		return l.weigh(ctx, problems, runner.Progress, until)
+	}
+	groups, failure := runner.Groups(ctx, problems, 1, l.options.Seed)
+	records := recordsOf(0, 0, groups)
+	return records, errors.Join(failure, l.scoreAll(ctx, records))
 }
 
 // byLikelihood reports whether only the data's own replies can say how good the model is.
@@ -54,18 +76,9 @@ func (j *Job) byLikelihood() bool {
 
 func lacksGold(p dataset.Problem) bool { return p.Gold == "" }
 
-func (l *loop) solveHeldOut(ctx context.Context, until time.Time) ([]record, error) {
-	runner := l.Runner
-	runner.Progress, runner.Until = l.show.Counter("Scoring held-out problems"), until
-	groups, failure := runner.Groups(ctx, l.HeldOut, 1, l.options.Seed)
-	records := recordsOf(0, 0, groups)
-	return records, errors.Join(failure, l.scoreAll(ctx, records))
-}
-
-// weighHeldOut returns the held-out rows' own replies, each with its logprob under the policy.
-func (l *loop) weighHeldOut(ctx context.Context, until time.Time) (records []record, err error) {
-	progress := l.show.Counter("Scoring held-out rows")
-	for n, problem := range l.HeldOut {
+// weigh returns the rows' own replies, each with its logprob under the adapter that is served.
+func (l *loop) weigh(ctx context.Context, problems []dataset.Problem, progress func(done, total int), until time.Time) (records []record, err error) {
+	for n, problem := range problems {
 		if records != nil && !until.IsZero() && time.Now().After(until) {
 			break
 		}
@@ -76,26 +89,29 @@ func (l *loop) weighHeldOut(ctx context.Context, until time.Time) (records []rec
 		for _, r := range group {
 			var batch grpo.Batch
 			batch.Add(r.Episode, 1)
-			logprobs, err := l.worker.Score(ctx, batch.Rows)
+			logprobs, err := l.worker.ScoreServed(ctx, batch.Rows)
 			if err != nil {
 				return nil, err
 			}
 			r.Group, r.Logprob = n, new(floats.Sum(logprobs[0]))
 			records = append(records, r)
 		}
-		progress(n+1, len(l.HeldOut))
+		progress(n+1, len(problems))
 	}
 	return records, nil
 }
 
-// likelihoods returns a figure for each weighed row: its loss per token, or for a pair the chosen reply's lead in logprob.
+// likelihood returns a weighed row's loss per token, or for a pair the chosen reply's lead in logprob.
+func likelihood(group []record) float64 {
+	if len(group) == 2 {
+		return *group[0].Logprob - *group[1].Logprob
+	}
+	return -*group[0].Logprob / float64(group[0].Tokens())
+}
+
 func likelihoods(records []record) (values []float64, pairs bool) {
 	for _, group := range groupsOf(records) {
-		if pairs = len(group) == 2; pairs {
-			values = append(values, *group[0].Logprob-*group[1].Logprob)
-		} else {
-			values = append(values, -*group[0].Logprob/float64(group[0].Tokens()))
-		}
+		values, pairs = append(values, likelihood(group)), len(group) == 2
 	}
 	return values, pairs
 }

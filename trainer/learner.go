@@ -10,8 +10,7 @@ import (
 	"github.com/rltool/rltool/internal/worker"
 )
 
-func (l *loop) startLearner(ctx context.Context) error {
-	l.show.Status("Starting the learner")
+func (l *loop) learnerSettings() worker.LearnerSettings {
 	o := l.options
 	settings := worker.LearnerSettings{
 		Loss: l.stage.loss, LoRARank: o.LoRARank, LoRAAlpha: cmp.Or(l.init.Alpha, float64(2*o.LoRARank)), MaxGradNorm: 1, Seed: o.Seed,
@@ -19,7 +18,7 @@ func (l *loop) startLearner(ctx context.Context) error {
 	if l.state.Start != "" {
 		settings.Init = l.dir.Path(l.state.Start)
 	}
-	return l.worker.StartLearner(ctx, settings)
+	return settings
 }
 
 // batches deals a step's groups into a batch for each update, so that each gets its share of those that teach.
@@ -46,19 +45,27 @@ func (s stage) batches(records []record) ([]grpo.Batch, error) {
 	return slices.DeleteFunc(batches, func(b grpo.Batch) bool { return len(b.Rows) == 0 }), nil
 }
 
-// update takes an optimizer step for each batch. Its figures are those of the first, which alone is on-policy,
-// but for the share clipped, which is the last one's.
-func (l *loop) update(ctx context.Context, batches []grpo.Batch, rate float64) (*worker.UpdateStats, error) {
+// update takes an optimizer step for each batch, but skips one whose gradient is not finite. Its figures are those of
+// the first taken, which alone is on-policy, apart from the share clipped. They are nil if none was taken.
+func (l *loop) update(ctx context.Context, batches []grpo.Batch, rate float64) (first *worker.UpdateStats, skipped int, err error) {
 	l.show.Status(l.label("learning"))
-	var all []worker.UpdateStats
-	for i, batch := range batches {
-		stats, err := l.worker.Update(ctx, worker.Update{Batch: batch, LearningRate: rate, Stale: i > 0})
-		if err != nil {
-			return nil, err
+	for _, batch := range batches {
+		stale := first != nil
+		stats, err := l.worker.Update(ctx, worker.Update{Batch: batch, LearningRate: rate, Stale: stale})
+		if err == nil {
+			err = l.guard.admit(stats, stale)
 		}
-		all = append(all, stats)
-		all[0].Clipped, all[0].MemoryGB = stats.Clipped, stats.MemoryGB
-		all[0].ActivationCheckpointing = all[0].ActivationCheckpointing || stats.ActivationCheckpointing
+		if err != nil {
+			return nil, 0, err
+		}
+		if stats.Skipped {
+			skipped++
+			l.show.Notice("An update was skipped, because its gradient is not finite.")
+			continue
+		}
+		first = cmp.Or(first, &stats)
+		first.Clipped, first.MemoryGB = stats.Clipped, stats.MemoryGB
+		first.ActivationCheckpointing = first.ActivationCheckpointing || stats.ActivationCheckpointing
 	}
-	return &all[0], nil
+	return first, skipped, nil
 }

@@ -8,12 +8,13 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/report"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/worker"
 	"github.com/rltool/rltool/rollout/server"
 )
 
-// A loop is a job under way.
+// A loop is a job under way. All that a resumed run needs is in its state.
 type loop struct {
 	*Job
 	worker *worker.Worker
@@ -23,30 +24,37 @@ type loop struct {
 	stage  stage
 	// rows are the usable problems of each stage whose replies are given.
 	rows  map[int][]dataset.Problem
-	show  *display.Display
 	clock clock
-	// told holds what the user is told only once.
-	told map[string]bool
+	guard guard
+
+	show     *display.Display
+	reporter *report.Reporter
+	// quiet shows no steps, and told holds what the user is told only once.
+	quiet bool
+	told  map[string]bool
+	// history is the stage's first and latest steps, and earned is whether its start earned a held-out reward.
+	history window
+	earned  bool
 }
 
 func (l *loop) train(ctx context.Context) (Result, error) {
 	if err := l.begin(ctx); err != nil {
 		return Result{}, err
 	}
-	before, err := l.scoreHeldOut(ctx, "before")
+	before, err := l.scoreHeldOut(ctx, run.Before)
 	if err != nil {
 		return Result{}, err
 	}
 	var afterSFT []record
-	if l.state.Stage+1 < len(l.stages()) {
-		if afterSFT, err = l.trainStage(ctx, "sft"); err != nil {
+	if l.options.twoStages() {
+		if afterSFT, err = l.trainStage(ctx, 0, run.AfterSFT); err != nil {
 			return Result{}, err
 		}
 		if err := l.nextStage(ctx); err != nil {
 			return Result{}, err
 		}
 	}
-	after, err := l.trainStage(ctx, "after")
+	after, err := l.trainStage(ctx, l.state.Stage, run.After)
 	if err != nil {
 		return Result{}, err
 	}
@@ -54,10 +62,19 @@ func (l *loop) train(ctx context.Context) (Result, error) {
 	return result, l.dir.WriteJSON(run.ResultFile, result)
 }
 
-func (l *loop) trainStage(ctx context.Context, scoreName string) ([]record, error) {
-	for l.goesOn() {
-		if err := l.step(ctx); err != nil {
-			return nil, fmt.Errorf("step %d: %w", l.state.Step+1, err)
+// trainStage takes what is left of a stage's steps, and scores its result.
+func (l *loop) trainStage(ctx context.Context, stage int, scoreName string) ([]record, error) {
+	for l.state.Stage == stage {
+		var err error
+		if l.validationDue() {
+			err = l.validate(ctx)
+		} else if l.goesOn() {
+			err = l.step(ctx)
+		} else if err = errors.Join(l.checkServed(ctx), l.chooseResult(ctx)); err == nil {
+			break
+		}
+		if err != nil {
+			return nil, fmt.Errorf("after %d steps: %w", l.state.Step, err)
 		}
 	}
 	return l.scoreHeldOut(ctx, scoreName)
@@ -70,23 +87,25 @@ func (l *loop) step(ctx context.Context) error {
 	gather := l.sample
 	if l.stage.given {
 		gather = l.recite
+	} else if err := l.checkServed(ctx); err != nil {
+		return err
 	}
 	records, err := gather(ctx, &next)
 	if err := errors.Join(err, l.store(run.StepName(next.Step), records)); err != nil {
 		return err
 	}
 	batches, err := l.stage.batches(records)
-	if err != nil {
+	if err := errors.Join(err, l.checkSignal(records)); err != nil {
 		return err
 	}
 	m := measure(next.Step, records, batches)
 	m.Algo, m.SampleSeconds = l.stage.name, time.Since(start).Seconds()
 	m.LR = learningRate(l.stage.lr, l.taken()+1, l.options.Warmup, l.options.Decay, l.stageProgress())
 
-	if len(batches) > 0 {
-		if m.UpdateStats, err = l.update(ctx, batches, m.LR); err != nil {
-			return err
-		}
+	if m.UpdateStats, m.Skipped, err = l.update(ctx, batches, m.LR); err != nil {
+		return err
+	}
+	if m.UpdateStats != nil {
 		next.PolicyVersion, next.Checkpoint = next.PolicyVersion+1, run.Checkpoint(next.Step)
 		if err := l.worker.Save(ctx, l.dir.Path(next.Checkpoint)); err != nil {
 			return err
@@ -97,7 +116,7 @@ func (l *loop) step(ctx context.Context) error {
 	}
 	m.Seconds = time.Since(start).Seconds()
 	m.UpdateSeconds = m.Seconds - m.SampleSeconds
-	return l.commit(next, m)
+	return l.log(next, m)
 }
 
 // serve makes a state's checkpoint the policy.
@@ -116,18 +135,31 @@ func (l *loop) store(name string, records []record) error {
 	if records == nil {
 		return nil
 	}
-	return run.WriteLines(l.dir.Path(run.EpisodesDir, name+".jsonl"), records)
+	return run.WriteLines(l.dir.Episodes(name), records)
 }
 
-func (l *loop) commit(next run.State, m metrics) error {
+// log writes a step's line, and then the state that counts it.
+func (l *loop) log(next run.State, m metrics) error {
 	if err := run.AppendLine(l.dir.Path(run.MetricsFile), m); err != nil {
 		return err
 	}
+	if err := l.commit(next); err != nil {
+		return err
+	}
+	l.clock.stepping, l.clock.steps = l.clock.stepping+time.Duration(m.Seconds*float64(time.Second)), l.clock.steps+1
+	if l.quiet {
+		return nil
+	}
+	l.showStep(m)
+	l.reporter.Log(m.Step, run.Figures(m))
+	return l.watch(m)
+}
+
+func (l *loop) commit(next run.State) error {
+	next.Seconds, next.ScoringSeconds = time.Since(l.clock.started).Seconds(), l.clock.scoring.Seconds()
 	if err := l.dir.Commit(next); err != nil {
 		return err
 	}
 	l.state = next
-	l.clock.stepping, l.clock.steps = l.clock.stepping+time.Duration(m.Seconds*float64(time.Second)), l.clock.steps+1
-	l.showStep(m)
 	return nil
 }

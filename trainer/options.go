@@ -21,8 +21,10 @@ type Options struct {
 	Precision string `json:"precision"`
 	Quant     string `json:"quant"`
 	// Memory is in gigabytes.
-	Memory float64 `json:"memory"`
-	Python string  `json:"python"`
+	Memory          float64       `json:"memory"`
+	Python          string        `json:"python"`
+	TrustRemoteCode bool          `json:"trust_remote_code"`
+	Timeout         time.Duration `json:"timeout"`
 
 	Data      string `json:"data"`
 	Split     string `json:"split"`
@@ -68,13 +70,18 @@ type Options struct {
 	SFTSteps   int           `json:"sft_steps"`
 	SFTBatch   int           `json:"sft_batch"`
 	SFTLR      float64       `json:"sft_lr"`
+
+	ValidateEvery int    `json:"validate_every"`
+	ValidateLimit int    `json:"validate_limit"`
+	NoValidate    bool   `json:"no_validate"`
+	Report        string `json:"report"`
 }
 
 // Defaults returns the options of a bare "rltool train".
 func Defaults() Options {
 	return Options{
 		Algo: "grpo", Model: "ibm-granite/granite-4.0-350m", Device: "auto", Precision: "auto", Quant: "none",
-		EvalLimit: 300, MaxTurns: 5,
+		EvalLimit: 300, ValidateLimit: 64, Timeout: 10 * time.Minute, MaxTurns: 5,
 		Reward: "accuracy=1,length=0.1,step=0.1", RewardTimeout: time.Minute,
 		Gen: 4, LoRARank: 16, Decay: "none", MaxLength: 2048,
 	}
@@ -128,6 +135,7 @@ func (o *Options) check() error {
 		{"steps", o.Steps, 0, 999_999}, {"epochs", o.Epochs, 0, 999_999},
 		{"updates", o.Updates, 1, o.Batch}, {"warmup", o.Warmup, 0, 999_999}, {"max-length", o.MaxLength, 2, 1 << 24},
 		{"sft-steps", o.SFTSteps, 0, 999_999}, {"sft-batch", o.SFTBatch, 0, 1 << 16},
+		{"validate-every", o.ValidateEvery, 0, 999_999}, {"validate-limit", o.ValidateLimit, leastValidation, 1 << 20},
 		{"limit", o.Limit, 0, math.MaxInt32}, {"eval-limit", o.EvalLimit, 0, math.MaxInt32},
 	} {
 		if count.value < count.least || count.value > count.most {

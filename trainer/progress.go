@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/run"
 )
 
 func (l *loop) timeLeft() string {
@@ -34,7 +35,9 @@ type column struct{ title, value string }
 
 func (l *loop) showStep(m metrics) {
 	columns := []column{{"   step", l.outOf(m.Step, "/")}}
-	if l.stage.given {
+	if l.stage.given && m.UpdateStats == nil {
+		columns = append(columns, column{"  loss", "-"})
+	} else if l.stage.given {
 		columns = append(columns, column{"  loss", fmt.Sprintf("%.3f", m.Loss)})
 	} else {
 		columns = append(columns, l.samplingColumns(m)...)
@@ -74,7 +77,7 @@ func (l *loop) samplingColumns(m metrics) []column {
 	return append(columns, column{"useful", fmt.Sprintf("%d/%d", m.UsefulGroups, m.Groups)})
 }
 
-var scoreTimes = map[string]string{"before": "before training", "sft": "after SFT", "after": "after training"}
+var scoreTimes = map[string]string{run.Before: "before training", run.AfterSFT: "after SFT", run.After: "after training"}
 
 func (l *loop) showScore(name string, records []record) {
 	m := measure(0, records, nil)

@@ -33,9 +33,9 @@ func learningRate(peak float64, step, warmup int, decay string, progress float64
 // A clock forecasts from the stage's steps so far, and from the last held-out score.
 type clock struct {
 	// started is when the run began, less any time in which it stood still.
-	started           time.Time
-	scoring, stepping time.Duration
-	steps             int
+	started                       time.Time
+	scoring, validating, stepping time.Duration
+	steps                         int
 }
 
 func (c clock) perStep() time.Duration { return c.stepping / time.Duration(max(1, c.steps)) }
@@ -47,19 +47,24 @@ func (l *loop) spare() time.Duration {
 	if l.options.Time == 0 {
 		return math.MaxInt64
 	}
-	return l.options.Time - time.Since(l.clock.started) - l.clock.scoring*time.Duration(len(l.stages())-l.state.Stage)
+	return l.options.Time - time.Since(l.clock.started) - l.clock.validating - l.clock.scoring*time.Duration(len(l.stages())-l.state.Stage)
 }
 
 // goesOn reports whether the stage takes another step. It takes at least one.
 func (l *loop) goesOn() bool {
-	return l.taken() == 0 || l.taken() != l.stage.steps && l.clock.perStep() < l.spare()
+	return l.taken() == 0 || l.state.Drops < sustainedDrop && l.stepsLeft() >= 1
 }
 
-// stageProgress runs from 0 towards 1, by steps or by time, whichever ends the stage first.
-func (l *loop) stageProgress() float64 {
-	left := float64(max(1, l.spare()/max(1, l.clock.perStep())))
+// stepsLeft goes by steps or by time, whichever ends the stage first.
+func (l *loop) stepsLeft() float64 {
+	left := float64(l.spare() / max(1, l.clock.perStep()))
 	if l.stage.steps > 0 {
 		left = min(left, float64(l.stage.steps-l.taken()))
 	}
-	return float64(l.taken()) / (float64(l.taken()) + left)
+	return left
+}
+
+// stageProgress runs from 0 towards 1.
+func (l *loop) stageProgress() float64 {
+	return float64(l.taken()) / (float64(l.taken()) + max(1, l.stepsLeft()))
 }

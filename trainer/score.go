@@ -60,10 +60,11 @@ func (j *Job) score(ctx context.Context, group []record) (err error) {
 	var ran []*record
 	var attempts []reward.Attempt
 	for i := range group {
-		if r := &group[i]; r.Stop != rollout.StopFailed {
-			if r.Verdict, err = j.grader.Grade(ctx, r.Output, r.Problem.Gold); err != nil {
-				return err
-			}
+		r := &group[i]
+		if r.Outcome, err = eval.Grade(ctx, j.grader, r.Problem, r.Episode); err != nil {
+			return err
+		}
+		if r.Sample = i; r.Stop != rollout.StopFailed {
 			ran, attempts = append(ran, r), append(attempts, r.Attempt)
 		}
 	}

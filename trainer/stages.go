@@ -7,11 +7,11 @@ import (
 	"github.com/rltool/rltool/internal/run"
 )
 
-// begin serves the first policy, checks the rows of the stages that have them, and starts the learner.
+// begin serves the state's policy, checks the rows of the stages that have them, and starts the learner.
 func (l *loop) begin(ctx context.Context) (err error) {
 	l.Runner.Concurrency, l.rows = l.worker.Concurrency(), map[int][]dataset.Problem{}
-	if l.init.Folder != "" {
-		if err := l.startFrom(l.init.Folder, run.InitDir); err != nil {
+	if l.init.Folder != "" && l.state.Start == "" {
+		if err := l.startFrom(l.state, l.init.Folder, run.InitDir); err != nil {
 			return err
 		}
 	}
@@ -25,28 +25,45 @@ func (l *loop) begin(ctx context.Context) (err error) {
 			}
 		}
 	}
-	l.stage = l.stages()[l.state.Stage]
-	return l.startLearner(ctx)
+	return l.enterStage(ctx)
 }
 
-// nextStage starts a new learner from what SFT has taught, which is then also the reference for KL.
+// nextStage goes on from what SFT has taught, which is then also the reference for KL. A resumed run may be there already.
 func (l *loop) nextStage(ctx context.Context) error {
-	l.state.Stage, l.state.StageFrom = l.state.Stage+1, l.state.Step
-	if l.lastStage().given { // or else sampling goes on to the problems whose solutions SFT has not shown
-		l.state.Drawn = 0
+	if l.state.Stage > 0 {
+		return nil
 	}
-	if err := l.startFrom(l.dir.Path(l.state.Checkpoint), run.SFTDir); err != nil {
+	next := l.state
+	next.Stage, next.StageFrom, next.Best, next.Drops, next.Chosen = 1, next.Step, nil, 0, ""
+	if l.lastStage().given { // or else sampling goes on to the problems whose solutions SFT has not shown
+		next.Drawn = 0
+	}
+	if err := l.startFrom(next, l.dir.Path(l.state.Result()), run.SFTDir); err != nil {
 		return err
 	}
-	l.stage, l.clock.stepping, l.clock.steps = l.stages()[l.state.Stage], 0, 0
-	return l.startLearner(ctx)
+	l.clock.stepping, l.clock.steps = 0, 0
+	return l.enterStage(ctx)
+}
+
+func (l *loop) enterStage(ctx context.Context) error {
+	l.stage, l.guard = l.stages()[l.state.Stage], guard{}
+	l.show.Status("Starting the learner")
+	if err := l.worker.StartLearner(ctx, l.learnerSettings()); err != nil {
+		return err
+	}
+	if l.state.Checkpoint != l.state.Start {
+		if err := l.worker.Load(ctx, l.dir.Path(l.state.Checkpoint)); err != nil {
+			return err
+		}
+	}
+	return l.checkServed(ctx)
 }
 
 // startFrom keeps a copy of an adapter, so that the run depends on nothing that may be pruned or moved.
-func (l *loop) startFrom(folder, entry string) error {
+func (l *loop) startFrom(next run.State, folder, entry string) error {
+	next.Start, next.Checkpoint = entry, entry
 	if err := l.dir.CopyAdapter(folder, entry); err != nil {
 		return err
 	}
-	l.state.Start, l.state.Checkpoint = entry, entry
-	return l.dir.Commit(l.state)
+	return l.commit(next)
 }

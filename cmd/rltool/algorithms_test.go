@@ -136,7 +136,7 @@ func TestTheCurriculumRevisitsOnlyMixedGroups(t *testing.T) {
 
 func TestTimeEndsARunThatHasNoStepLimit(t *testing.T) {
 	withScriptedWorker(t)
-	out := rltool(t, 0, "train --model guesses --data wordmath --time 1ns --json")
+	out := rltool(t, 0, "train --model guesses --data wordmath --reward format:7 --time 1ns --json")
 	if result := decode(t, out.stdout); result["steps"] != 1.0 || result["n"].(float64) >= 300 {
 		t.Errorf("got %v", result)
 	}

@@ -2,9 +2,7 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -15,7 +13,6 @@ import (
 
 	"github.com/rltool/rltool/internal/chart"
 	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
 )
 
@@ -29,44 +26,39 @@ In the terminal, a title gives the mean of the first and of the last quarter of 
 		Example: "  rltool curves\n  rltool curves first second --out curves.png",
 		Args:    arguments(0, math.MaxInt),
 	}
-	out := cmd.Flags().String("out", "", "write an image, .png or .svg")
+	out := cmd.Flags().String("out", "", "write an image, .png or .svg, or every metric as .csv")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		format := strings.ToLower(strings.TrimPrefix(filepath.Ext(*out), "."))
-		if *out != "" && format != "png" && format != "svg" {
-			return usage.Unknown("image type", *out, ".png", ".svg")
+		if *out != "" && format != "png" && format != "svg" && format != "csv" {
+			return usage.Unknown("file type", *out, ".png", ".svg", ".csv")
 		}
 		runs, err := readCurves(names)
 		if err != nil {
 			return err
 		}
-		if *out == "" {
+		var content []byte
+		switch format {
+		case "":
 			_, err := fmt.Fprint(cmd.OutOrStdout(), chart.Terminal(runs, cmp.Or(display.Width(cmd.OutOrStdout()), 80)))
 			return err
+		case "csv":
+			content, err = chart.CSV(runs)
+		default:
+			content, err = chart.Image(runs, format)
 		}
-		image, err := chart.Image(runs, format)
 		if err != nil {
 			return err
 		}
-		return writeOutput(cmd, *out, image, "the curves")
+		return writeOutput(cmd, *out, content, "the curves")
 	}
 	return cmd
 }
 
 func readCurves(names []string) (runs []chart.Run, err error) {
-	if len(names) == 0 {
-		newest, found := run.Newest()
-		if !found {
-			return nil, usage.Errorf("no run under runs/ has finished a step; name one, or make one with: rltool train")
-		}
-		names = []string{string(newest)}
-	}
-	for _, name := range names {
-		dir, err := run.Find(name)
+	dirs, err := findRuns(names)
+	for _, dir := range dirs {
+		steps, err := dir.Steps()
 		if err != nil {
-			return nil, err
-		}
-		steps, err := run.ReadLines[chart.Step](dir.Path(run.MetricsFile))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 		if len(steps) == 0 {
@@ -74,7 +66,7 @@ func readCurves(names []string) (runs []chart.Run, err error) {
 		}
 		runs = append(runs, chart.Run{Name: dir.Name(), Steps: steps})
 	}
-	return runs, nil
+	return runs, err
 }
 
 // writeOutput writes the file that --out names, whole or not at all.

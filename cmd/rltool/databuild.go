@@ -113,15 +113,17 @@ func (b *builder) episodesOfRun() ([]dataset.Problem, error) {
 }
 
 func (b *builder) episodesOfModel(ctx context.Context, problems []dataset.Problem, progress io.Writer) ([]dataset.Problem, error) {
-	var outcomes []eval.Outcome
-	err := b.use(ctx, b.show, func(ctx context.Context, runner rollout.Runner) (err error) {
+	outcomes := make([]eval.Outcome, len(problems)*b.Gen)
+	err := b.use(ctx, b.show, func(ctx context.Context, runner rollout.Runner) error {
 		grader := reward.NewGrader(reward.Options{Python: b.Python, Progress: progress})
 		defer grader.Close()
 		if runner.Progress = b.show.Counter("Sampling"); b.Gen > 1 {
 			runner.Sampling.Temperature = 1
 		}
-		outcomes, err = eval.Run(ctx, runner, grader, problems, b.Gen, b.Seed)
-		return err
+		return eval.Run(ctx, runner, grader, rollout.Tasks(problems, b.Gen, b.Seed), func(i int, o eval.Outcome) error {
+			outcomes[i] = o
+			return nil
+		})
 	})
 	if err != nil {
 		return nil, err

@@ -1,17 +1,22 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/scores"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
@@ -20,138 +25,201 @@ import (
 type evalResult struct {
 	Model string `json:"model"`
 	Data  string `json:"data"`
-	eval.Summary
+	// Out is the evaluation's folder.
+	Out string `json:"out,omitempty"`
+	eval.Report
+	// Sets has a result for each source, if there are several. The figures above are then of them all.
+	Sets []evalResult `json:"sets,omitempty"`
+}
+
+type evaluation struct {
+	*subject
+	sources     sourceList
+	temperature float64
+	show        *display.Display
+}
+
+// A sourceList is a --data that may be repeated, or hold several names with commas between them.
+type sourceList []string
+
+func (l *sourceList) String() string { return strings.Join(*l, ", ") }
+func (*sourceList) Type() string     { return "strings" }
+
+func (l *sourceList) Set(value string) error {
+	names := []string{value}
+	if _, err := os.Stat(value); err != nil {
+		names = strings.Split(value, ",")
+	}
+	for _, name := range names {
+		if name = strings.TrimSpace(name); !slices.Contains(*l, name) {
+			*l = append(*l, name)
+		}
+	}
+	return nil
 }
 
 func evalCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "eval [RUN]",
 		Short: "Score a run, a model or a server's model",
-		Long: `Score a run's adapter, a --model or a --server, greedily.
+		Long: `Score a run's adapter, a --model or a --server.
 
 With none of them it scores the newest run, or else the default model. A run is scored with the
-agent and on the held-out problems that it was trained with, unless flags say otherwise.`,
+agent and on the held-out problems that it was trained with, unless flags say otherwise.
+Each episode is stored as it ends. To continue an evaluation that stopped, repeat its command.`,
 		Example: `  rltool eval
-  rltool eval --model Qwen/Qwen3-0.6B --data wordmath
+  rltool eval --model Qwen/Qwen3-0.6B --data wordmath --gen 8
+  rltool eval runs/mine --data gsm8k --data svamp.csv --data mgsm_de.tsv
   rltool eval --server http://localhost:8000 --model my-model --data problems.jsonl --out scores`,
 		Args: arguments(0, 1),
 	}
 	f := cmd.Flags()
-	s := newSubject(f)
-	dataFlags(f, &s.Options, "test")
-	f.IntVar(&s.EvalLimit, "eval-limit", 0, "problems to score; 0 scores all (default 300 with a local model on a CPU, else all)")
-	concurrencyFlag(f, &s.concurrency)
-	f.StringVar(&s.Out, "out", "", "a new folder for the score and the episodes")
+	e := &evaluation{subject: newSubject(f)}
+	dataFlags(f, &e.Options, "test")
+	data := f.Lookup("data")
+	data.Value, data.Usage = &e.sources, data.Usage+"; repeat it for a table"
+	f.IntVar(&e.EvalLimit, "eval-limit", 0, "problems to score in each source; 0 scores all (default 300 with a local model on a CPU, else all)")
+	f.IntVar(&e.Gen, "gen", 1, "episodes for each problem, for pass@k and a majority vote")
+	f.Float64Var(&e.temperature, "temperature", 0, "0 is greedy (default 0, or 1 with --gen)")
+	concurrencyFlag(f, &e.concurrency)
+	f.StringVar(&e.Out, "out", "", "a new folder for the score and the episodes (default: one under evals/)")
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if s.Limit < 0 || s.EvalLimit < 0 || s.concurrency < 1 {
-			return usage.Errorf("--limit and --eval-limit must be 0 or more, and --concurrency 1 or more")
+		if !f.Changed("temperature") && e.Gen > 1 {
+			e.temperature = 1
 		}
-		if err := errors.Join(s.choose(append(args, "")[0]), run.CheckFree(s.Out)); err != nil {
+		if e.Limit < 0 || e.EvalLimit < 0 || !(e.temperature >= 0 && e.temperature <= 2) || e.concurrency < 1 || e.Gen < 1 || e.Gen > 1024 {
+			return usage.Errorf("--limit and --eval-limit must be 0 or more, --temperature 0 to 2, --concurrency 1 or more, and --gen 1 to 1024")
+		}
+		if err := errors.Join(e.choose(append(args, "")[0]), scores.CheckUsable(e.Out)); err != nil {
 			return err
 		}
-		outcomes, failure := s.evaluate(cmd.Context(), cmd.ErrOrStderr())
-		if outcomes == nil {
+		e.show = display.New(cmd.ErrOrStderr())
+		result, failure := e.evaluate(cmd.Context(), cmd.ErrOrStderr())
+		if result == nil {
 			return failure
 		}
-		result := evalResult{s.name(), s.Data, eval.Summarize(outcomes)}
-		if result.Errors > 0 && failure == nil {
-			display.New(cmd.ErrOrStderr()).Notice(fmt.Sprintf("%d episodes failed, and are left out of the score. One error: %s", result.Errors, anError(outcomes)))
-		}
 		if *asJSON {
-			failure = errors.Join(failure, printJSON(cmd.OutOrStdout(), result))
-		} else if result.N > 0 {
-			printScore(cmd.OutOrStdout(), result)
+			return errors.Join(failure, printJSON(cmd.OutOrStdout(), result))
 		}
-		return errors.Join(failure, s.save(result, outcomes))
+		if result.N > 0 {
+			printScore(cmd.OutOrStdout(), *result)
+			fmt.Fprintf(cmd.OutOrStdout(), "The episodes are in %s.\n", display.Plain(result.Out))
+		}
+		return failure
 	}
 	return cmd
 }
 
-func (s *subject) evaluate(ctx context.Context, progress io.Writer) (outcomes []eval.Outcome, err error) {
-	show := display.New(progress)
-	problems, err := s.problems(ctx, show)
+// evaluate returns a result also where too many episodes failed.
+func (e *evaluation) evaluate(ctx context.Context, progress io.Writer) (result *evalResult, err error) {
+	sets, err := e.readSets(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = s.use(ctx, show, func(ctx context.Context, runner rollout.Runner) (err error) {
-		if s.server == "" && s.worker.Device != "cuda" && !s.flags.Changed("eval-limit") && s.Limit == 0 {
-			s.EvalLimit = 300
+	err = e.use(ctx, e.show, func(ctx context.Context, runner rollout.Runner) error {
+		tasks, sources := e.tasks(sets)
+		folder, err := scores.Open(e.Out, e.settings(tasks))
+		if err != nil {
+			return err
 		}
-		chosen := dataset.First(dataset.First(problems, s.Limit), s.EvalLimit)
-		if len(chosen) < len(problems) && s.Limit == 0 {
-			show.Printf("Scoring the first %d of %d problems; --eval-limit 0 scores all", len(chosen), len(problems))
+		var pending []rollout.Task
+		var places []int
+		for i, task := range tasks {
+			if _, done := folder.Entries[i]; !done {
+				pending, places = append(pending, task), append(places, i)
+			}
 		}
-		runner.Progress = show.Counter("Scoring")
-		grader := reward.NewGrader(reward.Options{Python: s.Python, Progress: progress})
+		if len(folder.Entries) > 0 {
+			e.show.Printf("Continuing %s, which has %d of %d episodes", folder.Dir, len(folder.Entries), len(tasks))
+		}
+		runner.Progress, runner.Sampling.Temperature = e.show.Counter("Scoring"), e.temperature
+		grader := reward.NewGrader(reward.Options{Python: e.Python, Progress: progress})
 		defer grader.Close()
-		outcomes, err = eval.Run(ctx, runner, grader, chosen, 1, s.Seed)
-		return err
+		failure := eval.Run(ctx, runner, grader, pending, func(i int, o eval.Outcome) error {
+			return folder.Add(scores.Entry{Task: places[i], Data: sources[places[i]], Outcome: o})
+		})
+		if failure == nil || errors.As(failure, new(*rollout.FailureError)) {
+			result = e.result(folder, failure == nil)
+		}
+		if failure != nil {
+			e.show.Printf("The episodes so far are in %s. The same command continues from there.", folder.Dir)
+			return errors.Join(failure, folder.Close(nil))
+		}
+		return folder.Close(result)
 	})
-	return outcomes, err
+	return result, err
 }
 
-// problems returns those of --data, or else the ones that the run held out.
-func (s *subject) problems(ctx context.Context, show *display.Display) ([]dataset.Problem, error) {
-	if s.run != "" && s.Data == "" {
-		o := s.trained
+// readSets returns the problems of each --data, or else those that the run held out, and settles the sources' names.
+func (e *evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, err error) {
+	if e.run != "" && e.sources == nil {
+		o := e.trained
 		if o.NoEval && o.EvalData == "" && o.Data != "gsm8k" && o.Data != "wordmath" {
-			return nil, usage.Errorf("%s held no problems out; name some with --data", s.run)
+			return nil, usage.Errorf("%s held no problems out; name some with --data", e.run)
 		}
-		inherit(s.flags, "split", &s.Split, o.EvalSplit)
-		o.NoEval, o.EvalLimit, o.EvalSplit = false, 0, s.Split
+		inherit(e.flags, "split", &e.Split, o.EvalSplit)
+		o.NoEval, o.EvalLimit, o.EvalSplit = false, 0, e.Split
 		data, err := o.Load(ctx, false)
-		if s.Data = o.Data; o.EvalData != "" {
-			s.Data = o.EvalData
+		e.Data = cmp.Or(o.EvalData, o.Data)
+		e.sources = sourceList{e.Data}
+		return [][]dataset.Problem{data.HeldOut}, err
+	}
+	if e.sources == nil {
+		e.sources = sourceList{""}
+	}
+	for i, name := range e.sources {
+		e.Data = name
+		source, problems, err := openProblems(ctx, e.Options, dataset.Test, false, e.show)
+		if err != nil {
+			return nil, err
 		}
-		return data.HeldOut, err
+		e.sources[i], sets = source.Name, append(sets, problems)
 	}
-	source, problems, err := openProblems(ctx, s.Options, dataset.Test, false, show)
-	if err != nil {
-		return nil, err
-	}
-	s.Data = source.Name
-	return problems, nil
+	e.Data = e.sources.String()
+	return sets, nil
 }
 
-func (s *subject) save(result evalResult, outcomes []eval.Outcome) error {
-	if s.Out == "" {
-		return nil
+// tasks returns the episodes to run, and the source of each.
+func (e *evaluation) tasks(sets [][]dataset.Problem) (tasks []rollout.Task, sources []string) {
+	if e.server == "" && e.worker.Device != "cuda" && !e.flags.Changed("eval-limit") && e.Limit == 0 {
+		e.EvalLimit = 300
 	}
-	dir, err := run.Create(s.Out)
-	if err != nil {
-		return err
+	for i, problems := range sets {
+		chosen := dataset.First(dataset.First(problems, e.Limit), e.EvalLimit)
+		if len(chosen) < len(problems) && e.Limit == 0 {
+			e.show.Printf("Scoring the first %d of %d problems of %s; --eval-limit 0 scores all", len(chosen), len(problems), e.sources[i])
+		}
+		tasks = append(tasks, rollout.Tasks(chosen, e.Gen, e.Seed)...)
+		sources = append(sources, slices.Repeat(e.sources[i:i+1], len(chosen)*e.Gen)...)
 	}
-	if err := run.WriteLines(dir.Path("episodes.jsonl"), outcomes); err != nil {
-		return err
-	}
-	return dir.WriteJSON("eval.json", struct {
-		Format int `json:"format"`
-		evalResult
-		Options map[string]any `json:"options"`
-	}{run.Format, result, map[string]any{
-		"split": s.Split, "agent": s.Agent, "tools": s.Tools, "system": s.System,
-		"max_tokens": s.MaxTokens, "max_turns": s.MaxTurns, "think": s.Think, "seed": s.Seed,
-	}})
+	return tasks, sources
 }
 
-func anError(outcomes []eval.Outcome) string {
-	for _, outcome := range outcomes {
-		if outcome.Error != "" {
-			return outcome.Error
+func (e *evaluation) settings(tasks []rollout.Task) scores.Settings {
+	digest := sha256.New()
+	for _, task := range tasks {
+		fmt.Fprintf(digest, "%v %q\n", task.Problem.Prompt(""), task.Problem.Gold)
+	}
+	return scores.Settings{
+		Model: e.name(), PolicyVersion: e.policy.Version, Quant: e.Quant, Data: e.Data, Problems: fmt.Sprintf("%x", digest.Sum(nil)),
+		Agent: e.Agent, Tools: e.Tools, System: e.System, MaxTokens: e.MaxTokens, MaxTurns: e.MaxTurns, Think: e.Think,
+		Temperature: e.temperature, Gen: e.Gen, Seed: e.Seed,
+	}
+}
+
+func (e *evaluation) result(folder *scores.Folder, warn bool) *evalResult {
+	entries := folder.Sorted()
+	result := &evalResult{Model: e.name(), Data: e.Data, Out: string(folder.Dir), Report: eval.NewReport(scores.Outcomes(entries, ""))}
+	for _, data := range e.sources {
+		if len(e.sources) > 1 {
+			result.Sets = append(result.Sets, evalResult{Model: e.name(), Data: data, Report: eval.NewReport(scores.Outcomes(entries, data))})
 		}
 	}
-	return ""
-}
-
-func printScore(out io.Writer, r evalResult) {
-	fmt.Fprintf(out, "%s on %s: %.1f%% correct (%d of %d; 95%% interval %.1f%% to %.1f%%)\n",
-		display.Plain(r.Model), display.Plain(r.Data), 100*r.Accuracy, r.Correct, r.N, 100*r.CI95[0], 100*r.CI95[1])
-	fmt.Fprintf(out, "  strict    %.1f%% also marked the answer\n", 100*r.StrictAccuracy)
-	fmt.Fprintf(out, "  cut off   %.1f%%\n", 100*r.CutOff)
-	fmt.Fprintf(out, "  tool use  %.1f%%\n", 100*r.ToolUse)
-	fmt.Fprintf(out, "  tokens    %.0f an episode\n", r.MeanTokens)
-	fmt.Fprintf(out, "  errors    %d\n", r.Errors)
+	if i := slices.IndexFunc(entries, func(entry scores.Entry) bool { return entry.Error != "" }); i >= 0 && warn {
+		e.show.Notice(fmt.Sprintf("%d episodes failed, and are left out of the score. One error: %s", result.Errors, entries[i].Error))
+	}
+	return result
 }

@@ -24,7 +24,13 @@ func modelFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.StringVar(&o.Precision, "precision", o.Precision, "auto (whichever is faster here), bf16 or fp32")
 	f.StringVar(&o.Quant, "quant", o.Quant, "none, 8bit or 4bit: hold the base model in less memory, and run slower")
 	f.Float64Var(&o.Memory, "memory", 0, "the gigabytes to plan for, on the device (default: what is free)")
+	f.BoolVar(&o.TrustRemoteCode, "trust-remote-code", false, "run the Python code that comes with the model")
+	f.DurationVar(&o.Timeout, "timeout", o.Timeout, "how long the worker may go without progress, or a server take over one reply")
 	pythonFlag(f, &o.Python)
+}
+
+func serverFlag(f *pflag.FlagSet, url *string) {
+	f.StringVar(url, "server", "", "the URL of an OpenAI-compatible server; its key is read from $OPENAI_API_KEY")
 }
 
 func pythonFlag(f *pflag.FlagSet, python *string) {

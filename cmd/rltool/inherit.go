@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/pflag"
@@ -64,4 +65,35 @@ func inheritInit(f *pflag.FlagSet, o *trainer.Options) error {
 	inherit(f, "encoding", &o.Encoding, trained.Encoding)
 	inherit(f, "decimal", &o.Decimal, trained.Decimal)
 	return nil
+}
+
+// overlay sets on stored the flags that were given. They are bound to o.
+func overlay(f *pflag.FlagSet, o, stored *trainer.Options) (err error) {
+	given := map[pflag.Value]string{}
+	f.Visit(func(flag *pflag.Flag) { given[flag.Value] = flag.Value.String() })
+	*o = *stored
+	for value, text := range given {
+		err = errors.Join(err, value.Set(text))
+	}
+	*stored = *o
+	return err
+}
+
+// findRuns opens the named runs, or else the newest.
+func findRuns(names []string) (dirs []run.Dir, err error) {
+	if len(names) == 0 {
+		newest, found := run.Newest()
+		if !found {
+			return nil, usage.Errorf("no run under runs/ has finished a step; name one, or make one with: rltool train")
+		}
+		names = []string{string(newest)}
+	}
+	for _, name := range names {
+		dir, err := run.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		dirs = append(dirs, dir)
+	}
+	return dirs, nil
 }

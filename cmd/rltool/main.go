@@ -30,7 +30,8 @@ func main() {
 
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int) {
 	root := group("rltool", "Train language-model agents by reinforcement learning",
-		trainCommand(), evalCommand(), curvesCommand(), askCommand(), dataCommand(), gradeCommand(), rescoreCommand())
+		trainCommand(), evalCommand(), compareCommand(), curvesCommand(), uiCommand(), doctorCommand(),
+		askCommand(), dataCommand(), gradeCommand(), rescoreCommand())
 	root.Long = root.Short + `.
 
 Results go to standard output, and progress to standard error.

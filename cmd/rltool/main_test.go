@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"github.com/rltool/rltool/internal/testkit"
 )
 
@@ -15,14 +17,18 @@ func TestMain(m *testing.M) {
 	if os.Getenv("ACT_AS_RLTOOL") != "" {
 		main()
 	}
-	m.Run()
+	goleak.VerifyTestMain(m)
 }
 
 // inProject moves to a new folder, with sevens.jsonl: 100 problems whose gold is 7.
 func inProject(t *testing.T) {
 	t.Chdir(t.TempDir())
+	writeSevens(t, 100)
+}
+
+func writeSevens(t *testing.T, count int) {
 	var rows strings.Builder
-	for i := range 100 {
+	for i := range count {
 		fmt.Fprintf(&rows, `{"question": "Q%d", "answer": "7"}`+"\n", i)
 	}
 	write(t, "sevens.jsonl", rows.String())
@@ -133,6 +139,15 @@ func TestBadInputExitsWithTwoBeforeAModelLoads(t *testing.T) {
 		"curves --out x.gif":                                  {".png, .svg"},
 		"data build --format dpo":                             {`"dpo"`, "rl, sft"},
 		"data build --out x.csv":                              {".parquet, .jsonl"},
+		train + "--report mlflow":                             {`"mlflow"`, "tensorboard, wandb"},
+		train + "--validate-limit 2":                          {"--validate-limit 2"},
+		"train --resume absent":                               {"absent"},
+		"compare a b":                                         {"no run"},
+		"ui absent":                                           {"absent"},
+		"ui --out x.pdf":                                      {".html"},
+		"doctor --gen 1":                                      {"--gen 1"},
+		"doctor --device tpu":                                 {`"tpu"`},
+		"doctor --server 8000":                                {"http://"},
 		"ask":                                                 {"QUESTION"},
 		"fly":                                                 {`"fly"`, "train"},
 	} {

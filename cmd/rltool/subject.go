@@ -22,7 +22,6 @@ type subject struct {
 	trainer.Options
 	flags       *pflag.FlagSet
 	server      string
-	timeout     time.Duration
 	concurrency int
 
 	// run is empty unless the subject is one, and trained holds its options.
@@ -35,8 +34,7 @@ type subject struct {
 
 func newSubject(f *pflag.FlagSet) *subject {
 	s := &subject{Options: trainer.Defaults(), flags: f, concurrency: 1}
-	f.StringVar(&s.server, "server", "", "the URL of an OpenAI-compatible server; its key is read from $OPENAI_API_KEY")
-	f.DurationVar(&s.timeout, "timeout", 5*time.Minute, "how long to wait for one reply of --server")
+	serverFlag(f, &s.server)
 	modelFlags(f, &s.Options)
 	agentFlags(f, &s.Options)
 	return s
@@ -77,13 +75,15 @@ func (s *subject) use(ctx context.Context, show *display.Display, do func(contex
 		return err
 	}
 	if s.server != "" {
-		if runner.Policy, err = s.remotePolicy(ctx); err != nil {
+		client, err := s.connect(ctx)
+		if err != nil {
 			return err
 		}
-		runner.Concurrency = s.concurrency
+		defer client.Close()
+		runner.Policy, runner.Concurrency = client.Chat(s.Model), s.concurrency
 		return do(ctx, runner)
 	}
-	config := worker.Config{Model: s.Model, Python: s.Python, Device: s.Device, Precision: s.Precision, Quant: s.Quant, MemoryGB: s.Memory}
+	config := s.workerConfig()
 	if err := config.Check(); err != nil {
 		return err
 	}
@@ -106,18 +106,21 @@ func (s *subject) use(ctx context.Context, show *display.Display, do func(contex
 		return err
 	}
 	runner.Policy, runner.Concurrency, s.worker = s.policy, w.Concurrency(), w
-	return do(ctx, runner)
+	return w.Explain(ctx, do(ctx, runner))
 }
 
-func (s *subject) remotePolicy(ctx context.Context) (rollout.Policy, error) {
-	client, err := server.New(server.Config{URL: s.server, APIKey: os.Getenv("OPENAI_API_KEY"), RetryFor: 10 * time.Second, Timeout: s.timeout})
-	if err != nil {
-		return nil, err
+func (s *subject) workerConfig() worker.Config {
+	return worker.Config{
+		Model: s.Model, Python: s.Python, Device: s.Device, Precision: s.Precision, Quant: s.Quant, MemoryGB: s.Memory,
+		TrustRemoteCode: s.TrustRemoteCode, Timeout: s.Timeout,
 	}
-	if !s.flags.Changed("model") {
-		if s.Model, err = client.OnlyModel(ctx); err != nil {
-			return nil, err
-		}
+}
+
+// connect returns the client of --server, and takes its only model unless --model names one.
+func (s *subject) connect(ctx context.Context) (*server.Client, error) {
+	client, err := server.New(server.Config{URL: s.server, APIKey: os.Getenv("OPENAI_API_KEY"), RetryFor: 10 * time.Second, Timeout: s.Timeout})
+	if err == nil && !s.flags.Changed("model") {
+		s.Model, err = client.OnlyModel(ctx)
 	}
-	return client.Chat(s.Model), nil
+	return client, err
 }

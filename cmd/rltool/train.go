@@ -1,8 +1,13 @@
 package main
 
 import (
-	"github.com/spf13/cobra"
+	"fmt"
 
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/verdict"
 	"github.com/rltool/rltool/trainer"
 )
 
@@ -14,10 +19,42 @@ func trainCommand() *cobra.Command {
 		Example: `  rltool train --algo grpo --gen 4
   rltool train --data wordmath --algo sft,grpo --time 20m
   rltool train --init runs/sft --algo dapo --kl 0.01
-  rltool train --model Qwen/Qwen3-0.6B --data problems.jsonl --out runs/mine`,
+  rltool train --model Qwen/Qwen3-0.6B --data problems.jsonl --out runs/mine
+  rltool train --resume runs/mine`,
 		Args: arguments(0, 0),
 	}
 	f := cmd.Flags()
+	trainFlags(f, &o)
+	resume := f.String("resume", "", "a run to continue, with no other flag; --steps may extend it")
+	asJSON := jsonFlag(f)
+	configFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		var job *trainer.Job
+		if *resume != "" {
+			job, err = trainer.Resume(cmd.Context(), *resume, func(stored *trainer.Options) error { return overlay(f, &o, stored) }, cmd.ErrOrStderr())
+		} else if err = completeOptions(f, &o); err == nil {
+			job, err = trainer.Prepare(cmd.Context(), o, cmd.ErrOrStderr())
+		}
+		if err != nil {
+			return err
+		}
+		result, err := job.Run(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), result)
+		}
+		fmt.Fprintln(cmd.OutOrStdout())
+		verdict.Run(cmd.OutOrStdout(), result)
+		fmt.Fprintf(cmd.OutOrStdout(), "The run is in %s. Next: rltool ui %[1]s\n", display.Plain(result.Run))
+		return nil
+	}
+	return cmd
+}
+
+func trainFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.StringVar(&o.Algo, "algo", o.Algo, "grpo, dapo, dr-grpo, gspo, cispo, rloo, rft, dpo or sft; or two stages, as in sft,grpo")
 	f.StringVar(&o.Init, "init", "", "a run or a PEFT folder to continue from, with its model, agent and data")
 	f.IntVar(&o.Gen, "gen", o.Gen, "episodes for each problem, which are compared with each other")
@@ -36,41 +73,25 @@ func trainCommand() *cobra.Command {
 	f.IntVar(&o.SFTBatch, "sft-batch", 0, "--batch of the first of two stages (default 4)")
 	f.Float64Var(&o.SFTLR, "sft-lr", 0, "--lr of the first of two stages (default 2e-4)")
 	f.IntVar(&o.LoRARank, "lora-rank", o.LoRARank, "the adapter's rank; its alpha is twice that")
-	rewardFlags(f, &o)
+	rewardFlags(f, o)
 	f.StringVar(&o.Scale, "scale", "", "none, or std to divide advantages by their group's deviation (default none, or std for dapo, gspo and cispo)")
-	dataFlags(f, &o, "train")
+	dataFlags(f, o, "train")
 	f.StringVar(&o.EvalData, "eval-data", "", "the held-out problems (default: the test split of --data, or a part of it)")
 	f.StringVar(&o.EvalSplit, "eval-split", "", "the held-out split; use validation to tune (default test)")
 	f.IntVar(&o.EvalLimit, "eval-limit", o.EvalLimit, "held-out problems to score; 0 scores all")
 	f.BoolVar(&o.NoEval, "no-eval", false, "hold nothing out, and score nothing before or after")
-	agentFlags(f, &o)
-	modelFlags(f, &o)
+	f.IntVar(&o.ValidateEvery, "validate-every", 0, "steps between validations, which pick the best checkpoint (default 10, or 50 for sft)")
+	f.IntVar(&o.ValidateLimit, "validate-limit", o.ValidateLimit, "problems to validate on, from the training side")
+	f.BoolVar(&o.NoValidate, "no-validate", false, "keep the last checkpoint, and never stop early")
+	agentFlags(f, o)
+	modelFlags(f, o)
 	f.StringVar(&o.Out, "out", "", "the run directory (default: a new one under runs/)")
-	asJSON := jsonFlag(f)
-	configFlag(cmd)
+	f.StringVar(&o.Report, "report", "", "also log the metrics to tensorboard, wandb or both")
+}
 
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := refuseZeros(f, "batch", "lr", "updates", "sft-steps", "sft-batch", "sft-lr"); err != nil {
-			return err
-		}
-		if o.Init != "" {
-			if err := inheritInit(f, &o); err != nil {
-				return err
-			}
-		}
-		job, err := trainer.Prepare(cmd.Context(), o, cmd.ErrOrStderr())
-		if err != nil {
-			return err
-		}
-		result, err := job.Run(cmd.Context())
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return printJSON(cmd.OutOrStdout(), result)
-		}
-		printVerdict(cmd.OutOrStdout(), result)
-		return nil
+func completeOptions(f *pflag.FlagSet, o *trainer.Options) error {
+	if err := refuseZeros(f, "batch", "lr", "updates", "sft-steps", "sft-batch", "sft-lr", "validate-every"); err != nil || o.Init == "" {
+		return err
 	}
-	return cmd
+	return inheritInit(f, o)
 }

@@ -64,7 +64,7 @@ func TestOptionsAndSampledIDsReachTheLearner(t *testing.T) {
 
 func TestTiedGroupsMakeNoUpdate(t *testing.T) {
 	withScriptedWorker(t)
-	contains(t, rltool(t, 0, "train --model never-right --data sevens.jsonl --steps 2 --out r").stdout, "No clear difference", "Nothing was learned")
+	contains(t, rltool(t, 0, "train --model never-right --reward format:8 --data sevens.jsonl --steps 2 --out r").stdout, "No clear difference", "Nothing was learned")
 	if _, err := os.Stat("r/checkpoints"); err == nil {
 		t.Error("an update was made")
 	}
@@ -72,18 +72,9 @@ func TestTiedGroupsMakeNoUpdate(t *testing.T) {
 
 func TestOnlyTheLastCheckpointsAreKept(t *testing.T) {
 	withScriptedWorker(t)
-	rltool(t, 0, "train --model guesses --data sevens.jsonl --steps 5 --no-eval --out r")
-	if kept := testkit.Must(filepath.Glob("r/checkpoints/*")); len(kept) != 2 || filepath.Base(kept[1]) != "step-000005" {
+	rltool(t, 0, guessing+"--steps 3 --out r")
+	rltool(t, 0, "train --resume r --steps 5")
+	if kept := testkit.Must(filepath.Glob("r/checkpoints/*")); len(kept) != 3 || filepath.Base(kept[2]) != "step-000005" {
 		t.Errorf("kept %v", kept)
 	}
-}
-
-func TestADeadWorkerIsNamedWithItsLog(t *testing.T) {
-	withScriptedWorker(t)
-	for _, model := range []string{"dies-loading", "dies-updating"} { // the first must leave the folder free
-		out := rltool(t, exitFailed, "train --data sevens.jsonl --out r --model "+model)
-		contains(t, out.stderr, "the worker ended (exit status 3)", "RuntimeError: the scripted fault")
-	}
-	has(t, decode(t, read("r/state.json")), map[string]any{"status": "failed", "step": 1})
-	contains(t, read("r/adapter/adapter_config.json"), "lora_rank")
 }

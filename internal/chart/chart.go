@@ -1,26 +1,18 @@
-// Package chart draws runs' reward curves, in a terminal and as images.
+// Package chart draws runs' reward curves, in a terminal and as images, or writes them as a table.
 package chart
 
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/stat"
 )
 
-// A Step is the part of a line of metrics.jsonl that is drawn.
-type Step struct {
-	Step     int                 `json:"step"`
-	Reward   *float64            `json:"reward"`
-	Loss     *float64            `json:"loss"`
-	Accuracy *float64            `json:"accuracy"`
-	Rewards  map[string]*float64 `json:"rewards"`
-}
-
-// A Run is a named series of steps.
+// A Run is a named series of steps, each with its figures by name.
 type Run struct {
 	Name  string
-	Steps []Step
+	Steps []map[string]float64
 }
 
 // A panel shows one quantity of every run that has it.
@@ -34,38 +26,38 @@ type curve struct{ steps, values []float64 }
 
 // panels puts accuracy first, since a reward that rises without it is being gamed.
 func panels(runs []Run) []panel {
-	of := func(title string, value func(Step) *float64) panel {
+	of := func(title, figure string) panel {
 		p := panel{title, make([]curve, len(runs))}
 		for i, run := range runs {
 			for _, step := range run.Steps {
-				if v := value(step); v != nil {
-					p.curves[i] = curve{append(p.curves[i].steps, float64(step.Step)), append(p.curves[i].values, *v)}
+				// A policy's loss stays near 0, however well it learns.
+				_, sampled := step["reward"]
+				if value, has := step[figure]; has && (figure != "loss" || !sampled) {
+					p.curves[i] = curve{append(p.curves[i].steps, step["step"]), append(p.curves[i].values, value)}
 				}
 			}
 		}
 		return p
 	}
-	all := []panel{
-		of("accuracy", func(s Step) *float64 { return s.Accuracy }),
-		of("total reward", func(s Step) *float64 { return s.Reward }),
-		of("loss", func(s Step) *float64 {
-			if s.Reward != nil {
-				return nil // a policy's loss stays near 0, however well it learns
-			}
-			return s.Loss
-		}),
-	}
-	parts := map[string]*float64{}
-	for _, run := range runs {
-		maps.Copy(parts, run.Steps[len(run.Steps)-1].Rewards)
-	}
-	delete(parts, "accuracy")
-	for _, name := range slices.Sorted(maps.Keys(parts)) {
-		all = append(all, of(name+" reward", func(s Step) *float64 { return s.Rewards[name] }))
+	all := []panel{of("accuracy", "accuracy"), of("total reward", "reward"), of("loss", "loss")}
+	for _, figure := range figuresOf(runs) {
+		if part, isPart := strings.CutPrefix(figure, "rewards/"); isPart && part != "accuracy" {
+			all = append(all, of(part+" reward", figure))
+		}
 	}
 	return slices.DeleteFunc(all, func(p panel) bool {
 		return !slices.ContainsFunc(p.curves, func(c curve) bool { return c.values != nil })
 	})
+}
+
+func figuresOf(runs []Run) []string {
+	all := map[string]float64{}
+	for _, run := range runs {
+		for _, step := range run.Steps {
+			maps.Copy(all, step)
+		}
+	}
+	return slices.Sorted(maps.Keys(all))
 }
 
 // smooth returns a centred moving mean over about a fifth of the values. One step's mean is of

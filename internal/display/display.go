@@ -70,8 +70,11 @@ func (d *Display) Counter(label string) func(done, total int) {
 			_ = d.bar.Set(done)
 		} else if time.Since(logged) > logEvery && done > 0 && done < total {
 			logged = time.Now()
-			left := time.Since(start) / time.Duration(done) * time.Duration(total-done)
-			fmt.Fprintf(d.out, "%s: %d of %d, about %s left\n", label, done, total, Duration(left))
+			line := fmt.Sprintf("%s: %d of %d", label, done, total)
+			if 4*done >= total { // work ends in waves, so the first results say little
+				line += fmt.Sprintf(", about %s left", Duration(time.Since(start)/time.Duration(done)*time.Duration(total-done)))
+			}
+			fmt.Fprintln(d.out, Plain(line))
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -44,12 +45,32 @@ func Find(ctx context.Context, named string, status func(string)) (string, error
 		}
 		return path, nil
 	}
-	lock, err := scripts.Files.ReadFile("requirements.lock")
+	return locked(ctx, "requirements.lock", "up to 6 GB, a few minutes", status)
+}
+
+// ForReports returns the interpreter of a small environment with TensorBoard and W&B, which most runs do without.
+func ForReports(ctx context.Context, status func(string)) (string, error) {
+	return locked(ctx, "report.lock", "for --report, 0.3 GB", status)
+}
+
+func locked(ctx context.Context, lockFile, size string, status func(string)) (string, error) {
+	lock, err := scripts.Files.ReadFile(lockFile)
 	if err != nil {
 		return "", err
 	}
-	env, err := buildOnce(ctx, "env", lock, func(dir string) error { return install(ctx, dir, lock, status) })
+	env, err := buildOnce(ctx, "env", lock, func(dir string) error {
+		status("Building a Python environment, once, in " + dir + " (" + size + ")")
+		return install(ctx, dir, lock)
+	})
 	return interpreter(env), err
+}
+
+// LockedVersion returns the version of a library that rltool is tested with.
+func LockedVersion(library string) string {
+	lock, _ := scripts.Files.ReadFile("requirements.lock") // it is embedded
+	_, rest, _ := strings.Cut(string(lock), "\n"+library+"==")
+	version, _, _ := strings.Cut(strings.ReplaceAll(rest, " ", "\n"), "\n")
+	return version
 }
 
 // unpack writes the embedded Python package into the cache, and returns the folder to import it from.
@@ -95,8 +116,7 @@ func buildOnce(ctx context.Context, kind string, content []byte, build func(dir 
 	return dir, os.WriteFile(marker, nil, 0o644)
 }
 
-func install(ctx context.Context, dir string, lock []byte, status func(string)) error {
-	status("Building the Python environment, once, in " + dir + " (up to 6 GB, a few minutes)")
+func install(ctx context.Context, dir string, lock []byte) error {
 	create, add, err := installer(ctx, dir)
 	if err != nil {
 		return err
@@ -104,7 +124,7 @@ func install(ctx context.Context, dir string, lock []byte, status func(string)) 
 	if err := runStep(ctx, create); err != nil {
 		return err
 	}
-	if wantsCPUBuild(ctx) && runStep(ctx, add, "--index-url", cpuIndex, string(torchPin.Find(lock))) == nil {
+	if torchPin.Match(lock) && wantsCPUBuild(ctx) && runStep(ctx, add, "--index-url", cpuIndex, string(torchPin.Find(lock))) == nil {
 		lock = gpuPackages.ReplaceAll(lock, nil)
 	}
 	requirements := filepath.Join(dir, "requirements.txt")
@@ -152,7 +172,13 @@ func runStep(ctx context.Context, command []string, args ...string) error {
 	var log tail
 	cmd := exec.CommandContext(ctx, command[0], append(command[1:], args...)...)
 	cmd.Stdout, cmd.Stderr = &log, &log
-	if err := cmd.Run(); err != nil {
+	cmd.WaitDelay = time.Second
+	release, err := startTethered(cmd)
+	if err == nil {
+		err = cmd.Wait()
+		release()
+	}
+	if err != nil {
 		return fmt.Errorf("building the Python environment: %s: %w\n%s", cmd, err, &log)
 	}
 	return nil

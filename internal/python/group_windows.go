@@ -10,4 +10,7 @@ func isolate(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
 }
 
-func kill(leader *os.Process) { _ = leader.Kill() }
+// tether relies on the child to exit when its standard input closes.
+func tether(leader *os.Process) (release func(), err error) {
+	return func() { _ = leader.Kill() }, nil
+}

@@ -40,12 +40,13 @@ func Module(ctx context.Context, interpreter, module string, args ...string) (*e
 
 // A Process is a child that speaks JSON lines on its standard input and output, and logs to standard error.
 type Process struct {
-	name   string
-	cmd    *exec.Cmd
-	stdin  io.WriteCloser
-	lines  chan []byte
-	log    tail
-	exited chan struct{}
+	name    string
+	cmd     *exec.Cmd
+	stdin   io.WriteCloser
+	lines   chan []byte
+	log     tail
+	exited  chan struct{}
+	release func()
 }
 
 // Start runs cmd in a process group of its own, so that Ctrl-C reaches only its owner.
@@ -53,14 +54,13 @@ type Process struct {
 func Start(name string, cmd *exec.Cmd, log io.Writer) (*Process, error) {
 	p := &Process{name: name, cmd: cmd, lines: make(chan []byte), exited: make(chan struct{})}
 	stdout, childStdout := io.Pipe()
-	cmd.Stdout, cmd.Stderr = childStdout, io.MultiWriter(&p.log, log)
+	cmd.Stdout, cmd.Stderr = childStdout, io.MultiWriter(&p.log, lossy{log})
 	cmd.WaitDelay = time.Second // a grandchild may hold the pipes open
-	isolate(cmd)
 	var err error
 	if p.stdin, err = cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
-	if err := cmd.Start(); err != nil {
+	if p.release, err = startTethered(cmd); err != nil {
 		return nil, fmt.Errorf("starting %s: %w", name, err)
 	}
 	go func() {
@@ -79,6 +79,26 @@ func Start(name string, cmd *exec.Cmd, log io.Writer) (*Process, error) {
 		}
 	}()
 	return p, nil
+}
+
+// startTethered starts cmd in a process group that does not outlive this process.
+func startTethered(cmd *exec.Cmd) (release func(), err error) {
+	isolate(cmd)
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	if release, err = tether(cmd.Process); err != nil {
+		return nil, errors.Join(err, cmd.Process.Kill(), cmd.Wait())
+	}
+	return release, nil
+}
+
+// A lossy log keeps a full disk from blocking the child that writes to it.
+type lossy struct{ log io.Writer }
+
+func (l lossy) Write(p []byte) (int, error) {
+	_, _ = l.log.Write(p)
+	return len(p), nil
 }
 
 // Send writes one line. A child that has ended is reported by Receive.
@@ -127,7 +147,7 @@ func (p *Process) Failure(what string) error {
 // Stop ends the child and its process group, and waits for it.
 func (p *Process) Stop() {
 	_ = p.stdin.Close()
-	kill(p.cmd.Process)
+	p.release()
 	for range p.lines { // unblocks the reader
 	}
 	<-p.exited

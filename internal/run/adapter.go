@@ -6,8 +6,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2/maybe"
-
 	"github.com/rltool/rltool/internal/usage"
 )
 
@@ -50,11 +48,11 @@ func FindAdapter(name string) (a Adapter, err error) {
 // Adapter returns the folder of what the run has learned so far. It is empty if no update was made.
 func (d Dir) Adapter() (folder string, version int, err error) {
 	var state State
-	if err := d.ReadJSON(stateFile, &state); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := d.ReadJSON(StateFile, &state); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", 0, err
 	}
 	switch {
-	case state.Checkpoint == "":
+	case state.Result() == "":
 		return "", 0, nil
 	case state.Status == Running:
 		return d.Path(state.Checkpoint), state.PolicyVersion, nil
@@ -64,15 +62,12 @@ func (d Dir) Adapter() (folder string, version int, err error) {
 
 // CopyAdapter copies a PEFT folder into the run, without any optimizer.
 func (d Dir) CopyAdapter(from, entry string) error {
-	if err := os.MkdirAll(d.Path(entry), 0o755); err != nil {
-		return err
-	}
 	for _, name := range []string{adapterWeights, adapterConfig} {
 		content, err := os.ReadFile(filepath.Join(from, name))
 		if err != nil {
 			return err
 		}
-		if err := maybe.WriteFile(d.Path(entry, name), content, 0o644); err != nil {
+		if err := WriteFile(d.Path(entry, name), content); err != nil {
 			return err
 		}
 	}

@@ -1,105 +1,83 @@
 package run
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
-	"path"
-	"path/filepath"
+	"slices"
 )
 
 const (
-	stateFile      = "state.json"
+	// StateFile is written last.
+	StateFile      = "state.json"
+	sealFile       = "checkpoint.json"
 	checkpointsDir = "checkpoints"
 	adapterDir     = "adapter"
 
-	keptCheckpoints = 2
+	keptCheckpoints = 3
 )
 
-// The ways a run can stand.
-const (
-	Running     = "running"
-	Done        = "done"
-	Interrupted = "interrupted"
-	Failed      = "failed"
-)
-
-// State says how far a run has come.
-type State struct {
-	Status string `json:"status"`
-	Step   int    `json:"step"`
-	// PolicyVersion counts the updates. A step with nothing to learn from makes none.
-	PolicyVersion int `json:"policy_version"`
-	// Checkpoint is relative to the run, and empty before the first update.
-	Checkpoint string `json:"checkpoint"`
-	// Start is the adapter that the stage began with, relative to the run, and empty for a new one.
-	Start string `json:"start,omitempty"`
-	// Stage counts from 0, and its first step follows StageFrom.
-	Stage     int `json:"stage"`
-	StageFrom int `json:"stage_from"`
-	// Drawn is the position in the shuffled problems, and PassRates are the curriculum's, by a problem's index.
-	Drawn     int             `json:"drawn"`
-	PassRates map[int]float64 `json:"pass_rates,omitempty"`
+// A seal completes a checkpoint. With it the run can go back there, and can tell that a file is damaged.
+type seal struct {
+	State  State             `json:"state"`
+	SHA256 map[string]string `json:"sha256"`
 }
-
-// StepName names a step's checkpoint and its file of episodes.
-func StepName(step int) string { return fmt.Sprintf("step-%06d", step) }
-
-// StepFiles returns the paths of the steps' episodes, in order.
-func (d Dir) StepFiles() (paths []string) {
-	names, _ := fs.Glob(os.DirFS(d.Path(EpisodesDir)), "step-*.jsonl") // the pattern is valid
-	for _, name := range names {
-		paths = append(paths, d.Path(EpisodesDir, name))
-	}
-	return paths
-}
-
-// Checkpoint names the checkpoint of a step, relative to the run.
-func Checkpoint(step int) string { return path.Join(checkpointsDir, StepName(step)) }
 
 // Commit makes the state's checkpoint durable, then points at it, and only then deletes old ones.
 func (d Dir) Commit(state State) error {
-	if state.Checkpoint != "" {
-		if err := syncFiles(d.Path(state.Checkpoint)); err != nil {
-			return err
-		}
-	}
-	if err := d.WriteJSON(stateFile, state); err != nil {
-		return err
-	}
-	entries, _ := os.ReadDir(d.Path(checkpointsDir)) // absent before the first update
-	for _, entry := range entries[:max(0, len(entries)-keptCheckpoints)] {
-		if err := os.RemoveAll(d.Path(checkpointsDir, entry.Name())); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Finish copies the last checkpoint's adapter to adapter/, and records how the run ended.
-func (d Dir) Finish(state State) error {
-	if state.Checkpoint != "" {
-		if err := d.CopyAdapter(d.Path(state.Checkpoint), adapterDir); err != nil {
-			return err
-		}
-	}
-	return d.WriteJSON(stateFile, state)
-}
-
-func syncFiles(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		file, err := os.OpenFile(filepath.Join(dir, entry.Name()), os.O_RDWR, 0)
+	if _, err := os.Stat(d.Path(state.Checkpoint, sealFile)); err != nil && state.Checkpoint != "" {
+		folder := Dir(d.Path(state.Checkpoint))
+		digests, err := folder.digests(true)
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		if err := folder.WriteJSON(sealFile, seal{state, digests}); err != nil {
 			return err
+		}
+		syncDir(d.Path(checkpointsDir))
+	}
+	if err := d.WriteJSON(StateFile, state); err != nil {
+		return err
+	}
+	all := d.matching(checkpointsDir + "/step-*")
+	for _, old := range all[:max(0, len(all)-keptCheckpoints)] {
+		if state.Best == nil || old != state.Best.Checkpoint {
+			if err := os.RemoveAll(d.Path(old)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// Finish copies the result's adapter to adapter/, and records how the run ended.
+func (d Dir) Finish(state State) error {
+	if state.Result() != "" {
+		if err := d.CopyAdapter(d.Path(state.Result()), adapterDir); err != nil {
+			return err
+		}
+	}
+	return d.WriteJSON(StateFile, state)
+}
+
+// digests covers the files that hold a checkpoint's values.
+func (d Dir) digests(makeDurable bool) (map[string]string, error) {
+	digests := map[string]string{}
+	for _, name := range slices.Concat(d.matching("*.safetensors"), []string{adapterConfig}) {
+		file, err := os.OpenFile(d.Path(name), os.O_RDWR, 0)
+		if err != nil {
+			return nil, err
+		}
+		hash := sha256.New()
+		if _, err = io.Copy(hash, file); err == nil && makeDurable {
+			err = file.Sync()
+		}
+		if err := errors.Join(err, file.Close()); err != nil {
+			return nil, err
+		}
+		digests[name] = fmt.Sprintf("%x", hash.Sum(nil))
+	}
+	return digests, nil
 }

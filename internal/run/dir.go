@@ -2,13 +2,14 @@
 package run
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/google/renameio/v2/maybe"
@@ -29,15 +30,16 @@ const (
 	InitDir     = "init"
 	SFTDir      = "sft"
 
-	root = "runs"
+	// Root is the folder of the runs that --out does not name.
+	Root = "runs"
 )
 
 // A Dir is a run's folder.
 type Dir string
 
-// NewName returns a free folder under runs/.
-func NewName(label string) string {
-	base := filepath.Join(root, time.Now().Format("20060102-150405-")+label)
+// NewName returns a free folder under parent.
+func NewName(parent, label string) string {
+	base := filepath.Join(parent, time.Now().Format("20060102-150405-")+label)
 	for name, n := base, 2; ; name, n = fmt.Sprintf("%s-%d", base, n), n+1 {
 		if _, err := os.Lstat(name); err != nil {
 			return name
@@ -45,10 +47,16 @@ func NewName(label string) string {
 	}
 }
 
+var leftover = regexp.MustCompile(`^\.(lock|(run|eval)\.json\d+)$`)
+
 // CheckFree refuses a path that holds anything.
 func CheckFree(path string) error {
 	entries, err := os.ReadDir(path)
-	if len(entries) > 0 {
+	if _, err := os.Stat(filepath.Join(path, InfoFile)); err == nil && path != "" {
+		return usage.Errorf("--out %s is not empty, and nothing is overwritten; name a new folder, or continue that run with: rltool train --resume %[1]s", path)
+	}
+	// A process that is killed as it starts leaves only its lock, and perhaps the beginning of its first file.
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !leftover.MatchString(e.Name()) }) {
 		return usage.Errorf("--out %s is not empty, and nothing is overwritten; name a new folder", path)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -70,16 +78,14 @@ func Create(path string) (Dir, error) {
 
 // Find opens a run by its path, or by its name under runs/.
 func Find(name string) (Dir, error) {
-	for _, dir := range []Dir{Dir(name), Dir(filepath.Join(root, name))} {
+	for _, dir := range []Dir{Dir(name), Dir(filepath.Join(Root, name))} {
 		var info struct{ Format int }
 		switch err := dir.ReadJSON(InfoFile, &info); {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return "", usage.Errorf("%s is not a run: %w", dir, err)
-		case info.Format > Format:
-			return "", usage.Errorf("%s has format %d, and this rltool reads up to %d; upgrade rltool", dir, info.Format, Format)
 		default:
-			return dir, nil
+			return dir, dir.CheckFormat(info.Format)
 		}
 	}
 	var names []string
@@ -87,24 +93,41 @@ func Find(name string) (Dir, error) {
 		names = append(names, dir.Name())
 	}
 	if names == nil {
-		return "", usage.Errorf("no run at %q, and none under %s/; make one with: rltool train", name, root)
+		return "", usage.Errorf("no run at %q, and none under %s/; make one with: rltool train", name, Root)
 	}
 	return "", usage.Unknown("run", name, names...)
 }
 
+// CheckFormat refuses a folder that a later release wrote.
+func (d Dir) CheckFormat(format int) error {
+	if format > Format {
+		return usage.Errorf("%s has format %d, and this rltool reads up to %d; upgrade rltool", d, format, Format)
+	}
+	return nil
+}
+
 // Newest returns the run under runs/ that finished a step most lately.
 func Newest() (newest Dir, found bool) {
-	var latest time.Time
-	for _, dir := range all() {
-		if info, err := os.Stat(dir.Path(MetricsFile)); err == nil && !info.ModTime().Before(latest) {
-			newest, latest, found = dir, info.ModTime(), true
+	if recent := Recent(MetricsFile); recent != nil {
+		return recent[0], true
+	}
+	return "", false
+}
+
+// Recent returns the runs under runs/ that have an entry, by when it was last written, the latest first.
+func Recent(entry string) (dirs []Dir) {
+	written := map[Dir]time.Time{}
+	for _, dir := range slices.Backward(all()) {
+		if info, err := os.Stat(dir.Path(entry)); err == nil {
+			dirs, written[dir] = append(dirs, dir), info.ModTime()
 		}
 	}
-	return newest, found
+	slices.SortStableFunc(dirs, func(a, b Dir) int { return written[b].Compare(written[a]) })
+	return dirs
 }
 
 func all() (dirs []Dir) {
-	paths, _ := filepath.Glob(filepath.Join(root, "*", InfoFile)) // the pattern is valid
+	paths, _ := filepath.Glob(filepath.Join(Root, "*", InfoFile)) // the pattern is valid
 	for _, path := range paths {
 		dirs = append(dirs, Dir(filepath.Dir(path)))
 	}
@@ -135,47 +158,24 @@ func (d Dir) WriteJSON(name string, value any) error {
 	if err != nil {
 		return err
 	}
-	return maybe.WriteFile(d.Path(name), append(content, '\n'), 0o644)
+	return WriteFile(d.Path(name), append(content, '\n'))
 }
 
-// WriteLines replaces a JSONL file, whole or not at all.
-func WriteLines[T any](path string, rows []T) error {
-	var content bytes.Buffer
-	encoder := json.NewEncoder(&content)
-	encoder.SetEscapeHTML(false)
-	for _, row := range rows {
-		if err := encoder.Encode(row); err != nil {
-			return err
-		}
-	}
+// WriteFile replaces a file, whole or not at all, and makes it durable.
+func WriteFile(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return maybe.WriteFile(path, content.Bytes(), 0o644)
-}
-
-// AppendLine adds a row to a JSONL file.
-func AppendLine(path string, row any) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	if err != nil {
+	if err := maybe.WriteFile(path, content, 0o644); err != nil {
 		return err
 	}
-	return errors.Join(json.NewEncoder(file).Encode(row), file.Sync(), file.Close())
+	syncDir(filepath.Dir(path))
+	return nil
 }
 
-// ReadLines decodes a JSONL file. A last line without its end is still being written, and is passed over.
-func ReadLines[T any](path string) ([]T, error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
+// syncDir makes a folder's names durable. Windows and some network file systems cannot, and need not.
+func syncDir(path string) {
+	if dir, err := os.Open(path); err == nil {
+		_, _ = dir.Sync(), dir.Close()
 	}
-	var rows []T
-	for line := range bytes.Lines(content[:bytes.LastIndexByte(content, '\n')+1]) {
-		var row T
-		if err := json.Unmarshal(line, &row); err != nil {
-			return nil, fmt.Errorf("%s, line %d: %w", path, len(rows)+1, err)
-		}
-		rows = append(rows, row)
-	}
-	return rows, nil
 }

@@ -5,11 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -17,20 +16,26 @@ import (
 )
 
 // ActAsWorker turns a test binary that was started in Python's place into a scripted worker,
-// and otherwise returns. The model's name picks the script:
+// and otherwise returns. It answers 7 for half of the seeds and else 8, unless the model's name picks a script:
 //
-//	learns         answers 7 for half of the seeds, and always once it has an adapter
-//	wordy          answers 7 for half of the seeds, after 160 tokens of reasoning
-//	never-right    always answers 8
-//	dies-loading   exits before it serves
-//	dies-updating  exits in its second update
-//	stalls         never finishes its second update
-//	hangs          answers nothing
+//	learns           always answers 7 once it has an adapter
+//	peaks            greedily answers 7 after one or two updates, and else 8
+//	wordy            answers after 160 tokens of reasoning
+//	never-right      always answers 8
+//	rambles          is cut off once it has an adapter
+//	ignores-adapter  accepts every adapter, and serves the base model
+//	ignores-options  holds another rank than it was given
+//	far-apart        reports a wide gap between the sampler's and the learner's logprobs
+//	not-finite       skips its second update, and never-finite skips all
+//	fills-disk       leaves no room for metrics after its second update
+//	dies-loading     exits before it serves
+//	dies-updating    exits in its second update, and always-dies in its first
+//	stalls           starts a child, and never finishes its second update
+//	hangs            answers nothing
 //
-// A text is a token for each byte, but "#### 7" is sampled as the one id 7000. A checkpoint
-// holds the updates since the last one, and the learner's settings. Each update halves every loss.
+// A text is a token for each character, but "#### 7" is sampled as the one id 7000.
 func ActAsWorker() {
-	if !slices.Contains(os.Args, "rltool_worker") {
+	if !slices.ContainsFunc(os.Args, func(arg string) bool { return strings.HasPrefix(arg, "rltool_worker") }) {
 		return
 	}
 	stdin := bufio.NewReader(os.Stdin)
@@ -42,11 +47,20 @@ func ActAsWorker() {
 	if w.Model == "dies-loading" {
 		die()
 	}
+	if slices.Contains(os.Args, "rltool_worker.check") {
+		fmt.Println(`{"python": "3.11.0", "libraries": {"trl": "0.1"}, "device": "cpu", "precision": "bf16", "free_gb": 8, "fast_path": true}`)
+		os.Exit(0)
+	}
+	if child := exec.Command("sleep", "600"); w.Model == "stalls" && child.Start() == nil {
+		fmt.Fprintln(os.Stderr, "pid", child.Process.Pid)
+	}
 	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
 	go func() { _ = http.Serve(listener, &w) }()
 	fmt.Printf(`{"port": %d, "info": {"device": "cpu", "precision": "fp32", "fast_path": true, "max_batch": 64}}`+"\n",
 		listener.Addr().(*net.TCPAddr).Port)
-	_, _ = io.Copy(io.Discard, stdin)
+	if _, _ = io.Copy(io.Discard, stdin); w.Model == "stalls" {
+		select {} // as a worker does that is stuck in a kernel
+	}
 	os.Exit(0)
 }
 
@@ -57,10 +71,23 @@ func die() {
 
 type scriptedWorker struct {
 	Token, Model string
-	updates      atomic.Int32
+	stalled      atomic.Bool
+	// served has the weights of each adapter, by its name.
+	served sync.Map
 
-	mu                sync.Mutex
-	settings, batches []byte
+	mu sync.Mutex
+	scriptedLearner
+}
+
+type workerRequest struct {
+	Model, Path, Init string
+	Adapter           *string
+	LoRAName          string `json:"lora_name"`
+	LoRAPath          string `json:"lora_path"`
+	Seed              int
+	Temperature       float64
+	Messages          []struct{ Role, Content string }
+	Rows              []struct{ Trained []bool }
 }
 
 func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
@@ -72,38 +99,24 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		return
 	}
 	body, _ := io.ReadAll(r.Body)
-	var request struct {
-		Model, Path string
-		Seed        int
-		Messages    []struct{ Role, Content string }
-		Rows        []struct{ Trained []bool }
-	}
+	var request workerRequest
 	if r.URL.Path != "/learner/update" {
 		_ = json.Unmarshal(body, &request)
 	}
 	reply := map[string]any{}
 	switch r.URL.Path {
+	case "/pulse":
+		reply["busy"] = w.stalled.Load()
 	case "/tokenize":
 		reply["tokens"] = []rune(request.Messages[len(request.Messages)-1].Content)
 	case "/v1/completions":
-		text, id := "#### 8", 8000
-		if w.Model != "never-right" && (request.Seed%2 == 0 || w.Model == "learns" && strings.HasPrefix(request.Model, "policy")) {
-			text, id = "#### 7", 7000
-		}
-		var reasoning, ids, logprobs string
-		if w.Model == "wordy" {
-			reasoning = strings.Repeat(`The next step takes 12 + 30 = 42 of them.\n`, 10)
-			ids, logprobs = strings.Repeat("12345,", 160), strings.Repeat("-0.123456789,", 160)
-		}
-		fmt.Fprintf(out, `{"choices": [{"text": "%s", "finish_reason": "stop", "token_ids": [%s%d, 1],
-			"logprobs": {"token_logprobs": [%s-0.5, -0.25]}}]}`, reasoning+text, ids, id, logprobs)
+		w.complete(out, request)
 		return
-	case "/learner/start":
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.settings = body
-		_, _ = out.Write(body)
-		return
+	case "/v1/load_lora_adapter":
+		if _, taken := w.served.LoadOrStore(request.LoRAName, weightsIn(request.LoRAPath)); taken {
+			http.Error(out, "a prefix cache would still hold that name's old keys", http.StatusBadRequest)
+			return
+		}
 	case "/transcribe":
 		var turns []map[string][]rune
 		for i, message := range request.Messages {
@@ -112,41 +125,39 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 			}
 		}
 		reply["turns"] = turns
-	case "/learner/score":
-		var logprobs [][]float64
-		for _, row := range request.Rows {
-			trained := len(slices.DeleteFunc(row.Trained, func(on bool) bool { return !on }))
-			logprobs = append(logprobs, slices.Repeat([]float64{-math.Ldexp(1, -int(w.updates.Load()))}, trained))
-		}
-		reply["logprobs"] = logprobs
-	case "/learner/update":
-		w.update(body)
-	case "/learner/save":
-		w.save(request.Path)
+	default:
+		reply = w.learn(r.URL.Path, request, body)
 	}
 	_ = json.NewEncoder(out).Encode(reply)
 }
 
-func (w *scriptedWorker) update(batch []byte) {
-	w.mu.Lock()
-	w.batches = append(append(w.batches, batch...), '\n')
-	w.mu.Unlock()
-	switch second := w.updates.Add(1) == 2; {
-	case second && w.Model == "dies-updating":
-		die()
-	case second && w.Model == "stalls":
-		select {}
+func (w *scriptedWorker) complete(out io.Writer, request workerRequest) {
+	loaded, _ := w.served.Load(request.Model)
+	policy, _ := loaded.(weights)
+	right := request.Seed%2 == 0
+	switch {
+	case w.Model == "ignores-adapter":
+		policy = weights{}
+	case w.Model == "never-right":
+		right = false
+	case w.Model == "learns":
+		right = right || policy.Updates > 0
+	case w.Model == "peaks" && request.Temperature == 0:
+		right = policy.Updates == 1 || policy.Updates == 2
 	}
-}
-
-func (w *scriptedWorker) save(dir string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	var config map[string]any
-	_ = json.Unmarshal(w.settings, &config)
-	config["r"], config["base_model_name_or_path"] = config["lora_rank"], w.Model
-	_ = os.MkdirAll(dir, 0o755)
-	_ = os.WriteFile(filepath.Join(dir, "adapter_config.json"), Must(json.Marshal(config)), 0o644)
-	_ = os.WriteFile(filepath.Join(dir, "adapter_model.safetensors"), w.batches, 0o644)
-	w.batches = nil
+	text, id := "#### 8", 8000
+	if right {
+		text, id = "#### 7", 7000
+	}
+	finish := "stop"
+	if w.Model == "rambles" && policy.Updates > 0 {
+		finish = "length"
+	}
+	var reasoning, ids, logprobs string
+	if w.Model == "wordy" {
+		reasoning = strings.Repeat(`The next step takes 12 + 30 = 42 of them.\n`, 10)
+		ids, logprobs = strings.Repeat("12345,", 160), strings.Repeat("-0.123456789,", 160)
+	}
+	fmt.Fprintf(out, `{"choices": [{"text": "%s", "finish_reason": "%s", "token_ids": [%s%d, 1],
+		"logprobs": {"token_logprobs": [-0.5%010d, %s-0.25]}}]}`, reasoning+text, finish, ids, id, policy.Digest, logprobs)
 }

@@ -54,6 +54,8 @@ type UpdateStats struct {
 	ActivationCheckpointing bool `json:"activation_checkpointing"`
 	// MemoryGB is what the worker held on its device at the end of the update.
 	MemoryGB float64 `json:"memory_gb"`
+	// Skipped says that the gradient was not finite, so nothing moved.
+	Skipped bool `json:"skipped,omitempty"`
 }
 
 // StartLearner replaces any learner with a new one. It fails if PEFT and TRL do not hold the settings as they were sent.
@@ -78,11 +80,28 @@ func (w *Worker) Update(ctx context.Context, update Update) (stats UpdateStats, 
 
 // Score returns the learner's logprobs of each row's trained tokens.
 func (w *Worker) Score(ctx context.Context, rows []grpo.Row) ([][]float64, error) {
+	return w.score(ctx, map[string]any{"rows": rows})
+}
+
+// ScoreServed is Score under the adapter that is served, which may be an earlier one.
+func (w *Worker) ScoreServed(ctx context.Context, rows []grpo.Row) ([][]float64, error) {
+	return w.score(ctx, map[string]any{"rows": rows, "adapter": w.served})
+}
+
+func (w *Worker) score(ctx context.Context, request map[string]any) ([][]float64, error) {
 	var reply struct{ Logprobs [][]float64 }
-	if err := w.Call(ctx, "/learner/score", map[string]any{"rows": rows}, &reply); err != nil {
+	if err := w.Call(ctx, "/learner/score", request, &reply); err != nil {
 		return nil, fmt.Errorf("scoring tokens: %w", err)
 	}
 	return reply.Logprobs, nil
+}
+
+// Load takes the adapter and the optimizer from a folder that Save wrote. The reference for KL stays as it is.
+func (w *Worker) Load(ctx context.Context, folder string) error {
+	if err := w.Call(ctx, "/learner/load", map[string]string{"path": folder}, nil); err != nil {
+		return fmt.Errorf("loading %s: %w", folder, err)
+	}
+	return nil
 }
 
 // Save writes the adapter and the optimizer to a folder.

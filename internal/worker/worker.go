@@ -2,16 +2,13 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/rltool/rltool/internal/display"
@@ -20,41 +17,14 @@ import (
 	"github.com/rltool/rltool/rollout/server"
 )
 
-// Config says what to load, and where.
-type Config struct {
-	Model, Python, Device, Precision, Quant string
-	// MemoryGB is the most that the worker plans to use. Zero means what is free.
-	MemoryGB float64
-	// Heartbeat is the time between health checks. Zero means five seconds.
-	Heartbeat time.Duration
-}
+// ErrLost marks the error of a worker that died, hung or stalled.
+var ErrLost = errors.New("the worker was lost")
 
-// A worker that misses this many checks in a row has hung. They are counted, not timed, so a laptop may sleep.
-const missedHeartbeats = 12
+type lost struct{ error }
+
+func (lost) Is(target error) bool { return target == ErrLost }
 
 const usualLongestEpisode = 8192 // tokens
-
-// Check refuses what can be refused without Python.
-func (c Config) Check() error {
-	if devices := []string{"auto", "cpu", "cuda", "mps"}; !slices.Contains(devices, c.Device) {
-		return usage.Unknown("device", c.Device, devices...)
-	}
-	if precisions := []string{"auto", "bf16", "fp32"}; !slices.Contains(precisions, c.Precision) {
-		return usage.Unknown("precision", c.Precision, precisions...)
-	}
-	if quants := []string{"none", "8bit", "4bit"}; !slices.Contains(quants, c.Quant) {
-		return usage.Unknown("quantisation", c.Quant, quants...)
-	}
-	if !(c.MemoryGB >= 0) || math.IsInf(c.MemoryGB, 0) {
-		return usage.Errorf("--memory %v is no amount of memory; give gigabytes, such as 8", c.MemoryGB)
-	}
-	_, err := os.Stat(filepath.Join(c.Model, "config.json"))
-	onHub := !filepath.IsAbs(c.Model) && !strings.HasPrefix(c.Model, ".") && strings.Count(c.Model, "/") <= 1
-	if c.Model == "" || err != nil && !onHub {
-		return usage.Errorf("no model at %q; give a folder with a config.json, or a Hugging Face name such as Qwen/Qwen3-0.6B", c.Model)
-	}
-	return nil
-}
 
 // Info is what the worker found when it loaded the model.
 type Info struct {
@@ -73,11 +43,13 @@ type Info struct {
 // A Worker is a running Python process with a model loaded.
 type Worker struct {
 	Info
-	model   string
-	process *python.Process
-	client  *server.Client
-	cancel  context.CancelCauseFunc
-	adapter string
+	model    string
+	process  *python.Process
+	client   *server.Client
+	cancel   context.CancelCauseFunc
+	watching sync.WaitGroup
+	// adapter is the name of the adapter that is loaded, and served the folder of the one in use, if any.
+	adapter, served string
 }
 
 // Start returns the worker once it serves, and a context that ends with a named error if it dies or hangs.
@@ -104,10 +76,7 @@ func Start(ctx context.Context, config Config, show *display.Display, log io.Wri
 		w.Stop()
 		return nil, nil, err
 	}
-	if config.Heartbeat == 0 {
-		config.Heartbeat = 5 * time.Second
-	}
-	go w.watch(ctx, config.Heartbeat)
+	w.watching.Go(func() { w.watch(ctx, cmp.Or(config.Heartbeat, 5*time.Second), config.timeout()) })
 	if !w.FastPath {
 		show.Notice("The fast path does not cover this architecture, so replies are decoded one at a time.")
 	}
@@ -117,12 +86,11 @@ func Start(ctx context.Context, config Config, show *display.Display, log io.Wri
 	return w, ctx, nil
 }
 
+var errSilent = errors.New("silent")
+
 func (w *Worker) connect(ctx context.Context, config Config, show *display.Display) error {
 	token := rand.Text()
-	err := w.process.Send(map[string]any{
-		"token": token, "model": config.Model, "device": config.Device, "precision": config.Precision,
-		"quant": config.Quant, "memory_gb": config.MemoryGB,
-	})
+	err := w.process.Send(config.settings(token))
 	if err != nil {
 		return err
 	}
@@ -136,9 +104,15 @@ func (w *Worker) connect(ctx context.Context, config Config, show *display.Displ
 			Port     int
 			Info     Info
 		}
-		switch err := w.process.Receive(ctx, &message); {
+		patient, cancel := context.WithTimeoutCause(ctx, config.patience(), errSilent)
+		err := w.process.Receive(patient, &message)
+		switch cancel(); {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case errors.Is(err, errSilent):
+			return lost{w.process.Failure("made no progress in loading; raise --timeout if the model is very large")}
 		case err != nil:
-			return err
+			return lost{err}
 		case message.Refusal != "":
 			return usage.Errorf("%s", message.Refusal)
 		case message.Download != nil:
@@ -155,58 +129,44 @@ func (w *Worker) connect(ctx context.Context, config Config, show *display.Displ
 	}
 }
 
-func (w *Worker) watch(ctx context.Context, heartbeat time.Duration) {
-	ticker := time.NewTicker(heartbeat)
-	defer ticker.Stop()
-	for missed := 0; missed < missedHeartbeats; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-w.process.Exited():
-			w.cancel(w.process.Ended())
-			return
-		case <-ticker.C:
-			check, done := context.WithTimeout(ctx, heartbeat)
-			if _, err := w.client.Models(check); err != nil {
-				missed++
-			} else {
-				missed = 0
-			}
-			done()
-		}
-	}
-	w.cancel(w.process.Failure(fmt.Sprintf("has not answered for %v", missedHeartbeats*heartbeat)))
-}
-
 // Stop ends the worker and waits for it.
 func (w *Worker) Stop() {
 	w.cancel(errors.New("the worker was stopped"))
 	w.process.Stop()
+	w.watching.Wait()
+	if w.client != nil {
+		w.client.Close()
+	}
 }
 
-// Call posts to one of the worker's routes. If the worker died of it, that is the error.
+// Call posts to one of the worker's routes.
 func (w *Worker) Call(ctx context.Context, route string, request, reply any) error {
-	err := w.client.Post(ctx, route, request, reply)
+	return w.Explain(ctx, w.client.Post(ctx, route, request, reply))
+}
+
+// Explain replaces an error by the loss of the worker, if that is behind it. It takes the context that Start returned.
+func (w *Worker) Explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(2 * time.Second): // a dying process drops its connections before it is reaped
-		return err
+	// A dying process drops its connections before it is reaped.
+	patient, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if w.client.Post(patient, "/pulse", struct{}{}, nil) != nil {
+		<-patient.Done()
 	}
+	return cmp.Or(context.Cause(ctx), err)
 }
 
 // Serve returns the policy of an adapter's folder, or with no folder that of the base model.
 // The adapter served before it is unloaded, so its episodes must have ended.
 func (w *Worker) Serve(ctx context.Context, folder string, version int) (server.TokenPolicy, error) {
 	policy := server.TokenPolicy{Server: w.client, Renderer: w.client, Model: w.model, Version: version, ToolFormat: w.ToolFormat}
-	if folder == "" {
+	if w.served = folder; folder == "" {
 		return policy, nil
 	}
-	// Servers key their prefix caches by name, so each version has its own.
-	policy.Model = fmt.Sprintf("policy-%d", version)
+	// Servers key their prefix caches by name, so each load has its own, also across a resume.
+	policy.Model = fmt.Sprintf("policy-%d-%.6s", version, rand.Text())
 	if err := w.Call(ctx, "/v1/load_lora_adapter", map[string]string{"lora_name": policy.Model, "lora_path": folder}, nil); err != nil {
 		return policy, fmt.Errorf("loading the adapter: %w", err)
 	}

@@ -8,13 +8,15 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
 	testkit.ActAsWorker()
-	m.Run()
+	goleak.VerifyTestMain(m)
 }
 
 func TestAHungWorkerEndsItsContextWithItsLog(t *testing.T) {

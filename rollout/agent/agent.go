@@ -3,6 +3,7 @@ package agent
 
 import (
 	"context"
+	"time"
 
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
@@ -13,6 +14,8 @@ type Options struct {
 	Tools []rollout.Tool
 	// MaxTurns bounds the replies in an episode.
 	MaxTurns int
+	// ToolTimeout bounds one call of a tool. Zero means a minute.
+	ToolTimeout time.Duration
 }
 
 // New returns the pattern "direct", which asks once, or "tool", which runs the model's native tool calls.

@@ -1,10 +1,13 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
@@ -30,7 +33,7 @@ func (a toolUser) Solve(ctx context.Context, model rollout.Model, prompt []rollo
 				result = "Error: " + err.Error()
 			}
 			request.Messages = append(request.Messages,
-				rollout.Message{Role: rollout.RoleTool, Content: result, ToolCallID: call.ID, ToolFailed: err != nil})
+				rollout.Message{Role: rollout.RoleTool, Content: capped(result), ToolCallID: call.ID, ToolFailed: err != nil})
 		}
 	}
 }
@@ -42,9 +45,39 @@ func (a toolUser) run(ctx context.Context, call rollout.ToolCall) (string, error
 	var names []string
 	for _, tool := range a.Tools {
 		if tool.Spec().Name == call.Name {
-			return tool.Call(ctx, json.RawMessage(call.Arguments))
+			return a.within(ctx, tool, json.RawMessage(call.Arguments))
 		}
 		names = append(names, tool.Spec().Name)
 	}
 	return "", usage.Unknown("tool", call.Name, names...)
+}
+
+// within gives up on a tool at its deadline, even on one that ignores its context.
+func (a toolUser) within(ctx context.Context, tool rollout.Tool, arguments json.RawMessage) (string, error) {
+	limit := cmp.Or(a.ToolTimeout, time.Minute)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the tool gave no result within %v", limit))
+	defer cancel()
+	var result string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = tool.Call(ctx, arguments)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+}
+
+// One result must not fill the model's context.
+const mostResultCharacters = 8000
+
+func capped(result string) string {
+	if characters := []rune(result); len(characters) > mostResultCharacters {
+		return fmt.Sprintf("%s\n[%d more characters are left out]", string(characters[:mostResultCharacters]), len(characters)-mostResultCharacters)
+	}
+	return result
 }

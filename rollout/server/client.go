@@ -3,10 +3,7 @@ package server
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -14,12 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/sashabaranov/go-openai"
 	"github.com/segmentio/encoding/json" // encoding/json takes half of an episode's time over lists of ids
 
 	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/rollout"
 )
 
 const maxReplyBytes = 64 << 20
@@ -49,6 +44,9 @@ func New(config Config) (*Client, error) {
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 		return nil, usage.Errorf("the server %q is not a URL such as http://localhost:8000", config.URL)
 	}
+	if address.User != nil || address.RawQuery != "" {
+		return nil, usage.Errorf("a server's URL is stored and shown, so it may hold no password or query; put the key in OPENAI_API_KEY")
+	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 1024, 1024
 	transport.IdleConnTimeout = 4 * time.Second // uvicorn closes at 5 s, and a POST that meets that is not replayed
@@ -62,6 +60,9 @@ func New(config Config) (*Client, error) {
 	c.openai = openai.NewClientWithConfig(settings)
 	return c, nil
 }
+
+// Close drops the idle connections.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
 
 // Models lists the names that the server offers.
 func (c *Client) Models(ctx context.Context) ([]string, error) {
@@ -108,66 +109,12 @@ func (c *Client) Post(ctx context.Context, route string, request, reply any) err
 		return err
 	}
 	if response.StatusCode != http.StatusOK {
-		return refusalOf(response.StatusCode, body)
+		return refusalOf(response, body)
 	}
 	if reply == nil {
 		return nil
 	}
 	return json.Unmarshal(body, reply)
-}
-
-// A refusal is an HTTP error in the server's own words.
-type refusal struct {
-	status  int
-	message string
-}
-
-func (r refusal) Error() string { return fmt.Sprintf("%.500s (HTTP %d)", r.message, r.status) }
-
-func refusalOf(status int, body []byte) refusal {
-	var nested struct{ Error struct{ Message string } }
-	_ = json.Unmarshal(body, &nested) // any other shape is quoted whole
-	return refusal{status, cmp.Or(nested.Error.Message, strings.TrimSpace(string(body)), http.StatusText(status))}
-}
-
-func (r refusal) passing() bool {
-	return r.status >= 500 || r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout
-}
-
-// contextFull matches on words, since the servers share no code for it.
-func (r refusal) contextFull() bool {
-	return r.status == http.StatusBadRequest && (strings.Contains(r.message, "context length") ||
-		strings.Contains(r.message, "context size") || strings.Contains(r.message, "max_model_len"))
-}
-
-// retry repeats an attempt that may succeed later: anything but the server's considered refusal.
-func retry[T any](ctx context.Context, c *Client, attempt func(context.Context) (T, error)) (T, error) {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 3*time.Second
-	result, err := backoff.Retry(ctx, func() (T, error) {
-		ctx := ctx
-		if limit := c.config.Timeout; limit > 0 {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("no reply within %v", limit))
-			defer cancel()
-		}
-		result, err := attempt(ctx)
-		if refused, ok := errors.AsType[refusal](err); ok && !refused.passing() {
-			if refused.contextFull() {
-				err = fmt.Errorf("%w: %w", rollout.ErrContextFull, refused)
-			}
-			return result, backoff.Permanent(err)
-		}
-		return result, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(max(c.config.RetryFor, time.Nanosecond)))
-	if err != nil {
-		if request, ok := errors.AsType[*url.Error](err); ok {
-			err = request.Err
-		}
-		address, _ := url.Parse(c.root) // New checked it
-		return result, fmt.Errorf("server %s: %w", address.Redacted(), err)
-	}
-	return result, nil
 }
 
 // An exchange carries what go-openai cannot: request fields that it lacks or drops at zero, such
@@ -202,7 +149,7 @@ func (o overlayer) Do(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if response.StatusCode != http.StatusOK {
-		return nil, refusalOf(response.StatusCode, e.reply)
+		return nil, refusalOf(response, e.reply)
 	}
 	response.Body = io.NopCloser(bytes.NewReader(e.reply))
 	return response, nil

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -97,6 +98,24 @@ func TestARefusalIsQuotedAndNotRetried(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), words) || errors.Is(err, rollout.ErrContextFull) != (fault.status == 400) {
 			t.Errorf("%v gave %v", fault, err)
 		}
+	}
+}
+
+func TestRetryAfterIsHonouredBeyondTheUsualPatience(t *testing.T) {
+	var calls []time.Time
+	busy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		status, body := testkit.Say("done")
+		if calls = append(calls, time.Now()); len(calls) < 3 {
+			w.Header().Set("Retry-After", []string{"1", "3600"}[len(calls)-1])
+			status = http.StatusTooManyRequests
+		}
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}))
+	defer busy.Close()
+	_, err := testkit.Must(server.New(server.Config{URL: busy.URL, RetryFor: 500 * time.Millisecond})).Chat("m").Sample(t.Context(), rollout.Call{})
+	if err == nil || len(calls) != 2 || calls[1].Sub(calls[0]) < time.Second {
+		t.Errorf("it must wait a second, and not an hour; got %v after the calls %v", err, calls)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rltool/rltool/internal/number"
+
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/testkit"
 )
@@ -67,11 +69,11 @@ func FuzzCalculator(f *testing.F) {
 		f.Add(expression)
 	}
 	f.Fuzz(func(t *testing.T, expression string) {
-		value, err := evaluate(expression)
+		value, err := number.Evaluate(expression)
 		if err != nil || len(value.RatString()) > 1000 {
 			return
 		}
-		if again, err := evaluate(value.RatString()); err != nil || again.Cmp(value) != 0 {
+		if again, err := number.Evaluate(value.RatString()); err != nil || again.Cmp(value) != 0 {
 			t.Errorf("%q is %v, which reads back as %v (%v)", expression, value, again, err)
 		}
 	})

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 from peft.tuners.lora import LoraLayer
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import linear
 from trl.trainer.utils import disable_dropout_in_model
@@ -51,6 +52,14 @@ def add_in_place(layer: Any, x: Tensor) -> Tensor:
     a, b = (side["default"].weight.to(x.dtype) for side in (layer.lora_A, layer.lora_B))
     y = linear(rows @ a.T * layer.scaling["default"], b, base.bias).addmm_(rows, base.weight.T)
     return y.view(*x.shape[:-1], -1)
+
+
+def read(folder: str, like: Weights) -> Weights:
+    """Returns a saved adapter's weights, or with no folder those that leave the base as it is."""
+    if not folder:
+        return {name: torch.zeros_like(weight) for name, weight in like.items()}
+    saved = load_file(Path(folder) / "adapter_model.safetensors")
+    return {name: saved[name.replace(".default.", ".")].to(weight, copy=True) for name, weight in like.items()}
 
 
 def assign(weights: Weights, values: Weights) -> None:

@@ -30,8 +30,8 @@ To call one, write its name and arguments as JSON:
 
 
 class Chat:
-    def __init__(self, folder: Path) -> None:
-        self.tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    def __init__(self, folder: Path, trust_remote_code: bool = False) -> None:
+        self.tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=trust_remote_code)
         if not self.tokenizer.chat_template:
             raise Refusal("the model has no chat template; choose its instruction-tuned variant")
         added = self.tokenizer.added_tokens_decoder

@@ -12,7 +12,7 @@ from .protocol import Refusal
 
 # Safetensors only: other weight formats are pickles, which can run code.
 WEIGHTS = ["*.safetensors"]
-SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model"]
+SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "*.py"]  # the code runs only with --trust-remote-code
 
 
 def fetch(model: str, report: Callable[[int, int], None], weights: bool = True) -> Path:

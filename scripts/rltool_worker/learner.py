@@ -2,15 +2,17 @@
 
 import gc
 import math
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import save_file
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
 
-from . import adapter, allocator, losses, packing
+from . import adapter, allocator, losses, packing, pulse
 from .losses import Padded, Scores
 from .models import Base
 from .protocol import Batch, LearnerSettings, Refusal, Row, UpdateStats
@@ -40,8 +42,8 @@ class Learner:
     def update(self, batch: Batch) -> UpdateStats:
         while (stats := self.accumulate(batch)) is None:
             gc.collect()  # frees the pass that ran out of memory
-        if not math.isfinite(stats.grad_norm):
-            raise Refusal("the gradient is not finite, so the step was not taken; lower --lr, or use --precision fp32")
+        if not math.isfinite(stats.grad_norm + stats.loss):
+            return stats.model_copy(update={"loss": 0.0, "grad_norm": 0.0, "skipped": True})  # JSON has no NaN
         self.optimizer.param_groups[0]["lr"] = batch.learning_rate
         self.optimizer.step()
         return stats
@@ -96,8 +98,11 @@ class Learner:
         return loss.item()
 
     @torch.no_grad()
-    def score(self, rows: list[Row]) -> list[list[float]]:
-        """Returns the logprobs of each row's trained tokens."""
+    def score(self, rows: list[Row], folder: str | None = None) -> list[list[float]]:
+        """Returns the logprobs of each row's trained tokens, under a saved adapter if one is named."""
+        if folder is not None:
+            with adapter.swapped(self.weights, adapter.read(folder, self.weights)):
+                return self.score(rows)
         found: dict[int, list[float]] = {}
         for some, _ in self.micro_batches(rows, pairs=False):
             padded = Padded.of(some, self.model.device)
@@ -113,6 +118,7 @@ class Learner:
         return packing.micro_batches(rows, budget)
 
     def scores(self, rows: list[Row], padded: Padded) -> Scores:
+        pulse.beat()
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.model.dtype == torch.bfloat16):
             if self.packed:
                 flat = packing.score(self.model.get_base_model(), rows)
@@ -128,8 +134,22 @@ class Learner:
             self.model.activation_checkpointing_disable()
 
     def save(self, folder: Path) -> None:
-        # Left to decide about the embeddings, PEFT would ask the Hub at every save.
-        self.model.save_pretrained(folder, save_embedding_layers=False)
         state = self.optimizer.state
         moments = {f"{name}.{key}": t for name, p in self.weights.items() for key, t in state.get(p, {}).items()}
-        save_file(moments, folder / "optimizer.safetensors")
+        try:
+            # Left to decide about the embeddings, PEFT would ask the Hub at every save.
+            self.model.save_pretrained(folder, save_embedding_layers=False)
+            (folder / "README.md").unlink()  # PEFT's blank form for a model card
+            save_file(moments, folder / "optimizer.safetensors")
+        except (OSError, SafetensorError) as error:
+            shutil.rmtree(folder, ignore_errors=True)  # on a full disk, rltool needs that room to stop cleanly
+            raise Refusal(f"{error}; if the disk is full, free some space, and resume", status=507) from error
+
+    def load(self, folder: Path) -> None:
+        adapter.assign(self.weights, adapter.read(str(folder), self.weights))
+        places = {name: place for place, name in enumerate(self.weights)}
+        state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+        for key, moment in load_file(folder / "optimizer.safetensors").items():
+            name, _, kind = key.rpartition(".")
+            state[places[name]][kind] = moment.clone()  # or it would keep a pruned file mapped
+        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})

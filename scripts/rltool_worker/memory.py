@@ -25,9 +25,9 @@ class Shape:
     linear_features: int
 
     @classmethod
-    def of(cls, config: Any) -> "Shape":
+    def of(cls, config: Any, trusted: bool = False) -> "Shape":
         with torch.device("meta"):
-            model: Any = AutoModelForCausalLM.from_config(config)
+            model: Any = AutoModelForCausalLM.from_config(config, trust_remote_code=trusted)
         head = model.get_output_embeddings()
         layers = [layer for layer in model.modules() if isinstance(layer, nn.Linear) and layer is not head]
         linear = sum(layer.weight.numel() for layer in layers)
@@ -60,8 +60,8 @@ class Plan:
         return int((self.room_bytes - adapter) / max(1, 2 * self.shape.linear_features * self.itemsize))
 
 
-def plan(name: str, config: Any, hardware: Hardware, quant: str) -> Plan:
-    shape, itemsize = Shape.of(config), hardware.dtype.itemsize
+def plan(name: str, config: Any, hardware: Hardware, quant: str, trusted: bool = False) -> Plan:
+    shape, itemsize = Shape.of(config, trusted), hardware.dtype.itemsize
     free, weights = hardware.free_bytes(), shape.weight_bytes(itemsize, quant)
     if weights + LEAST_SPARE > free:
         options = {f"--quant {q}": shape.weight_bytes(itemsize, q) for q in QUANTISED_BYTES}

@@ -3,6 +3,7 @@
 On the fast path tokens go in as one flat row, and a Layout says which of them see each other.
 """
 
+import json
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from typing import Any, Protocol
 
 import torch
 from torch import Tensor
-from transformers import AttentionInterface, AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
+from transformers import CONFIG_MAPPING, AttentionInterface, AutoConfig, AutoModelForCausalLM, BitsAndBytesConfig
 
 from . import memory
 from .hardware import Hardware
@@ -47,19 +48,22 @@ class Base:
     fast: bool
     quant: str
     plan: memory.Plan
+    trust_remote_code: bool
 
     @classmethod
-    def open(cls, name: str, folder: Path, hardware: Hardware, quant: str = "none") -> "Base":
+    def open(cls, name: str, folder: Path, hardware: Hardware, quant: str = "none", trusted: bool = False) -> "Base":
         """Needs only the folder's config.json, so a model that cannot fit is refused before its download."""
         if not (folder / "config.json").exists():
             raise Refusal(f"{name} is not a model: it has no config.json")
-        whole = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        stored = json.loads((folder / "config.json").read_text())
+        if "auto_map" in stored and stored.get("model_type") not in CONFIG_MAPPING and not trusted:
+            raise Refusal(f"{name} needs its own Python code to run; read that code, then give --trust-remote-code")
+        whole = AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
         if getattr(whole, "quantization_config", None):
             raise Refusal(f"{name} is stored quantised; give --model its original, with --quant 4bit or 8bit")
         config = whole.get_text_config()
-        return cls(
-            name, folder, hardware, config, has_fast_path(config), quant, memory.plan(name, config, hardware, quant)
-        )
+        plan = memory.plan(name, config, hardware, quant, trusted)
+        return cls(name, folder, hardware, config, has_fast_path(config), quant, plan, trusted)
 
     def load(self) -> Any:
         """Returns modules that the caller may change, around the shared weights."""
@@ -76,7 +80,7 @@ class Base:
             device_map={"": self.hardware.device},
             attn_implementation="rltool" if self.fast else None,
             use_safetensors=True,
-            trust_remote_code=False,
+            trust_remote_code=self.trust_remote_code,
             **self.quantisation(),
         )
         model.name_or_path = self.name  # PEFT writes it into adapters, which must not name a cache folder

@@ -26,6 +26,7 @@ class Settings(Strict):
     precision: Literal["auto", "bf16", "fp32"]
     quant: Literal["none", "4bit", "8bit"]
     memory_gb: float
+    trust_remote_code: bool
 
 
 class LossSettings(Strict):
@@ -69,6 +70,11 @@ class Rows(Strict):
     rows: list[Row] = Field(min_length=1)
 
 
+class Scoring(Rows):
+    # A folder that the learner saved or started from. Empty means the base model, and None the adapter as it is now.
+    adapter: str | None = None
+
+
 class Batch(Rows):
     # Both also count the episodes whose rows were left out.
     sampled_tokens: int = Field(gt=0)
@@ -83,6 +89,7 @@ class UpdateStats(Strict):
     grad_norm: float
     activation_checkpointing: bool
     memory_gb: float
+    skipped: bool = False  # the gradient was not finite, so nothing moved
     # Means over the trained tokens, where they apply.
     entropy: float | None = None
     logprob_gap: float | None = None
@@ -90,7 +97,7 @@ class UpdateStats(Strict):
     clipped: float | None = None
 
 
-class Save(Strict):
+class Folder(Strict):
     path: str
 
 

@@ -9,7 +9,7 @@ from fastapi import Depends, FastAPI, Header, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
-from . import protocol
+from . import protocol, pulse
 from .decoders import Sequence
 from .protocol import Refusal
 from .worker import Worker
@@ -90,6 +90,10 @@ def add_models(app: FastAPI, worker: Worker) -> None:
     async def health() -> Reply:
         return {}
 
+    @app.post("/pulse")
+    async def take_pulse() -> Reply:
+        return {"busy": worker.busy, "beats": pulse.beats}
+
     @app.get("/v1/models")
     async def models() -> Reply:
         return {"object": "list", "data": [{"id": name, "object": "model"} for name in list(sampler.adapters)]}
@@ -113,9 +117,14 @@ def add_learner(app: FastAPI, worker: Worker) -> None:
         return await wrap_future(worker.submit(lambda: worker.update(batch)))
 
     @app.post("/learner/score")
-    async def score(request: protocol.Rows) -> Reply:
-        return {"logprobs": await wrap_future(worker.submit(lambda: worker.learner.score(request.rows)))}
+    async def score(request: protocol.Scoring) -> Reply:
+        scored = worker.submit(lambda: worker.learner.score(request.rows, request.adapter))
+        return {"logprobs": await wrap_future(scored)}
+
+    @app.post("/learner/load")
+    async def load(request: protocol.Folder) -> None:
+        await wrap_future(worker.submit(lambda: worker.learner.load(Path(request.path))))
 
     @app.post("/learner/save")
-    async def save(request: protocol.Save) -> None:
+    async def save(request: protocol.Folder) -> None:
         await wrap_future(worker.submit(lambda: worker.learner.save(Path(request.path))))

@@ -22,7 +22,8 @@ def serve(parent: Parent, settings: Settings) -> None:
         parent.send(download={"done": done, "total": total})
 
     chosen = hardware.choose(settings.device, settings.precision, settings.memory_gb)
-    base = Base.open(settings.model, download.fetch(settings.model, report, weights=False), chosen, settings.quant)
+    folder = download.fetch(settings.model, report, weights=False)
+    base = Base.open(settings.model, folder, chosen, settings.quant, settings.trust_remote_code)
     folder = download.fetch(settings.model, report)
     hub_constants.HF_HUB_OFFLINE = True  # or bitsandbytes, which PEFT imports, would fetch a kernel and run it
     worker = Worker(replace(base, folder=folder))

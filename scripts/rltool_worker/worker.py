@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
-from . import allocator
+from . import allocator, pulse
 from .chat import Chat
 from .models import Base
 from .protocol import Batch, LearnerSettings, Refusal, UpdateStats
@@ -21,9 +21,10 @@ T = TypeVar("T")
 class Worker:
     def __init__(self, base: Base) -> None:
         self.base = base
-        self.chat = Chat(base.folder)
+        self.chat = Chat(base.folder, base.trust_remote_code)
         self.sampler = Sampler(base, self.chat.stop_ids)
         self.started_learner: Learner | None = None
+        self.busy = False
         self.jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 
     def start_learner(self, settings: LearnerSettings) -> LearnerSettings:
@@ -59,7 +60,8 @@ class Worker:
 
     def run(self) -> NoReturn:
         while True:
-            if self.sampler.busy and self.jobs.empty():
-                self.sampler.step()
-            else:
-                self.jobs.get()()
+            work = self.sampler.step if self.sampler.busy and self.jobs.empty() else self.jobs.get()
+            self.busy = True
+            work()
+            self.busy = False
+            pulse.beat()

@@ -1,5 +1,6 @@
 import math
 import random
+from pathlib import Path
 
 import pytest
 import tiny
@@ -184,9 +185,29 @@ def test_an_update_follows_the_advantage_and_the_settings(tiny_base, tmp_path):
 def test_a_gradient_that_is_not_finite_moves_nothing(tiny_base):
     learner = moved_learner(tiny_base())
     before = [weight.clone() for weight in learner.weights.values()]
-    with pytest.raises(Refusal, match="not finite"):
-        learner.update(batch_of([([1, 2], [3], [1], math.inf)]))
+    assert learner.update(batch_of([([1, 2], [3], [1], math.inf)])).skipped
+    assert not learner.optimizer.state
     assert all(map(torch.equal, before, learner.weights.values()))
+
+
+def test_a_loaded_learner_goes_on_as_the_saved_one_does(tiny_base, tmp_path):
+    saved, batch = moved_learner(tiny_base(), beta=0.1), batch_of(episodes())
+    saved.update(batch)
+    saved.save(tmp_path)
+    loaded = Learner(tiny_base(), tiny.tokenizer(), saved.settings)
+    assert loaded.score(batch.rows, str(tmp_path)) == saved.score(batch.rows)
+    assert saved.score(batch.rows, "") == loaded.score(batch.rows)
+    loaded.load(tmp_path)
+    assert loaded.update(batch).kl == saved.update(batch).kl > 0
+    assert all(map(torch.equal, loaded.weights.values(), saved.weights.values()))
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_named_and_leaves_no_half_checkpoint(tiny_base, tmp_path):
+    (tmp_path / "adapter_config.json").symlink_to("/dev/full")
+    with pytest.raises(Refusal, match="No space left.*free some space"):
+        moved_learner(tiny_base()).save(tmp_path)
+    assert not tmp_path.exists()
 
 
 def test_a_misaligned_or_unknown_field_is_refused():

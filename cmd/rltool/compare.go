@@ -1,0 +1,124 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/scores"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/verdict"
+)
+
+type comparison struct {
+	Data      string  `json:"data,omitempty"`
+	AccuracyA float64 `json:"accuracy_a"`
+	AccuracyB float64 `json:"accuracy_b"`
+	eval.Comparison
+	Warnings []string `json:"warnings,omitempty"`
+	// Sets has a comparison for each of B's sources, if it has several.
+	Sets []comparison `json:"sets,omitempty"`
+}
+
+func compareCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "compare A [B]",
+		Short: "Say whether B is better than A, problem by problem, and why",
+		Long: `Say whether B is better than A, problem by problem, and why.
+
+Each is a folder of "rltool eval", or a run, which stands for its score after training.
+One run alone is compared with its own score before training.`,
+		Example: "  rltool compare runs/grpo runs/dapo\n  rltool compare evals/base evals/trained --json",
+		Args:    arguments(1, 2),
+	}
+	asJSON := jsonFlag(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		a, err := scores.Read(args[0], []string{"before", "after"}[len(args)-1])
+		if err != nil {
+			return err
+		}
+		if _, notRun := run.Find(args[0]); len(args) == 1 && notRun != nil {
+			return usage.Errorf("%s is one evaluation; name another to compare it with", a.Name)
+		}
+		b, err := scores.Read(args[len(args)-1], "after")
+		if err != nil {
+			return err
+		}
+		c, err := compareStored(a, b)
+		if err != nil {
+			return err
+		}
+		for _, warning := range c.Warnings {
+			display.New(cmd.ErrOrStderr()).Printf("Warning: %s.", warning)
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), c)
+		}
+		printComparison(cmd.OutOrStdout(), a.Name, b.Name, c)
+		return nil
+	}
+	return cmd
+}
+
+func compareStored(a, b scores.Stored) (comparison, error) {
+	graded := func(s scores.Stored, data string) []eval.Outcome {
+		return slices.DeleteFunc(scores.Outcomes(s.Entries, data), func(o eval.Outcome) bool { return o.Problem.Gold == "" || o.Class == "" })
+	}
+	of := func(data string) comparison {
+		c := eval.Compare(graded(a, ""), graded(b, data))
+		return comparison{Data: data, AccuracyA: c.A.Accuracy, AccuracyB: c.B.Accuracy, Comparison: c}
+	}
+	c := of("")
+	if c.N == 0 {
+		return c, usage.Errorf("%s (%s) and %s (%s) have no graded problem in common; score both with the same --data", a.Name, a.Settings.Data, b.Name, b.Settings.Data)
+	}
+	for _, data := range scores.Sources(b.Entries) {
+		if set := of(data); set.N > 0 && set.N < c.N {
+			c.Sets = append(c.Sets, set)
+		}
+	}
+	for _, side := range []scores.Stored{a, b} {
+		if problems := eval.NewReport(graded(side, "")).Problems; problems > c.N {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("the data differ: only %d of the %d problems of %s are in both", c.N, problems, side.Name))
+		}
+		if !side.Finished {
+			c.Warnings = append(c.Warnings, side.Name+" is unfinished, and short episodes end first")
+		}
+		if side.Settings.Gen > 1 {
+			c.Warnings = append(c.Warnings, side.Name+" has several episodes of each problem, and only the first is compared")
+		}
+	}
+	if slices.ContainsFunc(eval.Pairs(graded(a, ""), graded(b, "")), func(p [2]eval.Outcome) bool { return p[0].Problem.Gold != p[1].Problem.Gold }) {
+		c.Warnings = append(c.Warnings, "the data differ: some questions have different golds")
+	}
+	for _, name := range run.Differences(a.Settings, b.Settings) {
+		if strings.Contains(" agent tools system max-tokens max-turns think temperature ", " "+name+" ") {
+			c.Warnings = append(c.Warnings, "--"+name+" differs, so a change may not be the model's")
+		}
+	}
+	return c, nil
+}
+
+func printComparison(out io.Writer, a, b string, c comparison) {
+	if a == b {
+		a, b = "the start of "+a, "its result"
+	}
+	fmt.Fprintf(out, "A is %s, and B is %s.\n", display.Plain(a), display.Plain(b))
+	verdict.Accuracy(out, "B is better", "B is worse", "problems", c.Comparison)
+	verdict.Conclusion(out, c.Comparison)
+	var rows [][]string
+	for _, set := range c.Sets {
+		rows = append(rows, []string{set.Data, fmt.Sprint(set.N), percent(set.AccuracyA), percent(set.AccuracyB),
+			fmt.Sprintf("%+.1f (%+.1f to %+.1f)", 100*set.Difference, 100*set.CI95[0], 100*set.CI95[1]), fmt.Sprintf("%.2g", set.PValue)})
+	}
+	if rows != nil {
+		fmt.Fprintln(out)
+		printTable(out, []string{"data", "n", "A", "B", "change (95% interval)", "p"}, rows)
+	}
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/display"
+)
+
+func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
+
+func interval(ci [2]float64) string { return percent(ci[0]) + " to " + percent(ci[1]) }
+
+func printTable(out io.Writer, header []string, rows [][]string) {
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	for _, row := range append([][]string{header}, rows...) {
+		fmt.Fprintln(table, display.Plain(strings.Join(row, "\t")))
+	}
+	_ = table.Flush() // as with any printing
+}
+
+func classCounts(classes map[eval.Class]int) string {
+	var parts []string
+	for _, class := range []eval.Class{eval.Correct, eval.WrongArithmetic, eval.WrongOtherwise, eval.NoAnswer, eval.CutOff, eval.MalformedCall, eval.Error} {
+		if classes[class] > 0 {
+			parts = append(parts, fmt.Sprint(classes[class], " ", strings.ReplaceAll(string(class), "_", " ")))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func printScore(out io.Writer, r evalResult) {
+	fmt.Fprintf(out, "%s on %s: %s correct (%d of %d; 95%% interval %s), %d errors\n",
+		display.Plain(r.Model), display.Plain(r.Data), percent(r.Accuracy), r.Correct, r.N, interval(r.CI95), r.Errors)
+	fmt.Fprintf(out, "  strict      %s correct and marked (%s); %s mark an answer\n", percent(r.StrictAccuracy), interval(r.StrictCI95), percent(r.FormatRate))
+	if r.Majority != nil {
+		var passes []string
+		for _, k := range slices.Sorted(maps.Keys(r.PassAt)) {
+			passes = append(passes, fmt.Sprintf("pass@%d %s", k, percent(r.PassAt[k])))
+		}
+		fmt.Fprintf(out, "  samples     %s; majority vote %s\n", strings.Join(passes, ", "), percent(*r.Majority))
+	}
+	fmt.Fprintf(out, "  classes     %s\n", classCounts(r.Classes))
+	fmt.Fprintf(out, "  an episode  %.0f tokens, %.1f steps, %.1f tool calls\n", r.MeanTokens, r.MeanSteps, r.MeanToolCalls)
+	var levels []string
+	for _, level := range r.ByDifficulty {
+		levels = append(levels, fmt.Sprintf("%d: %.0f%% of %d", level.Steps, 100*level.Accuracy, level.N))
+	}
+	if levels != nil && r.Sets == nil {
+		fmt.Fprintf(out, "  by steps in the reference solution  %s\n", strings.Join(levels, ", "))
+	}
+	var rows [][]string
+	for _, s := range r.Sets {
+		rows = append(rows, []string{s.Data, fmt.Sprint(s.N), percent(s.Accuracy), interval(s.CI95), percent(s.StrictAccuracy),
+			percent(s.CutOff), fmt.Sprintf("%.0f", s.MeanTokens), fmt.Sprint(s.Errors)})
+	}
+	if rows != nil {
+		fmt.Fprintln(out)
+		printTable(out, []string{"data", "n", "correct", "95% interval", "strict", "cut off", "tokens", "errors"}, rows)
+	}
+}

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/ui"
+	"github.com/rltool/rltool/internal/usage"
+)
+
+func uiCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "ui [RUN...]",
+		Short: "Show live curves, groups and transcripts in a browser",
+		Long: `Show live curves, groups and transcripts in a browser, for the named runs or all under runs/.
+
+The page is served on this machine alone, and needs no network.`,
+		Example: "  rltool ui\n  rltool ui first second --out report.html",
+		Args:    arguments(0, math.MaxInt),
+	}
+	port := cmd.Flags().Uint16("port", 0, "the port on 127.0.0.1 (default: a free one)")
+	out := cmd.Flags().String("out", "", "write one .html file to share, of the named runs or the newest")
+	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
+		if kind := strings.ToLower(filepath.Ext(*out)); *out != "" && kind != ".html" && kind != ".htm" {
+			return usage.Unknown("file type", *out, ".html")
+		}
+		var dirs []run.Dir
+		if len(names) > 0 || *out != "" {
+			if dirs, err = findRuns(names); err != nil {
+				return err
+			}
+		}
+		if *out == "" {
+			return servePage(cmd, ui.Handler(dirs), *port)
+		}
+		page, leftOut, err := ui.Report(dirs)
+		if err != nil {
+			return err
+		}
+		if leftOut > 0 {
+			display.New(cmd.ErrOrStderr()).Notice(fmt.Sprintf("To keep the file small, it lacks the episodes of %d steps. Its curves are whole.", leftOut))
+		}
+		return writeOutput(cmd, *out, page, "the report")
+	}
+	return cmd
+}
+
+func servePage(cmd *cobra.Command, page http.Handler, port uint16) error {
+	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+	if err != nil {
+		return usage.Errorf("%w; give another --port, or none", err)
+	}
+	server := &http.Server{Handler: page, ReadHeaderTimeout: 10 * time.Second}
+	defer context.AfterFunc(cmd.Context(), func() { _ = server.Close() })()
+	fmt.Fprintf(cmd.OutOrStdout(), "http://%s/\n", listener.Addr())
+	fmt.Fprintln(cmd.ErrOrStderr(), "Open that address in a browser. Ctrl-C stops.")
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

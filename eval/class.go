@@ -1,0 +1,112 @@
+package eval
+
+import (
+	"math/big"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/internal/number"
+	"github.com/rltool/rltool/rollout"
+)
+
+// A Class says how an episode turned out.
+type Class string
+
+// An episode has the first of these that fits.
+const (
+	Error           Class = "error" // the machinery's failure, which is left out of every score
+	Correct         Class = "correct"
+	CutOff          Class = "cut_off"
+	MalformedCall   Class = "malformed_call" // or one that its tool refused
+	NoAnswer        Class = "no_answer"
+	WrongArithmetic Class = "wrong_arithmetic" // an equation in it is false
+	WrongOtherwise  Class = "wrong_otherwise"
+)
+
+// classify calls an answer without a gold wrong, since nothing shows it to be right.
+func classify(o Outcome) Class {
+	switch {
+	case o.Stop == rollout.StopFailed:
+		return Error
+	case o.Correct:
+		return Correct
+	case o.Stop == rollout.StopCutOff:
+		return CutOff
+	case slices.ContainsFunc(o.Turns, hasBadCall):
+		return MalformedCall
+	case o.Answer == "" && (o.Problem.Gold != "" || o.Output == ""):
+		return NoAnswer
+	case slices.ContainsFunc(o.Turns, func(t rollout.Turn) bool { return hasFalseEquation(t.Reply.Content) }):
+		return WrongArithmetic
+	}
+	return WrongOtherwise
+}
+
+func hasBadCall(turn rollout.Turn) bool {
+	return slices.ContainsFunc(turn.Reply.ToolCalls, func(c rollout.ToolCall) bool { return c.Malformed != "" }) ||
+		slices.ContainsFunc(turn.Input, func(m rollout.Message) bool { return m.ToolFailed })
+}
+
+var (
+	operators = strings.NewReplacer(`\times`, "*", `\cdot`, "*", `\div`, "/", "×", "*", "÷", "/", "−", "-", "–", "-", " x ", " * ",
+		`\$`, "", "$", "", "**", "", `{,}`, ",", `\(`, ":", `\[`, ":", `\left`, "", `\right`, "", "&", "")
+	fraction = regexp.MustCompile(`\\d?frac\{([^{}]*)\}\{([^{}]*)\}`)
+	// The words after which a calculation is only the end of a longer one, as in "20% of 50 + 3".
+	continues = regexp.MustCompile(`(?i)(\b(of|times|plus|minus|by|and)\s+|[\pL%^_}!√])$`)
+)
+
+const arithmetic = "0123456789.,+-*/() "
+
+// hasFalseEquation reads only sides that are numbers and operators throughout. It would rather miss than accuse.
+func hasFalseEquation(text string) bool {
+	for line := range strings.Lines(text) {
+		if !strings.Contains(line, "=") {
+			continue
+		}
+		sides := strings.Split(operators.Replace(fraction.ReplaceAllString(line, "(($1)/($2))")), "=")
+		sides[0] = strings.TrimPrefix(strings.TrimSpace(sides[0]), "- ")
+		for i, right := range sides[1:] {
+			if value, ok := calculationAtEnd(sides[i]); ok && contradicts(right, value) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func calculationAtEnd(side string) (*big.Rat, bool) {
+	expression := strings.TrimLeft(side[len(strings.TrimRight(side, arithmetic)):], " ")
+	if sentence := max(strings.LastIndex(expression, ". "), strings.LastIndex(expression, ", ")); sentence >= 0 {
+		expression = expression[sentence+2:]
+	}
+	if !strings.ContainsAny(expression, "+-*/") || strings.IndexAny(expression, "+-*/") == 0 || continues.MatchString(side[:len(side)-len(expression)]) {
+		return nil, false
+	}
+	value, err := number.Evaluate(expression)
+	return value, err == nil
+}
+
+// contradicts allows for rounding, for a percentage, and for running on, as in 2 + 3 = 5 * 2 = 10.
+func contradicts(side string, value *big.Rat) bool {
+	rest := strings.TrimLeft(side, arithmetic)
+	written := side[:len(side)-len(rest)]
+	written, _, _ = strings.Cut(written, ". ")
+	written, _, _ = strings.Cut(written, ", ")
+	written = strings.Trim(strings.TrimRight(written, ".,("), " ")
+	claim, err := number.Evaluate(written)
+	if err != nil || strings.HasPrefix(rest, "%") || goesOn.MatchString(rest) {
+		return false
+	}
+	for first := range number.All(written) {
+		_, decimals, _ := strings.Cut(written[first.Start:first.End], ".")
+		step := new(big.Rat).SetFrac(big.NewInt(1), new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(len(decimals))), nil))
+		near := func(x *big.Rat) bool { d := new(big.Rat).Sub(x, value); return d.Abs(d).Cmp(step) < 0 }
+		opening, ok := first.Value(number.Point)
+		return !near(claim) && (!ok || !near(opening))
+	}
+	return false
+}
+
+// A side that goes on to a variable, a power or another operator is not just the number that opens it.
+var goesOn = regexp.MustCompile(`^([a-zA-Z]\b|[\^:]\d|\^|\\[a-z]{2}|\pL+ *[-+*/] *\d)`)

@@ -1,0 +1,115 @@
+package eval
+
+import (
+	"strings"
+
+	"github.com/rltool/rltool/internal/number"
+	"github.com/rltool/rltool/rollout"
+)
+
+// A Comparison is B minus A, on the N problems that both ran without failing.
+type Comparison struct {
+	N          int        `json:"n"`
+	Difference float64    `json:"difference"`
+	CI95       [2]float64 `json:"ci95"`
+	// PValue is from McNemar's exact test.
+	PValue float64 `json:"p_value"`
+	// Fixed counts the problems that only B got right, and Broken those that only A did.
+	Fixed  int `json:"fixed"`
+	Broken int `json:"broken"`
+	// Causes divides those problems by what the wrong episode lacked.
+	Causes Causes `json:"causes"`
+	// Needed is how many problems would show a difference of this size, or 0 if there is none.
+	Needed int     `json:"needed"`
+	A      Summary `json:"a"`
+	B      Summary `json:"b"`
+}
+
+// Causes are the reasons why one episode was right and the other was not. Each pair has the first that fits.
+type Causes struct {
+	CutOffs Change `json:"cut_offs"`
+	// ToolUse: the wrong episode made a bad call, ran out of turns, or used no tool where the right one did.
+	ToolUse Change `json:"tool_use"`
+	// Format: no answer could be read, or the gold is in the last line but another number was read.
+	Format  Change `json:"format"`
+	Answers Change `json:"answers"`
+}
+
+// A Change counts problems.
+type Change struct {
+	Fixed  int `json:"fixed"`
+	Broken int `json:"broken"`
+}
+
+func (c *Causes) of(wrong, right Outcome) *Change {
+	switch {
+	case wrong.Class == CutOff:
+		return &c.CutOffs
+	case wrong.Class == MalformedCall, wrong.Stop == rollout.StopToolCall, len(wrong.ToolCalls()) == 0 && len(right.ToolCalls()) > 0:
+		return &c.ToolUse
+	case wrong.Class == NoAnswer, !wrong.Marked() && endsWithGold(wrong):
+		return &c.Format
+	}
+	return &c.Answers
+}
+
+func endsWithGold(o Outcome) bool {
+	reply := strings.TrimSpace(o.Output)
+	for m := range number.All(reply[strings.LastIndexByte(reply, '\n')+1:]) {
+		if value, ok := m.Value(number.Point); ok && number.Format(value) == o.Problem.Gold {
+			return true
+		}
+	}
+	return false
+}
+
+// Pairs matches each problem's first episode in a with that in b, by the question and what came before it,
+// since two files may number the same problems differently. A pair with a failed episode is left out.
+func Pairs(a, b []Outcome) (pairs [][2]Outcome) {
+	waiting := map[string][]Outcome{}
+	for _, o := range a {
+		if o.Sample == 0 {
+			waiting[asked(o)] = append(waiting[asked(o)], o)
+		}
+	}
+	for _, o := range b {
+		if key := asked(o); o.Sample == 0 && len(waiting[key]) > 0 {
+			if earlier := waiting[key][0]; earlier.Stop != rollout.StopFailed && o.Stop != rollout.StopFailed {
+				pairs = append(pairs, [2]Outcome{earlier, o})
+			}
+			waiting[key] = waiting[key][1:]
+		}
+	}
+	return pairs
+}
+
+func asked(o Outcome) string {
+	var words []string
+	for _, message := range o.Problem.Prompt("") {
+		if message.Role != rollout.RoleSystem {
+			words = append(words, strings.Fields(message.Content)...)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+// Compare tests the difference between the [Pairs] of a and b.
+func Compare(a, b []Outcome) Comparison {
+	var c Comparison
+	var pairedA, pairedB []Outcome
+	for _, pair := range Pairs(a, b) {
+		before, after := pair[0], pair[1]
+		pairedA, pairedB = append(pairedA, before), append(pairedB, after)
+		if after.Correct && !before.Correct {
+			c.Fixed++
+			c.Causes.of(before, after).Fixed++
+		} else if before.Correct && !after.Correct {
+			c.Broken++
+			c.Causes.of(after, before).Broken++
+		}
+	}
+	c.N, c.A, c.B = len(pairedA), Summarize(pairedA), Summarize(pairedB)
+	c.Difference = float64(c.Fixed-c.Broken) / float64(max(1, c.N))
+	c.CI95, c.PValue, c.Needed = pairedInterval(c.Fixed, c.Broken, c.N), mcNemar(c.Fixed, c.Broken), neededPairs(c.Fixed, c.Broken, c.N)
+	return c
+}

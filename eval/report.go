@@ -1,0 +1,100 @@
+package eval
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/reward"
+)
+
+// A Report is a summary, with the figures that take longer to work out.
+type Report struct {
+	Summary
+	// Problems counts those with an episode that did not fail.
+	Problems  int     `json:"problems"`
+	MeanTurns float64 `json:"mean_turns"`
+	// MeanSteps counts written calculations and successful tool calls.
+	MeanSteps float64 `json:"mean_steps"`
+	// PassAt has pass@k for k = 1, 2, 4 and so on, and Majority the accuracy of each problem's most common answer.
+	// Both are nil with one episode a problem.
+	PassAt   map[int]float64 `json:"pass_at,omitempty"`
+	Majority *float64        `json:"majority,omitempty"`
+	// ByDifficulty is empty unless the reference solutions differ in length.
+	ByDifficulty []Level `json:"by_difficulty,omitempty"`
+}
+
+// A Level is the episodes of the problems whose reference solution has so many steps. The last level has any more.
+type Level struct {
+	Steps    int     `json:"steps"`
+	N        int     `json:"n"`
+	Accuracy float64 `json:"accuracy"`
+}
+
+const hardestLevel = 6
+
+// NewReport scores outcomes, in which those of one problem stand together.
+func NewReport(outcomes []Outcome) Report {
+	groups := byProblem(outcomes)
+	r, gen, levels := Report{Summary: Summarize(outcomes), Problems: len(groups)}, 0, map[int][]Outcome{}
+	for _, group := range groups {
+		gen = max(gen, len(group))
+		if steps := referenceSteps(group[0].Problem.Solution); steps > 0 {
+			levels[steps] = append(levels[steps], group...)
+		}
+		for _, o := range group {
+			r.MeanTurns, r.MeanSteps = r.MeanTurns+float64(len(o.Turns)), r.MeanSteps+float64(reward.Steps(o.Episode))
+		}
+	}
+	r.MeanTurns, r.MeanSteps = r.MeanTurns/float64(max(1, r.N)), r.MeanSteps/float64(max(1, r.N))
+	for _, steps := range slices.Sorted(maps.Keys(levels)) {
+		if s := Summarize(levels[steps]); len(levels) > 1 {
+			r.ByDifficulty = append(r.ByDifficulty, Level{steps, s.N, s.Accuracy})
+		}
+	}
+	if gen > 1 {
+		r.PassAt, r.Majority = map[int]float64{gen: meanPassAt(gen, groups)}, new(majority(groups))
+		for k := 1; k < gen; k *= 2 {
+			r.PassAt[k] = meanPassAt(k, groups)
+		}
+	}
+	return r
+}
+
+// referenceSteps counts a solution's lines, without the one that only states the answer.
+func referenceSteps(solution string) (steps int) {
+	for line := range strings.Lines(solution) {
+		steps += count(strings.TrimSpace(line) != "" && !strings.HasPrefix(line, "####"))
+	}
+	return min(steps, hardestLevel)
+}
+
+// meanPassAt leaves out the problems that failures have left with fewer than k episodes.
+func meanPassAt(k int, groups [][]Outcome) float64 {
+	var total, problems float64
+	for _, group := range groups {
+		if len(group) >= k {
+			total, problems = total+passAt(k, len(group), Summarize(group).Correct), problems+1
+		}
+	}
+	return total / problems
+}
+
+// majority gives a tie the chance that a fair draw among the tied answers is right. No answer is no vote.
+func majority(groups [][]Outcome) float64 {
+	var total float64
+	for _, group := range groups {
+		wrong, right := map[string]int{}, 0
+		for _, o := range group {
+			if o.Correct {
+				right++ // however it is written
+			} else if o.Answer != "" {
+				wrong[o.Answer]++
+			}
+		}
+		if votes := slices.Collect(maps.Values(wrong)); right >= slices.Max(append(votes, 1)) {
+			total += 1 / float64(1+len(slices.DeleteFunc(votes, func(n int) bool { return n < right })))
+		}
+	}
+	return total / float64(len(groups))
+}

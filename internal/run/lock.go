@@ -1,0 +1,43 @@
+package run
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/rltool/rltool/internal/usage"
+)
+
+const lockFile = ".lock"
+
+// Lock claims the folder for this process. The system releases it however the process ends.
+func (d Dir) Lock() (unlock func(), err error) {
+	lock := flock.New(d.Path(lockFile))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, usage.Errorf("%s must be a folder that can be written: %w", d, err)
+	}
+	if !locked {
+		return nil, usage.Errorf("another rltool is writing to %s; wait for it, or stop it", d)
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// Differences names the JSON fields in which two sets of options differ, spelled as flags are.
+func Differences[T any](a, b T) (names []string) {
+	var fields [2]map[string]json.RawMessage
+	for i, options := range []T{a, b} {
+		text, _ := json.Marshal(options) // options are plain values
+		_ = json.Unmarshal(text, &fields[i])
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields[0])) {
+		if !reflect.DeepEqual(fields[0][name], fields[1][name]) {
+			names = append(names, strings.ReplaceAll(name, "_", "-"))
+		}
+	}
+	return names
+}

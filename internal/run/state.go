@@ -1,0 +1,96 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+)
+
+// The ways a run can stand.
+const (
+	Running     = "running"
+	Done        = "done"
+	Interrupted = "interrupted"
+	Failed      = "failed"
+)
+
+// State says how far a run has come. With run.json and the checkpoint, it is all that is needed to go on.
+type State struct {
+	Status string `json:"status"`
+	Step   int    `json:"step"`
+	// PolicyVersion counts the updates. A step with nothing to learn from makes none.
+	PolicyVersion int `json:"policy_version"`
+	// Checkpoint is the policy's folder, and Start the one that the stage began with.
+	// They are relative to the run, and empty for the base model.
+	Checkpoint string `json:"checkpoint"`
+	Start      string `json:"start,omitempty"`
+	// Stage counts from 0, and its first step follows StageFrom.
+	Stage     int `json:"stage"`
+	StageFrom int `json:"stage_from"`
+	// Drawn is the position in the shuffled problems, and PassRates are the curriculum's, by a problem's index.
+	Drawn     int             `json:"drawn"`
+	PassRates map[int]float64 `json:"pass_rates,omitempty"`
+
+	Validations []Validation `json:"validations,omitempty"`
+	// Best is the stage's best validation, and Drops counts the latest in a row that were clearly below it.
+	Best  *Best `json:"best,omitempty"`
+	Drops int   `json:"drops,omitempty"`
+	// Chosen is the checkpoint that validation preferred to the last.
+	Chosen string `json:"chosen,omitempty"`
+
+	// Seconds is the run's time so far, and ScoringSeconds that of one held-out score.
+	Seconds        float64 `json:"seconds"`
+	ScoringSeconds float64 `json:"scoring_seconds"`
+}
+
+// A Validation is a mean over the validation problems, of accuracy, reward, logprob or margin.
+type Validation struct {
+	Step   int     `json:"step"`
+	Figure string  `json:"figure"`
+	Score  float64 `json:"score"`
+}
+
+// Best is a checkpoint, with its figure on each validation problem.
+type Best struct {
+	Step       int             `json:"step"`
+	Checkpoint string          `json:"checkpoint"`
+	Merits     map[int]float64 `json:"merits"`
+}
+
+// Result is the checkpoint that stands for the run.
+func (s State) Result() string { return cmp.Or(s.Chosen, s.Checkpoint) }
+
+// The names of the held-out scores.
+const (
+	Before   = "before"
+	AfterSFT = "sft"
+	After    = "after"
+)
+
+// StepName names a step's checkpoint and its episodes.
+func StepName(step int) string { return fmt.Sprintf("step-%06d", step) }
+
+// ValidationName names the episodes of the validation after a step.
+func ValidationName(step int) string { return fmt.Sprintf("validation-%06d", step) }
+
+// Checkpoint names the checkpoint of a step, relative to the run.
+func Checkpoint(step int) string { return path.Join(checkpointsDir, StepName(step)) }
+
+// Episodes returns the path of the episodes of that name.
+func (d Dir) Episodes(name string) string { return d.Path(EpisodesDir, name+".jsonl") }
+
+// StepFiles returns the paths of the steps' episodes, in order.
+func (d Dir) StepFiles() (paths []string) {
+	for _, name := range d.matching(EpisodesDir + "/step-*.jsonl") {
+		paths = append(paths, d.Path(name))
+	}
+	return paths
+}
+
+// matching returns entries relative to the run, in order. The run's own path is no pattern.
+func (d Dir) matching(pattern string) []string {
+	names, _ := fs.Glob(os.DirFS(string(d)), pattern) // the patterns are valid
+	return names
+}

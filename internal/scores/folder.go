@@ -1,0 +1,156 @@
+// Package scores keeps an evaluation's folder. Each episode is stored as it ends, so an evaluation can be continued.
+package scores
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/rollout"
+)
+
+const (
+	infoFile     = "eval.json"
+	episodesFile = "episodes.jsonl"
+	root         = "evals"
+)
+
+// Settings are all that the episodes depend on.
+type Settings struct {
+	Model string `json:"model"`
+	// PolicyVersion counts the updates of a run, which may go on training.
+	PolicyVersion int    `json:"policy_version"`
+	Quant         string `json:"quant"`
+	Data          string `json:"data"`
+	// Problems is a digest of the questions and golds.
+	Problems    string  `json:"problems_sha256"`
+	Agent       string  `json:"agent"`
+	Tools       string  `json:"tools"`
+	System      string  `json:"system"`
+	MaxTokens   int     `json:"max_tokens"`
+	MaxTurns    int     `json:"max_turns"`
+	Think       bool    `json:"think"`
+	Temperature float64 `json:"temperature"`
+	Gen         int     `json:"gen"`
+	Seed        uint64  `json:"seed"`
+}
+
+type info struct {
+	Format   int      `json:"format"`
+	Settings Settings `json:"options"`
+	// Result is what eval --json prints, and nil until the evaluation has ended well.
+	Result any `json:"result"`
+}
+
+// An Entry is one line of episodes.jsonl.
+type Entry struct {
+	// Task is the episode's place in the evaluation, and Data its problem's source.
+	Task int    `json:"task"`
+	Data string `json:"data"`
+	eval.Outcome
+}
+
+// A Folder is an evaluation under way.
+type Folder struct {
+	Dir run.Dir
+	// Entries has an entry for each task that has ended, by its place.
+	Entries  map[int]Entry
+	settings Settings
+	unlock   func()
+	lines    *run.Lines
+}
+
+// CheckUsable refuses a path that holds anything but an unfinished evaluation.
+func CheckUsable(path string) error {
+	if _, unfinished := unfinished(run.Dir(path)); unfinished && path != "" {
+		return nil
+	}
+	return run.CheckFree(path)
+}
+
+func unfinished(dir run.Dir) (Settings, bool) {
+	var stored info
+	err := dir.ReadJSON(infoFile, &stored)
+	return stored.Settings, err == nil && stored.Result == nil && stored.Format == run.Format
+}
+
+// Open continues the unfinished evaluation with these settings, at path or else under evals/, or begins a new one.
+// Episodes that failed are run again.
+func Open(path string, settings Settings) (f *Folder, err error) {
+	if path == "" {
+		path = run.NewName(root, "eval")
+		found, _ := filepath.Glob(filepath.Join(root, "*")) // the pattern is valid
+		for _, other := range found {
+			if stored, unfinished := unfinished(run.Dir(other)); unfinished && stored == settings {
+				path = other
+			}
+		}
+	}
+	f = &Folder{Dir: run.Dir(path), Entries: map[int]Entry{}, settings: settings}
+	if stored, unfinished := unfinished(f.Dir); !unfinished {
+		if f.Dir, err = run.Create(path); err != nil {
+			return nil, err
+		}
+	} else if changed := run.Differences(stored, settings); changed != nil {
+		return nil, usage.Errorf("--out %s holds an unfinished evaluation with another %s; repeat its command, or name a new folder", path, changed[0])
+	}
+	if f.unlock, err = f.Dir.Lock(); err != nil {
+		return nil, err
+	}
+	if err := f.reopen(); err != nil {
+		f.unlock()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Folder) reopen() error {
+	stored, err := run.ReadLines[Entry](f.Dir.Path(episodesFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, entry := range stored {
+		if entry.Stop != rollout.StopFailed {
+			f.Entries[entry.Task] = entry
+		}
+	}
+	if err := f.write(nil); err != nil { // which also drops a torn last line
+		return err
+	}
+	f.lines, err = run.OpenLines(f.Dir.Path(episodesFile))
+	return err
+}
+
+// Add stores an episode.
+func (f *Folder) Add(entry Entry) error {
+	f.Entries[entry.Task] = entry
+	return f.lines.Add(entry)
+}
+
+// Close puts the episodes in order. Without a result the evaluation stays unfinished.
+func (f *Folder) Close(result any) error {
+	defer f.unlock()
+	return errors.Join(f.lines.Close(), f.write(result))
+}
+
+func (f *Folder) write(result any) error {
+	if result == nil { // a folder that lacks it could not be continued
+		if err := f.Dir.WriteJSON(infoFile, info{run.Format, f.settings, nil}); err != nil {
+			return err
+		}
+	}
+	if err := run.WriteLines(f.Dir.Path(episodesFile), f.Sorted()); err != nil || result == nil {
+		return err
+	}
+	return f.Dir.WriteJSON(infoFile, info{run.Format, f.settings, result})
+}
+
+// Sorted returns the entries in the order of their tasks.
+func (f *Folder) Sorted() []Entry {
+	return slices.SortedFunc(maps.Values(f.Entries), func(a, b Entry) int { return a.Task - b.Task })
+}

@@ -1,0 +1,77 @@
+package scores
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/usage"
+)
+
+// A Stored is an evaluation as it is read back.
+type Stored struct {
+	Name     string
+	Settings Settings
+	Finished bool
+	Entries  []Entry
+}
+
+// Read opens an evaluation by its path or its name under evals/, or else the score that a run stored under a name.
+func Read(name, scoreName string) (Stored, error) {
+	for _, dir := range []run.Dir{run.Dir(name), run.Dir(filepath.Join(root, name))} {
+		if _, err := os.Stat(dir.Path(infoFile)); err != nil {
+			continue
+		}
+		var stored info
+		if err := cmp.Or(dir.ReadJSON(infoFile, &stored), dir.CheckFormat(stored.Format)); err != nil {
+			return Stored{}, usage.Errorf("%w", err)
+		}
+		entries, err := run.ReadLines[Entry](dir.Path(episodesFile))
+		return Stored{string(dir), stored.Settings, stored.Result != nil, entries}, err
+	}
+	dir, err := run.Find(name)
+	if err != nil {
+		return Stored{}, usage.Errorf("%s is no folder of rltool eval; as a run: %w", name, err)
+	}
+	var trained struct {
+		Options struct {
+			Settings
+			EvalData string `json:"eval_data"`
+		}
+	}
+	if err := dir.ReadJSON(run.InfoFile, &trained); err != nil {
+		return Stored{}, err
+	}
+	settings := trained.Options.Settings
+	settings.Gen, settings.Data = 1, cmp.Or(trained.Options.EvalData, settings.Data)
+	entries, err := run.ReadLines[Entry](dir.Episodes(scoreName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Stored{}, usage.Errorf("%s has no score %s training; make one with: rltool eval %[1]s --out DIR", dir, scoreName)
+	}
+	return Stored{string(dir), settings, true, entries}, err
+}
+
+// Outcomes returns the entries' outcomes: of all sources, or of the named one.
+func Outcomes(entries []Entry, data string) (outcomes []eval.Outcome) {
+	for _, entry := range entries {
+		if data == "" || entry.Data == data {
+			outcomes = append(outcomes, entry.Outcome)
+		}
+	}
+	return outcomes
+}
+
+// Sources lists the entries' sources in order.
+func Sources(entries []Entry) (names []string) {
+	for _, entry := range entries {
+		if !slices.Contains(names, entry.Data) {
+			names = append(names, entry.Data)
+		}
+	}
+	return names
+}

@@ -1,0 +1,94 @@
+package testkit
+
+import (
+	"encoding/json"
+	"hash/crc32"
+	"maps"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// weights stand for an adapter. The digest is of every batch behind it, and shows in the logprobs that it samples.
+type weights struct {
+	Updates int
+	Digest  uint32
+}
+
+func weightsIn(folder string) (w weights) {
+	if folder != "" {
+		_ = json.Unmarshal(Must(os.ReadFile(filepath.Join(folder, "adapter_config.json"))), &w)
+	}
+	return w
+}
+
+// A scriptedLearner halves every loss with each update. Its checkpoint holds its settings, and the updates since the last one.
+type scriptedLearner struct {
+	weights
+	settings map[string]any
+	batches  []byte
+	// tries counts this process's updates.
+	tries int
+}
+
+func (w *scriptedWorker) learn(route string, request workerRequest, body []byte) map[string]any {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch route {
+	case "/learner/start":
+		w.weights, w.settings = weightsIn(request.Init), nil
+		if _ = json.Unmarshal(body, &w.settings); w.Model == "ignores-options" {
+			w.settings["lora_rank"] = 8
+		}
+		return w.settings
+	case "/learner/load":
+		w.weights = weightsIn(request.Path)
+	case "/learner/score":
+		scorer := w.weights
+		if request.Adapter != nil {
+			scorer = weightsIn(*request.Adapter)
+		}
+		var logprobs [][]float64
+		for _, row := range request.Rows {
+			trained := len(slices.DeleteFunc(row.Trained, func(on bool) bool { return !on }))
+			logprobs = append(logprobs, slices.Repeat([]float64{-math.Ldexp(1, -scorer.Updates)}, trained))
+		}
+		return map[string]any{"logprobs": logprobs}
+	case "/learner/update":
+		return w.update(body)
+	case "/learner/save":
+		w.save(request.Path)
+	}
+	return map[string]any{}
+}
+
+func (w *scriptedWorker) update(batch []byte) map[string]any {
+	w.tries++
+	switch second := w.tries == 2; {
+	case w.Model == "always-dies", second && w.Model == "dies-updating":
+		die()
+	case second && w.Model == "stalls":
+		w.stalled.Store(true)
+		select {}
+	case w.Model == "never-finite", second && w.Model == "not-finite":
+		return map[string]any{"skipped": true}
+	case w.Model == "far-apart":
+		return map[string]any{"logprob_gap": 2}
+	}
+	w.weights = weights{w.Updates + 1, crc32.Update(w.Digest, crc32.IEEETable, batch)}
+	w.batches = append(append(w.batches, batch...), '\n')
+	return map[string]any{"grad_norm": 0.5, "memory_gb": 1.5}
+}
+
+func (w *scriptedWorker) save(dir string) {
+	config := maps.Clone(w.settings)
+	config["r"], config["base_model_name_or_path"], config["updates"], config["digest"] = config["lora_rank"], w.Model, w.Updates, w.Digest
+	_ = os.MkdirAll(dir, 0o755)
+	_ = os.WriteFile(filepath.Join(dir, "adapter_config.json"), Must(json.Marshal(config)), 0o644)
+	_ = os.WriteFile(filepath.Join(dir, "adapter_model.safetensors"), w.batches, 0o644)
+	w.batches = nil
+	if metrics := filepath.Join(dir, "..", "..", "metrics.jsonl"); w.Model == "fills-disk" && w.tries == 2 {
+		_, _ = os.Rename(metrics, metrics+".aside"), os.Symlink("/dev/full", metrics)
+	}
+}

@@ -1,0 +1,66 @@
+const percent = (x) => `${+(100 * x).toFixed(Math.abs(x) < 0.1 ? 1 : 0)}%`;
+const plain = (x) => `${+x.toPrecision(Math.abs(x) >= 1000 ? 6 : 3)}`;
+const given = (m) => m.reward === null;
+const sampled = (value) => (m) => (given(m) ? null : value(m));
+const ofSteps = (value) => (run) => run.metrics.map((m) => [m.step, value(m)]);
+const field = (name) => ofSteps((m) => m[name]);
+
+// A metric is drawn if some run has it. With ifUsed, it must also be other than 0 somewhere.
+const METRICS = [
+  { title: "Accuracy", main: true, share: true, points: field("accuracy"),
+    about: "Correct episodes in a step. Each step has other problems, so read the trend." },
+  { title: "Reward", main: true, points: field("reward"),
+    about: "The weighted sum that training raises. If it rises without accuracy, it is being gamed." },
+  { title: "Loss on the data", main: true, points: ofSteps((m) => (given(m) ? m.loss : null)),
+    about: "How unlikely the data's own replies are to the model. It should fall." },
+  { title: "Useful groups", main: true, share: true, points: ofSteps(sampled((m) => m.useful_groups / m.groups)),
+    about: "Groups whose rewards differ. Only these teach; near 0, the problems are too hard or too easy." },
+  { title: "Gradient norm", main: true, points: field("grad_norm"),
+    about: "The size of the update before it is clipped to 1. Lasting spikes mean that --lr is too high." },
+  { title: "Validation", main: true, exact: true, points: (run) => run.validations.map((v) => [v.step, v.score]),
+    about: "The greedy score on the same unseen problems each time. It picks the best checkpoint." },
+  { title: "Tool use", main: true, share: true, ifUsed: true, points: ofSteps(sampled((m) => m.tool_use)),
+    about: "Episodes with a tool call. A fall to 0 means that the model has given its tools up." },
+  { title: "Length", main: true, points: ofSteps(sampled((m) => m.mean_tokens)),
+    about: "Sampled tokens in an episode. A step's time grows with them." },
+  { title: "Entropy", main: true, points: ofSteps(sampled((m) => m.entropy)),
+    about: "Doubt about the next token. Near 0 the model stops exploring; a steep rise is noise." },
+  { title: "Cut off", share: true, points: ofSteps(sampled((m) => m.cut_off)),
+    about: "Episodes that hit --max-tokens, and earn nothing. Above 20%, raise it." },
+  { title: "All correct", share: true, points: field("all_correct"),
+    about: "Groups with no wrong episode. Many of them call for harder problems." },
+  { title: "All wrong", share: true, points: field("all_wrong"),
+    about: "Groups with no correct episode. Many of them call for easier problems, or SFT first." },
+  { title: "Distinct episodes", share: true, points: ofSteps(sampled((m) => m.distinct)),
+    about: "Episodes that differ from the others of their group. Copies cannot be compared." },
+  { title: "Tool calls", ifUsed: true, points: ofSteps(sampled((m) => m.tool_calls)),
+    about: "Calls in an episode. A climb without accuracy means that the model is looping." },
+  { title: "Malformed calls", share: true, ifUsed: true, points: field("malformed"),
+    about: "Episodes that went wrong with a bad call. A rise often comes before a collapse." },
+  { title: "Errors", ifUsed: true, exact: true, points: field("errors"),
+    about: "Episodes that the machinery failed. They are neither scored nor trained." },
+  { title: "Policy loss", points: ofSteps(sampled((m) => m.loss)),
+    about: "Near 0 is normal, as a group's advantages sum to 0. Look at the gradient norm instead." },
+  { title: "KL distance", points: field("kl"), about: "How far the policy has moved from where it began, per token." },
+  { title: "Clipped tokens", share: true, ifUsed: true, points: field("clipped"),
+    about: "Tokens whose probability had already moved as far as one step allows." },
+  { title: "Logprob gap", points: field("logprob_gap"),
+    about: "How far the sampler and the learner disagree, per token. About 0.02 is usual in bf16." },
+  { title: "Learning rate", exact: true, points: field("lr"), about: "--lr, after warm-up and decay." },
+  { title: "Seconds", points: field("seconds"), about: "A step's time: sampling and update." },
+  { title: "Memory", exact: true, points: field("memory_gb"), about: "Gigabytes that the worker held after the update. It should level off." },
+];
+
+const REWARD_PARTS = {
+  length: "More for shorter episodes, and only for correct ones. Before weighting.",
+  step: "More for steps that lead to the answer, and only for correct episodes. Before weighting.",
+};
+
+function metricsOf(runs) {
+  const parts = new Set(runs.flatMap((run) => Object.keys(run.metrics.at(-1)?.rewards ?? {})));
+  parts.delete("accuracy");
+  return METRICS.concat([...parts].map((name) => ({
+    title: `Reward: ${name}`, points: ofSteps((m) => m.rewards?.[name]),
+    about: REWARD_PARTS[name] ?? "The mean of this part of the reward, before weighting.",
+  })));
+}

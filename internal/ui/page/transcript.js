@@ -1,0 +1,63 @@
+const CLASSES = {
+  correct: "correct", wrong_arithmetic: "wrong arithmetic", wrong_otherwise: "wrong otherwise", no_answer: "no answer",
+  cut_off: "cut off", malformed_call: "malformed call", error: "error", given: "from the data", ungraded: "no gold",
+};
+
+function classOf(episode) {
+  if (episode.given) return "given";
+  return !episode.problem.gold && episode.class.startsWith("wrong") ? "ungraded" : episode.class;
+}
+
+const signed = (x) => (x > 0 ? "+" : "") + +x.toFixed(2);
+
+// How the update treated the episode's sampled tokens. With a KL term, tied episodes are trained too.
+function treatmentOf(episode, run) {
+  if (episode.advantage) return episode.advantage > 0 ? "raised" : "lowered";
+  return run.kl && !run.algo.endsWith("dpo") && episode.class !== "error" ? "held" : "";
+}
+
+function messageBlock(message, role, className, content = message.content) {
+  const calls = (message.tool_calls ?? []).map((call) =>
+    el("div", "call text", `${call.name}(${call.arguments})`, call.malformed && el("div", "failed", call.malformed)));
+  return el("div", `message ${className}`, el("div", "role", role), el("div", `text ${message.tool_failed ? "failed" : ""}`, content), calls);
+}
+
+function transcriptOf(episode, treatment) {
+  const turns = episode.turns ?? [], graded = episode.graded && [episode.graded[0], el("mark", "", episode.graded[1]), episode.graded[2]];
+  const last = turns.findLastIndex((turn) => turn.reply.content === episode.output);
+  const blocks = turns.flatMap((turn, i) => {
+    const trained = treatment && turn.trained;
+    const input = (turn.input ?? []).filter((m) => i > 0 || m.content !== episode.problem.question);
+    const role = `${episode.given ? "reply" : "model"} · ${turn.tokens} tokens${trained ? ", trained" : ""}${turn.reply.cut_off ? ", cut off" : ""}`;
+    return [
+      ...input.map((m) => messageBlock(m, m.role === "tool" ? "tool result" : m.role, m.role === "tool" ? "tool" : "")),
+      messageBlock(turn.reply, role, trained ? `trained ${treatment}` : "", i === last && graded ? graded : turn.reply.content),
+    ];
+  });
+  if (graded && last < 0) blocks.push(messageBlock({}, "graded", "", graded));
+  return blocks;
+}
+
+// A caption stands for a held-out episode, which is never trained.
+function episodeCard(episode, run, caption) {
+  const parts = Object.entries(episode.rewards ?? {}).map(([name, value]) => `${name} ${+value.toFixed(2)}`);
+  return el("article", `episode ${classOf(episode)}`,
+    el("h3", "", el("span", "", CLASSES[classOf(episode)]), el("span", "", caption ?? (episode.given ? "" : `advantage ${signed(episode.advantage)}`))),
+    parts.length > 0 && el("p", "muted", `reward ${+episode.reward.toFixed(3)}: ${parts.join(", ")}`),
+    transcriptOf(episode, caption ? "" : treatmentOf(episode, run)),
+    episode.answer && el("p", "muted text", `Read as ${episode.answer}, by the rule "${episode.rule}".`),
+    episode.error && el("p", "failed text", episode.error));
+}
+
+function groupPane(group, run) {
+  const { problem } = group.episodes[0];
+  const key = el("p", "muted key", el("mark", "", "Marked"), " is what the grader read. ", !group.captions && [
+    "The advantage compares an episode with its group: trained tokens become ", el("span", "trained raised", "likelier"), " or ",
+    el("span", "trained lowered", "less likely"), ". Prompts and tool results are never trained."]);
+  return [
+    el("p", "asked text", problem.question),
+    el("p", "muted text", problem.id, problem.gold && ` · gold ${problem.gold}`),
+    el("div", "episodes", group.episodes.map((episode, i) => episodeCard(episode, run, group.captions?.[i]))),
+    key,
+  ];
+}

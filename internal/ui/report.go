@@ -1,0 +1,87 @@
+package ui
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/internal/run"
+)
+
+// A report takes no further steps' episodes past this size, so that it can be mailed.
+const reportBytes = 15 << 20
+
+// A snapshot holds what the page would otherwise ask the server for.
+type snapshot struct {
+	Runs      []listing                              `json:"runs"`
+	Overviews map[run.Dir]overview                   `json:"overviews"`
+	Episodes  map[run.Dir]map[string]json.RawMessage `json:"episodes"`
+}
+
+// Report returns the page as one file, and the number of steps whose episodes it had no room for.
+func Report(dirs []run.Dir) (page []byte, leftOut int, err error) {
+	s := snapshot{list(dirs, true), map[run.Dir]overview{}, map[run.Dir]map[string]json.RawMessage{}}
+	for _, dir := range dirs {
+		s.Episodes[dir] = map[string]json.RawMessage{}
+		s.Overviews[dir], err = inFolder(dir, func(f folder) (overview, error) {
+			v, err := f.overview()
+			if err == nil {
+				err = f.gather(s.Episodes[dir], v.Episodes, reportBytes/len(dirs))
+			}
+			v.Episodes = slices.DeleteFunc(v.Episodes, func(name string) bool {
+				if s.Episodes[dir][name] == nil && strings.HasPrefix(name, "step-") {
+					leftOut++
+				}
+				return s.Episodes[dir][name] == nil
+			})
+			return v, err
+		})
+		if err != nil {
+			return nil, 0, err
+		}
+	}
+	var out bytes.Buffer
+	err = writePage(&out, &s)
+	return out.Bytes(), leftOut, err
+}
+
+// gather takes the held-out scores, and then steps from all over the run for as long as there is room.
+func (f folder) gather(into map[string]json.RawMessage, names []string, room int) error {
+	var scores, steps []string
+	for _, name := range names {
+		if strings.HasPrefix(name, "step-") {
+			steps = append(steps, name)
+		} else if name == run.Before || name == run.AfterSFT || name == run.After {
+			scores = append(scores, name)
+		}
+	}
+	for i, name := range append(scores, spread(steps)...) {
+		if room <= 0 && i > len(scores) {
+			break
+		}
+		episodes, err := f.episodes(name)
+		if err == nil {
+			into[name], err = json.Marshal(episodes)
+		}
+		if room -= len(into[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// spread orders names so that any first few lie evenly, starting with the last.
+func spread(names []string) (ordered []string) {
+	fromEnd := make([]uint, len(names))
+	for i := range fromEnd {
+		fromEnd[i] = uint(i)
+	}
+	slices.SortFunc(fromEnd, func(a, b uint) int { return cmp.Compare(bits.Reverse(a), bits.Reverse(b)) })
+	for _, i := range fromEnd {
+		ordered = append(ordered, names[len(names)-1-int(i)])
+	}
+	return ordered
+}

@@ -1,0 +1,92 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"github.com/segmentio/encoding/json"
+
+	"github.com/rltool/rltool/rollout"
+)
+
+// A refusal is an HTTP error in the server's own words.
+type refusal struct {
+	status     int
+	message    string
+	retryAfter time.Duration
+}
+
+func (r refusal) Error() string { return fmt.Sprintf("%.500s (HTTP %d)", r.message, r.status) }
+
+func refusalOf(response *http.Response, body []byte) refusal {
+	var nested struct{ Error struct{ Message string } }
+	_ = json.Unmarshal(body, &nested) // any other shape is quoted whole
+	r := refusal{status: response.StatusCode, message: cmp.Or(nested.Error.Message, strings.TrimSpace(string(body)), response.Status)}
+	if key := strings.TrimPrefix(response.Request.Header.Get("Authorization"), "Bearer "); len(key) >= 8 {
+		r.message = strings.ReplaceAll(r.message, key, "[the key]") // some servers echo it, and errors are stored
+	}
+	after := response.Header.Get("Retry-After")
+	if date, err := http.ParseTime(after); err == nil {
+		r.retryAfter = time.Until(date)
+	} else {
+		r.retryAfter, _ = time.ParseDuration(after + "s")
+	}
+	return r
+}
+
+func (r refusal) passing() bool {
+	return r.status >= 500 || r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout
+}
+
+// contextFull matches on words, since the servers share no code for it.
+func (r refusal) contextFull() bool {
+	return r.status == http.StatusBadRequest && (strings.Contains(r.message, "context length") ||
+		strings.Contains(r.message, "context size") || strings.Contains(r.message, "max_model_len"))
+}
+
+// A server's Retry-After is honoured beyond Config.RetryFor, but for no longer than this in one call.
+const mostRetryAfter = 2 * time.Minute
+
+// retry repeats an attempt that may succeed later: anything but the server's considered refusal.
+func retry[T any](ctx context.Context, c *Client, attempt func(context.Context) (T, error)) (T, error) {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 3*time.Second
+	var failingSince time.Time
+	var asked time.Duration
+	result, err := backoff.Retry(ctx, func() (T, error) {
+		ctx := ctx
+		if limit := c.config.Timeout; limit > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeoutCause(ctx, limit, fmt.Errorf("no reply within %v", limit))
+			defer cancel()
+		}
+		result, err := attempt(ctx)
+		failingSince = cmp.Or(failingSince, time.Now())
+		switch refused, isRefusal := errors.AsType[refusal](err); {
+		case err == nil:
+			return result, nil
+		case refused.contextFull():
+			return result, backoff.Permanent(fmt.Errorf("%w: %w", rollout.ErrContextFull, refused))
+		case isRefusal && !refused.passing(), time.Since(failingSince)-asked >= c.config.RetryFor, asked+refused.retryAfter > mostRetryAfter:
+			return result, backoff.Permanent(err)
+		case refused.retryAfter > 0:
+			asked += refused.retryAfter
+			return result, &backoff.RetryAfterError{Duration: refused.retryAfter}
+		}
+		return result, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
+	if err != nil {
+		if request, ok := errors.AsType[*url.Error](err); ok {
+			err = request.Err
+		}
+		return result, fmt.Errorf("server %s: %w", c.root, err)
+	}
+	return result, nil
+}

@@ -1,0 +1,109 @@
+package trainer
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/usage"
+)
+
+// A description is run.json. What follows the digests is empty until the model has loaded.
+type description struct {
+	Format  int     `json:"format"`
+	Started string  `json:"started"`
+	Options Options `json:"options"`
+	// Data is the source's name as it was given, where the options have its whole path.
+	Data           string `json:"data"`
+	DataSHA256     string `json:"data_sha256"`
+	EvalDataSHA256 string `json:"eval_data_sha256,omitempty"`
+
+	ModelRevision string            `json:"model_revision"`
+	Device        string            `json:"device"`
+	Precision     string            `json:"precision"`
+	Libraries     map[string]string `json:"libraries"`
+}
+
+func (l *loop) description() description {
+	d := description{
+		Format: run.Format, Started: l.clock.started.UTC().Format(time.RFC3339), Options: l.options.withWholePaths(),
+		Data: l.Source.Name, DataSHA256: l.Source.SHA256, EvalDataSHA256: l.evalSHA256,
+	}
+	if d.Options.Out = string(l.dir); l.resumed != nil {
+		d.Started = l.resumed.Started
+	}
+	if w := l.worker; w != nil {
+		d.ModelRevision, d.Device, d.Precision, d.Libraries = w.Revision, w.Device, w.Precision, w.Libraries
+	}
+	return d
+}
+
+// withWholePaths lets a run be scored and resumed from another folder.
+func (o Options) withWholePaths() Options {
+	for _, path := range []*string{&o.Model, &o.Data, &o.EvalData, &o.Init} {
+		if _, err := os.Stat(*path); err == nil && *path != "gsm8k" && *path != "wordmath" {
+			*path, _ = filepath.Abs(*path)
+		}
+	}
+	return o
+}
+
+// settleSteps gives the run its length, which may depend on the device.
+func (l *loop) settleSteps() {
+	switch o := &l.options; {
+	case o.Epochs > 0:
+		o.Steps, o.Epochs = (o.Epochs*len(l.Train)+o.Batch-1)/o.Batch, 0
+	case o.Time > 0:
+	case l.worker.Device == "cuda":
+		o.Steps = cmp.Or(o.Steps, 200)
+	default:
+		o.Steps = cmp.Or(o.Steps, algorithms[o.lastAlgo()].steps, 32)
+	}
+}
+
+// describe records and shows what is about to run.
+func (l *loop) describe() error {
+	if was := l.resumed; was != nil && was.ModelRevision != "" && was.ModelRevision != l.worker.Revision {
+		return usage.Errorf("--model %s has changed, from revision %s to %s; set HF_HUB_OFFLINE=1 to use the cached one, or start a new run with --init",
+			l.options.Model, was.ModelRevision, l.worker.Revision)
+	}
+	l.settleSteps()
+	if o := l.options; l.firstTime("plan") {
+		l.show.Printf("Training on %s (%s, %s): %s, %s agent, in %s", l.Source.Name, l.worker.Device, l.worker.Precision, l.plan(), o.Agent, l.dir)
+		if l.state.Step > 0 {
+			l.show.Printf("Resuming after step %d", l.state.Step)
+		}
+		if l.worker.Device == "cpu" && l.worker.Precision == "fp32" && o.Precision == "auto" {
+			l.show.Notice("This CPU has no fast bf16, so it computes in fp32: the default run takes an hour or more on two cores.")
+		}
+		l.worker.NoticeTools(l.show, o.Tools)
+	}
+	l.state.Status = run.Running
+	if err := l.dir.WriteJSON(run.InfoFile, l.description()); err != nil {
+		return err
+	}
+	return l.commit(l.state)
+}
+
+func (l *loop) plan() string {
+	var parts []string
+	for _, s := range l.stages() {
+		part := fmt.Sprintf("%s steps of %d problems x %d episodes", s.name, s.batch, l.options.Gen)
+		if s.given {
+			part = fmt.Sprintf("%s steps of %d rows", s.name, s.batch)
+		}
+		if s.steps > 0 {
+			part = fmt.Sprint(s.steps, " ", part)
+		}
+		parts = append(parts, part)
+	}
+	if l.options.Time > 0 {
+		return strings.Join(parts, ", then ") + ", within " + display.Duration(l.options.Time)
+	}
+	return strings.Join(parts, ", then ")
+}

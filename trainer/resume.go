@@ -1,0 +1,96 @@
+package trainer
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/usage"
+)
+
+// These options say how long a run is or where it runs, and not what it does.
+var (
+	lengthOptions = []string{"steps", "epochs", "time"}
+	placeOptions  = []string{"out", "device", "precision", "memory", "python", "timeout", "report", "reward-timeout", "judge-server", "trust-remote-code"}
+)
+
+// Resume returns the job that continues the run of that path or name. It calls change with the run's options.
+// Any change that would alter what the run does is refused, and so is changed data.
+func Resume(ctx context.Context, name string, change func(*Options) error, progress io.Writer) (*Job, error) {
+	dir, err := run.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	was := description{Options: Defaults()}
+	if err := dir.ReadJSON(run.InfoFile, &was); err != nil {
+		return nil, err
+	}
+	job := &Job{options: was.Options, progress: progress, resumed: &was}
+	o := &job.options
+	if err := change(o); err != nil {
+		return nil, err
+	}
+	_ = o.resolveAlgorithm() // so that the first command's own flags are no change; prepare reports any error
+	if err := job.checkChanges(was.Options, dir); err != nil {
+		return nil, err
+	}
+	init := o.Init
+	if _, err := run.FindAdapter(dir.Path(run.InitDir)); err == nil {
+		init = dir.Path(run.InitDir)
+	}
+	if err := job.prepare(ctx, init); err != nil {
+		return nil, err
+	}
+	if job.Source.SHA256 != was.DataSHA256 || job.evalSHA256 != was.EvalDataSHA256 {
+		flag, path := "data", o.Data
+		if job.Source.SHA256 == was.DataSHA256 {
+			flag, path = "eval-data", o.EvalData
+		}
+		return nil, usage.Errorf("--%s %s has changed since the run began; restore it, or start a new run with --init %s", flag, path, dir)
+	}
+	job.Source.Name, o.Out = was.Data, string(dir)
+	return job, nil
+}
+
+func (j *Job) checkChanges(was Options, dir run.Dir) error {
+	o := &j.options
+	if o.Out != was.Out && run.Dir(o.Out) != dir {
+		return usage.Errorf("a resumed run stays in its folder; leave --out out, or start a new run with --init %s", dir)
+	}
+	changed := run.Differences(was.withWholePaths(), o.withWholePaths())
+	j.extended = slices.ContainsFunc(changed, func(name string) bool { return slices.Contains(lengthOptions, name) })
+	if slices.Contains(changed, "epochs") && !slices.Contains(changed, "steps") {
+		o.Steps = 0
+	}
+	changed = slices.DeleteFunc(changed, func(name string) bool { return slices.Contains(slices.Concat(lengthOptions, placeOptions), name) })
+	if len(changed) > 0 {
+		return usage.Errorf("--%s would alter the run, so it cannot change on --resume; leave it out, or start a new run with --init %s", strings.Join(changed, ", --"), dir)
+	}
+	return nil
+}
+
+// recover takes up the last state whose checkpoint is whole, and removes what came after it.
+func (l *loop) recover() error {
+	state, notice, err := l.dir.LastGood()
+	if err != nil {
+		return err
+	}
+	if taken := state.Step - state.StageFrom; state.Stage == len(l.stages())-1 && l.options.Steps > 0 && l.options.Steps < taken {
+		return usage.Errorf("--steps %d is fewer than the %d that the run has taken", l.options.Steps, taken)
+	}
+	if notice != "" {
+		l.show.Notice(notice)
+	}
+	if l.state = state; state.Status == run.Done && !l.extended {
+		return nil
+	}
+	if l.state.Chosen = ""; l.extended && l.worker == nil {
+		l.state.Drops = 0 // the user has seen the drop, and wants to go on
+	}
+	l.clock.started = time.Now().Add(-time.Duration(state.Seconds * float64(time.Second)))
+	l.clock.scoring = time.Duration(state.ScoringSeconds * float64(time.Second))
+	return l.dir.Rewind(l.state)
+}

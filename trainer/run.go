@@ -1,0 +1,148 @@
+package trainer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/report"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/worker"
+)
+
+// A worker that is lost more often than this without finishing a step will not do better next time.
+const mostRestartsInARow = 3
+
+func (j *Job) newLoop() *loop {
+	l := &loop{Job: j, show: display.New(j.progress), told: map[string]bool{}, clock: clock{started: time.Now()}}
+	l.state.Status = run.Running
+	for _, notice := range j.Notices {
+		l.show.Notice(notice)
+	}
+	return l
+}
+
+// Run trains. However it ends, the run directory holds what the finished steps learned, and can be resumed.
+func (j *Job) Run(ctx context.Context) (result Result, err error) {
+	l := j.newLoop()
+	defer l.show.Clear()
+	defer j.closeRewards()
+	cheats, err := j.probe(ctx)
+	if err != nil {
+		return Result{}, usage.Errorf("%w", err)
+	}
+	for _, cheat := range cheats {
+		if !j.lastStage().given {
+			l.show.Printf("Warning: the reward can be cheated: %s", cheat)
+		}
+	}
+	unlock, err := l.open()
+	if err != nil {
+		return Result{}, err
+	}
+	defer unlock()
+	if l.state.Status == run.Done && !l.extended && l.dir.ReadJSON(run.ResultFile, &result) == nil {
+		l.show.Printf("%s is finished; a higher --steps would extend it.", l.dir)
+		return result, nil
+	}
+	result, err = l.supervise(ctx)
+	if err != nil && l.resumed == nil && !l.told["plan"] {
+		// Nothing was run, so the same command must work once the cause is mended.
+		unlock()
+		return Result{}, errors.Join(err, os.RemoveAll(string(l.dir)))
+	}
+	return result, l.finish(ctx, err)
+}
+
+// open claims the run's folder, and takes up its state if it has one.
+func (l *loop) open() (unlock func(), err error) {
+	if l.dir = run.Dir(l.options.Out); l.resumed == nil {
+		name := run.NewName(run.Root, strings.ReplaceAll(l.options.Algo, ",", "-"))
+		if l.dir, err = run.Create(cmp.Or(l.options.Out, name)); err != nil {
+			return nil, err
+		}
+	}
+	if unlock, err = l.dir.Lock(); err != nil {
+		return nil, err
+	}
+	if l.resumed != nil {
+		err = l.recover()
+	} else if err = run.CheckFree(string(l.dir)); err == nil { // another process may have come and gone
+		err = l.dir.WriteJSON(run.InfoFile, l.description())
+	}
+	if err != nil {
+		unlock()
+	}
+	return unlock, err
+}
+
+// supervise trains, and after losing the worker starts again from what is on disk.
+func (l *loop) supervise(ctx context.Context) (result Result, err error) {
+	log, err := os.OpenFile(l.dir.Path(run.LogFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return Result{}, err
+	}
+	defer log.Close()
+	if l.reporter, err = report.Start(ctx, l.options.Report, l.dir, l.show); err != nil {
+		return Result{}, err
+	}
+	defer l.reporter.Close()
+	for restarts := 0; ; restarts++ {
+		from := l.state.Step
+		err = l.withWorker(ctx, log, func(ctx context.Context) (err error) {
+			if err = l.describe(); err == nil {
+				result, err = l.train(ctx)
+			}
+			return err
+		})
+		if l.state.Step > from {
+			restarts = 0
+		}
+		if !errors.Is(err, worker.ErrLost) || restarts == mostRestartsInARow || ctx.Err() != nil {
+			return result, err
+		}
+		cause, _, _ := strings.Cut(err.Error(), "; its last log lines")
+		l.show.Notice(fmt.Sprintf("%s; see %s. Starting again after step %d.", cause, log.Name(), l.state.Step))
+		if err := l.recover(); err != nil {
+			return Result{}, err
+		}
+	}
+}
+
+// withWorker calls do with a context that ends if the worker is lost, which is then the error.
+func (l *loop) withWorker(ctx context.Context, log io.Writer, do func(context.Context) error) (err error) {
+	if l.worker, ctx, err = worker.Start(ctx, l.workerConfig(), l.show, log); err != nil {
+		return err
+	}
+	defer l.worker.Stop()
+	return l.worker.Explain(ctx, do(ctx))
+}
+
+func (l *loop) finish(ctx context.Context, failure error) error {
+	switch {
+	case failure == nil:
+		l.state.Status = run.Done
+	case ctx.Err() != nil:
+		l.state.Status = run.Interrupted
+	default:
+		l.state.Status = run.Failed
+	}
+	if err := l.dir.Finish(l.state); err != nil {
+		failure = cmp.Or(failure, fmt.Errorf("saving the run: %w", err))
+	}
+	if errors.Is(failure, syscall.ENOSPC) {
+		failure = fmt.Errorf("the disk is full; free some space, and resume: %w", failure)
+	}
+	if failure != nil && (l.state.Step > 0 || ctx.Err() != nil) {
+		l.show.Printf("Everything up to step %d is saved. Continue with: rltool train --resume %s", l.state.Step, l.dir)
+	}
+	return failure
+}
