@@ -80,5 +80,7 @@ func TestTheExampleRunsOnATinyModel(t *testing.T) {
 	if err := os.CopyFS(".", os.DirFS(filepath.Join(testkit.Root(), "examples", "own-reward"))); err != nil {
 		t.Fatal(err)
 	}
-	contains(t, rltool(t, 0, "train --config run.yaml --model ./tiny --steps 1").stderr, "r:brevity", "6 held-out problems after")
+	// A random model writes no sentence, so the example's reward is reached, and pays nothing.
+	contains(t, rltool(t, exitFailed, "train --config run.yaml --model ./tiny --steps 1 --out r").stderr, "6 held-out problems before", "the reward paid nothing")
+	contains(t, read("r/episodes/step-000001.jsonl"), `"brevity":0`)
 }
