@@ -21,8 +21,10 @@ var ErrContextFull = errors.New("the conversation is longer than the model's con
 // Sampling says how each turn is drawn. Temperature 0 is greedy.
 type Sampling struct {
 	Temperature float64
-	MaxTokens   int
-	Think       bool
+	// TopP, between 0 and 1, draws only from the likeliest tokens that add up to it. Zero means all.
+	TopP      float64
+	MaxTokens int
+	Think     bool
 }
 
 // A Call is a request, with what is needed to answer it token for token.

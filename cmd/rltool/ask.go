@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,12 +18,15 @@ import (
 
 func askCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "ask QUESTION",
-		Short: "Run an agent once, and print what it did",
-		Long:  "Run an agent once, and print what it did.\n\nWithout --run, --model or --server it asks the newest run, or else the default model.",
+		Use:   "ask [QUESTION]",
+		Short: "Run an agent once and print what it did, or chat with it",
+		Long: `Run an agent once and print what it did, or without a question chat with it.
+
+Without --run, --model or --server it asks the newest run, or else the default model.`,
 		Example: `  rltool ask "What is 48213 * 977?" --tools calculator
-  rltool ask "Name a prime above 90." --server http://localhost:8000`,
-		Args: arguments(1, 1),
+  rltool ask "Name a prime above 90." --server http://localhost:8000
+  rltool ask --run runs/mine`,
+		Args: arguments(0, 1),
 	}
 	f := cmd.Flags()
 	runName := f.String("run", "", "the run whose adapter answers")
@@ -31,37 +35,34 @@ func askCommand() *cobra.Command {
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if strings.TrimSpace(args[0]) == "" {
+		if len(args) > 0 && strings.TrimSpace(args[0]) == "" {
 			return usage.Errorf("the question is empty")
 		}
 		if err := s.choose(*runName); err != nil {
 			return err
 		}
-		var episode rollout.Episode
-		err := s.use(cmd.Context(), display.New(cmd.ErrOrStderr()), func(ctx context.Context, runner rollout.Runner) error {
-			episode = runner.Episode(ctx, dataset.Problem{Question: args[0]}, s.Seed)
-			return context.Cause(ctx)
+		return s.use(cmd.Context(), display.New(cmd.ErrOrStderr()), func(ctx context.Context, runner rollout.Runner) error {
+			if len(args) == 0 {
+				return chat(ctx, cmd, runner, s.Seed, *asJSON)
+			}
+			return printEpisode(ctx, cmd.OutOrStdout(), runner.Episode(ctx, dataset.Problem{Question: args[0]}, s.Seed), 0, *asJSON)
 		})
-		if err != nil {
-			return err
-		}
-		if episode.Stop == rollout.StopFailed {
-			return errors.New(episode.Error)
-		}
-		if *asJSON {
-			return printJSON(cmd.OutOrStdout(), map[string]any{
-				"answer": episode.Output, "turns": len(episode.Turns), "tool_calls": len(episode.ToolCalls()),
-				"stop": episode.Stop, "messages": episode.Messages(len(episode.Turns) - 1),
-			})
-		}
-		printTrace(cmd.OutOrStdout(), episode)
-		return nil
 	}
 	return cmd
 }
 
-func printTrace(out io.Writer, episode rollout.Episode) {
-	for _, message := range episode.Messages(len(episode.Turns) - 1) {
+// printEpisode leaves out the first messages of a trace, which the user has seen.
+func printEpisode(ctx context.Context, out io.Writer, episode rollout.Episode, seen int, asJSON bool) error {
+	if episode.Stop == rollout.StopFailed {
+		return cmp.Or(context.Cause(ctx), errors.New(episode.Error))
+	}
+	messages := episode.Messages(len(episode.Turns) - 1)
+	if asJSON {
+		return printJSON(out, map[string]any{
+			"answer": episode.Output, "turns": len(episode.Turns), "tool_calls": len(episode.ToolCalls()), "stop": episode.Stop, "messages": messages,
+		})
+	}
+	for _, message := range messages[min(seen, len(messages)):] {
 		if message.Content != "" {
 			printMessage(out, message.Role, message.Content)
 		}
@@ -75,6 +76,7 @@ func printTrace(out io.Writer, episode rollout.Episode) {
 	case rollout.StopToolCall:
 		fmt.Fprintln(out, "No answer: the model was still calling tools. Raise --max-turns.")
 	}
+	return nil
 }
 
 func printMessage(out io.Writer, role, text string) {

@@ -24,9 +24,13 @@ func modelFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.StringVar(&o.Precision, "precision", o.Precision, "auto (whichever is faster here), bf16 or fp32")
 	f.StringVar(&o.Quant, "quant", o.Quant, "none, 8bit or 4bit: hold the base model in less memory, and run slower")
 	f.Float64Var(&o.Memory, "memory", 0, "the gigabytes to plan for, on the device (default: what is free)")
-	f.BoolVar(&o.TrustRemoteCode, "trust-remote-code", false, "run the Python code that comes with the model")
+	trustFlag(f, &o.TrustRemoteCode)
 	f.DurationVar(&o.Timeout, "timeout", o.Timeout, "how long the worker may go without progress, or a server take over one reply")
 	pythonFlag(f, &o.Python)
+}
+
+func trustFlag(f *pflag.FlagSet, trust *bool) {
+	f.BoolVar(trust, "trust-remote-code", false, "run the Python code that comes with the model")
 }
 
 func serverFlag(f *pflag.FlagSet, url *string) {
@@ -61,11 +65,15 @@ func rewardFlags(f *pflag.FlagSet, o *trainer.Options) {
 func agentFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.StringVar(&o.Agent, "agent", "", "direct or tool (default tool for wordmath or with --tools, else direct)")
 	f.StringVar(&o.Tools, "tools", "", "the agent's tools: calculator")
+	replyFlags(f, o)
+	f.IntVar(&o.MaxTurns, "max-turns", o.MaxTurns, "the most replies in an episode")
+	f.Uint64Var(&o.Seed, "seed", 0, "seeds sampling, and in training the order of problems and the adapter")
+}
+
+func replyFlags(f *pflag.FlagSet, o *trainer.Options) {
 	systemFlag(f, o)
 	f.IntVar(&o.MaxTokens, "max-tokens", 0, "the longest reply, per turn (default 512, or 2048 with --think)")
-	f.IntVar(&o.MaxTurns, "max-turns", o.MaxTurns, "the most replies in an episode")
 	f.BoolVar(&o.Think, "think", false, "let a reasoning model think before it answers")
-	f.Uint64Var(&o.Seed, "seed", 0, "seeds sampling, and in training the order of problems and the adapter")
 }
 
 func systemFlag(f *pflag.FlagSet, o *trainer.Options) {

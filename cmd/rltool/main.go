@@ -8,11 +8,14 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/python"
 	"github.com/rltool/rltool/internal/usage"
 )
 
@@ -28,10 +31,12 @@ func main() {
 	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int) {
+func init() { cobra.EnableCommandSorting = false } // they are listed as a user meets them
+
+func rootCommand() *cobra.Command {
 	root := group("rltool", "Train language-model agents by reinforcement learning",
 		trainCommand(), evalCommand(), compareCommand(), curvesCommand(), uiCommand(), doctorCommand(),
-		askCommand(), dataCommand(), gradeCommand(), rescoreCommand())
+		runsCommand(), askCommand(), serveCommand(), exportCommand(), dataCommand(), gradeCommand(), rescoreCommand())
 	root.Long = root.Short + `.
 
 Results go to standard output, and progress to standard error.
@@ -39,6 +44,15 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or input, 130 interrupted.`
 	root.Example = "  rltool train --algo grpo --gen 4\n  rltool eval\n  rltool curves"
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(flagError)
+	if build, ok := debug.ReadBuildInfo(); ok {
+		root.Version = fmt.Sprintf("%s (%s/%s, TRL %s)", build.Main.Version, runtime.GOOS, runtime.GOARCH, python.LockedVersion("trl"))
+	}
+	addCompletions(root)
+	return root
+}
+
+func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int) {
+	root := rootCommand()
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

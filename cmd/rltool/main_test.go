@@ -148,7 +148,9 @@ func TestBadInputExitsWithTwoBeforeAModelLoads(t *testing.T) {
 		"doctor --gen 1":                                      {"--gen 1"},
 		"doctor --device tpu":                                 {`"tpu"`},
 		"doctor --server 8000":                                {"http://"},
-		"ask":                                                 {"QUESTION"},
+		"ask a b":                                             {"QUESTION"},
+		"export":                                              {"rltool train"},
+		"serve --host 0.0.0.0":                                {"RLTOOL_API_KEY"},
 		"fly":                                                 {`"fly"`, "train"},
 	} {
 		out := rltool(t, exitUsage, line)

@@ -113,10 +113,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 
 // The fixture was stored by the first release, and must never be made again. Only its paths were edited, to be relative.
 func TestARunOfFormatOneOpensResumesEvaluatesAndPlots(t *testing.T) {
-	fixture := os.DirFS(filepath.Join(testkit.Root(), "cmd", "rltool", "testdata", "format-1"))
-	if t.Chdir(t.TempDir()); os.CopyFS(".", fixture) != nil {
-		t.Fatal("the fixture could not be copied")
-	}
+	withStoredRun(t)
 	contains(t, rltool(t, 0, "curves run").stdout, "16 steps", "accuracy: ", "loss: ")
 	has(t, decode(t, rltool(t, 0, "compare run scores --json").stdout), map[string]any{"n": 4, "difference": 0})
 	has(t, decode(t, rltool(t, 0, "rescore run --reward accuracy --json").stdout), map[string]any{"episodes": 16})

@@ -18,7 +18,7 @@ func trainCommand() *cobra.Command {
 		Short: "Train a LoRA adapter, and say whether the model improved",
 		Example: `  rltool train --algo grpo --gen 4
   rltool train --data wordmath --algo sft,grpo --time 20m
-  rltool train --init runs/sft --algo dapo --kl 0.01
+  rltool train --init runs/first --algo dapo --kl 0.01
   rltool train --model Qwen/Qwen3-0.6B --data problems.jsonl --out runs/mine
   rltool train --resume runs/mine`,
 		Args: arguments(0, 0),

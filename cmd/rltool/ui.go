@@ -1,19 +1,17 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"math"
 	"net"
 	"net/http"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/loopback"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/ui"
 	"github.com/rltool/rltool/internal/usage"
@@ -61,12 +59,7 @@ func servePage(cmd *cobra.Command, page http.Handler, port uint16) error {
 	if err != nil {
 		return usage.Errorf("%w; give another --port, or none", err)
 	}
-	server := &http.Server{Handler: page, ReadHeaderTimeout: 10 * time.Second}
-	defer context.AfterFunc(cmd.Context(), func() { _ = server.Close() })()
 	fmt.Fprintf(cmd.OutOrStdout(), "http://%s/\n", listener.Addr())
 	fmt.Fprintln(cmd.ErrOrStderr(), "Open that address in a browser. Ctrl-C stops.")
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return loopback.Serve(cmd.Context(), listener, page)
 }

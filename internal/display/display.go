@@ -79,6 +79,12 @@ func (d *Display) Counter(label string) func(done, total int) {
 	}
 }
 
+// Download returns a function that reports the bytes of a download. Nothing shows until it is called.
+func (d *Display) Download() func(done, total int) {
+	count := sync.OnceValue(func() func(int, int) { return d.Counter("Downloading, in MB") })
+	return func(done, total int) { count()(done/1e6, total/1e6+1) }
+}
+
 // Clear removes the bar.
 func (d *Display) Clear() {
 	d.mu.Lock()

@@ -68,7 +68,7 @@ func Worker(ctx context.Context, config worker.Config, status func(string)) []Ch
 	named := config.Python != "" || os.Getenv("RLTOOL_PYTHON") != ""
 	interpreter, err := python.Find(ctx, config.Python, status)
 	var found worker.Environment
-	rebuild := "python3 -m pip install uv; or, without Python, install uv from https://docs.astral.sh/uv/"
+	var rebuild string // an environment that could not be built names its remedy
 	if err == nil {
 		rebuild = shellquote.Join("rm", "-r", filepath.Dir(filepath.Dir(interpreter))) + "; it is then built again"
 		found, err = worker.Examine(ctx, config, interpreter)

@@ -6,11 +6,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 	"time"
@@ -20,13 +18,6 @@ import (
 	"github.com/rltool/rltool/internal/cache"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/scripts"
-)
-
-const cpuIndex = "https://download.pytorch.org/whl/cpu"
-
-var (
-	gpuPackages = regexp.MustCompile(`(?m)^(nvidia-|cuda-|triton==).*\n`)
-	torchPin    = regexp.MustCompile(`(?m)^torch==\S+`)
 )
 
 // Find returns the interpreter that is named, or $RLTOOL_PYTHON, or else that of the locked
@@ -58,9 +49,10 @@ func locked(ctx context.Context, lockFile, size string, status func(string)) (st
 	if err != nil {
 		return "", err
 	}
-	env, err := buildOnce(ctx, "env", lock, func(dir string) error {
+	waiting := func() { status("Waiting for another rltool to build the Python environment") }
+	env, err := buildOnce(ctx, "env", lock, waiting, func(dir string) error {
 		status("Building a Python environment, once, in " + dir + " (" + size + ")")
-		return install(ctx, dir, lock)
+		return (&installation{dir: dir, status: status}).install(ctx, lock)
 	})
 	return interpreter(env), err
 }
@@ -87,23 +79,29 @@ func unpack(ctx context.Context) (string, error) {
 		}
 		content = append(append(content, name...), source...)
 	}
-	return buildOnce(ctx, "scripts", content, func(dir string) error { return os.CopyFS(dir, scripts.Files) })
+	return buildOnce(ctx, "scripts", content, func() {}, func(dir string) error { return os.CopyFS(dir, scripts.Files) })
 }
 
 // buildOnce returns a cache folder named after content. The marker is written last, so an
 // interrupted build starts again, and the lock makes a second process wait for the first.
-func buildOnce(ctx context.Context, kind string, content []byte, build func(dir string) error) (string, error) {
+func buildOnce(ctx context.Context, kind string, content []byte, waiting func(), build func(dir string) error) (string, error) {
 	parent, err := cache.Dir(kind)
 	if err != nil {
 		return "", err
 	}
 	dir := filepath.Join(parent, fmt.Sprintf("%.6x", sha256.Sum256(content)))
+	marker := filepath.Join(dir, ".complete")
+	if _, err := os.Stat(marker); err == nil {
+		return dir, nil // without the lock, so that a finished cache may be read-only
+	}
 	lock := flock.New(dir + ".lock")
+	if free, err := lock.TryLock(); err == nil && !free {
+		waiting()
+	}
 	if _, err := lock.TryLockContext(ctx, 200*time.Millisecond); err != nil {
 		return "", err
 	}
 	defer lock.Close()
-	marker := filepath.Join(dir, ".complete")
 	if _, err := os.Stat(marker); err == nil {
 		return dir, nil
 	}
@@ -114,74 +112,6 @@ func buildOnce(ctx context.Context, kind string, content []byte, build func(dir 
 		return "", err
 	}
 	return dir, os.WriteFile(marker, nil, 0o644)
-}
-
-func install(ctx context.Context, dir string, lock []byte) error {
-	create, add, err := installer(ctx, dir)
-	if err != nil {
-		return err
-	}
-	if err := runStep(ctx, create); err != nil {
-		return err
-	}
-	if torchPin.Match(lock) && wantsCPUBuild(ctx) && runStep(ctx, add, "--index-url", cpuIndex, string(torchPin.Find(lock))) == nil {
-		lock = gpuPackages.ReplaceAll(lock, nil)
-	}
-	requirements := filepath.Join(dir, "requirements.txt")
-	if err := os.WriteFile(requirements, lock, 0o644); err != nil {
-		return err
-	}
-	return runStep(ctx, add, "-r", requirements)
-}
-
-// installer returns the commands that create an environment and add packages to it.
-func installer(ctx context.Context, dir string) (create, add []string, err error) {
-	if uv, err := exec.LookPath("uv"); err == nil {
-		return []string{uv, "venv", "--no-project", "--python", ">=3.11", dir},
-			[]string{uv, "pip", "install", "--no-deps", "--python", interpreter(dir)}, nil
-	}
-	for _, name := range []string{"python3", "python", "python3.13", "python3.12", "python3.11"} {
-		if runStep(ctx, []string{name, "-c", "import sys; sys.exit(sys.version_info < (3, 11))"}) == nil {
-			return []string{name, "-m", "venv", dir},
-				[]string{interpreter(dir), "-m", "pip", "install", "--no-deps", "--no-compile"}, nil
-		}
-	}
-	return nil, nil, fmt.Errorf("found neither Python 3.11 or later nor uv; install one of them, or set RLTOOL_PYTHON")
-}
-
-// wantsCPUBuild is true where PyPI's PyTorch would bring gigabytes of CUDA for nothing.
-func wantsCPUBuild(ctx context.Context) bool {
-	if _, err := exec.LookPath("nvidia-smi"); err == nil || runtime.GOOS != "linux" {
-		return false
-	}
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodHead, cpuIndex+"/torch/", nil)
-	if err != nil {
-		return false
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK
-}
-
-func runStep(ctx context.Context, command []string, args ...string) error {
-	var log tail
-	cmd := exec.CommandContext(ctx, command[0], append(command[1:], args...)...)
-	cmd.Stdout, cmd.Stderr = &log, &log
-	cmd.WaitDelay = time.Second
-	release, err := startTethered(cmd)
-	if err == nil {
-		err = cmd.Wait()
-		release()
-	}
-	if err != nil {
-		return fmt.Errorf("building the Python environment: %s: %w\n%s", cmd, err, &log)
-	}
-	return nil
 }
 
 func interpreter(env string) string {

@@ -34,7 +34,8 @@ func Module(ctx context.Context, interpreter, module string, args ...string) (*e
 	if own := os.Getenv("PYTHONPATH"); own != "" {
 		dir += string(filepath.ListSeparator) + own
 	}
-	cmd.Env = append(cmd.Env, "PYTHONUTF8=1", "PYTHONUNBUFFERED=1", "PYTHONPATH="+dir)
+	// Where bytecode may not be kept, every start compiles the libraries again.
+	cmd.Env = append(cmd.Env, "PYTHONDONTWRITEBYTECODE=", "PYTHONUTF8=1", "PYTHONUNBUFFERED=1", "PYTHONPATH="+dir)
 	return cmd, nil
 }
 

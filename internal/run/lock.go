@@ -3,6 +3,7 @@ package run
 import (
 	"encoding/json"
 	"maps"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -25,6 +26,14 @@ func (d Dir) Lock() (unlock func(), err error) {
 		return nil, usage.Errorf("another rltool is writing to %s; wait for it, or stop it", d)
 	}
 	return func() { _ = lock.Close() }, nil
+}
+
+// InUse says whether a process holds the folder.
+func (d Dir) InUse() bool {
+	lock := flock.New(d.Path(lockFile), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return err == nil && !free
 }
 
 // Differences names the JSON fields in which two sets of options differ, spelled as flags are.

@@ -2,6 +2,7 @@ package testkit
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 )
 
 // ActAsWorker turns a test binary that was started in Python's place into a scripted worker,
@@ -34,14 +36,25 @@ import (
 //	hangs            answers nothing
 //
 // A text is a token for each character, but "#### 7" is sampled as the one id 7000.
+// $SCRIPTED_GOLDS names a JSON file of other right answers, by question, and $SCRIPTED_REAL_PYTHON runs py: rewards.
 func ActAsWorker() {
 	if !slices.ContainsFunc(os.Args, func(arg string) bool { return strings.HasPrefix(arg, "rltool_worker") }) {
 		return
 	}
+	if python := os.Getenv("SCRIPTED_REAL_PYTHON"); python != "" && slices.Contains(os.Args, "rltool_worker.rewards") {
+		panic(syscall.Exec(python, append([]string{python}, os.Args[1:]...), os.Environ()))
+	}
 	stdin := bufio.NewReader(os.Stdin)
+	settings := Must(stdin.ReadBytes('\n'))
+	if slices.Contains(os.Args, "rltool_worker.export") {
+		actAsExporter(settings)
+	}
 	var w scriptedWorker
-	if err := json.Unmarshal(Must(stdin.ReadBytes('\n')), &w); err != nil {
+	if err := json.Unmarshal(settings, &w); err != nil {
 		panic(err)
+	}
+	if path := os.Getenv("SCRIPTED_GOLDS"); path != "" {
+		_ = json.Unmarshal(Must(os.ReadFile(path)), &w.golds)
 	}
 	fmt.Fprintln(os.Stderr, "pid", os.Getpid())
 	if w.Model == "dies-loading" {
@@ -71,6 +84,7 @@ func die() {
 
 type scriptedWorker struct {
 	Token, Model string
+	golds        map[string]string
 	stalled      atomic.Bool
 	// served has the weights of each adapter, by its name.
 	served sync.Map
@@ -85,6 +99,7 @@ type workerRequest struct {
 	LoRAName          string `json:"lora_name"`
 	LoRAPath          string `json:"lora_path"`
 	Seed              int
+	Prompt            []rune
 	Temperature       float64
 	Messages          []struct{ Role, Content string }
 	Rows              []struct{ Trained []bool }
@@ -147,7 +162,7 @@ func (w *scriptedWorker) complete(out io.Writer, request workerRequest) {
 	}
 	text, id := "#### 8", 8000
 	if right {
-		text, id = "#### 7", 7000
+		text, id = "#### "+cmp.Or(w.golds[string(request.Prompt)], "7"), 7000
 	}
 	finish := "stop"
 	if w.Model == "rambles" && policy.Updates > 0 {

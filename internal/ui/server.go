@@ -3,10 +3,10 @@ package ui
 import (
 	"encoding/json"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 
+	"github.com/rltool/rltool/internal/loopback"
 	"github.com/rltool/rltool/internal/run"
 )
 
@@ -39,8 +39,7 @@ func Handler(named []run.Dir) http.Handler {
 		}
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Another site can point its own name at the loopback address, but cannot hide that name.
-		if host := (&url.URL{Host: r.Host}).Hostname(); !slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, host) {
+		if !loopback.Named(r) {
 			http.Error(w, "open this page as localhost or 127.0.0.1", http.StatusForbidden)
 			return
 		}

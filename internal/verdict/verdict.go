@@ -41,6 +41,24 @@ func Run(out io.Writer, r trainer.Result) {
 	}
 }
 
+// Brief returns a run's finding in a few words.
+func Brief(r trainer.Result) string {
+	brief := func(name string, sign float64, m *eval.MeanComparison) string {
+		return fmt.Sprintf("%s: %s %.3f -> %.3f, p = %.2g", finding("Improved", "Got worse", sign*(m.After-m.Before), m.PValue), name, m.Before, m.After, m.PValue)
+	}
+	switch {
+	case r.HeldOut != nil:
+		return fmt.Sprintf("%s: %.1f%% -> %.1f%% of %d, p = %.2g", finding("Improved", "Got worse", r.Difference, r.PValue), 100*r.Before, 100*r.After, r.N, r.PValue)
+	case r.Reward != nil:
+		return brief("reward", 1, r.Reward)
+	case r.Loss != nil:
+		return brief("loss", -1, r.Loss)
+	case r.Margin != nil:
+		return brief("margin", 1, r.Margin)
+	}
+	return "Not known: nothing was held out"
+}
+
 func finding(better, worse string, gain, p float64) string {
 	switch {
 	case p >= 0.05:

@@ -62,11 +62,8 @@ func Start(ctx context.Context, config Config, show *display.Display, log io.Wri
 	if err != nil {
 		return nil, nil, err
 	}
-	cmd.Env = append(cmd.Env,
-		// Where bytecode may not be kept, every start compiles the libraries again.
-		"PYTHONDONTWRITEBYTECODE=",
-		// oneDNN and PyTorch each keep kernels for 1,024 shapes, most of which never come again: 0.7 GB.
-		"ONEDNN_PRIMITIVE_CACHE_CAPACITY=256", "LRU_CACHE_CAPACITY=256")
+	// oneDNN and PyTorch each keep kernels for 1,024 shapes, most of which never come again: 0.7 GB.
+	cmd.Env = append(cmd.Env, "ONEDNN_PRIMITIVE_CACHE_CAPACITY=256", "LRU_CACHE_CAPACITY=256")
 	w := &Worker{model: config.Model}
 	if w.process, err = python.Start("the worker", cmd, log); err != nil {
 		return nil, nil, err
@@ -96,7 +93,7 @@ func (w *Worker) connect(ctx context.Context, config Config, show *display.Displ
 	}
 	show.Printf("Loading %s", config.Model)
 	defer show.Clear()
-	var downloaded func(done, total int)
+	downloaded := show.Download()
 	for {
 		var message struct {
 			Download *struct{ Done, Total int }
@@ -116,10 +113,7 @@ func (w *Worker) connect(ctx context.Context, config Config, show *display.Displ
 		case message.Refusal != "":
 			return usage.Errorf("%s", message.Refusal)
 		case message.Download != nil:
-			if downloaded == nil {
-				downloaded = show.Counter("Downloading, in MB")
-			}
-			downloaded(message.Download.Done/1e6, message.Download.Total/1e6+1)
+			downloaded(message.Download.Done, message.Download.Total)
 		default:
 			w.Info = message.Info
 			// No timeout: waiting in the worker's queue is no fault, and watch notices a hang.

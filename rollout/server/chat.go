@@ -11,6 +11,7 @@ import (
 
 	"github.com/sashabaranov/go-openai"
 
+	"github.com/rltool/rltool/internal/wire"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -40,15 +41,15 @@ func (p *chatPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Tur
 
 func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
 	e := exchange{fields: map[string]any{
-		"model": p.model, "temperature": call.Temperature, "messages": wireMessages(call.Messages, argumentsAsText),
+		"model": p.model, "temperature": call.Temperature, "messages": wire.Messages(call.Messages),
 		"max_tokens": call.MaxTokens, // Ollama ignores its successor, max_completion_tokens
 	}}
-	request := openai.ChatCompletionRequest{Model: anyModel, TopP: 1, Seed: new(int(call.Seed))}
+	request := openai.ChatCompletionRequest{Model: anyModel, TopP: float32(cmp.Or(call.TopP, 1)), Seed: new(int(call.Seed))}
 	if len(call.Tools) > 0 {
-		e.fields["tools"] = wireTools(call.Tools)
+		e.fields["tools"] = wire.Tools(call.Tools)
 	}
 	if !p.strict.Load() {
-		request.ChatTemplateKwargs = templateOptions(call.Sampling)
+		request.ChatTemplateKwargs = wire.TemplateOptions(call.Sampling)
 	}
 	// go-openai cannot decode arguments that come as an object, which some servers send.
 	_, err := p.client.openai.CreateChatCompletion(e.in(ctx), request)

@@ -90,31 +90,39 @@ func (c *Client) OnlyModel(ctx context.Context) (string, error) {
 // Post sends JSON that go-openai does not cover, such as /tokenize's, and decodes the reply unless it is nil.
 // It tries once, since such a route may change the server's state.
 func (c *Client) Post(ctx context.Context, route string, request, reply any) error {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return err
-	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.root+route, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	post.Header.Set("Content-Type", "application/json")
-	post.Header.Set("Authorization", "Bearer "+c.config.APIKey)
-	response, err := c.http.Do(post)
+	response, err := c.post(ctx, route, request)
 	if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	if body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+	if err != nil || reply == nil {
 		return err
 	}
-	if response.StatusCode != http.StatusOK {
-		return refusalOf(response, body)
-	}
-	if reply == nil {
-		return nil
-	}
 	return json.Unmarshal(body, reply)
+}
+
+// post returns a response that is no refusal, with its body still to be read.
+func (c *Client) post(ctx context.Context, route string, request any) (*http.Response, error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.root+route, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	post.Header.Set("Content-Type", "application/json")
+	post.Header.Set("Authorization", "Bearer "+c.config.APIKey)
+	response, err := c.http.Do(post)
+	if err != nil || response.StatusCode == http.StatusOK {
+		return response, err
+	}
+	defer response.Body.Close()
+	if body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
+		return nil, err
+	}
+	return nil, refusalOf(response, body)
 }
 
 // An exchange carries what go-openai cannot: request fields that it lacks or drops at zero, such

@@ -25,6 +25,10 @@ type refusal struct {
 
 func (r refusal) Error() string { return fmt.Sprintf("%.500s (HTTP %d)", r.message, r.status) }
 
+func (r refusal) Status() int { return r.status }
+
+func (r refusal) Is(target error) bool { return target == rollout.ErrContextFull && r.contextFull() }
+
 func refusalOf(response *http.Response, body []byte) refusal {
 	var nested struct{ Error struct{ Message string } }
 	_ = json.Unmarshal(body, &nested) // any other shape is quoted whole

@@ -1,12 +1,14 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/sashabaranov/go-openai"
 
+	"github.com/rltool/rltool/internal/wire"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -40,7 +42,7 @@ func (p TokenPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Tur
 }
 
 func (p TokenPolicy) render(ctx context.Context, call rollout.Call) ([]int, error) {
-	request := templateInput(call.Request, call.Sampling)
+	request := wire.TemplateInput(call.Request, call.Sampling)
 	if last := len(call.History) - 1; last >= 0 {
 		request["after"], request["after_cut_off"] = call.Known-1, call.History[last].Reply.CutOff
 	}
@@ -54,7 +56,7 @@ func (p TokenPolicy) Transcribe(ctx context.Context, conversation rollout.Reques
 	var response struct {
 		Turns []struct{ Prompt, Reply []int }
 	}
-	if err := p.Renderer.Post(ctx, "/transcribe", templateInput(conversation, sampling), &response); err != nil {
+	if err := p.Renderer.Post(ctx, "/transcribe", wire.TemplateInput(conversation, sampling), &response); err != nil {
 		return rollout.Episode{}, err
 	}
 	episode, from := rollout.Episode{Stop: rollout.StopAnswer}, 0
@@ -74,14 +76,6 @@ func (p TokenPolicy) Transcribe(ctx context.Context, conversation rollout.Reques
 	return episode, nil
 }
 
-func templateInput(request rollout.Request, sampling rollout.Sampling) map[string]any {
-	return map[string]any{
-		"messages":             wireMessages(request.Messages, argumentsAsObject),
-		"tools":                wireTools(request.Tools),
-		"chat_template_kwargs": templateOptions(sampling),
-	}
-}
-
 // A completion states every setting, or vLLM would take it from the model's generation_config.json.
 // go-openai can neither send ids nor return them.
 type completion struct {
@@ -99,6 +93,7 @@ type completion struct {
 	Logprobs          int     `json:"logprobs"`
 	ReturnTokenIDs    bool    `json:"return_token_ids"`
 	SkipSpecialTokens bool    `json:"skip_special_tokens"`
+	Stream            bool    `json:"stream,omitempty"`
 }
 
 type completionReply struct {
@@ -113,12 +108,23 @@ type completionReply struct {
 	Usage *openai.Usage `json:"usage"`
 }
 
+func (p TokenPolicy) completion(call rollout.Call, prompt []int) completion {
+	return completion{
+		Model: p.Model, Prompt: prompt, MaxTokens: call.MaxTokens, Seed: call.Seed, Temperature: call.Temperature,
+		TopP: cmp.Or(call.TopP, 1), TopK: -1, RepetitionPenalty: 1, ReturnTokenIDs: true,
+	}
+}
+
+func (p TokenPolicy) parser() toolParser {
+	if p.ToolFormat == "llama3" {
+		return parseLlama3
+	}
+	return parseHermes
+}
+
 func (p TokenPolicy) complete(ctx context.Context, call rollout.Call, prompt []int) (rollout.Turn, error) {
 	var response completionReply
-	err := p.Server.Post(ctx, "/v1/completions", completion{
-		Model: p.Model, Prompt: prompt, MaxTokens: call.MaxTokens, Seed: call.Seed, Temperature: call.Temperature,
-		TopP: 1, TopK: -1, RepetitionPenalty: 1, ReturnTokenIDs: true,
-	}, &response)
+	err := p.Server.Post(ctx, "/v1/completions", p.completion(call, prompt), &response)
 	if err != nil {
 		return rollout.Turn{}, err
 	}
@@ -138,10 +144,6 @@ func (p TokenPolicy) complete(ctx context.Context, call rollout.Call, prompt []i
 	if len(turn.Logprobs) != turn.Tokens {
 		turn.Logprobs = nil // with one missing, none can be matched to its id
 	}
-	parse := parseHermes
-	if p.ToolFormat == "llama3" {
-		parse = parseLlama3
-	}
-	turn.Reply, err = newReply(choice.Text, choice.FinishReason, call, parse)
+	turn.Reply, err = newReply(choice.Text, choice.FinishReason, call, p.parser())
 	return turn, err
 }

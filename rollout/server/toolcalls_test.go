@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rltool/rltool/internal/wire"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -53,7 +54,7 @@ func FuzzToolCalls(f *testing.F) {
 					t.Errorf("%+v passed as sound", call)
 				}
 			}
-			if _, err := json.Marshal(wireMessages([]rollout.Message{{Content: content, ToolCalls: calls}}, argumentsAsObject)); err != nil {
+			if _, err := json.Marshal(wire.TemplateInput(rollout.Request{Messages: []rollout.Message{{Content: content, ToolCalls: calls}}}, rollout.Sampling{})); err != nil {
 				t.Errorf("the reply cannot be sent back: %v", err)
 			}
 		}

@@ -11,64 +11,12 @@ from pathlib import Path
 from typing import Any
 from urllib.request import Request, urlopen
 
-import gguf
-import torch
-from huggingface_hub import snapshot_download
-from safetensors.torch import load_file
-from transformers import AutoTokenizer
+from transformers import AutoModelForCausalLM
+
+from rltool_worker import download, gguf_file
+from rltool_worker.chat import Chat
 
 MAX_TOKENS = 32  # most replies are longer, so both batches stay full
-TENSORS = {
-    "model.embed_tokens": "token_embd",
-    "model.norm": "output_norm",
-    "model.layers": "blk",
-    "post_attention_layernorm": "ffn_norm",
-    "input_layernorm": "attn_norm",
-    "self_attn.o_proj": "attn_output",
-    **{f"self_attn.{side}_proj": f"attn_{side}" for side in "qkv"},
-    "shared_mlp.output_linear": "ffn_down",
-}
-
-
-def write_granite(folder: Path, path: Path, precision: str) -> None:
-    """conda-forge ships llama.cpp without its converter."""
-    config, out = json.loads((folder / "config.json").read_text()), gguf.GGUFWriter(path, "granite")
-    for add, key in [
-        (out.add_context_length, "max_position_embeddings"),
-        (out.add_embedding_length, "hidden_size"),
-        (out.add_block_count, "num_hidden_layers"),
-        (out.add_feed_forward_length, "shared_intermediate_size"),
-        (out.add_head_count, "num_attention_heads"),
-        (out.add_head_count_kv, "num_key_value_heads"),
-        (out.add_layer_norm_rms_eps, "rms_norm_eps"),
-        (out.add_rope_freq_base, "rope_theta"),
-        (out.add_attention_scale, "attention_multiplier"),
-        (out.add_embedding_scale, "embedding_multiplier"),
-        (out.add_residual_scale, "residual_multiplier"),
-        (out.add_logit_scale, "logits_scaling"),
-    ]:
-        add(config[key])
-    out.add_tokenizer_model("gpt2")
-    out.add_tokenizer_pre("dbrx")
-    out.add_token_list(AutoTokenizer.from_pretrained(folder).convert_ids_to_tokens(list(range(config["vocab_size"]))))
-    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(out)
-
-    head_size = config["hidden_size"] // config["num_attention_heads"]
-    for name, weight in load_file(folder / "model.safetensors").items():
-        for theirs, ours in TENSORS.items():
-            name = name.replace(theirs, ours)
-        if "attn_q" in name or "attn_k" in name:  # llama.cpp rotates neighbours, and Hugging Face halves
-            weight = weight.unflatten(0, (-1, 2, head_size // 2)).transpose(1, 2).flatten(0, 2)
-        names = dict.fromkeys(name.replace("shared_mlp.input_linear", half) for half in ("ffn_gate", "ffn_up"))
-        for own, part in zip(names, weight.chunk(len(names)), strict=True):
-            if part.dim() == 1 or precision == "fp32":
-                out.add_tensor(own, part.float().numpy())
-            else:
-                out.add_tensor(own, part.view(torch.uint8).numpy(), raw_dtype=gguf.GGMLQuantizationType.BF16)
-    out.write_header_to_file()
-    out.write_kv_data_to_file()
-    out.write_tensors_to_file()
-    out.close()
 
 
 def llama_tokens_a_second(model: Path, steps: list[list[list[int]]], flags: list[str]) -> float:
@@ -111,9 +59,9 @@ def main(work: Path) -> None:
         [json.loads(line)["turns"][0]["prompt_ids"] for line in path.read_text().splitlines()]
         for path in sorted(run.glob("episodes/step-*"))
     ]
-    write_granite(
-        Path(snapshot_download(info["options"]["model"], allow_patterns="config.json")), model, info["precision"]
-    )
+    folder = download.fetch(info["options"]["model"], lambda *_: None)
+    kind = {"fp32": "f32", "bf16": "bf16"}[info["precision"]]
+    gguf_file.write(AutoModelForCausalLM.from_pretrained(folder), Chat(folder), model, kind)
     ours = sum(step["tokens"] for step in timed) / sum(step["sample_seconds"] for step in timed)
     theirs = max(llama_tokens_a_second(model, steps, ["--flash-attn", fused]) for fused in ("on", "off"))
     print(

@@ -29,16 +29,15 @@ def adapted(base: Base, settings: LearnerSettings) -> Any:
         if isinstance(model.get_output_embeddings(), LoraLayer):
             raise Refusal("the adapter of --init also adapts the LM head, which rltool keeps frozen")
     else:
-        lora = LoraConfig(
-            r=settings.lora_rank, lora_alpha=settings.lora_alpha, target_modules="all-linear", task_type="CAUSAL_LM"
-        )
+        alpha: Any = settings.lora_alpha  # PEFT says int, and takes any number
+        lora = LoraConfig(r=settings.lora_rank, lora_alpha=alpha, target_modules="all-linear", task_type="CAUSAL_LM")
         model = get_peft_model(base.load(), lora)
     disable_dropout_in_model(model)
     for layer in model.modules():
         if isinstance(layer, LoraLayer):
             layer.cast_input_dtype_enabled = False  # autocast narrows the fp32 adapter instead
             if base.fast and base.quant == "none":
-                layer.forward = partial(add_in_place, layer)
+                layer.forward = partial(add_in_place, layer)  # type: ignore[attr-defined]
     return model.train()
 
 

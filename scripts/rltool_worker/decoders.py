@@ -2,6 +2,7 @@
 
 import random
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -24,6 +25,10 @@ class Sequence:
     max_length: int
     temperature: float
     rng: random.Random
+    top_p: float = 1
+    # Hears of each token, on the sampler's thread.
+    listener: Callable[[], object] | None = None
+    abandoned: bool = False  # its client has gone
     done: Future[None] = field(default_factory=Future)
     logprobs: list[float] = field(default_factory=list)
     computed: int = 0  # the leading tokens whose keys and values are held

@@ -75,6 +75,7 @@ class Learner:
             grad_norm=torch.nn.utils.clip_grad_norm_(self.weights.values(), self.settings.max_grad_norm).item(),
             activation_checkpointing=checkpointed,
             memory_gb=self.hardware.used_bytes() / 1e9,
+            skipped=False,
             **{name: mean for name, mean in means.items() if math.isfinite(mean)},
         )
 

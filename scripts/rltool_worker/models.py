@@ -53,15 +53,7 @@ class Base:
     @classmethod
     def open(cls, name: str, folder: Path, hardware: Hardware, quant: str = "none", trusted: bool = False) -> "Base":
         """Needs only the folder's config.json, so a model that cannot fit is refused before its download."""
-        if not (folder / "config.json").exists():
-            raise Refusal(f"{name} is not a model: it has no config.json")
-        stored = json.loads((folder / "config.json").read_text())
-        if "auto_map" in stored and stored.get("model_type") not in CONFIG_MAPPING and not trusted:
-            raise Refusal(f"{name} needs its own Python code to run; read that code, then give --trust-remote-code")
-        whole = AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
-        if getattr(whole, "quantization_config", None):
-            raise Refusal(f"{name} is stored quantised; give --model its original, with --quant 4bit or 8bit")
-        config = whole.get_text_config()
+        config = read_config(name, folder, trusted)
         plan = memory.plan(name, config, hardware, quant, trusted)
         return cls(name, folder, hardware, config, has_fast_path(config), quant, plan, trusted)
 
@@ -100,6 +92,18 @@ class Base:
             bnb_4bit_compute_dtype=self.hardware.dtype,
         )
         return {"quantization_config": config}
+
+
+def read_config(name: str, folder: Path, trusted: bool) -> Any:
+    if not (folder / "config.json").exists():
+        raise Refusal(f"{name} is not a model: it has no config.json")
+    stored = json.loads((folder / "config.json").read_text())
+    if "auto_map" in stored and stored.get("model_type") not in CONFIG_MAPPING and not trusted:
+        raise Refusal(f"{name} needs its own Python code to run; read that code, then give --trust-remote-code")
+    whole = AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
+    if getattr(whole, "quantization_config", None):
+        raise Refusal(f"{name} is stored quantised; give --model its original, with --quant 4bit or 8bit")
+    return whole.get_text_config()
 
 
 def has_fast_path(config: Any) -> bool:

@@ -130,9 +130,8 @@ class Sampling(Strict):
     max_tokens: int = Field(default=512, gt=0)
     temperature: float = Field(default=1.0, ge=0)
     seed: int | None = None
-    stream: Literal[False] = False
+    top_p: float = Field(default=1, gt=0, le=1)
     # Clients state these so that no server applies defaults of its own. Only neutral values are served.
-    top_p: float = Field(default=1, ge=1, le=1)
     top_k: Literal[-1, 0] = -1
     min_p: float = Field(default=0, ge=0, le=0)
     presence_penalty: float = Field(default=0, ge=0, le=0)
@@ -142,10 +141,23 @@ class Sampling(Strict):
 
 class Completion(Sampling):
     prompt: list[int] = Field(min_length=1)
+    stream: bool = False
     logprobs: Literal[0] = 0
     return_token_ids: Literal[True] = True
     skip_special_tokens: Literal[False] = False
 
 
 class ChatCompletion(Sampling, Conversation):
-    pass
+    stream: Literal[False] = False
+
+
+class Export(Strict):
+    model: str
+    trust_remote_code: bool
+    adapter: str
+    out: str
+    format: Literal["adapter", "merged", "gguf"]
+    gguf_type: Literal["f16", "q8_0", "q4_k_m"]
+    quantizer: str  # the path of llama-quantize
+    probes: list[Conversation]
+    render: list[Conversation]  # to be returned as text

@@ -7,11 +7,12 @@ from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, Header, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 
 from . import protocol, pulse
 from .decoders import Sequence
 from .protocol import Refusal
+from .streaming import EVENTS, events
 from .worker import Worker
 
 Reply = dict[str, Any]
@@ -55,8 +56,10 @@ def add_sampling(app: FastAPI, worker: Worker) -> None:
         usage = {"prompt_tokens": total - sampled, "completion_tokens": sampled, "total_tokens": total}
         return {"model": sequence.adapter, "choices": [{"index": 0, **choice}], "usage": usage}
 
-    @app.post("/v1/completions")
-    async def completions(request: protocol.Completion) -> Reply:
+    @app.post("/v1/completions", response_model=None)
+    async def completions(request: protocol.Completion) -> Reply | StreamingResponse:
+        if request.stream:
+            return StreamingResponse(events(worker, sampler.request(request.prompt, request)), media_type=EVENTS)
         sequence, text, reason = await sample(request.prompt, request)
         logprobs = {"token_logprobs": sequence.logprobs}
         return reply(sequence, text=text, finish_reason=reason, token_ids=sequence.sampled, logprobs=logprobs)

@@ -36,7 +36,8 @@ class Sampler:
         if not all(0 <= token < self.vocabulary for token in prompt):
             raise Refusal(f"the prompt has an id outside the vocabulary of {self.vocabulary}")
         max_length = min(limit, len(prompt) + sampling.max_tokens)
-        return Sequence(sampling.model, list(prompt), max_length, sampling.temperature, random.Random(sampling.seed))
+        rng = random.Random(sampling.seed)
+        return Sequence(sampling.model, list(prompt), max_length, sampling.temperature, rng, sampling.top_p)
 
     def load_adapter(self, name: str, folder: Path) -> None:
         if name in self.adapters:
@@ -66,11 +67,16 @@ class Sampler:
         ready, logits = self.decoder.step()
         if not ready:
             return
+        for row, sequence in enumerate(ready):
+            if sequence.top_p < 1:
+                keep_nucleus(logits[row], sequence.temperature, sequence.top_p)
         drawn = draw(logits, [s.temperature for s in ready], [s.rng.random() for s in ready])
         for sequence, token, logprob in zip(ready, *drawn, strict=True):
             sequence.tokens.append(token)
             sequence.logprobs.append(logprob)
-            if token in self.stop_ids or len(sequence.tokens) == sequence.max_length:
+            if sequence.listener:
+                sequence.listener()
+            if token in self.stop_ids or len(sequence.tokens) == sequence.max_length or sequence.abandoned:
                 self.decoder.finish(sequence)
                 sequence.done.set_result(None)
 
@@ -89,6 +95,12 @@ class Sampler:
                 self.in_use = lora
             if self.decoder.admit(sequence):
                 self.waiting.remove(sequence)
+
+
+def keep_nucleus(logits: Tensor, temperature: float, top_p: float) -> None:
+    """Rules out all but the fewest likeliest tokens whose probabilities add up to top_p."""
+    ranked, order = (logits.float() / max(temperature, 1e-4)).softmax(-1).sort(descending=True)
+    logits[order[ranked.cumsum(-1) - ranked >= top_p]] = -torch.inf
 
 
 def draw(logits: Tensor, temperatures: list[float], uniforms: list[float]) -> tuple[list[int], list[float]]:

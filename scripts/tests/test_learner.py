@@ -205,7 +205,7 @@ def test_a_loaded_learner_goes_on_as_the_saved_one_does(tiny_base, tmp_path):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_disk_is_named_and_leaves_no_half_checkpoint(tiny_base, tmp_path):
     (tmp_path / "adapter_config.json").symlink_to("/dev/full")
-    with pytest.raises(Refusal, match="No space left.*free some space"):
+    with pytest.raises(Refusal, match=r"No space left.*free some space"):
         moved_learner(tiny_base()).save(tmp_path)
     assert not tmp_path.exists()
 

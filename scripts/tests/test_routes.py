@@ -1,9 +1,14 @@
+import asyncio
+import json
+from contextlib import aclosing
 from threading import Thread
 
 import pytest
 from fastapi.testclient import TestClient
 
+from rltool_worker.protocol import Sampling
 from rltool_worker.routes import application
+from rltool_worker.streaming import events
 from rltool_worker.worker import Worker
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -41,7 +46,7 @@ def test_chat_and_ids_give_the_same_reply(client):
         ({"model": "other"}, 404, "does not exist"),
         ({"prompt": [1] * 1024}, 400, "maximum context length"),
         ({"prompt": [10**6]}, 400, "outside the vocabulary"),
-        ({"top_p": 0.9}, 400, "top_p"),
+        ({"min_p": 0.1}, 400, "min_p"),
         ({"temprature": 1}, 400, "temprature"),
     ],
 )
@@ -49,3 +54,27 @@ def test_a_bad_request_is_refused_by_name(client, change, status, words):
     response = client.post("/v1/completions", json={"model": "llama", "prompt": [1], **change})
     assert response.status_code == status
     assert words in response.json()["error"]["message"]
+
+
+def test_a_stream_has_the_same_tokens(client):
+    request = {"model": "llama", "prompt": [1, 2], "max_tokens": 9, "seed": 1}
+    whole = client.post("/v1/completions", json=request).json()["choices"][0]
+    *sent, done = client.post("/v1/completions", json={**request, "stream": True}).text.split("data: ")[1:]
+    choices = [json.loads(event)["choices"][0] for event in sent]
+    assert [token for choice in choices for token in choice["token_ids"]] == whole["token_ids"]
+    assert (choices[-1]["finish_reason"], done) == ("length", "[DONE]\n\n")
+
+
+def test_a_client_that_hangs_up_ends_its_sequence(tiny_base):
+    worker = Worker(tiny_base())
+    Thread(target=worker.run, daemon=True).start()
+    sequence = worker.sampler.request([1, 2], Sampling(model="llama", max_tokens=1000, temperature=0))
+
+    async def hang_up():
+        async with aclosing(events(worker, sequence)) as stream:
+            await anext(stream)
+        await asyncio.wrap_future(sequence.done)
+
+    asyncio.run(hang_up())
+    assert sequence.abandoned
+    assert len(sequence.sampled) < 1000

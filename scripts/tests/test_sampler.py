@@ -13,7 +13,7 @@ from rltool_worker import attention, decoders, download, hardware, paged_attenti
 from rltool_worker.chat import Chat
 from rltool_worker.models import Base
 from rltool_worker.protocol import Conversation, Refusal, Sampling
-from rltool_worker.sampler import Sampler, draw
+from rltool_worker.sampler import Sampler, draw, keep_nucleus
 
 
 def planned(base, **changes):
@@ -205,3 +205,10 @@ def test_draws_follow_the_distribution(temperature, expected):
     logits = torch.tensor([[0.2, 0.0, 0.8]]).log().repeat(1000, 1)
     tokens, _ = draw(logits, [temperature] * 1000, [(i + 0.5) / 1000 for i in range(1000)])
     assert [Counter(tokens)[i] for i in range(3)] == expected
+
+
+@pytest.mark.parametrize(("top_p", "kept"), [(0.1, [1]), (0.6, [1, 2]), (0.9, [0, 1, 2])])
+def test_the_nucleus_is_the_fewest_tokens_that_reach_top_p(top_p, kept):
+    logits = torch.tensor([0.15, 0.5, 0.3, 0.05]).log()
+    keep_nucleus(logits, 1, top_p)
+    assert logits.isfinite().nonzero().flatten().tolist() == kept

@@ -41,5 +41,5 @@ def test_pickled_weights_are_not_loaded(tmp_path):
     folder = tiny.save(tmp_path)
     torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
     (folder / "model.safetensors").unlink()
-    with pytest.raises(Refusal, match="no weights in .safetensors"):
+    with pytest.raises(Refusal, match=r"no weights in \.safetensors"):
         Base.open("pickled", folder, CPU).load()

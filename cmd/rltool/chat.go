@@ -1,0 +1,62 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/rollout"
+)
+
+// chat asks the agent each line of standard input, within one conversation.
+func chat(ctx context.Context, cmd *cobra.Command, runner rollout.Runner, seed uint64, asJSON bool) error {
+	fmt.Fprintln(cmd.ErrOrStderr(), "Type a question. /new starts another conversation, and /exit or Ctrl-D ends.")
+	var history []rollout.Message
+	for lines := bufio.NewReader(cmd.InOrStdin()); ; {
+		if display.Width(cmd.ErrOrStderr()) > 0 {
+			fmt.Fprintf(cmd.ErrOrStderr(), "\n%-10s ", rollout.RoleUser)
+		}
+		line, err := readLine(ctx, lines)
+		switch question := strings.TrimSpace(line); {
+		case err != nil && !errors.Is(err, io.EOF):
+			return err
+		case question == "/exit", question == "" && err != nil:
+			return nil
+		case question == "/new":
+			history = nil
+		case question != "":
+			problem := dataset.Problem{Context: history, Question: question}
+			episode := runner.Episode(ctx, problem, seed)
+			if err := printEpisode(ctx, cmd.OutOrStdout(), episode, len(problem.Prompt(runner.System)), asJSON); err != nil {
+				return err
+			}
+			if episode.Stop == rollout.StopAnswer {
+				history = episode.Messages(len(episode.Turns) - 1)
+			}
+		}
+	}
+}
+
+// readLine gives up when the context ends, which a read from a terminal does not.
+func readLine(ctx context.Context, lines *bufio.Reader) (string, error) {
+	var line string
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		line, err = lines.ReadString('\n')
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return line, err
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+}

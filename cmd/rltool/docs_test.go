@@ -1,0 +1,125 @@
+package main
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/xuri/excelize/v2"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/testkit"
+)
+
+var (
+	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
+	command    = regexp.MustCompile(`(?m)^\s*(?:(\w+)=(\S+) )?(?:rltool|go run ./cmd/rltool) (.*?)(?: +[#>].*)?$`)
+	link       = regexp.MustCompile(`\]\(([^:)#]*)(?:#([^)]+))?\)`)
+	heading    = regexp.MustCompile(`(?m)^#+ (.*)`)
+)
+
+func manual() []string {
+	return append(testkit.Must(filepath.Glob(filepath.Join(testkit.Root(), "docs", "*.md"))), filepath.Join(testkit.Root(), "README.md"))
+}
+
+// readersFolder makes the files and runs that the manual's commands name, and returns their folder and a server.
+func readersFolder(t *testing.T) (folder, url string) {
+	t.Setenv("SCRIPTED_REAL_PYTHON", testkit.NeedPython(t))
+	withScriptedWorker(t)
+	folder = testkit.Must(os.Getwd())
+	golds, wordmath := map[string]string{}, testkit.Must(dataset.Open(t.Context(), "wordmath", dataset.Options{}))
+	for _, split := range wordmath.Splits() {
+		for _, problem := range testkit.Must(wordmath.Problems(split, "")) {
+			golds[problem.Question] = problem.Gold
+		}
+	}
+	t.Setenv("SCRIPTED_GOLDS", testkit.WriteFile(t, "golds.json", string(testkit.Must(json.Marshal(golds)))))
+	t.Setenv("RLTOOL_DATA", folder)
+
+	rows := read("sevens.jsonl")
+	table := "question,answer\n" + regexp.MustCompile(`.*(Q\d+).*`).ReplaceAllString(rows, "$1,7")
+	worked := strings.ReplaceAll(rows, `"7"`, `"3 + 4 = <<3+4=7>>7\n#### 7"`)
+	_ = os.Mkdir("gsm8k", 0o755)
+	for name, content := range map[string]string{
+		"gsm8k/train.jsonl": worked, "gsm8k/test.jsonl": strings.ReplaceAll(worked, "Q", "T"),
+		"problems.jsonl": rows, "problems.csv": table, "svamp.csv": table, "mgsm_de.tsv": strings.ReplaceAll(table, ",", "\t"),
+		"outputs.jsonl": `{"output": "7", "gold": "7"}`, "my.py": "def tidy(completions, **_): return [1.0] * len(completions)",
+	} {
+		write(t, name, content)
+	}
+	quiz := excelize.NewFile()
+	_, _ = quiz.SetSheetRow("Sheet1", "A1", &[]string{"Intro", "Task", "Key"}), quiz.SetSheetRow("Sheet1", "A2", &[]string{"Take 3.", "Add 4.", "7"})
+	_ = quiz.SaveAs("quiz.xlsx")
+
+	for _, name := range []string{"first", "second", "grpo", "dapo", "mine"} {
+		rltool(t, 0, "train --model guesses --data sevens.jsonl --steps 2 --out runs/"+name)
+	}
+	rltool(t, 0, "eval --model guesses --data sevens.jsonl --out evals/base")
+	rltool(t, 0, "eval --out evals/trained")
+	return folder, testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
+		return testkit.Say([]string{"#### 7", "#### 8"}[len(r.Body)%2])
+	})
+}
+
+// Each block runs in a folder of its own, on the scripted worker. Only addresses and --time are changed.
+func TestTheManualsCommandsRun(t *testing.T) {
+	folder, url := readersFolder(t)
+	ran := 0
+	for _, page := range manual() {
+		for _, block := range shellBlock.FindAllStringSubmatch(read(page), -1) {
+			t.Run(filepath.Base(page), func(t *testing.T) {
+				if t.Chdir(t.TempDir()); os.CopyFS(".", os.DirFS(folder)) != nil || os.CopyFS("examples", os.DirFS(filepath.Join(testkit.Root(), "examples"))) != nil {
+					t.Fatal("the folder could not be copied")
+				}
+				if strings.Contains(block[1], "--out runs/mine") {
+					_ = os.RemoveAll("runs/mine")
+				}
+				for _, found := range command.FindAllStringSubmatch(block[1], -1) {
+					if ran++; found[1] != "" {
+						t.Setenv(found[1], found[2])
+					}
+					follow(t, testkit.Must(shellquote.Split(strings.ReplaceAll(found[3], "http://localhost:8000", url))))
+				}
+			})
+		}
+	}
+	if ran < 60 {
+		t.Errorf("only %d commands were found", ran)
+	}
+}
+
+func follow(t *testing.T, args []string) {
+	t.Log(args)
+	switch {
+	case args[0] == "serve":
+		inBackground(t, append(args, "--host", "127.0.0.1", "--port", "0")...)
+	case args[0] == "ui" && !slices.Contains(args, "--out"):
+		inBackground(t, args...)
+	case slices.Contains(args, "--time"):
+		rltool(t, 0, "", append(args, "--time", "1s")...)
+	default:
+		rltool(t, 0, "", args...)
+	}
+}
+
+func TestTheManualsLinksLeadSomewhere(t *testing.T) {
+	for _, page := range manual() {
+		for _, found := range link.FindAllStringSubmatch(read(page), -1) {
+			target := page
+			if found[1] != "" {
+				target = filepath.Join(filepath.Dir(page), found[1])
+			}
+			_, err := os.Stat(target)
+			if err != nil || found[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(read(target), -1), func(h []string) bool {
+				return strings.NewReplacer(" ", "-", ",", "", "`", "").Replace(strings.ToLower(h[1])) == found[2]
+			}) {
+				t.Errorf("%s links to %s", filepath.Base(page), found[0])
+			}
+		}
+	}
+}

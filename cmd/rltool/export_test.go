@@ -1,0 +1,114 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rltool/rltool/internal/testkit"
+)
+
+var exportRun = flag.String("export-run", "", "a run of a real model, to export and score in llama-server and Ollama")
+
+// withStoredRun moves to a copy of the stored run, whose model answers 7 only with its adapter.
+func withStoredRun(t *testing.T) {
+	fixture := os.DirFS(filepath.Join(testkit.Root(), "cmd", "rltool", "testdata", "format-1"))
+	if t.Chdir(t.TempDir()); os.CopyFS(".", fixture) != nil {
+		t.Fatal("the fixture could not be copied")
+	}
+}
+
+func llamaServer(t *testing.T, folder string) string {
+	program := testkit.NeedProgram(t, "llama-server")
+	return testkit.StartServer(t, "/health", func(port int) *exec.Cmd {
+		return exec.Command(program, "--model", filepath.Join(folder, "model.gguf"), "--port", fmt.Sprint(port), "--ctx-size", "4096")
+	})
+}
+
+func ollamaServer(t *testing.T, folder string) string {
+	program, home := testkit.NeedProgram(t, "ollama"), t.TempDir()
+	var env []string
+	url := testkit.StartServer(t, "/api/version", func(port int) *exec.Cmd {
+		serve := exec.Command(program, "serve")
+		env = append(os.Environ(), "HOME="+home, "OLLAMA_MODELS="+home, "OLLAMA_NO_CLOUD=1", fmt.Sprint("OLLAMA_HOST=127.0.0.1:", port))
+		serve.Env = env
+		return serve
+	})
+	create := exec.CommandContext(t.Context(), program, "create", "mine")
+	create.Dir, create.Env = folder, env
+	if out, err := create.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	return url
+}
+
+func TestAnExportIsRefusedBeforeAModelLoads(t *testing.T) {
+	withStoredRun(t)
+	t.Setenv("PATH", "")
+	for line, wanted := range map[string]string{
+		"--format onnx":                    "adapter, merged, gguf, ollama",
+		"--gguf-type q8_0":                 "--format gguf",
+		"--format gguf --gguf-type q2":     "f16, q8_0, q4_k_m",
+		"--format gguf --gguf-type q4_k_m": "conda-forge llama.cpp",
+		"--out scores":                     "nothing is overwritten",
+		"--out new --python absent":        "absent",
+	} {
+		contains(t, rltool(t, exitUsage, "export run "+line).stderr, wanted)
+	}
+	if left := testkit.Must(filepath.Glob("*")); len(left) != 4 {
+		t.Errorf("there are now %v", left)
+	}
+}
+
+func TestExportsLoadInPlainTransformers(t *testing.T) {
+	testkit.NeedPython(t)
+	withStoredRun(t)
+	write(t, "run/run.json", strings.Replace(read("run/run.json"), `"system": ""`, "\"system\": \"Use ``` <b>\"", 1))
+	contains(t, rltool(t, 0, "export run --out adapter").stdout, "Exported run to adapter", "AutoPeftModelForCausalLM")
+	contains(t, read("adapter/README.md"), "library_name: peft", "````text\nUse ``` <b>\n````", "0.0% -> 100.0%", `"lora_rank": 2`)
+	if merged := decode(t, rltool(t, 0, "export run --format merged --out merged --json").stdout); merged["base_kl"].(float64) < 0.1 {
+		t.Errorf("got %v", merged)
+	}
+	contains(t, runPython(t, "-c", `
+from peft import AutoPeftModelForCausalLM as Adapted
+from transformers import AutoModelForCausalLM as Plain, AutoTokenizer
+tokenizer = AutoTokenizer.from_pretrained("merged")
+prompt = tokenizer.apply_chat_template([{"role": "user", "content": "Q1"}], add_generation_prompt=True, return_tensors="pt")
+models = Plain.from_pretrained("merged"), Adapted.from_pretrained("adapter"), Plain.from_pretrained("tiny")
+print([tokenizer.decode(m.generate(**prompt, max_new_tokens=8)[0]).endswith("assistant\n7<|end|>") for m in models])
+`), "[True, True, False]")
+}
+
+func TestExportsAnswerInLlamaServerAndOllama(t *testing.T) {
+	testkit.NeedProgram(t, "ollama")
+	withStoredRun(t)
+	rltool(t, 0, "export run --format ollama --out exported")
+	for _, url := range []string{llamaServer(t, "exported"), ollamaServer(t, "exported")} {
+		has(t, decode(t, rltool(t, 0, "eval --data sevens.jsonl --limit 4 --max-tokens 8 --timeout 1m --json --server "+url).stdout), map[string]any{"correct": 4})
+	}
+}
+
+func TestARealRunScoresAlikeInLlamaServerAndOllama(t *testing.T) {
+	if *exportRun == "" {
+		t.Skip("give -export-run the whole path of a finished wordmath run")
+	}
+	t.Chdir(t.TempDir())
+	for _, c := range []struct {
+		flags string
+		start func(*testing.T, string) string
+	}{{"ollama", ollamaServer}, {"gguf --gguf-type q8_0", llamaServer}, {"ollama --gguf-type q4_k_m", ollamaServer}} {
+		t.Run(c.flags, func(t *testing.T) {
+			exported, scores := t.TempDir(), t.TempDir()
+			t.Log(rltool(t, 0, "export --format "+c.flags, "--out", exported, *exportRun).stdout)
+			rltool(t, 0, "eval --data wordmath --eval-limit 50 --concurrency 4 --server "+c.start(t, exported), "--out", scores)
+			t.Log(rltool(t, 0, "compare", *exportRun, scores).stdout)
+			if paired := decode(t, rltool(t, 0, "compare --json", *exportRun, scores).stdout); paired["p_value"].(float64) < 0.05 {
+				t.Error("the export scores clearly apart from its run")
+			}
+		})
+	}
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/verdict"
+	"github.com/rltool/rltool/trainer"
+)
+
+type listedRun struct {
+	Run     string `json:"run"`
+	Status  string `json:"status"`
+	Algo    string `json:"algo"`
+	Model   string `json:"model"`
+	Data    string `json:"data"`
+	Steps   int    `json:"steps"`
+	Verdict string `json:"verdict"`
+	// Result is what "train --json" printed, if the run is done.
+	Result *trainer.Result `json:"result,omitempty"`
+}
+
+func runsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "runs",
+		Short:   "List the runs under runs/, the latest first, with their verdicts",
+		Example: "  rltool runs\n  rltool runs --json",
+		Args:    arguments(0, 0),
+	}
+	asJSON := jsonFlag(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		runs := []listedRun{}
+		for _, dir := range run.Recent(run.InfoFile) {
+			listed, err := listRun(dir)
+			if err != nil {
+				listed.Status, listed.Verdict = "unreadable", err.Error()
+			}
+			runs = append(runs, listed)
+		}
+		if *asJSON {
+			return printJSON(cmd.OutOrStdout(), map[string]any{"runs": runs})
+		}
+		if len(runs) == 0 {
+			fmt.Fprintln(cmd.ErrOrStderr(), "There are no runs under runs/. Make one with: rltool train")
+			return nil
+		}
+		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, "run\tstatus\talgo\tdata\tsteps\tverdict")
+		for _, r := range runs {
+			row := fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%s", run.Dir(r.Run).Name(), r.Status, r.Algo, r.Data, r.Steps, r.Verdict)
+			fmt.Fprintln(table, strings.ReplaceAll(display.Plain(row), "\n", " "))
+		}
+		return table.Flush()
+	}
+	return cmd
+}
+
+func listRun(dir run.Dir) (listedRun, error) {
+	listed := listedRun{Run: string(dir)}
+	var info struct {
+		Format  int
+		Data    string
+		Options trainer.Options
+	}
+	if err := dir.ReadJSON(run.InfoFile, &info); err != nil {
+		return listed, err
+	}
+	state := run.State{Status: run.Running}
+	if err := errors.Join(dir.CheckFormat(info.Format), dir.ReadJSON(run.StateFile, &state)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return listed, err
+	}
+	if state.Status == run.Running && !dir.InUse() {
+		state.Status = run.Interrupted
+	}
+	listed.Status, listed.Algo, listed.Model, listed.Data, listed.Steps = state.Status, info.Options.Algo, info.Options.Model, info.Data, state.Step
+	switch state.Status {
+	case run.Running:
+		listed.Verdict = "none yet"
+	case run.Done:
+		if err := dir.ReadJSON(run.ResultFile, &listed.Result); err != nil || listed.Result == nil {
+			return listed, err
+		}
+		listed.Verdict = verdict.Brief(*listed.Result)
+	default:
+		listed.Verdict = "none; continue it with train --resume"
+	}
+	return listed, nil
+}

@@ -1,0 +1,110 @@
+package export
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/verdict"
+	"github.com/rltool/rltool/trainer"
+)
+
+// Usage shows how to run an export from within its folder, and names the language of that text.
+func (r Result) Usage() (language, text string) {
+	const loaded = "model = %s.from_pretrained(\".\")"
+	switch r.Format {
+	case "adapter":
+		return "python", "from peft import AutoPeftModelForCausalLM\n" + fmt.Sprintf(loaded, "AutoPeftModelForCausalLM")
+	case "merged":
+		return "python", "from transformers import AutoModelForCausalLM\n" + fmt.Sprintf(loaded, "AutoModelForCausalLM")
+	case "gguf":
+		return "sh", "llama-server --model model.gguf"
+	}
+	return "sh", "ollama create my-model && ollama run my-model"
+}
+
+// card returns the model card. All that a user wrote is within fences.
+func (s *source) card(result Result) ([]byte, error) {
+	o := shareable(s.Options)
+	header := map[string]any{"pipeline_tag": "text-generation", "tags": append([]string{"rltool", "trl", "lora"}, strings.Split(o.Algo, ",")...)}
+	if !filepath.IsAbs(s.Options.Model) {
+		header["base_model"] = o.Model
+	}
+	if library := map[string]string{"adapter": "peft", "merged": "transformers"}[result.Format]; library != "" {
+		header["library_name"] = library
+	}
+	front, err := yaml.Marshal(header)
+	if err != nil {
+		return nil, err
+	}
+	scores, err := s.scores(o)
+	if err != nil {
+		return nil, err
+	}
+	var card bytes.Buffer
+	fmt.Fprintf(&card, "---\n%s---\n\n# A model trained with rltool\n\n", front)
+	section := func(title, text, language, body string) {
+		fence := "```"
+		for strings.Contains(body, fence) {
+			fence += "`"
+		}
+		fmt.Fprintf(&card, "%s%s%s%s\n%s\n%[3]s\n\n", title, text, fence, language, strings.TrimRight(body, "\n"))
+	}
+	section("", "The base model's licence applies.\n\n", "text", fmt.Sprintf("base    %s\ndata    %s\nmethod  %s, LoRA of rank %d\nformat  %s",
+		strings.TrimSpace(o.Model+" "+s.ModelRevision), o.Data, o.Algo, o.LoRARank, strings.TrimSpace(result.Format+" "+result.GGUFType)))
+	language, usage := result.Usage()
+	section("## Use\n\n", "From this folder:\n\n", language, usage)
+	if o.System != "" {
+		section("", "It was trained with this system prompt:\n\n", "text", o.System)
+	}
+	if s.tools != nil {
+		section("", "It was trained with these tools, which the caller must offer and run:\n\n", "json", indented(s.tools))
+	}
+	section("## Scores\n\n", "These are the run's own, by greedy decoding.\n\n", "text", scores)
+	fmt.Fprintf(&card, "On probe prompts, the KL divergence from the trained model is %.2g nats a token for this export, and %.2g for the base model.\n\n",
+		result.ExportKL, result.BaseKL)
+	section("## Options\n\n", "", "json", indented(o))
+	return bytes.TrimSuffix(card.Bytes(), []byte("\n")), nil
+}
+
+// shareable drops what names the trainer's own folders and servers.
+func shareable(o trainer.Options) trainer.Options {
+	for _, path := range []*string{&o.Model, &o.Data, &o.EvalData, &o.Init, &o.Out} {
+		if filepath.IsAbs(*path) {
+			*path = filepath.Base(*path)
+		}
+	}
+	o.Python, o.JudgeServer = "", ""
+	return o
+}
+
+func (s *source) scores(o trainer.Options) (string, error) {
+	var result trainer.Result
+	err := s.dir.ReadJSON(run.ResultFile, &result)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "The run had not finished, so this checkpoint has no score.", nil
+	}
+	var text strings.Builder
+	result.Data = o.Data
+	verdict.Run(&text, result)
+	if o.Quant != "none" {
+		fmt.Fprintf(&text, "The run trained and scored the base model in %s, and this export starts from its full weights.\n", o.Quant)
+	}
+	return text.String(), err
+}
+
+func indented(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	_ = encoder.Encode(value) // it was read from JSON
+	return text.String()
+}

@@ -1,0 +1,175 @@
+// Package export writes a run's result for other tools, and keeps it only if it behaves as the run does.
+package export
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/ollama"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/rollout/tool"
+	"github.com/rltool/rltool/trainer"
+)
+
+// Formats and GGUFTypes are the choices, each list with its default first.
+var (
+	Formats   = []string{"adapter", "merged", "gguf", "ollama"}
+	GGUFTypes = []string{"f16", "q8_0", "q4_k_m"}
+)
+
+// Options are the flags of "rltool export". GGUFType is empty unless it was given.
+type Options struct {
+	Format, GGUFType, Out, Python string
+	TrustRemoteCode               bool
+}
+
+// A Result is an export that passed its check.
+type Result struct {
+	Out      string `json:"out"`
+	Format   string `json:"format"`
+	GGUFType string `json:"gguf_type,omitempty"`
+	Bytes    int64  `json:"bytes"`
+	// ExportKL and BaseKL are the KL divergences from the trained model on the probe prompts, in nats a token.
+	ExportKL float64 `json:"export_kl"`
+	BaseKL   float64 `json:"base_kl"`
+}
+
+// A source is what an export needs to know of its run.
+type source struct {
+	dir           run.Dir
+	adapter       string
+	tools         []rollout.ToolSpec
+	Options       trainer.Options
+	ModelRevision string `json:"model_revision"`
+}
+
+// Run exports a run's result. On any failure it leaves nothing behind.
+func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Result, error) {
+	s, err := open(dir)
+	if err != nil {
+		return Result{}, err
+	}
+	job, err := s.job(&o)
+	if err != nil {
+		return Result{}, err
+	}
+	_, absent := os.Stat(o.Out)
+	out, err := run.Create(o.Out)
+	if err != nil {
+		return Result{}, err
+	}
+	if absent != nil {
+		defer os.Remove(o.Out) // only if it stays empty
+	}
+	if job.Out, err = os.MkdirTemp(o.Out, "unchecked-"); err != nil {
+		return Result{}, usage.Errorf("--out must name a folder that can be written: %w", err)
+	}
+	defer os.RemoveAll(job.Out)
+
+	found, err := job.run(ctx, o.Python, show)
+	if err != nil {
+		return Result{}, err
+	}
+	if s.ModelRevision != "" && found.Revision != s.ModelRevision {
+		show.Notice(fmt.Sprintf("%s has changed since training, from revision %s to %s; score the export again.", s.Options.Model, s.ModelRevision, found.Revision))
+	}
+	result := Result{Out: o.Out, Format: o.Format, GGUFType: o.GGUFType, ExportKL: found.Distance, BaseKL: found.Change}
+	if err := s.describe(run.Dir(job.Out), result, found); err != nil {
+		return Result{}, err
+	}
+	result.Bytes, err = publish(job.Out, out)
+	return result, err
+}
+
+func open(dir run.Dir) (*source, error) {
+	s := &source{dir: dir, Options: trainer.Defaults()}
+	adapter, err := run.FindAdapter(string(dir))
+	if s.adapter = adapter.Folder; err != nil {
+		return nil, err
+	}
+	if err := dir.ReadJSON(run.InfoFile, s); err != nil {
+		return nil, err
+	}
+	tools, err := tool.Parse(s.Options.Tools)
+	for _, t := range tools {
+		s.tools = append(s.tools, t.Spec())
+	}
+	return s, err
+}
+
+// job checks and completes the options, before anything loads.
+func (s *source) job(o *Options) (j job, err error) {
+	j = job{
+		Model: s.Options.Model, TrustRemoteCode: o.TrustRemoteCode, Adapter: s.adapter,
+		Format: o.Format, GGUFType: GGUFTypes[0], Probes: s.probes(), Render: []conversation{},
+	}
+	switch {
+	case !slices.Contains(Formats, o.Format):
+		return j, usage.Unknown("format", o.Format, Formats...)
+	case o.Format == "adapter" || o.Format == "merged":
+		if o.GGUFType != "" {
+			return j, usage.Errorf("--gguf-type is for --format gguf or ollama; leave it out")
+		}
+		return j, nil
+	case o.GGUFType == "":
+		o.GGUFType = j.GGUFType
+	case !slices.Contains(GGUFTypes, o.GGUFType):
+		return j, usage.Unknown("GGUF type", o.GGUFType, GGUFTypes...)
+	case o.GGUFType == "q4_k_m":
+		if j.Quantizer, err = exec.LookPath("llama-quantize"); err != nil {
+			return j, usage.Errorf("--gguf-type q4_k_m needs llama-quantize on the PATH; install it with \"brew install llama.cpp\" or \"conda install -c conda-forge llama.cpp\", or use q8_0")
+		}
+	}
+	if j.Format, j.GGUFType = "gguf", o.GGUFType; o.Format == "ollama" {
+		for _, specimen := range ollama.Specimens() {
+			j.Render = append(j.Render, s.conversation(specimen))
+		}
+		err = ollama.CheckSystem(s.Options.System)
+	}
+	return j, err
+}
+
+// describe writes what goes beside the weights.
+func (s *source) describe(folder run.Dir, result Result, found findings) error {
+	if result.Format == "ollama" {
+		modelfile, err := ollama.Modelfile(ollama.Model{
+			File: "model.gguf", System: s.Options.System, Stops: found.Stops, BareCalls: found.ToolFormat == "llama3", Rendered: found.Texts,
+		})
+		if err != nil {
+			return err
+		}
+		if err := run.WriteFile(folder.Path("Modelfile"), []byte(modelfile)); err != nil {
+			return err
+		}
+	}
+	card, err := s.card(result)
+	if err != nil {
+		return err
+	}
+	return run.WriteFile(folder.Path("README.md"), card)
+}
+
+// publish moves the checked files into place, and returns their size.
+func publish(checked string, out run.Dir) (size int64, err error) {
+	entries, err := os.ReadDir(checked)
+	for _, entry := range entries {
+		if _, err := os.Lstat(out.Path(entry.Name())); err == nil {
+			return 0, usage.Errorf("%s appeared during the export, and nothing is overwritten; name a new folder", out.Path(entry.Name()))
+		}
+	}
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			size += info.Size()
+		}
+		err = errors.Join(err, os.Rename(filepath.Join(checked, entry.Name()), out.Path(entry.Name())))
+	}
+	return size, err
+}

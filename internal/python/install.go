@@ -1,0 +1,129 @@
+package python
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"time"
+)
+
+const cpuIndex = "https://download.pytorch.org/whl/cpu"
+
+var (
+	gpuPackages = regexp.MustCompile(`(?m)^(nvidia-|cuda-|triton==).*\n`)
+	torchPin    = regexp.MustCompile(`(?m)^torch==\S+`)
+	// What uv and pip say of a download of 10 MB or more, and of installing.
+	largeDownload = regexp.MustCompile(`Downloading (?:\S*/)?([\w.-]+?)(?:-\d\S*)? (\((?:\d\d[\d.]* ?M|[\d.]+ ?G)i?B\))`)
+	installing    = regexp.MustCompile(`^(Installing collected|Prepared \d+) package`)
+)
+
+// An installation builds one environment. uv and pip both honour the proxy variables.
+type installation struct {
+	dir    string
+	status func(string)
+	// unread is the end of the installer's output, until its line is whole.
+	unread []byte
+}
+
+func (in *installation) install(ctx context.Context, lock []byte) error {
+	create, add, err := in.commands(ctx)
+	if err != nil {
+		return err
+	}
+	if err := in.run(ctx, create); err != nil {
+		return fmt.Errorf("%w\n%s", err, installAdvice())
+	}
+	if torchPin.Match(lock) && wantsCPUBuild(ctx) && in.run(ctx, add, "--index-url", cpuIndex, string(torchPin.Find(lock))) == nil {
+		lock = gpuPackages.ReplaceAll(lock, nil)
+	}
+	requirements := filepath.Join(in.dir, "requirements.txt")
+	if err := os.WriteFile(requirements, lock, 0o644); err != nil {
+		return err
+	}
+	if err := in.run(ctx, add, "-r", requirements); err != nil {
+		return fmt.Errorf("%w\nCheck the network and the disk, and run the command again. Set HTTPS_PROXY for a proxy, or PIP_INDEX_URL for a mirror", err)
+	}
+	return nil
+}
+
+// commands returns those that create an environment and add packages to it.
+func (in *installation) commands(ctx context.Context) (create, add []string, err error) {
+	if uv, err := exec.LookPath("uv"); err == nil {
+		return []string{uv, "venv", "--no-project", "--python", ">=3.11", in.dir},
+			[]string{uv, "pip", "install", "--no-deps", "--python", interpreter(in.dir)}, nil
+	}
+	for _, name := range []string{"python3", "python", "py", "python3.14", "python3.13", "python3.12", "python3.11"} {
+		if in.run(ctx, []string{name, "-c", "import sys, ensurepip; sys.exit(sys.version_info < (3, 11))"}) == nil {
+			return []string{name, "-m", "venv", in.dir},
+				[]string{interpreter(in.dir), "-m", "pip", "install", "--no-deps", "--no-compile"}, nil
+		}
+	}
+	return nil, nil, errors.New("found neither uv nor a Python of 3.11 or later with its venv module.\n" + installAdvice())
+}
+
+func installAdvice() string {
+	command := map[string]string{"darwin": "brew install uv", "windows": "winget install astral-sh.uv"}[runtime.GOOS]
+	return "Install uv, which brings its own Python: " + cmp.Or(command, "curl -LsSf https://astral.sh/uv/install.sh | sh")
+}
+
+// wantsCPUBuild is true where PyPI's PyTorch would bring gigabytes of CUDA for nothing.
+func wantsCPUBuild(ctx context.Context) bool {
+	if _, err := exec.LookPath("nvidia-smi"); err == nil || runtime.GOOS != "linux" {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, cpuIndex+"/torch/", nil)
+	if err != nil {
+		return false
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
+func (in *installation) run(ctx context.Context, command []string, args ...string) error {
+	var log tail
+	cmd := exec.CommandContext(ctx, command[0], append(command[1:], args...)...)
+	// uv does not read pip's mirror. One that the user gave uv comes later, and wins.
+	if mirror := os.Getenv("PIP_INDEX_URL"); mirror != "" {
+		cmd.Env = append([]string{"UV_INDEX_URL=" + mirror}, os.Environ()...)
+	}
+	cmd.Stdout = io.MultiWriter(&log, in)
+	cmd.Stderr, cmd.WaitDelay = cmd.Stdout, time.Second
+	release, err := startTethered(cmd)
+	if err == nil {
+		err = cmd.Wait()
+		release()
+	}
+	if err != nil {
+		return fmt.Errorf("building the Python environment: %s: %w\n%s", cmd, err, &log)
+	}
+	return nil
+}
+
+// Write passes on what the installer says of its progress.
+func (in *installation) Write(output []byte) (int, error) {
+	lines := bytes.Split(append(in.unread, output...), []byte("\n"))
+	in.unread = lines[len(lines)-1]
+	for _, line := range lines[:len(lines)-1] {
+		if found := largeDownload.FindSubmatch(line); found != nil {
+			in.status(fmt.Sprintf("  downloading %s %s", found[1], found[2]))
+		} else if installing.Match(line) {
+			in.status("  installing")
+		}
+	}
+	return len(output), nil
+}

@@ -1,0 +1,69 @@
+// Package wire writes conversations as OpenAI's API and chat templates take them.
+package wire
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/rltool/rltool/rollout"
+)
+
+// A Message is written here because go-openai omits empty content, which llama-server refuses.
+type Message struct {
+	Role       string `json:"role"`
+	Content    string `json:"content"`
+	ToolCalls  []Item `json:"tool_calls,omitempty"`
+	ToolCallID string `json:"tool_call_id,omitempty"`
+}
+
+// An Item is a tool, or a call to one.
+type Item struct {
+	ID       string `json:"id,omitempty"`
+	Type     string `json:"type"`
+	Function any    `json:"function"`
+}
+
+// Messages returns messages for OpenAI's API, which takes a call's arguments as text.
+func Messages(messages []rollout.Message) []Message {
+	return convert(messages, func(arguments string) any { return arguments })
+}
+
+// TemplateInput returns a conversation for a chat template, which takes a call's arguments as an object.
+func TemplateInput(request rollout.Request, sampling rollout.Sampling) map[string]any {
+	return map[string]any{
+		"messages":             convert(request.Messages, func(arguments string) any { return json.RawMessage(arguments) }),
+		"tools":                Tools(request.Tools),
+		"chat_template_kwargs": TemplateOptions(sampling),
+	}
+}
+
+func convert(messages []rollout.Message, arguments func(string) any) []Message {
+	wire := make([]Message, len(messages))
+	for i, message := range messages {
+		wire[i] = Message{Role: message.Role, Content: message.Content, ToolCallID: message.ToolCallID}
+		for _, call := range message.ToolCalls {
+			if !json.Valid([]byte(call.Arguments)) {
+				call.Arguments = "{}" // a server refuses a history that holds broken JSON
+			}
+			wire[i].ToolCalls = append(wire[i].ToolCalls, Item{call.ID, "function", struct {
+				Name      string `json:"name"`
+				Arguments any    `json:"arguments"`
+			}{cmp.Or(call.Name, "unknown"), arguments(call.Arguments)}})
+		}
+	}
+	return wire
+}
+
+// Tools returns the tools on offer.
+func Tools(specs []rollout.ToolSpec) []Item {
+	tools := make([]Item, len(specs))
+	for i, spec := range specs {
+		tools[i] = Item{Type: "function", Function: spec}
+	}
+	return tools
+}
+
+// TemplateOptions returns chat_template_kwargs.
+func TemplateOptions(sampling rollout.Sampling) map[string]any {
+	return map[string]any{"enable_thinking": sampling.Think}
+}

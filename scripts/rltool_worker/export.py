@@ -1,0 +1,141 @@
+"""Writes a base model and its adapter in another format, and loads that back. Its job is a line of standard input."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from threading import Thread
+from typing import Any
+
+import torch
+from huggingface_hub import constants as hub_constants
+from safetensors import SafetensorError
+from transformers import AutoModelForCausalLM
+
+from . import download, gguf_file, hardware, models
+from .chat import Chat
+from .memory import LEAST_SPARE, Shape
+from .parent import Parent, exit_with_parent
+from .probe import Probe
+from .protocol import Conversation, Export, Refusal
+from .startup import hide_package
+
+# The most KL divergence from the trained model, in nats a token, that rounding explains.
+TOLERANCES = {"adapter": 1e-7, "merged": 1e-7, "f16": 1e-4, "q8_0": 0.05, "q4_k_m": 1.0}
+
+
+class Exporter:
+    def __init__(self, job: Export, tell: Callable[..., None]) -> None:
+        self.job, self.tell, self.out = job, tell, Path(job.out)
+        self.folder = download.fetch(job.model, lambda done, total: tell(download={"done": done, "total": total}))
+        hub_constants.HF_HUB_OFFLINE = True
+        self.revision = "" if Path(job.model).is_dir() else self.folder.name
+        self.config = models.read_config(job.model, self.folder, job.trust_remote_code)
+        self.chat = Chat(self.folder, job.trust_remote_code)
+        # A merge in bf16 would round most of a young adapter's change away.
+        self.hardware = hardware.choose("cpu", "auto" if job.format == "adapter" else "fp32")
+
+    def run(self) -> dict[str, Any]:
+        if self.job.format == "gguf":
+            gguf_file.check_writable(self.config, self.chat)
+        self.check_memory()
+        self.tell(status="Asking the trained model the probe prompts")
+        self.model = self.adapted(self.load(self.folder), self.job.adapter)
+        self.probe = Probe(self.model, [self.chat.render(probe) for probe in self.job.probes], self.chat.stop_ids)
+        with self.model.disable_adapter():
+            change = self.probe.distance(self.model)
+        self.tell(status="Writing the export, and loading it back")
+        return {
+            "distance": {"adapter": self.adapter, "merged": self.merged, "gguf": self.gguf}[self.job.format](),
+            "change": change,
+            "revision": self.revision,
+            "stops": self.chat.tokenizer.convert_ids_to_tokens(sorted(self.chat.stop_ids)),
+            "tool_format": self.chat.native_format or "",
+            "texts": [self.text(conversation) for conversation in self.job.render],
+        }
+
+    def adapter(self) -> float:
+        config = self.model.peft_config["default"]
+        config.base_model_name_or_path, config.revision = self.job.model, self.revision or None
+        self.model.save_pretrained(self.out, save_embedding_layers=False)
+        return self.checked(self.adapted(self.model.unload(), str(self.out)), "adapter")
+
+    def merged(self) -> float:
+        self.model = self.model.merge_and_unload()
+        self.model.generation_config.eos_token_id = sorted(self.chat.stop_ids)
+        self.model.save_pretrained(self.out)
+        self.chat.tokenizer.save_pretrained(self.out)
+        del self.model
+        saved = Chat(self.out, self.job.trust_remote_code)
+        if saved.stop_ids != self.chat.stop_ids or any(saved.render(p) != self.chat.render(p) for p in self.job.probes):
+            raise Refusal("the saved tokenizer gives other prompts or stop tokens than the model's own", status=500)
+        return self.checked(self.load(self.out), "merged")
+
+    def gguf(self) -> float:
+        model, path, kind = self.model.merge_and_unload(), self.out / "model.gguf", self.job.gguf_type
+        # Coarser types could hide a lost adapter in their rounding, so each is made from an f16 file that has passed.
+        gguf_file.write(model, self.chat, path, "f16")
+        gguf_file.read_into(model, path)
+        distance = self.checked(model, "f16")
+        if kind == "f16":
+            return distance
+        if kind == "q8_0":
+            gguf_file.write(model, self.chat, path, kind)
+        else:
+            f16 = path.rename(self.out / "f16.gguf")
+            subprocess.run([self.job.quantizer, f16, path, kind], stdin=subprocess.DEVNULL, check=True)
+            f16.unlink()
+        gguf_file.read_into(model, path)
+        return self.checked(model, kind)
+
+    def checked(self, model: Any, kind: str) -> float:
+        distance = self.probe.distance(model)
+        if not distance <= TOLERANCES[kind]:
+            raise Refusal(
+                f"loaded back, the {kind} export differs from the trained model by {distance:.2g} nats a token, "
+                f"where rounding explains {TOLERANCES[kind]:g}; try a finer --gguf-type, or another --format",
+                status=500,
+            )
+        return distance
+
+    def check_memory(self) -> None:
+        itemsize = self.hardware.dtype.itemsize + (2 if self.job.format == "gguf" else 0)  # the file is built in memory
+        needed = Shape.of(self.config, self.job.trust_remote_code).weight_bytes(itemsize, "none") + LEAST_SPARE
+        if needed > (free := self.hardware.free_bytes()):
+            raise Refusal(
+                f"this export needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are free; "
+                f"export on a larger machine, or use the PEFT folder {self.job.adapter} as it is"
+            )
+
+    def load(self, folder: Path) -> Any:
+        return AutoModelForCausalLM.from_pretrained(
+            folder, dtype=self.hardware.dtype, use_safetensors=True, trust_remote_code=self.job.trust_remote_code
+        )
+
+    def adapted(self, base: Any, folder: str) -> Any:
+        from peft import PeftModel
+
+        return PeftModel.from_pretrained(base, Path(folder)).eval()
+
+    def text(self, conversation: Conversation) -> str:
+        try:
+            return self.chat.text(conversation, conversation.messages)
+        except Refusal:  # Llama 3's template takes one call at a time
+            return ""
+
+
+def main() -> None:
+    parent, job = Parent(), Export.model_validate_json(sys.stdin.readline())
+    Thread(target=exit_with_parent, daemon=True).start()
+    hide_package("bitsandbytes")
+    torch.set_grad_enabled(False)
+    try:
+        parent.send(result=Exporter(job, parent.send).run())
+    except Refusal as refusal:
+        parent.send(**{"failure" if refusal.status >= 500 else "refusal": str(refusal)})
+    except (OSError, SafetensorError) as error:
+        parent.send(failure=f"{error}; if the disk is full, free some space or give another --out")
+
+
+if __name__ == "__main__":
+    main()

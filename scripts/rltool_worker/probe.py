@@ -1,0 +1,37 @@
+"""Measures how far an exported model is from the one that was trained."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+REPLY_TOKENS = 24
+
+
+class Probe:
+    """The trained model's greedy replies to some prompts, and its distribution at each of their tokens."""
+
+    @torch.no_grad()
+    def __init__(self, model: Any, prompts: list[list[int]], stop_ids: set[int]) -> None:
+        self.rows: list[tuple[Tensor, int]] = []
+        for prompt in prompts:
+            ids = torch.tensor([prompt])
+            row = model.generate(
+                input_ids=ids,
+                attention_mask=torch.ones_like(ids),
+                max_new_tokens=REPLY_TOKENS,
+                do_sample=False,
+                eos_token_id=sorted(stop_ids),
+                pad_token_id=min(stop_ids),
+            )
+            self.rows.append((row[:, :-1], row.shape[1] - len(prompt)))
+        self.trained = self.logprobs(model)
+
+    @torch.no_grad()
+    def logprobs(self, model: Any) -> Tensor:
+        logits = [model(input_ids=ids, logits_to_keep=kept).logits[0, -kept:] for ids, kept in self.rows]
+        return torch.cat(logits).double().log_softmax(-1)
+
+    def distance(self, model: Any) -> float:
+        """Returns the mean KL divergence from the trained model, in nats a token."""
+        return float((self.trained.exp() * (self.trained - self.logprobs(model))).sum(-1).mean().clamp(min=0))
