@@ -46,6 +46,8 @@ type Turn struct {
 	SampledIDs []int `json:"sampled_ids,omitempty"`
 	// Logprobs has an entry for each sampled id, or is empty.
 	Logprobs []float64 `json:"logprobs,omitempty"`
+	// PromptTokens is a chat server's own count of the whole prompt, if it gives one.
+	PromptTokens int `json:"prompt_tokens,omitempty"`
 	// Tokens counts the sampled tokens, also where their ids are absent.
 	Tokens        int  `json:"tokens"`
 	PolicyVersion int  `json:"policy_version"`

@@ -3,38 +3,37 @@ package rollout_test
 import (
 	"context"
 	"fmt"
-	"log"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/rollout"
-	"github.com/rltool/rltool/rollout/agent"
-	"github.com/rltool/rltool/rollout/tool"
 )
 
-// multiplier stands in for a model, which server.Client.Chat would supply.
-type multiplier struct{}
+// A checker is an agent that has the model look over its first reply.
+type checker struct{}
 
-func (multiplier) Sample(_ context.Context, call rollout.Call) (rollout.Turn, error) {
-	reply := rollout.Message{Role: rollout.RoleAssistant}
-	if last := call.Messages[len(call.Messages)-1]; last.Role == rollout.RoleTool {
-		reply.Content = "It is " + last.Content
-	} else {
-		reply.ToolCalls = []rollout.ToolCall{{Name: "calculator", Arguments: `{"expression": "48 * 77"}`}}
+func (checker) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	draft, err := model.Chat(ctx, rollout.Request{Messages: prompt})
+	if err != nil {
+		return draft, err
 	}
-	return rollout.Turn{Reply: rollout.Reply{Message: reply}}, nil
+	again := append(prompt, draft.Message, rollout.Message{Role: rollout.RoleUser, Content: "Check that."})
+	return model.Chat(ctx, rollout.Request{Messages: again})
+}
+
+// A counter stands in for a model.
+type counter struct{}
+
+func (counter) Sample(_ context.Context, call rollout.Call) (turn rollout.Turn, err error) {
+	turn.Reply.Message = rollout.Message{Role: rollout.RoleAssistant, Content: fmt.Sprint("I saw ", len(call.Messages))}
+	return turn, nil
 }
 
 func ExampleRunner_Episode() {
-	tools, err := tool.Parse("calculator")
-	if err != nil {
-		log.Fatal(err)
+	runner := rollout.Runner{Agent: checker{}, Policy: counter{}}
+	for _, turn := range runner.Episode(context.Background(), dataset.Problem{Question: "How many messages?"}, 0).Turns {
+		fmt.Printf("after turn %d: %s\n", turn.Parent, turn.Reply.Content)
 	}
-	solver, err := agent.New("tool", agent.Options{Tools: tools, MaxTurns: 3})
-	if err != nil {
-		log.Fatal(err)
-	}
-	runner := rollout.Runner{Agent: solver, Policy: multiplier{}}
-	episode := runner.Episode(context.Background(), dataset.Problem{Question: "What is 48 times 77?"}, 0)
-	fmt.Println(len(episode.Turns), "turns:", episode.Output)
-	// Output: 2 turns: It is 3696
+	// Output:
+	// after turn -1: I saw 1
+	// after turn 0: I saw 3
 }

@@ -24,6 +24,8 @@ type Runner struct {
 	Concurrency int
 	// Until, if set, is the time after which no further group is started.
 	Until time.Time
+	// Earlier counts episodes of the same job that have ended well before, towards the share that may fail.
+	Earlier int
 	// Progress, if set, is called after each episode, one call at a time.
 	Progress func(done, total int)
 }
@@ -65,7 +67,7 @@ func Tasks(problems []dataset.Problem, size int, seed uint64) []Task {
 //
 // If over a tenth fail, no more are started, and the error is a [*FailureError].
 func (r Runner) Each(ctx context.Context, tasks []Task, ended func(int, Episode) error) error {
-	count := tally{total: len(tasks), wave: max(1, r.Concurrency), progress: r.Progress}
+	count := tally{total: len(tasks), earlier: r.Earlier, wave: max(1, r.Concurrency), progress: r.Progress}
 	running, ongoing := errgroup.WithContext(ctx)
 	running.SetLimit(count.wave)
 	for i, task := range tasks {
@@ -107,8 +109,8 @@ func (r Runner) Groups(ctx context.Context, problems []dataset.Problem, size int
 }
 
 type tally struct {
-	total, wave int
-	progress    func(done, total int)
+	total, earlier, wave int
+	progress             func(done, total int)
 
 	mu sync.Mutex
 	FailureError
@@ -121,7 +123,7 @@ func (t *tally) add(episode Episode) {
 		t.Failed, t.Last = t.Failed+1, episode.Error
 	}
 	// A server that fails a whole first wave is down: waiting for a tenth to fail would only take longer.
-	t.hopeless = t.hopeless || t.Failed*10 > t.total || t.Failed == t.Ran && t.Ran >= max(t.wave, 8)
+	t.hopeless = t.hopeless || t.Failed*10 > t.total+t.earlier || t.earlier == 0 && t.Failed == t.Ran && t.Ran >= max(t.wave, 8)
 	if t.progress != nil {
 		t.progress(t.Ran, t.total)
 	}

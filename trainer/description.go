@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/usage"
 )
 
 // A description is run.json. What follows the digests is empty until the model has loaded.
@@ -22,6 +22,9 @@ type description struct {
 	Data           string `json:"data"`
 	DataSHA256     string `json:"data_sha256"`
 	EvalDataSHA256 string `json:"eval_data_sha256,omitempty"`
+	// DataSystem and DataTools are the system prompt and the JSON list of tools that all training rows share, if any.
+	DataSystem string `json:"data_system,omitempty"`
+	DataTools  string `json:"data_tools,omitempty"`
 
 	ModelRevision string            `json:"model_revision"`
 	Device        string            `json:"device"`
@@ -33,6 +36,7 @@ func (l *loop) description() description {
 	d := description{
 		Format: run.Format, Started: l.clock.started.UTC().Format(time.RFC3339), Options: l.options.withWholePaths(),
 		Data: l.Source.Name, DataSHA256: l.Source.SHA256, EvalDataSHA256: l.evalSHA256,
+		DataSystem: shared(l.Train, ownSystem), DataTools: shared(l.Train, dataset.Problem.Tools),
 	}
 	if d.Options.Out = string(l.dir); l.resumed != nil {
 		d.Started = l.resumed.Started
@@ -41,6 +45,25 @@ func (l *loop) description() description {
 		d.ModelRevision, d.Device, d.Precision, d.Libraries = w.Revision, w.Device, w.Precision, w.Libraries
 	}
 	return d
+}
+
+func shared(problems []dataset.Problem, of func(dataset.Problem) string) (text string) {
+	for i, p := range problems {
+		if i == 0 {
+			text = of(p)
+		}
+		if text == "" || of(p) != text {
+			return ""
+		}
+	}
+	return text
+}
+
+func ownSystem(p dataset.Problem) string {
+	if len(p.Context) > 0 && p.Context[0].Role == "system" {
+		return p.Context[0].Content
+	}
+	return ""
 }
 
 // withWholePaths lets a run be scored and resumed from another folder.
@@ -68,10 +91,6 @@ func (l *loop) settleSteps() {
 
 // describe records and shows what is about to run.
 func (l *loop) describe() error {
-	if was := l.resumed; was != nil && was.ModelRevision != "" && was.ModelRevision != l.worker.Revision {
-		return usage.Errorf("--model %s has changed, from revision %s to %s; set HF_HUB_OFFLINE=1 to use the cached one, or start a new run with --init",
-			l.options.Model, was.ModelRevision, l.worker.Revision)
-	}
 	l.settleSteps()
 	if o := l.options; l.firstTime("plan") {
 		l.show.Printf("Training on %s (%s, %s): %s, %s agent, in %s", l.Source.Name, l.worker.Device, l.worker.Precision, l.plan(), o.Agent, l.dir)

@@ -25,7 +25,7 @@ func (l *loop) scoreHeldOut(ctx context.Context, name string) ([]record, error) 
 	}
 	records, err := run.ReadLines[record](l.dir.Episodes(name))
 	if errors.Is(err, fs.ErrNotExist) {
-		records, err = l.scoreAnew(ctx, name)
+		records, err = l.scoreAsOf(ctx, name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("scoring held-out problems: %w", err)
@@ -41,6 +41,24 @@ func (l *loop) scoreHeldOut(ctx context.Context, name string) ([]record, error) 
 	}
 	l.earned = slices.ContainsFunc(records, func(r record) bool { return r.Score != nil && r.Reward > 0 })
 	return records, nil
+}
+
+// scoreAsOf scores the policy that the name stands for, which is an earlier one if a stored score has been deleted.
+func (l *loop) scoreAsOf(ctx context.Context, name string) ([]record, error) {
+	var earlier run.State
+	switch {
+	case name == run.AfterSFT && l.state.Stage > 0:
+		earlier.Checkpoint = run.SFTDir
+	case name != run.Before || l.state.Step == 0:
+		return l.scoreAnew(ctx, name)
+	case l.init.Folder != "":
+		earlier.Checkpoint = run.InitDir
+	}
+	if err := l.serve(ctx, earlier); err != nil {
+		return nil, err
+	}
+	records, err := l.scoreAnew(ctx, name)
+	return records, errors.Join(err, l.serve(ctx, l.state))
 }
 
 func (l *loop) scoreAnew(ctx context.Context, name string) ([]record, error) {

@@ -26,6 +26,10 @@ type loop struct {
 	rows  map[int][]dataset.Problem
 	clock clock
 	guard guard
+	// revision is the model's, once it is known, so that every worker of the run loads the same one.
+	revision string
+	// recovered is whether the state was read from disk, and pardoned whether the user extends a run in spite of its drops.
+	recovered, pardoned bool
 
 	show     *display.Display
 	reporter *report.Reporter
@@ -83,7 +87,9 @@ func (l *loop) trainStage(ctx context.Context, stage int, scoreName string) ([]r
 // step gathers groups, compares the episodes within each, and moves the policy towards the better ones.
 func (l *loop) step(ctx context.Context) error {
 	start, next := time.Now(), l.state
-	next.Step++
+	if next.Step, next.Chosen = next.Step+1, ""; l.pardoned {
+		next.Drops = 0
+	}
 	gather := l.sample
 	if l.stage.given {
 		gather = l.recite
@@ -146,13 +152,21 @@ func (l *loop) log(next run.State, m metrics) error {
 	if err := l.commit(next); err != nil {
 		return err
 	}
-	l.clock.stepping, l.clock.steps = l.clock.stepping+time.Duration(m.Seconds*float64(time.Second)), l.clock.steps+1
-	if l.quiet {
+	l.pardoned = false
+	if l.remember(m); l.quiet {
 		return nil
 	}
 	l.showStep(m)
 	l.reporter.Log(m.Step, run.Figures(m))
-	return l.watch(m)
+	return l.watch()
+}
+
+// remember adds a step to the stage's clock and history.
+func (l *loop) remember(m metrics) {
+	l.clock.stepping, l.clock.steps = l.clock.stepping+duration(m.Seconds), l.clock.steps+1
+	if l.history = append(l.history, m); len(l.history) > 2*trendSteps {
+		l.history = append(l.history[:trendSteps], l.history[len(l.history)-trendSteps:]...)
+	}
 }
 
 func (l *loop) commit(next run.State) error {

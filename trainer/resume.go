@@ -2,7 +2,9 @@ package trainer
 
 import (
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -72,7 +74,7 @@ func (j *Job) checkChanges(was Options, dir run.Dir) error {
 	return nil
 }
 
-// recover takes up the last state whose checkpoint is whole, and removes what came after it.
+// recover takes up the last state whose checkpoint is whole. It changes no file.
 func (l *loop) recover() error {
 	state, notice, err := l.dir.LastGood()
 	if err != nil {
@@ -84,13 +86,27 @@ func (l *loop) recover() error {
 	if notice != "" {
 		l.show.Notice(notice)
 	}
-	if l.state = state; state.Status == run.Done && !l.extended {
+	l.state, l.history, l.recovered = state, nil, true
+	l.clock = clock{
+		started: time.Now().Add(-duration(state.Seconds)), scoring: duration(state.ScoringSeconds), validating: l.clock.validating,
+	}
+	steps, err := run.ReadLines[metrics](l.dir.Path(run.MetricsFile))
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if l.state.Chosen = ""; l.extended && l.worker == nil {
-		l.state.Drops = 0 // the user has seen the drop, and wants to go on
+	for _, m := range steps {
+		if m.Step > state.StageFrom && m.Step <= state.Step {
+			l.remember(m)
+		}
 	}
-	l.clock.started = time.Now().Add(-time.Duration(state.Seconds * float64(time.Second)))
-	l.clock.scoring = time.Duration(state.ScoringSeconds * float64(time.Second))
+	return err
+}
+
+// rewind removes what came after a recovered state. It waits for the worker, so that a resume that cannot start costs nothing.
+func (l *loop) rewind() error {
+	if !l.recovered {
+		return nil
+	}
+	l.state.Status = run.Running
 	return l.dir.Rewind(l.state)
 }

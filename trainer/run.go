@@ -23,7 +23,9 @@ const mostRestartsInARow = 3
 
 func (j *Job) newLoop() *loop {
 	l := &loop{Job: j, show: display.New(j.progress), told: map[string]bool{}, clock: clock{started: time.Now()}}
-	l.state.Status = run.Running
+	if l.state.Status = run.Running; j.resumed != nil {
+		l.revision, l.pardoned = j.resumed.ModelRevision, j.extended
+	}
 	for _, notice := range j.Notices {
 		l.show.Notice(notice)
 	}
@@ -54,10 +56,12 @@ func (j *Job) Run(ctx context.Context) (result Result, err error) {
 		return result, nil
 	}
 	result, err = l.supervise(ctx)
-	if err != nil && l.resumed == nil && !l.told["plan"] {
+	if err != nil && !l.told["plan"] {
 		// Nothing was run, so the same command must work once the cause is mended.
-		unlock()
-		return Result{}, errors.Join(err, os.RemoveAll(string(l.dir)))
+		if unlock(); l.resumed == nil {
+			err = errors.Join(err, os.RemoveAll(string(l.dir)))
+		}
+		return Result{}, err
 	}
 	return result, l.finish(ctx, err)
 }
@@ -98,6 +102,9 @@ func (l *loop) supervise(ctx context.Context) (result Result, err error) {
 	for restarts := 0; ; restarts++ {
 		from := l.state.Step
 		err = l.withWorker(ctx, log, func(ctx context.Context) (err error) {
+			if err = l.rewind(); err != nil {
+				return err
+			}
 			if err = l.describe(); err == nil {
 				result, err = l.train(ctx)
 			}
@@ -119,9 +126,12 @@ func (l *loop) supervise(ctx context.Context) (result Result, err error) {
 
 // withWorker calls do with a context that ends if the worker is lost, which is then the error.
 func (l *loop) withWorker(ctx context.Context, log io.Writer, do func(context.Context) error) (err error) {
-	if l.worker, ctx, err = worker.Start(ctx, l.workerConfig(), l.show, log); err != nil {
+	config := l.workerConfig()
+	config.Revision = l.revision
+	if l.worker, ctx, err = worker.Start(ctx, config, l.show, log); err != nil {
 		return err
 	}
+	l.revision = l.worker.Revision
 	defer l.worker.Stop()
 	return l.worker.Explain(ctx, do(ctx))
 }

@@ -38,6 +38,8 @@ type clock struct {
 	steps                         int
 }
 
+func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
+
 func (c clock) perStep() time.Duration { return c.stepping / time.Duration(max(1, c.steps)) }
 
 func (l *loop) taken() int { return l.state.Step - l.state.StageFrom }
@@ -52,7 +54,7 @@ func (l *loop) spare() time.Duration {
 
 // goesOn reports whether the stage takes another step. It takes at least one.
 func (l *loop) goesOn() bool {
-	return l.taken() == 0 || l.state.Drops < sustainedDrop && l.stepsLeft() >= 1
+	return l.taken() == 0 || (l.state.Drops < sustainedDrop || l.pardoned) && l.stepsLeft() >= 1
 }
 
 // stepsLeft goes by steps or by time, whichever ends the stage first.

@@ -41,7 +41,7 @@ func (l *loop) nextStage(ctx context.Context) error {
 	if err := l.startFrom(next, l.dir.Path(l.state.Result()), run.SFTDir); err != nil {
 		return err
 	}
-	l.clock.stepping, l.clock.steps = 0, 0
+	l.clock.stepping, l.clock.steps, l.history = 0, 0, nil
 	return l.enterStage(ctx)
 }
 

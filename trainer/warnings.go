@@ -72,13 +72,10 @@ func (o *Options) warnings(steps window) (found []warning) {
 	return found
 }
 
-// watch adds a step to the stage's history, and gives each warning once. It fails if next to no episode finishes.
-func (l *loop) watch(m metrics) error {
+// watch gives each warning once. It fails if next to no episode finishes.
+func (l *loop) watch() error {
 	if l.stage.given {
 		return nil
-	}
-	if l.history = append(l.history, m); len(l.history) > 2*trendSteps {
-		l.history = append(l.history[:trendSteps], l.history[len(l.history)-trendSteps:]...)
 	}
 	for _, w := range l.options.warnings(l.history) {
 		if l.firstTime(w.topic) {

@@ -30,7 +30,8 @@ func TestEachSignOfTroubleIsToldOnceWithItsRemedy(t *testing.T) {
 			if step >= 10 {
 				c.later(&m)
 			}
-			if err := l.watch(m); err != nil {
+			l.remember(m)
+			if err := l.watch(); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -42,7 +42,7 @@ Without --run, --model or --server it asks the newest run, or else the default m
 			return err
 		}
 		return s.use(cmd.Context(), display.New(cmd.ErrOrStderr()), func(ctx context.Context, runner rollout.Runner) error {
-			if len(args) == 0 {
+			if runner.System = cmp.Or(runner.System, s.dataSystem); len(args) == 0 {
 				return chat(ctx, cmd, runner, s.Seed, *asJSON)
 			}
 			return printEpisode(ctx, cmd.OutOrStdout(), runner.Episode(ctx, dataset.Problem{Question: args[0]}, s.Seed), 0, *asJSON)

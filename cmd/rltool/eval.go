@@ -135,7 +135,7 @@ func (e *evaluation) evaluate(ctx context.Context, progress io.Writer) (result *
 		if len(folder.Entries) > 0 {
 			e.show.Printf("Continuing %s, which has %d of %d episodes", folder.Dir, len(folder.Entries), len(tasks))
 		}
-		runner.Progress, runner.Sampling.Temperature = e.show.Counter("Scoring"), e.temperature
+		runner.Progress, runner.Sampling.Temperature, runner.Earlier = e.show.Counter("Scoring"), e.temperature, len(folder.Entries)
 		grader := reward.NewGrader(reward.Options{Python: e.Python, Progress: progress})
 		defer grader.Close()
 		failure := eval.Run(ctx, runner, grader, pending, func(i int, o eval.Outcome) error {
@@ -204,7 +204,8 @@ func (e *evaluation) settings(tasks []rollout.Task) scores.Settings {
 		fmt.Fprintf(digest, "%v %q\n", task.Problem.Prompt(""), task.Problem.Gold)
 	}
 	return scores.Settings{
-		Model: e.name(), PolicyVersion: e.policy.Version, Quant: e.Quant, Data: e.Data, Problems: fmt.Sprintf("%x", digest.Sum(nil)),
+		Model: e.name(), PolicyVersion: e.policy.Version, Base: e.Model, Server: e.server, Precision: e.Precision, Quant: e.Quant,
+		Data: e.Data, Problems: fmt.Sprintf("%x", digest.Sum(nil)),
 		Agent: e.Agent, Tools: e.Tools, System: e.System, MaxTokens: e.MaxTokens, MaxTurns: e.MaxTurns, Think: e.Think,
 		Temperature: e.temperature, Gen: e.Gen, Seed: e.Seed,
 	}
@@ -221,5 +222,14 @@ func (e *evaluation) result(folder *scores.Folder, warn bool) *evalResult {
 	if i := slices.IndexFunc(entries, func(entry scores.Entry) bool { return entry.Error != "" }); i >= 0 && warn {
 		e.show.Notice(fmt.Sprintf("%d episodes failed, and are left out of the score. One error: %s", result.Errors, entries[i].Error))
 	}
+	if slices.ContainsFunc(entries, trimmed) {
+		e.show.Notice("In some episodes the server's count of prompt tokens stopped growing, so it may be dropping the start of the conversation. Raise its context length.")
+	}
 	return result
+}
+
+func trimmed(entry scores.Entry) bool {
+	return slices.ContainsFunc(entry.Turns, func(turn rollout.Turn) bool {
+		return turn.Parent >= 0 && turn.PromptTokens > 0 && turn.PromptTokens <= entry.Turns[turn.Parent].PromptTokens
+	})
 }

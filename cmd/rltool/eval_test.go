@@ -177,3 +177,36 @@ func TestTenThousandEpisodesSurviveAServerThatFailsAFifthOfItsCalls(t *testing.T
 		t.Errorf("stored %d episodes; %d of %d calls failed", len(stored), faults.Load(), calls.Load())
 	}
 }
+
+func TestAServerThatTrimsThePromptIsNoticed(t *testing.T) {
+	inProject(t)
+	url := testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
+		status, body := testkit.Say([]string{`<tool_call>{"name": "calculator", "arguments": {"expression": "3+4"}}</tool_call>`, "7"}[len(r.Messages)/3])
+		return status, strings.Replace(body, `"usage": {`, `"usage": {"prompt_tokens": 2048, `, 1)
+	})
+	contains(t, rltool(t, 0, "eval --data sevens.jsonl --tools calculator --server "+url).stderr, "stopped growing")
+}
+
+func TestAContinuedEvaluationKeepsToItsServerAndCountsFailuresOfTheWhole(t *testing.T) {
+	inProject(t)
+	var mended atomic.Bool
+	answer := func(r testkit.ChatRequest) (int, string) {
+		if strings.HasPrefix(r.Last(), "Q9") && len(r.Last()) == 3 || strings.HasPrefix(r.Last(), "Q8") && !mended.Load() {
+			return 400, "no"
+		}
+		return testkit.Say("7")
+	}
+	const eval = "eval --data sevens.jsonl --concurrency 1 --json --out scores --server "
+	url := testkit.ChatServer(t, answer)
+	rltool(t, exitFailed, eval+url)
+	mended.Store(true)
+	contains(t, rltool(t, exitUsage, eval+testkit.ChatServer(t, answer)).stderr, "another server")
+	has(t, decode(t, rltool(t, 0, eval+url).stdout), map[string]any{"n": 90, "errors": 10})
+}
+
+func TestJSONHoldsNoTerminalControl(t *testing.T) {
+	var out strings.Builder
+	if _ = printJSON(&out, "é\u009b\x7f\u202e"); out.String() != `"é\u009b\u007f\u202e"`+"\n" {
+		t.Errorf("got %q", &out)
+	}
+}

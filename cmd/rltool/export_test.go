@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/rltool/rltool/internal/testkit"
+	"github.com/rltool/rltool/rollout/server"
 )
 
 var exportRun = flag.String("export-run", "", "a run of a real model, to export and score in llama-server and Ollama")
@@ -55,7 +57,7 @@ func TestAnExportIsRefusedBeforeAModelLoads(t *testing.T) {
 		"--format gguf --gguf-type q2":     "f16, q8_0, q4_k_m",
 		"--format gguf --gguf-type q4_k_m": "conda-forge llama.cpp",
 		"--out scores":                     "nothing is overwritten",
-		"--out new --python absent":        "absent",
+		"--out new/er --python absent":     "absent",
 	} {
 		contains(t, rltool(t, exitUsage, "export run "+line).stderr, wanted)
 	}
@@ -87,7 +89,20 @@ func TestExportsAnswerInLlamaServerAndOllama(t *testing.T) {
 	testkit.NeedProgram(t, "ollama")
 	withStoredRun(t)
 	rltool(t, 0, "export run --format ollama --out exported")
-	for _, url := range []string{llamaServer(t, "exported"), ollamaServer(t, "exported")} {
+	ollama := ollamaServer(t, "exported")
+	client := testkit.Must(server.New(server.Config{URL: ollama}))
+	defer client.Close()
+	var reply struct {
+		Debug struct {
+			Prompt string `json:"rendered_template"`
+		} `json:"_debug_info"`
+	}
+	err := client.Post(t.Context(), "/api/chat", json.RawMessage(`{"model": "mine", "stream": false, "_debug_render_only": true,
+		"tools": [{"type": "function", "function": {"name": "add"}}], "messages": [{"role": "user", "content": "Q"},
+		{"role": "assistant", "tool_calls": [{"function": {"name": "add", "arguments": {"a": 1}}}]}, {"role": "tool", "content": "2"}]}`), &reply)
+	contains(t, fmt.Sprint(reply.Debug.Prompt, err), "<tools>\n"+`{"type":"function","function":{"name":"add"`,
+		"Q<|end|>\n<|start|>assistant\n<tool_call>\n"+`{"name": "add", "arguments": {"a":1}}`+"\n</tool_call><|end|>\n<|start|>user\n<tool_response>\n2\n")
+	for _, url := range []string{llamaServer(t, "exported"), ollama} {
 		has(t, decode(t, rltool(t, 0, "eval --data sevens.jsonl --limit 4 --max-tokens 8 --timeout 1m --json --server "+url).stdout), map[string]any{"correct": 4})
 	}
 }
@@ -111,4 +126,14 @@ func TestARealRunScoresAlikeInLlamaServerAndOllama(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheDatasOwnPromptAndToolsReachTheExport(t *testing.T) {
+	withScriptedWorker(t)
+	write(t, "chat.jsonl", strings.Repeat(`{"tools": [{"type": "function", "function": {"name": "locate"}}], "messages": [`+
+		`{"role": "system", "content": "Talk like a sailor."}, {"role": "user", "content": "Q"}, {"role": "assistant", "content": "Aye"}]}`+"\n", 8))
+	rltool(t, 0, "train --algo sft --model guesses --data chat.jsonl --no-eval --steps 1")
+	rltool(t, 0, "export --format ollama --out e")
+	contains(t, read("e/Modelfile"), `SYSTEM """Talk like a sailor."""`)
+	contains(t, read("e/README.md"), "Talk like a sailor.", `"name": "locate"`)
 }

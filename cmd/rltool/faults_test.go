@@ -80,5 +80,10 @@ func TestACollapseStopsTheRunAtItsBestCheckpoint(t *testing.T) {
 	if kept := testkit.Must(filepath.Glob("r/checkpoints/*")); len(kept) != 4 {
 		t.Errorf("kept %v, want the best and the last three", kept)
 	}
+	stopped := filesOf(t, "r")
+	rltool(t, exitUsage, "train --resume r --steps 40 --python ./absent")
+	sameFiles(t, filesOf(t, "r"), stopped)
+	has(t, decode(t, rltool(t, 0, "train --resume r --steps 6 --json").stdout), map[string]any{"steps": 6, "after": 1})
+	has(t, decode(t, rltool(t, 0, "train --resume r --steps 40 --json").stdout), map[string]any{"steps": 10, "after": 1})
 	has(t, decode(t, rltool(t, 0, train+"--no-validate --json").stdout), map[string]any{"steps": 30, "after": 0})
 }

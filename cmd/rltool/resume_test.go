@@ -83,6 +83,26 @@ func TestDamageCostsOnlyWhatWasDamaged(t *testing.T) {
 	}
 }
 
+func TestADeletedScoreIsTakenAgainOfItsOwnPolicy(t *testing.T) {
+	withScriptedWorker(t)
+	const train = "train --model peaks --data sevens.jsonl --algo sft,grpo --sft-steps 1 --out r --steps "
+	rltool(t, 0, train+"2")
+	_ = os.RemoveAll("r/episodes")
+	has(t, decode(t, rltool(t, 0, "train --resume r --steps 3 --json").stdout), map[string]any{"before": 0, "after_sft": 1, "after": 0})
+}
+
+func TestAResumedRunKeepsItsPaceAndItsModelsRevision(t *testing.T) {
+	withScriptedWorker(t)
+	rltool(t, 0, guessing+"--out r --steps 3 --time 10h --decay linear --lr 1")
+	// Three steps of two hours each leave time for one more.
+	write(t, "r/metrics.jsonl", regexp.MustCompile(`"seconds":[^,}]+`).ReplaceAllString(read("r/metrics.jsonl"), `"seconds":7200`))
+	write(t, "r/state.json", regexp.MustCompile(`"seconds":[^,}]+`).ReplaceAllString(read("r/state.json"), `"seconds":21600`))
+	write(t, "r/run.json", strings.Replace(read("r/run.json"), `"latest"`, `"earlier"`, 1))
+	rltool(t, 0, "train --resume r --steps 9")
+	has(t, metricsOf(t, "r")[3], map[string]any{"lr": 0.25})
+	has(t, decode(t, read("r/run.json")), map[string]any{"model_revision": "earlier"})
+}
+
 func TestWhatWouldAlterARunIsRefusedByName(t *testing.T) {
 	withScriptedWorker(t)
 	const train = guessing + "--out r --steps 3 --algo dapo"

@@ -27,6 +27,8 @@ type subject struct {
 	// run is empty unless the subject is one, and trained holds its options.
 	run     run.Dir
 	trained trainer.Options
+	// revision is that of the run's model, and dataSystem the system prompt that its data had.
+	revision, dataSystem string
 	// worker and policy are a local model's, while it is in use.
 	worker *worker.Worker
 	policy server.TokenPolicy
@@ -57,7 +59,15 @@ func (s *subject) choose(name string) (err error) {
 		return err
 	}
 	inheritAgent(s.flags, &s.Options, s.trained)
-	return nil
+	var info struct {
+		Revision   string `json:"model_revision"`
+		DataSystem string `json:"data_system"`
+	}
+	err = s.run.ReadJSON(run.InfoFile, &info)
+	if s.dataSystem = info.DataSystem; s.Model == s.trained.Model {
+		s.revision = info.Revision
+	}
+	return err
 }
 
 func (s *subject) name() string {
@@ -111,7 +121,7 @@ func (s *subject) use(ctx context.Context, show *display.Display, do func(contex
 
 func (s *subject) workerConfig() worker.Config {
 	return worker.Config{
-		Model: s.Model, Python: s.Python, Device: s.Device, Precision: s.Precision, Quant: s.Quant, MemoryGB: s.Memory,
+		Model: s.Model, Revision: s.revision, Python: s.Python, Device: s.Device, Precision: s.Precision, Quant: s.Quant, MemoryGB: s.Memory,
 		TrustRemoteCode: s.TrustRemoteCode, Timeout: s.Timeout,
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -25,7 +26,7 @@ func (r Result) Usage() (language, text string) {
 	case "merged":
 		return "python", "from transformers import AutoModelForCausalLM\n" + fmt.Sprintf(loaded, "AutoModelForCausalLM")
 	case "gguf":
-		return "sh", "llama-server --model model.gguf"
+		return "sh", "llama-server --model model.gguf --reasoning " + map[bool]string{true: "on", false: "off"}[r.think]
 	}
 	return "sh", "ollama create my-model && ollama run my-model"
 }
@@ -61,6 +62,9 @@ func (s *source) card(result Result) ([]byte, error) {
 		strings.TrimSpace(o.Model+" "+s.ModelRevision), o.Data, o.Algo, o.LoRARank, strings.TrimSpace(result.Format+" "+result.GGUFType)))
 	language, usage := result.Usage()
 	section("## Use\n\n", "From this folder:\n\n", language, usage)
+	if language == "python" {
+		fmt.Fprintf(&card, "The chat template is in this folder. In training it was given `enable_thinking=%s`.\n\n", map[bool]string{true: "True", false: "False"}[o.Think])
+	}
 	if o.System != "" {
 		section("", "It was trained with this system prompt:\n\n", "text", o.System)
 	}
@@ -74,6 +78,8 @@ func (s *source) card(result Result) ([]byte, error) {
 	return bytes.TrimSuffix(card.Bytes(), []byte("\n")), nil
 }
 
+var rewardFolder = regexp.MustCompile(`(py:|cmd:)[^,=]*[/\\]`)
+
 // shareable drops what names the trainer's own folders and servers.
 func shareable(o trainer.Options) trainer.Options {
 	for _, path := range []*string{&o.Model, &o.Data, &o.EvalData, &o.Init, &o.Out} {
@@ -81,7 +87,7 @@ func shareable(o trainer.Options) trainer.Options {
 			*path = filepath.Base(*path)
 		}
 	}
-	o.Python, o.JudgeServer = "", ""
+	o.Python, o.JudgeServer, o.Reward = "", "", rewardFolder.ReplaceAllString(o.Reward, "$1")
 	return o
 }
 

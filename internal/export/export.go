@@ -2,9 +2,10 @@
 package export
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,6 +41,8 @@ type Result struct {
 	// ExportKL and BaseKL are the KL divergences from the trained model on the probe prompts, in nats a token.
 	ExportKL float64 `json:"export_kl"`
 	BaseKL   float64 `json:"base_kl"`
+
+	think bool
 }
 
 // A source is what an export needs to know of its run.
@@ -49,6 +52,8 @@ type source struct {
 	tools         []rollout.ToolSpec
 	Options       trainer.Options
 	ModelRevision string `json:"model_revision"`
+	DataSystem    string `json:"data_system"`
+	DataTools     string `json:"data_tools"`
 }
 
 // Run exports a run's result. On any failure it leaves nothing behind.
@@ -61,13 +66,10 @@ func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	_, absent := os.Stat(o.Out)
+	defer removeIfEmpty(absentFolders(o.Out))
 	out, err := run.Create(o.Out)
 	if err != nil {
 		return Result{}, err
-	}
-	if absent != nil {
-		defer os.Remove(o.Out) // only if it stays empty
 	}
 	if job.Out, err = os.MkdirTemp(o.Out, "unchecked-"); err != nil {
 		return Result{}, usage.Errorf("--out must name a folder that can be written: %w", err)
@@ -78,15 +80,26 @@ func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	if s.ModelRevision != "" && found.Revision != s.ModelRevision {
-		show.Notice(fmt.Sprintf("%s has changed since training, from revision %s to %s; score the export again.", s.Options.Model, s.ModelRevision, found.Revision))
-	}
-	result := Result{Out: o.Out, Format: o.Format, GGUFType: o.GGUFType, ExportKL: found.Distance, BaseKL: found.Change}
+	result := Result{Out: o.Out, Format: o.Format, GGUFType: o.GGUFType, ExportKL: found.Distance, BaseKL: found.Change, think: s.Options.Think}
 	if err := s.describe(run.Dir(job.Out), result, found); err != nil {
 		return Result{}, err
 	}
 	result.Bytes, err = publish(job.Out, out)
 	return result, err
+}
+
+// absentFolders returns those that creating the path would make, the deepest first.
+func absentFolders(path string) []string {
+	if _, err := os.Lstat(path); err == nil || path == filepath.Dir(path) {
+		return nil
+	}
+	return append([]string{path}, absentFolders(filepath.Dir(path))...)
+}
+
+func removeIfEmpty(folders []string) {
+	for _, folder := range folders {
+		_ = os.Remove(folder)
+	}
 }
 
 func open(dir run.Dir) (*source, error) {
@@ -102,13 +115,20 @@ func open(dir run.Dir) (*source, error) {
 	for _, t := range tools {
 		s.tools = append(s.tools, t.Spec())
 	}
+	var offered []struct{ Function rollout.ToolSpec }
+	if s.tools == nil && json.Unmarshal([]byte(s.DataTools), &offered) == nil {
+		for _, t := range offered {
+			s.tools = append(s.tools, t.Function)
+		}
+	}
+	s.Options.System = cmp.Or(s.Options.System, s.DataSystem)
 	return s, err
 }
 
 // job checks and completes the options, before anything loads.
 func (s *source) job(o *Options) (j job, err error) {
 	j = job{
-		Model: s.Options.Model, TrustRemoteCode: o.TrustRemoteCode, Adapter: s.adapter,
+		Model: s.Options.Model, Revision: s.ModelRevision, TrustRemoteCode: o.TrustRemoteCode, Adapter: s.adapter,
 		Format: o.Format, GGUFType: GGUFTypes[0], Probes: s.probes(), Render: []conversation{},
 	}
 	switch {

@@ -18,6 +18,7 @@ type conversation = map[string]any
 // A job is the tensor work of an export, which Python does.
 type job struct {
 	Model           string         `json:"model"`
+	Revision        string         `json:"revision"`
 	TrustRemoteCode bool           `json:"trust_remote_code"`
 	Adapter         string         `json:"adapter"`
 	Out             string         `json:"out"`
@@ -30,7 +31,6 @@ type job struct {
 
 type findings struct {
 	Distance, Change float64
-	Revision         string
 	Stops, Texts     []string
 	ToolFormat       string `json:"tool_format"`
 }

@@ -66,7 +66,7 @@ const layout = `{{- /* Ollama looks for a call's opening tag here. */}}
   {{- .Content }}{{ $last = "user" }}
 {{- else if eq .Role "tool" }}%s
   {{- .Content }}{{ $last = "result" }}
-{{- else if and (eq .Role "assistant") .Content }}%s
+{{- else if and (eq .Role "assistant") .Content%s }}%s
   {{- .Content }}{{ $last = "text" }}
 {{- end }}
 {{- range .ToolCalls }}%s
@@ -98,8 +98,12 @@ func (m Model) template() string {
 	if m.BareCalls {
 		tag = `{"name": `
 	}
+	var unlessCalls string
+	if _, kept := between[name][text]; !kept { // Llama 3's template drops the text beside a call
+		unlessCalls = " (not .ToolCalls)"
+	}
 	return fmt.Sprintf(layout, tag, opening(m.Rendered[3]), opening(m.Rendered[2]), opening(m.Rendered[1]), opening(m.Rendered[0]),
-		before(user), before(result), before(text), before(name), between[arguments][name], before(end))
+		before(user), before(result), unlessCalls, before(text), before(name), between[arguments][name], before(end))
 }
 
 // opening returns the actions for all that comes before the first question.

@@ -32,7 +32,7 @@ var parts = regexp.MustCompile(`\{\s*"@@(arguments)@@":\s*0\s*\}|\{\s*"type":\s*
 var (
 	openings = []string{"u", "su", "ttu", "sttu"}
 	bodies   = []string{"uau", "ttucrau", "ttucrcr", "ttubru", "ttuCrr"}
-	checks   = []string{"uauau", "suau", "tucr", "stucrcrau"}
+	checks   = []string{"uauau", "suau", "tucr", "stubrcrau"}
 )
 
 // Specimens returns the conversations from whose rendering a Modelfile is made, and checked.

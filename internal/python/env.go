@@ -50,7 +50,7 @@ func locked(ctx context.Context, lockFile, size string, status func(string)) (st
 		return "", err
 	}
 	waiting := func() { status("Waiting for another rltool to build the Python environment") }
-	env, err := buildOnce(ctx, "env", lock, waiting, func(dir string) error {
+	env, err := buildOnce(ctx, "env", interpreter(""), lock, waiting, func(dir string) error {
 		status("Building a Python environment, once, in " + dir + " (" + size + ")")
 		return (&installation{dir: dir, status: status}).install(ctx, lock)
 	})
@@ -79,19 +79,25 @@ func unpack(ctx context.Context) (string, error) {
 		}
 		content = append(append(content, name...), source...)
 	}
-	return buildOnce(ctx, "scripts", content, func() {}, func(dir string) error { return os.CopyFS(dir, scripts.Files) })
+	return buildOnce(ctx, "scripts", "rltool_worker", content, func() {}, func(dir string) error { return os.CopyFS(dir, scripts.Files) })
 }
 
 // buildOnce returns a cache folder named after content. The marker is written last, so an
 // interrupted build starts again, and the lock makes a second process wait for the first.
-func buildOnce(ctx context.Context, kind string, content []byte, waiting func(), build func(dir string) error) (string, error) {
+// It is also built again if its vital entry has gone, as an interpreter does when the system's Python is upgraded.
+func buildOnce(ctx context.Context, kind, vital string, content []byte, waiting func(), build func(dir string) error) (string, error) {
 	parent, err := cache.Dir(kind)
 	if err != nil {
 		return "", err
 	}
 	dir := filepath.Join(parent, fmt.Sprintf("%.6x", sha256.Sum256(content)))
 	marker := filepath.Join(dir, ".complete")
-	if _, err := os.Stat(marker); err == nil {
+	whole := func() bool {
+		_, unfinished := os.Stat(marker)
+		_, broken := os.Stat(filepath.Join(dir, vital))
+		return unfinished == nil && broken == nil
+	}
+	if whole() {
 		return dir, nil // without the lock, so that a finished cache may be read-only
 	}
 	lock := flock.New(dir + ".lock")
@@ -102,7 +108,7 @@ func buildOnce(ctx context.Context, kind string, content []byte, waiting func(),
 		return "", err
 	}
 	defer lock.Close()
-	if _, err := os.Stat(marker); err == nil {
+	if whole() {
 		return dir, nil
 	}
 	if err := os.RemoveAll(dir); err != nil {

@@ -26,6 +26,11 @@ var (
 	installing    = regexp.MustCompile(`^(Installing collected|Prepared \d+) package`)
 )
 
+var withoutPyTorch = map[string]string{
+	"darwin/amd64":  "PyPI has no current PyTorch for Intel Macs. Use rltool's Docker image, or give --python an environment that has it",
+	"windows/arm64": "PyPI has no PyTorch for Windows on Arm. Use WSL, or give --python an environment that has it",
+}
+
 // An installation builds one environment. uv and pip both honour the proxy variables.
 type installation struct {
 	dir    string
@@ -50,7 +55,8 @@ func (in *installation) install(ctx context.Context, lock []byte) error {
 		return err
 	}
 	if err := in.run(ctx, add, "-r", requirements); err != nil {
-		return fmt.Errorf("%w\nCheck the network and the disk, and run the command again. Set HTTPS_PROXY for a proxy, or PIP_INDEX_URL for a mirror", err)
+		return fmt.Errorf("%w\n%s", err, cmp.Or(withoutPyTorch[runtime.GOOS+"/"+runtime.GOARCH],
+			"Check the network and the disk, and run the command again. Set HTTPS_PROXY for a proxy, or PIP_INDEX_URL for a mirror"))
 	}
 	return nil
 }

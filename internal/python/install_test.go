@@ -14,7 +14,7 @@ import (
 // withUV leaves on the path only a uv that runs this script to install.
 func withUV(t *testing.T, install string) {
 	bin := t.TempDir()
-	script := "#!/bin/sh\nPATH=/bin:/usr/bin\nif [ $1 = venv ]; then mkdir \"$5\"; else\n" + install + "\nfi"
+	script := "#!/bin/sh\nPATH=/bin:/usr/bin\nif [ $1 = venv ]; then mkdir -p \"$5/bin\"; touch \"$5/bin/python\"; else\n" + install + "\nfi"
 	if err := os.WriteFile(filepath.Join(bin, "uv"), []byte(script), 0o755); err != nil {
 		t.Fatal(err)
 	}
@@ -51,6 +51,13 @@ func TestTheFirstSetUpSurvivesAnInterruptionAndASecondStart(t *testing.T) {
 	starts.Wait()
 	if builds, _ := os.ReadFile(os.ExpandEnv("$RLTOOL_CACHE/builds")); string(builds) != "https://mirror.example/simple\n" {
 		t.Errorf("want one build, from the mirror; got %q", builds)
+	}
+
+	python, _ := ForReports(t.Context(), func(string) {})
+	_ = os.Remove(python)
+	_, _ = ForReports(t.Context(), func(string) {})
+	if _, err := os.Stat(python); err != nil {
+		t.Errorf("an environment that lost its Python was not built again: %v", err)
 	}
 }
 

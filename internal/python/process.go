@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/rltool/rltool/internal/usage"
 )
 
 var allocator = []string{
@@ -133,6 +135,9 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 
 // Ended describes how an exited child ended.
 func (p *Process) Ended() error {
+	if strings.Contains(p.log.String(), "Unknown option: -P") {
+		return usage.Errorf("%s is older than Python 3.11; unset RLTOOL_PYTHON and leave --python out, and rltool builds its own environment", p.cmd.Path)
+	}
 	state := p.cmd.ProcessState.String()
 	if state == "signal: killed" {
 		state += ", which often means that memory ran out"

@@ -1,12 +1,14 @@
 package run
 
 import (
+	"context"
 	"encoding/json"
 	"maps"
 	"os"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -18,8 +20,10 @@ const lockFile = ".lock"
 // Lock claims the folder for this process. The system releases it however the process ends.
 func (d Dir) Lock() (unlock func(), err error) {
 	lock := flock.New(d.Path(lockFile))
-	locked, err := lock.TryLock()
-	if err != nil {
+	moment, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond) // InUse holds it for an instant
+	defer cancel()
+	locked, err := lock.TryLockContext(moment, 10*time.Millisecond)
+	if err != nil && moment.Err() == nil {
 		return nil, usage.Errorf("%s must be a folder that can be written: %w", d, err)
 	}
 	if !locked {

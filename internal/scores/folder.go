@@ -23,6 +23,10 @@ const (
 // Settings are all that the episodes depend on.
 type Settings struct {
 	Model string `json:"model"`
+	// Base is Model, or for a run the model under its adapter.
+	Base      string `json:"base"`
+	Server    string `json:"server"`
+	Precision string `json:"precision"`
 	// PolicyVersion counts the updates of a run, which may go on training.
 	PolicyVersion int    `json:"policy_version"`
 	Quant         string `json:"quant"`

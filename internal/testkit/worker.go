@@ -69,8 +69,8 @@ func ActAsWorker() {
 	}
 	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
 	go func() { _ = http.Serve(listener, &w) }()
-	fmt.Printf(`{"port": %d, "info": {"device": "cpu", "precision": "fp32", "fast_path": true, "max_batch": 64}}`+"\n",
-		listener.Addr().(*net.TCPAddr).Port)
+	fmt.Printf(`{"port": %d, "info": {"revision": %q, "device": "cpu", "precision": "fp32", "fast_path": true, "max_batch": 64}}`+"\n",
+		listener.Addr().(*net.TCPAddr).Port, cmp.Or(w.Revision, "latest"))
 	if _, _ = io.Copy(io.Discard, stdin); w.Model == "stalls" {
 		select {} // as a worker does that is stuck in a kernel
 	}
@@ -83,9 +83,9 @@ func die() {
 }
 
 type scriptedWorker struct {
-	Token, Model string
-	golds        map[string]string
-	stalled      atomic.Bool
+	Token, Model, Revision string
+	golds                  map[string]string
+	stalled                atomic.Bool
 	// served has the weights of each adapter, by its name.
 	served sync.Map
 

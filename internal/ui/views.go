@@ -18,11 +18,12 @@ import (
 	"github.com/rltool/rltool/trainer"
 )
 
-// A listing is a run's entry in the list. The page reads the run again when Updated changes.
+// A listing is a run's entry in the list. The page reads the run again when Updated or InUse changes.
 type listing struct {
 	Path    run.Dir   `json:"path"`
 	Name    string    `json:"name"`
 	Updated time.Time `json:"updated"`
+	InUse   bool      `json:"in_use"`
 	// Shown is whether its curves are drawn at first.
 	Shown bool `json:"shown"`
 }
@@ -30,7 +31,7 @@ type listing struct {
 func list(dirs []run.Dir, named bool) []listing {
 	listings := []listing{}
 	for i, dir := range dirs {
-		l := listing{Path: dir, Name: dir.Name(), Shown: named || i == 0}
+		l := listing{Path: dir, Name: dir.Name(), InUse: dir.InUse(), Shown: named || i == 0}
 		if info, err := os.Stat(dir.Path(run.StateFile)); err == nil {
 			l.Updated = info.ModTime()
 		}
@@ -97,6 +98,9 @@ func (f folder) overview() (overview, error) {
 	lines, err := f.read(run.MetricsFile)
 	if err := errors.Join(err, f.decode(run.InfoFile, &info), f.decode(run.StateFile, &state), f.decode(run.ResultFile, &result)); err != nil {
 		return overview{}, err
+	}
+	if state.Status == run.Running && !run.Dir(f.Name()).InUse() {
+		state.Status = run.Interrupted
 	}
 	v := overview{
 		Algo: info.Options.Algo, Model: info.Options.Model, Data: info.Data, KL: info.Options.KL,

@@ -124,9 +124,9 @@ func Conclusion(out io.Writer, c eval.Comparison) {
 			main = cause
 		}
 	}
-	if net > 0 {
-		fmt.Fprintf(out, "The gain came mainly from %s: %d of the net %d problems.\n", main.gain, main.Fixed-main.Broken, net)
+	if share := main.Fixed - main.Broken; net > 0 {
+		fmt.Fprintf(out, "The gain came mainly from %s: %+d problems, and %+d from all else.\n", main.gain, share, net-share)
 	} else {
-		fmt.Fprintf(out, "The loss came mainly from %s: %d of the net %d problems.\n", main.loss, main.Broken-main.Fixed, -net)
+		fmt.Fprintf(out, "The loss came mainly from %s: %+d problems, and %+d from all else.\n", main.loss, share, net-share)
 	}
 }

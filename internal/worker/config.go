@@ -15,6 +15,8 @@ import (
 // Config says what to load, and where.
 type Config struct {
 	Model, Python, Device, Precision, Quant string
+	// Revision is a commit of the model on the Hub. Empty means the latest.
+	Revision string
 	// MemoryGB is the most that the worker plans to use. Zero means what is free.
 	MemoryGB        float64
 	TrustRemoteCode bool
@@ -56,7 +58,7 @@ func (c Config) patience() time.Duration { return max(c.timeout(), time.Minute) 
 
 func (c Config) settings(token string) map[string]any {
 	return map[string]any{
-		"token": token, "model": c.Model, "device": c.Device, "precision": c.Precision,
+		"token": token, "model": c.Model, "revision": c.Revision, "device": c.Device, "precision": c.Precision,
 		"quant": c.Quant, "memory_gb": c.MemoryGB, "trust_remote_code": c.TrustRemoteCode,
 	}
 }

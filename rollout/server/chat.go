@@ -56,10 +56,10 @@ func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call) (rollout.Tu
 	if err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
 		return rollout.Turn{}, err
 	}
-	return chatTurn(e.reply, call)
+	return p.turn(e.reply, call)
 }
 
-func chatTurn(body []byte, call rollout.Call) (rollout.Turn, error) {
+func (p *chatPolicy) turn(body []byte, call rollout.Call) (rollout.Turn, error) {
 	var response struct {
 		Choices []struct {
 			Message *struct {
@@ -74,7 +74,7 @@ func chatTurn(body []byte, call rollout.Call) (rollout.Turn, error) {
 		Usage openai.Usage
 	}
 	if err := json.Unmarshal(body, &response); err != nil || len(response.Choices) == 0 || response.Choices[0].Message == nil {
-		return rollout.Turn{}, fmt.Errorf("the reply has no message: %.200s", body)
+		return rollout.Turn{}, fmt.Errorf("the reply has no message: %.200s", withoutKey(string(body), p.client.config.APIKey))
 	}
 	choice := response.Choices[0]
 	reply, err := newReply(choice.Message.Content, choice.FinishReason, call, parseHermes)
@@ -83,7 +83,7 @@ func chatTurn(body []byte, call rollout.Call) (rollout.Turn, error) {
 		toolCall.ID = cmp.Or(made.ID, callID(call, i))
 		reply.ToolCalls = append(reply.ToolCalls, toolCall)
 	}
-	return rollout.Turn{Reply: reply, Tokens: response.Usage.CompletionTokens}, err
+	return rollout.Turn{Reply: reply, PromptTokens: response.Usage.PromptTokens, Tokens: response.Usage.CompletionTokens}, err
 }
 
 // newReply reads tool calls out of text, where tools were on offer and the text is whole.

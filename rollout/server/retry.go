@@ -33,9 +33,7 @@ func refusalOf(response *http.Response, body []byte) refusal {
 	var nested struct{ Error struct{ Message string } }
 	_ = json.Unmarshal(body, &nested) // any other shape is quoted whole
 	r := refusal{status: response.StatusCode, message: cmp.Or(nested.Error.Message, strings.TrimSpace(string(body)), response.Status)}
-	if key := strings.TrimPrefix(response.Request.Header.Get("Authorization"), "Bearer "); len(key) >= 8 {
-		r.message = strings.ReplaceAll(r.message, key, "[the key]") // some servers echo it, and errors are stored
-	}
+	r.message = withoutKey(r.message, strings.TrimPrefix(response.Request.Header.Get("Authorization"), "Bearer "))
 	after := response.Header.Get("Retry-After")
 	if date, err := http.ParseTime(after); err == nil {
 		r.retryAfter = time.Until(date)
@@ -43,6 +41,14 @@ func refusalOf(response *http.Response, body []byte) refusal {
 		r.retryAfter, _ = time.ParseDuration(after + "s")
 	}
 	return r
+}
+
+// withoutKey is for a server's words, since some echo the key, and errors are stored.
+func withoutKey(text, key string) string {
+	if len(key) < 8 {
+		return text
+	}
+	return strings.ReplaceAll(text, key, "[the key]")
 }
 
 func (r refusal) passing() bool {

@@ -15,7 +15,7 @@ WEIGHTS = ["*.safetensors"]
 SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "*.py"]  # the code runs only with --trust-remote-code
 
 
-def fetch(model: str, report: Callable[[int, int], None], weights: bool = True) -> Path:
+def fetch(model: str, report: Callable[[int, int], None], weights: bool = True, revision: str = "") -> Path:
     """Returns the model's folder, and reports the bytes done and expected while it downloads."""
     if Path(model).is_dir():
         return Path(model).resolve()
@@ -31,7 +31,11 @@ def fetch(model: str, report: Callable[[int, int], None], weights: bool = True) 
 
     files = SMALL_FILES + WEIGHTS if weights else SMALL_FILES
     try:
-        return Path(snapshot_download(model, allow_patterns=files, ignore_patterns=["*/*"], tqdm_class=Progress))
+        return Path(
+            snapshot_download(
+                model, revision=revision or None, allow_patterns=files, ignore_patterns=["*/*"], tqdm_class=Progress
+            )
+        )
     except (HfHubHTTPError, LocalEntryNotFoundError, ValueError) as error:
         raise Refusal(
             f"cannot get the model {model}: {str(error).strip().splitlines()[0]}\n"

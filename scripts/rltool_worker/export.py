@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from huggingface_hub import constants as hub_constants
 from safetensors import SafetensorError
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, GenerationConfig
 
 from . import download, gguf_file, hardware, models
 from .chat import Chat
@@ -19,6 +19,7 @@ from .parent import Parent, exit_with_parent
 from .probe import Probe
 from .protocol import Conversation, Export, Refusal
 from .startup import hide_package
+from .tool_template import with_tools
 
 # The most KL divergence from the trained model, in nats a token, that rounding explains.
 TOLERANCES = {"adapter": 1e-7, "merged": 1e-7, "f16": 1e-4, "q8_0": 0.05, "q4_k_m": 1.0}
@@ -27,11 +28,14 @@ TOLERANCES = {"adapter": 1e-7, "merged": 1e-7, "f16": 1e-4, "q8_0": 0.05, "q4_k_
 class Exporter:
     def __init__(self, job: Export, tell: Callable[..., None]) -> None:
         self.job, self.tell, self.out = job, tell, Path(job.out)
-        self.folder = download.fetch(job.model, lambda done, total: tell(download={"done": done, "total": total}))
+        self.folder = download.fetch(
+            job.model, lambda done, total: tell(download={"done": done, "total": total}), revision=job.revision
+        )
         hub_constants.HF_HUB_OFFLINE = True
-        self.revision = "" if Path(job.model).is_dir() else self.folder.name
         self.config = models.read_config(job.model, self.folder, job.trust_remote_code)
         self.chat = Chat(self.folder, job.trust_remote_code)
+        if not self.chat.native_format and job.probes[0].tools:
+            self.chat.tokenizer.chat_template = with_tools(self.chat.tokenizer.get_chat_template())
         # A merge in bf16 would round most of a young adapter's change away.
         self.hardware = hardware.choose("cpu", "auto" if job.format == "adapter" else "fp32")
 
@@ -48,7 +52,6 @@ class Exporter:
         return {
             "distance": {"adapter": self.adapter, "merged": self.merged, "gguf": self.gguf}[self.job.format](),
             "change": change,
-            "revision": self.revision,
             "stops": self.chat.tokenizer.convert_ids_to_tokens(sorted(self.chat.stop_ids)),
             "tool_format": self.chat.native_format or "",
             "texts": [self.text(conversation) for conversation in self.job.render],
@@ -56,13 +59,16 @@ class Exporter:
 
     def adapter(self) -> float:
         config = self.model.peft_config["default"]
-        config.base_model_name_or_path, config.revision = self.job.model, self.revision or None
+        config.base_model_name_or_path, config.revision = self.job.model, self.job.revision or None
         self.model.save_pretrained(self.out, save_embedding_layers=False)
+        self.chat.tokenizer.save_pretrained(self.out)
         return self.checked(self.adapted(self.model.unload(), str(self.out)), "adapter")
 
     def merged(self) -> float:
         self.model = self.model.merge_and_unload()
-        self.model.generation_config.eos_token_id = sorted(self.chat.stop_ids)
+        # The base's own settings, such as a penalty on repeats, are not those of training.
+        stops, padding = sorted(self.chat.stop_ids), self.chat.tokenizer.pad_token_id
+        self.model.generation_config = GenerationConfig(eos_token_id=stops, pad_token_id=padding)
         self.model.save_pretrained(self.out)
         self.chat.tokenizer.save_pretrained(self.out)
         del self.model

@@ -22,6 +22,7 @@ class Settings(Strict):
 
     token: str
     model: str
+    revision: str  # empty for the latest
     device: Literal["auto", "cpu", "cuda", "mps"]
     precision: Literal["auto", "bf16", "fp32"]
     quant: Literal["none", "4bit", "8bit"]
@@ -153,6 +154,7 @@ class ChatCompletion(Sampling, Conversation):
 
 class Export(Strict):
     model: str
+    revision: str
     trust_remote_code: bool
     adapter: str
     out: str

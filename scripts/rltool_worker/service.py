@@ -22,9 +22,9 @@ def serve(parent: Parent, settings: Settings) -> None:
         parent.send(download={"done": done, "total": total})
 
     chosen = hardware.choose(settings.device, settings.precision, settings.memory_gb)
-    folder = download.fetch(settings.model, report, weights=False)
+    folder = download.fetch(settings.model, report, weights=False, revision=settings.revision)
     base = Base.open(settings.model, folder, chosen, settings.quant, settings.trust_remote_code)
-    folder = download.fetch(settings.model, report)
+    folder = download.fetch(settings.model, report, revision=settings.revision)
     hub_constants.HF_HUB_OFFLINE = True  # or bitsandbytes, which PEFT imports, would fetch a kernel and run it
     worker = Worker(replace(base, folder=folder))
 

@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM
 from rltool_worker import download, gguf_file
 from rltool_worker.chat import Chat
 from rltool_worker.export import Exporter
-from rltool_worker.protocol import Export, Refusal
+from rltool_worker.protocol import Conversation, Export, Refusal
 
 needs_llama = pytest.mark.skipif(not shutil.which("llama-server"), reason="needs llama.cpp on the PATH")
 
@@ -27,7 +27,7 @@ def export(tmp_path, family="llama", **options):
     job = {
         **{"model": str(base), "adapter": str(tmp_path / "adapter"), "out": str(tmp_path / "out")},
         **{"format": "gguf", "gguf_type": "f16", "quantizer": "llama-quantize", "trust_remote_code": False},
-        **{"probes": [{"messages": [{"role": "user", "content": "Hello"}]}], "render": []},
+        **{"probes": [{"messages": [{"role": "user", "content": "Hello"}]}], "render": [], "revision": ""},
     }
     return Exporter(Export(**job | options), lambda **_: None).run()
 
@@ -93,3 +93,22 @@ def test_a_merge_that_drops_the_adapter_fails(tmp_path, monkeypatch, options):
 def test_another_architecture_is_sent_to_llama_cpps_converter(tmp_path):
     with pytest.raises(Refusal, match="--format merged"):
         export(tmp_path, "mistral")
+
+
+@pytest.mark.parametrize("kind", ["merged", pytest.param("gguf", marks=needs_llama)])
+def test_a_template_without_tools_is_exported_with_the_prompt_of_training(tmp_path, kind):
+    call = {"id": "1", "type": "function", "function": {"name": "add", "arguments": {"a": 1}}}
+    result = {"role": "tool", "content": "2", "tool_call_id": "1"}
+    asked = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Go."}]
+    probe = {
+        "messages": asked + [{"role": "assistant", "content": "So:", "tool_calls": [call, call]}, result, result],
+        "tools": [{"type": "function", "function": {"name": "add", "description": "Adds.", "parameters": {}}}] * 2,
+    }
+    export(tmp_path, format=kind, probes=[probe])
+    conversation = Conversation(**probe)
+    wanted = Chat(tmp_path / "base").text(conversation, conversation.messages)
+    if kind == "merged":
+        assert Chat(tmp_path / "out").apply_template(probe["messages"], probe["tools"]) == wanted
+    else:
+        with llama_server(tmp_path / "out" / "model.gguf") as post:
+            assert post("apply-template", **probe)["prompt"] == wanted

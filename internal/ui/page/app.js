@@ -61,7 +61,7 @@ async function refresh() {
   for (const listing of listings) {
     if (!runs.has(listing.path)) runs.set(listing.path, { ...listing, colour: runs.size, stale: true });
     const run = runs.get(listing.path);
-    Object.assign(run, { stale: run.stale || run.updated !== listing.updated, updated: listing.updated });
+    Object.assign(run, { stale: run.stale || run.updated !== listing.updated || run.in_use !== listing.in_use, updated: listing.updated, in_use: listing.in_use });
   }
   const stale = [...runs.values()].filter((run) => run.stale);
   for (const run of stale) run.stale = false;
