@@ -27,7 +27,7 @@ func TestCompareSaysWhetherAndWhy(t *testing.T) {
 		t.Error(out.stderr)
 	}
 	has(t, decode(t, rltool(t, 0, "compare 52 50 --json").stdout), map[string]any{"n": 100, "difference": -0.02, "fixed": 9, "broken": 11})
-	contains(t, rltool(t, 0, "compare mute 50").stdout, "B is better", "mainly from format: +30 problems, and +0")
+	contains(t, rltool(t, 0, "compare mute 50").stdout, "B is better", "format +30 -0", "mainly from format.")
 	contains(t, rltool(t, 0, "compare 50 mute").stdout, "B is worse")
 
 	scoreInto(t, "other", 0, 50, "8", "--limit 40 --system Hi --max-tokens 9")

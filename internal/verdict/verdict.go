@@ -124,9 +124,9 @@ func Conclusion(out io.Writer, c eval.Comparison) {
 			main = cause
 		}
 	}
-	if share := main.Fixed - main.Broken; net > 0 {
-		fmt.Fprintf(out, "The gain came mainly from %s: %+d problems, and %+d from all else.\n", main.gain, share, net-share)
-	} else {
-		fmt.Fprintf(out, "The loss came mainly from %s: %+d problems, and %+d from all else.\n", main.loss, share, net-share)
+	change, how := "gain", main.gain
+	if net < 0 {
+		change, how = "loss", main.loss
 	}
+	fmt.Fprintf(out, "The %s came mainly from %s.\n", change, how)
 }
