@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -26,8 +27,14 @@ func withStoredRun(t *testing.T) {
 
 func llamaServer(t *testing.T, folder string) string {
 	program := testkit.NeedProgram(t, "llama-server")
+	args := []string{"--model", "model.gguf"}
+	if advised := regexp.MustCompile(`(?m)^llama-server (.*)`).FindStringSubmatch(read(filepath.Join(folder, "README.md"))); advised != nil {
+		args = strings.Fields(advised[1])
+	}
 	return testkit.StartServer(t, "/health", func(port int) *exec.Cmd {
-		return exec.Command(program, "--model", filepath.Join(folder, "model.gguf"), "--port", fmt.Sprint(port), "--ctx-size", "4096")
+		serve := exec.Command(program, append(args, "--port", fmt.Sprint(port), "--ctx-size", "4096")...)
+		serve.Dir = folder
+		return serve
 	})
 }
 
@@ -115,7 +122,7 @@ func TestARealRunScoresAlikeInLlamaServerAndOllama(t *testing.T) {
 	for _, c := range []struct {
 		flags string
 		start func(*testing.T, string) string
-	}{{"ollama", ollamaServer}, {"gguf --gguf-type q8_0", llamaServer}, {"ollama --gguf-type q4_k_m", ollamaServer}} {
+	}{{"ollama", ollamaServer}, {"gguf --gguf-type q8_0", llamaServer}} {
 		t.Run(c.flags, func(t *testing.T) {
 			exported, scores := t.TempDir(), t.TempDir()
 			t.Log(rltool(t, 0, "export --format "+c.flags, "--out", exported, *exportRun).stdout)

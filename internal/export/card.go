@@ -26,7 +26,12 @@ func (r Result) Usage() (language, text string) {
 	case "merged":
 		return "python", "from transformers import AutoModelForCausalLM\n" + fmt.Sprintf(loaded, "AutoModelForCausalLM")
 	case "gguf":
-		return "sh", "llama-server --model model.gguf --reasoning " + map[bool]string{true: "on", false: "off"}[r.think]
+		text = "llama-server --model model.gguf --reasoning " + map[bool]string{true: "on", false: "off"}[r.think]
+		if r.quotesArguments {
+			text = "# This model writes a call's arguments as a string. llama-server's parser would force an object, and spoil the calls.\n" +
+				"# Without it, they come as <tool_call> text, which rltool reads. Training with --algo sft,grpo teaches the object.\n" + text + " --skip-chat-parsing"
+		}
+		return "sh", text
 	}
 	return "sh", "ollama create my-model && ollama run my-model"
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/rltool/rltool/internal/display"
@@ -42,8 +43,11 @@ type Result struct {
 	ExportKL float64 `json:"export_kl"`
 	BaseKL   float64 `json:"base_kl"`
 
-	think bool
+	think, quotesArguments bool
 }
+
+// Granite writes a call's arguments as a string until it is taught otherwise, though its template has an object.
+var quotedArguments = regexp.MustCompile(`"arguments":\s*"`)
 
 // A source is what an export needs to know of its run.
 type source struct {
@@ -81,6 +85,7 @@ func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Re
 		return Result{}, err
 	}
 	result := Result{Out: o.Out, Format: o.Format, GGUFType: o.GGUFType, ExportKL: found.Distance, BaseKL: found.Change, think: s.Options.Think}
+	result.quotesArguments = slices.ContainsFunc(found.Replies, quotedArguments.MatchString)
 	if err := s.describe(run.Dir(job.Out), result, found); err != nil {
 		return Result{}, err
 	}

@@ -32,7 +32,9 @@ type job struct {
 type findings struct {
 	Distance, Change float64
 	Stops, Texts     []string
-	ToolFormat       string `json:"tool_format"`
+	// Replies are the trained model's to the probes.
+	Replies    []string
+	ToolFormat string `json:"tool_format"`
 }
 
 var probeQuestions = []string{

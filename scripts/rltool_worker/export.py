@@ -53,6 +53,7 @@ class Exporter:
             "distance": {"adapter": self.adapter, "merged": self.merged, "gguf": self.gguf}[self.job.format](),
             "change": change,
             "stops": self.chat.tokenizer.convert_ids_to_tokens(sorted(self.chat.stop_ids)),
+            "replies": [self.chat.decode(ids[0, -kept:].tolist()) for ids, kept in self.probe.rows],
             "tool_format": self.chat.native_format or "",
             "texts": [self.text(conversation) for conversation in self.job.render],
         }
@@ -79,17 +80,19 @@ class Exporter:
 
     def gguf(self) -> float:
         model, path, kind = self.model.merge_and_unload(), self.out / "model.gguf", self.job.gguf_type
+        wide = gguf_file.needing_fp32(self.probe.peak_inputs(model))
         # Coarser types could hide a lost adapter in their rounding, so each is made from an f16 file that has passed.
-        gguf_file.write(model, self.chat, path, "f16")
+        gguf_file.write(model, self.chat, path, "f16", wide)
         gguf_file.read_into(model, path)
         distance = self.checked(model, "f16")
         if kind == "f16":
             return distance
         if kind == "q8_0":
-            gguf_file.write(model, self.chat, path, kind)
+            gguf_file.write(model, self.chat, path, kind, wide)
         else:
             f16 = path.rename(self.out / "f16.gguf")
-            subprocess.run([self.job.quantizer, f16, path, kind], stdin=subprocess.DEVNULL, check=True)
+            kept = [word for name in wide for word in ("--tensor-type", f"{name}=f32")]
+            subprocess.run([self.job.quantizer, *kept, f16, path, kind], stdin=subprocess.DEVNULL, check=True)
             f16.unlink()
         gguf_file.read_into(model, path)
         return self.checked(model, kind)

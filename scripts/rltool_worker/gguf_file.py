@@ -1,6 +1,7 @@
 """Writes a Hugging Face model as GGUF, and reads its weights back."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ NAMES = {
     **{f"mlp.{part}_proj": f"ffn_{part}" for part in ("gate", "up", "down")},
 }
 FUSED = "shared_mlp.input_linear"
+# llama.cpp narrows activations to their matrix's type. Granite 4's overflow f16, and it then writes nothing.
+SAFE_IN_F16 = 2048
 TYPES = {
     "f32": (GGMLQuantizationType.F32, LlamaFileType.ALL_F32),
     "bf16": (GGMLQuantizationType.BF16, LlamaFileType.MOSTLY_BF16),
@@ -77,12 +80,17 @@ def architecture(config: Any) -> str:
     return ARCHITECTURES.get(config.model_type, str(config.model_type))
 
 
+def renamed(name: str) -> str:
+    for theirs, ours in NAMES.items():
+        name = name.replace(theirs, ours)
+    return name
+
+
 def views(model: Any) -> dict[str, tuple[Tensor, torch.Size]]:
     """Returns each GGUF tensor as a view of the model's weights, and the shape that it is stored in."""
     found, head_size = {}, model.model.layers[0].self_attn.head_dim
     for name, weight in model.named_parameters():
-        for theirs, ours in NAMES.items():
-            name = name.replace(theirs, ours)
+        name = renamed(name)
         if FUSED in name:
             for half, part in zip(("ffn_gate", "ffn_up"), weight.data.chunk(2), strict=True):
                 found[name.replace(FUSED, half)] = part, part.shape
@@ -94,7 +102,11 @@ def views(model: Any) -> dict[str, tuple[Tensor, torch.Size]]:
     return found
 
 
-def write(model: Any, chat: Chat, path: Path, kind: str) -> None:
+def needing_fp32(peak_inputs: dict[str, float]) -> list[str]:
+    return [f"{renamed(layer)}.weight" for layer, peak in peak_inputs.items() if peak > SAFE_IN_F16]
+
+
+def write(model: Any, chat: Chat, path: Path, kind: str, wide: Collection[str] = ()) -> None:
     tensor_type, file_type = TYPES[kind]
     out = gguf.GGUFWriter(path, architecture(model.config))
     out.add_file_type(file_type)
@@ -103,7 +115,7 @@ def write(model: Any, chat: Chat, path: Path, kind: str) -> None:
     add_vocabulary(out, chat, model.config.vocab_size)
     for name, (view, shape) in views(model).items():
         blocks = len(shape) == 2 and shape[1] % gguf.GGML_QUANT_SIZES[tensor_type][0] == 0
-        stored = tensor_type if blocks else GGMLQuantizationType.F32
+        stored = tensor_type if blocks and name not in wide else GGMLQuantizationType.F32
         out.add_tensor(name, gguf.quantize(view.reshape(shape).float().numpy(), stored), raw_dtype=stored)
     out.write_header_to_file()
     out.write_kv_data_to_file()

@@ -1,5 +1,7 @@
 """Measures how far an exported model is from the one that was trained."""
 
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import torch
@@ -35,3 +37,17 @@ class Probe:
     def distance(self, model: Any) -> float:
         """Returns the mean KL divergence from the trained model, in nats a token."""
         return float((self.trained.exp() * (self.trained - self.logprobs(model))).sum(-1).mean().clamp(min=0))
+
+    def peak_inputs(self, model: Any) -> dict[str, float]:
+        """Returns the largest activation that each linear layer is given, by the layer's name."""
+        peaks: dict[str, float] = {}
+
+        def note(name: str, _: Any, inputs: tuple[Tensor, ...]) -> None:
+            peaks[name] = max(peaks.get(name, 0), inputs[0].abs().max().item())
+
+        with ExitStack() as hooks:
+            for name, layer in model.named_modules():
+                if isinstance(layer, torch.nn.Linear):
+                    hooks.enter_context(layer.register_forward_pre_hook(partial(note, name)))
+            self.logprobs(model)
+        return peaks

@@ -9,6 +9,7 @@ import pytest
 import tiny
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
+from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
 from rltool_worker import download, gguf_file
@@ -19,8 +20,11 @@ from rltool_worker.protocol import Conversation, Export, Refusal
 needs_llama = pytest.mark.skipif(not shutil.which("llama-server"), reason="needs llama.cpp on the PATH")
 
 
-def export(tmp_path, family="llama", **options):
+def export(tmp_path, family="llama", gain=1, **options):
     base = tiny.save(tmp_path / "base", family)
+    weights = load_file(base / "model.safetensors")
+    norm = "model.layers.1.post_attention_layernorm.weight"
+    save_file({name: w * (gain if name == norm else 1) for name, w in weights.items()}, base / "model.safetensors")
     lora = LoraConfig(r=2, lora_alpha=1, target_modules="all-linear", init_lora_weights=False, task_type="CAUSAL_LM")
     get_peft_model(AutoModelForCausalLM.from_pretrained(base), lora).save_pretrained(tmp_path / "adapter")
     (tmp_path / "out").mkdir()
@@ -48,13 +52,16 @@ def llama_server(model):
 
 
 @needs_llama
-@pytest.mark.parametrize("family", ["llama", "llama3", "qwen2", "qwen3", "granite", "granitemoehybrid"])
+@pytest.mark.parametrize("family", ["llama", "llama3", "qwen2", "qwen3", "granite", "granitemoehybrid", "loud"])
 def test_llama_server_gives_the_trained_models_logprobs(tmp_path, monkeypatch, family):
     if family == "llama3":
         scaling = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "rope_theta": 1e4}
         rope = {"rope_type": "llama3", "original_max_position_embeddings": 64, **scaling}
         monkeypatch.setitem(tiny.FAMILIES, family := "llama", {"rope_parameters": rope})
-    export(tmp_path, family)
+    if family == "loud":  # its activations overflow f16
+        export(tmp_path, gain=1000)
+    else:
+        export(tmp_path, family)
     trained = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(tmp_path / "base"), tmp_path / "adapter")
     prompt = torch.randint(256, (1, 100))
     wanted = trained(prompt).logits[0, -1].log_softmax(-1).tolist()
