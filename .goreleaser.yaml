@@ -5,7 +5,7 @@ builds:
     env: [CGO_ENABLED=0]
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     ldflags: [-s -w] # Go itself stamps the version, from the tag
 archives:
   - formats: [tar.gz]
