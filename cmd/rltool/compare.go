@@ -39,14 +39,14 @@ One run alone is compared with its own score before training.`,
 	}
 	asJSON := jsonFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		a, err := scores.Read(args[0], []string{"before", "after"}[len(args)-1])
+		a, err := scores.Read(args[0], []string{run.Before, run.After}[len(args)-1])
 		if err != nil {
 			return err
 		}
 		if _, notRun := run.Find(args[0]); len(args) == 1 && notRun != nil {
 			return usage.Errorf("%s is one evaluation; name another to compare it with", a.Name)
 		}
-		b, err := scores.Read(args[len(args)-1], "after")
+		b, err := scores.Read(args[len(args)-1], run.After)
 		if err != nil {
 			return err
 		}
@@ -70,8 +70,9 @@ func compareStored(a, b scores.Stored) (comparison, error) {
 	graded := func(s scores.Stored, data string) []eval.Outcome {
 		return slices.DeleteFunc(scores.Outcomes(s.Entries, data), func(o eval.Outcome) bool { return o.Problem.Gold == "" || o.Class == "" })
 	}
+	allOfA := graded(a, "")
 	of := func(data string) comparison {
-		c := eval.Compare(graded(a, ""), graded(b, data))
+		c := eval.Compare(allOfA, graded(b, data))
 		return comparison{Data: data, AccuracyA: c.A.Accuracy, AccuracyB: c.B.Accuracy, Comparison: c}
 	}
 	c := of("")
@@ -94,7 +95,7 @@ func compareStored(a, b scores.Stored) (comparison, error) {
 			c.Warnings = append(c.Warnings, side.Name+" has several episodes of each problem, and only the first is compared")
 		}
 	}
-	if slices.ContainsFunc(eval.Pairs(graded(a, ""), graded(b, "")), func(p [2]eval.Outcome) bool { return p[0].Problem.Gold != p[1].Problem.Gold }) {
+	if slices.ContainsFunc(eval.Pairs(allOfA, graded(b, "")), func(p [2]eval.Outcome) bool { return p[0].Problem.Gold != p[1].Problem.Gold }) {
 		c.Warnings = append(c.Warnings, "the data differ: some questions have different golds")
 	}
 	for _, name := range run.Differences(a.Settings, b.Settings) {

@@ -76,11 +76,8 @@ func listRun(dir run.Dir) (listedRun, error) {
 	if err := errors.Join(dir.CheckFormat(info.Format), dir.ReadJSON(run.StateFile, &state)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return listed, err
 	}
-	if state.Status == run.Running && !dir.InUse() {
-		state.Status = run.Interrupted
-	}
-	listed.Status, listed.Algo, listed.Model, listed.Data, listed.Steps = state.Status, info.Options.Algo, info.Options.Model, info.Data, state.Step
-	switch state.Status {
+	listed.Status, listed.Algo, listed.Model, listed.Data, listed.Steps = dir.Status(state), info.Options.Algo, info.Options.Model, info.Data, state.Step
+	switch listed.Status {
 	case run.Running:
 		listed.Verdict = "none yet"
 	case run.Done:

@@ -40,6 +40,14 @@ func (d Dir) InUse() bool {
 	return err == nil && !free
 }
 
+// Status returns how the run stands. One that was killed still says that it is running.
+func (d Dir) Status(state State) string {
+	if state.Status == Running && !d.InUse() {
+		return Interrupted
+	}
+	return state.Status
+}
+
 // Differences names the JSON fields in which two sets of options differ, spelled as flags are.
 func Differences[T any](a, b T) (names []string) {
 	var fields [2]map[string]json.RawMessage

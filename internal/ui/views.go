@@ -99,12 +99,9 @@ func (f folder) overview() (overview, error) {
 	if err := errors.Join(err, f.decode(run.InfoFile, &info), f.decode(run.StateFile, &state), f.decode(run.ResultFile, &result)); err != nil {
 		return overview{}, err
 	}
-	if state.Status == run.Running && !run.Dir(f.Name()).InUse() {
-		state.Status = run.Interrupted
-	}
 	v := overview{
 		Algo: info.Options.Algo, Model: info.Options.Model, Data: info.Data, KL: info.Options.KL,
-		Status: state.Status, Seconds: state.Seconds, Validations: state.Validations,
+		Status: run.Dir(f.Name()).Status(state), Seconds: state.Seconds, Validations: state.Validations,
 	}
 	if result != nil {
 		var words strings.Builder
