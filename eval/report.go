@@ -22,6 +22,8 @@ type Report struct {
 	Majority *float64        `json:"majority,omitempty"`
 	// ByDifficulty is empty unless the reference solutions differ in length.
 	ByDifficulty []Level `json:"by_difficulty,omitempty"`
+	// Models is empty unless chat servers answered.
+	Models Usage `json:"models,omitempty"`
 }
 
 // A Level is the episodes of the problems whose reference solution has so many steps. The last level has any more.
@@ -44,6 +46,11 @@ func NewReport(outcomes []Outcome) Report {
 		}
 		for _, o := range group {
 			r.MeanTurns, r.MeanSteps = r.MeanTurns+float64(len(o.Turns)), r.MeanSteps+float64(reward.Steps(o.Episode))
+		}
+	}
+	for _, o := range outcomes {
+		for _, turn := range o.Turns {
+			r.Models = r.Models.With(turn)
 		}
 	}
 	r.MeanTurns, r.MeanSteps = r.MeanTurns/float64(max(1, r.N)), r.MeanSteps/float64(max(1, r.N))

@@ -40,7 +40,7 @@ func judgePart(argument string, options Options) (Part, error) {
 		return Part{}, usage.Unknown("judge", "judge:"+argument, "judge", "judge:group")
 	}
 	if options.Judge == nil || strings.TrimSpace(options.Rubric) == "" {
-		return Part{}, usage.Errorf("the judge reward needs --judge-server, and a --rubric that says what a good reply is")
+		return Part{}, usage.Errorf("the judge reward needs --judge-server or a --judge-model from the config file, and a --rubric that says what a good reply is")
 	}
 	return Part{Name: "judge", Reward: judge{options.Judge, options.Rubric, argument == "group"}}, nil
 }

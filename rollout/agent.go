@@ -42,6 +42,8 @@ type ToolSpec struct {
 type Request struct {
 	Messages []Message
 	Tools    []ToolSpec
+	// Stop ends the reply before any of these strings, in its ids as in its text.
+	Stop []string
 }
 
 // A Reply is an assistant message.

@@ -46,6 +46,10 @@ type Turn struct {
 	SampledIDs []int `json:"sampled_ids,omitempty"`
 	// Logprobs has an entry for each sampled id, or is empty.
 	Logprobs []float64 `json:"logprobs,omitempty"`
+	// AtStop is true if a stop string ended the ids, which then lack an end-of-turn token.
+	AtStop bool `json:"at_stop,omitempty"`
+	// Model is a chat server's name for the model that answered.
+	Model string `json:"model,omitempty"`
 	// PromptTokens is a chat server's own count of the whole prompt, if it gives one.
 	PromptTokens int `json:"prompt_tokens,omitempty"`
 	// Tokens counts the sampled tokens, also where their ids are absent.

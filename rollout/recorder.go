@@ -32,6 +32,8 @@ type Call struct {
 	Request
 	Sampling
 	Seed int64
+	// Problem is the problem's ID, by which a policy on several servers keeps a group on one.
+	Problem string
 	// History is the turns that the request continues. They cover its first Known messages.
 	History []Turn
 	Known   int
@@ -41,6 +43,7 @@ type Call struct {
 type recorder struct {
 	policy   Policy
 	sampling Sampling
+	problem  string
 
 	mu      sync.Mutex
 	seeds   *rand.Rand
@@ -68,7 +71,7 @@ func (r *recorder) Chat(ctx context.Context, request Request) (Reply, error) {
 func (r *recorder) begin(request Request) (call Call, parent int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	call, parent = Call{Request: request, Sampling: r.sampling, Seed: int64(r.seeds.Int32())}, -1
+	call, parent = Call{Request: request, Sampling: r.sampling, Seed: int64(r.seeds.Int32()), Problem: r.problem}, -1
 	covers := make([]int, len(r.episode.Turns)) // the messages that each turn accounts for, or 0
 	for i, turn := range r.episode.Turns {
 		from := 0

@@ -43,7 +43,7 @@ func (e *FailureError) Error() string {
 
 // Episode runs the agent once.
 func (r Runner) Episode(ctx context.Context, problem dataset.Problem, seed uint64) Episode {
-	model := &recorder{policy: r.Policy, sampling: r.Sampling, seeds: rand.New(rand.NewPCG(seed, 0))}
+	model := &recorder{policy: r.Policy, sampling: r.Sampling, problem: problem.ID, seeds: rand.New(rand.NewPCG(seed, 0))}
 	return model.end(r.Agent.Solve(ctx, model, problem.Prompt(r.System)))
 }
 

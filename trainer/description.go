@@ -91,9 +91,8 @@ func (l *loop) settleSteps() {
 
 // describe records and shows what is about to run.
 func (l *loop) describe() error {
-	l.settleSteps()
 	if o := l.options; l.firstTime("plan") {
-		l.show.Printf("Training on %s (%s, %s): %s, %s agent, in %s", l.Source.Name, l.worker.Device, l.worker.Precision, l.plan(), o.Agent, l.dir)
+		l.show.Printf("Training on %s (%s): %s, %s agent, in %s", l.Source.Name, l.place(), l.plan(), o.Agent, l.dir)
 		if l.state.Step > 0 {
 			l.show.Printf("Resuming after step %d", l.state.Step)
 		}
@@ -107,6 +106,17 @@ func (l *loop) describe() error {
 		return err
 	}
 	return l.commit(l.state)
+}
+
+func (l *loop) place() string {
+	place := l.worker.Device + ", " + l.worker.Precision
+	if l.worker.Ranks > 1 {
+		place += fmt.Sprintf(", %d ranks", l.worker.Ranks)
+	}
+	if l.options.Server != "" {
+		place += ", sampling on " + l.options.Server
+	}
+	return place
 }
 
 func (l *loop) plan() string {

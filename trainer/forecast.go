@@ -44,13 +44,14 @@ func (j *Job) Forecast(ctx context.Context) (f Forecast, err error) {
 	}
 	if j.Runner.Policy != nil {
 		l.stage = j.lastStage()
-		records, err := l.sample(ctx, &run.State{Step: 1})
+		defer l.stopSampling()
+		records, _, err := l.sample(ctx, &run.State{Step: 1})
 		if err == nil {
 			l.judge(&f, records, window{measure(1, records, nil)})
 		}
 		return f, err
 	}
-	temporary, err := os.MkdirTemp("", "rltool-forecast-")
+	temporary, err := os.MkdirTemp(map[bool]string{true: "."}[j.options.Server != ""], ".rltool-forecast-") // where a server sees it
 	if err != nil {
 		return f, err
 	}
@@ -61,7 +62,6 @@ func (j *Job) Forecast(ctx context.Context) (f Forecast, err error) {
 }
 
 func (l *loop) rehearse(ctx context.Context, f *Forecast) error {
-	l.settleSteps()
 	if err := l.begin(ctx); err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (l *loop) readRehearsal(ctx context.Context, f *Forecast) (perProblem float
 	}
 	if l.stage.given {
 		start, some := time.Now(), l.HeldOut[:min(len(l.HeldOut), 32)]
-		_, err := l.assess(ctx, some, "Timing a score", time.Time{})
+		_, err := l.assess(ctx, l.state, some, "Timing a score", time.Time{})
 		return fullBatchTime * time.Since(start).Seconds() / float64(max(1, len(some))), err
 	}
 	var records []record

@@ -50,23 +50,19 @@ func (l *loop) scoreAsOf(ctx context.Context, name string) ([]record, error) {
 	case name == run.AfterSFT && l.state.Stage > 0:
 		earlier.Checkpoint = run.SFTDir
 	case name != run.Before || l.state.Step == 0:
-		return l.scoreAnew(ctx, name)
+		earlier = l.state
 	case l.init.Folder != "":
 		earlier.Checkpoint = run.InitDir
 	}
-	if err := l.serve(ctx, earlier); err != nil {
-		return nil, err
-	}
-	records, err := l.scoreAnew(ctx, name)
-	return records, errors.Join(err, l.serve(ctx, l.state))
+	return l.scoreAnew(ctx, name, earlier)
 }
 
-func (l *loop) scoreAnew(ctx context.Context, name string) ([]record, error) {
+func (l *loop) scoreAnew(ctx context.Context, name string, state run.State) ([]record, error) {
 	start, until := time.Now(), time.Time{}
 	if l.options.Time > 0 && name == run.Before {
 		until = start.Add(time.Duration(scoringShare * float64(l.options.Time)))
 	}
-	records, err := l.assess(ctx, l.HeldOut, "Scoring held-out problems", until)
+	records, err := l.assess(ctx, state, l.HeldOut, "Scoring held-out problems", until)
 	if err != nil || records == nil {
 		return nil, errors.Join(err, l.store("failed-"+name, records))
 	}
@@ -75,11 +71,14 @@ func (l *loop) scoreAnew(ctx context.Context, name string) ([]record, error) {
 	return records, l.store(name, records)
 }
 
-// assess solves the problems greedily, or where that shows nothing, weighs their own replies.
-func (l *loop) assess(ctx context.Context, problems []dataset.Problem, label string, until time.Time) ([]record, error) {
+// assess has a state's policy solve the problems greedily, or where that shows nothing, weigh their own replies.
+func (l *loop) assess(ctx context.Context, state run.State, problems []dataset.Problem, label string, until time.Time) ([]record, error) {
 	runner := l.Runner
 	if runner.Progress, runner.Until = l.show.Counter(label), until; l.byLikelihood() {
-		return l.weigh(ctx, problems, runner.Progress, until)
+		return l.weigh(ctx, l.folderOf(state), problems, runner.Progress, until)
+	}
+	if err := l.serve(ctx, state); err != nil {
+		return nil, err
 	}
 	groups, failure := runner.Groups(ctx, problems, 1, l.options.Seed)
 	records := recordsOf(0, 0, groups)
@@ -94,8 +93,8 @@ func (j *Job) byLikelihood() bool {
 
 func lacksGold(p dataset.Problem) bool { return p.Gold == "" }
 
-// weigh returns the rows' own replies, each with its logprob under the adapter that is served.
-func (l *loop) weigh(ctx context.Context, problems []dataset.Problem, progress func(done, total int), until time.Time) (records []record, err error) {
+// weigh returns the rows' own replies, each with its logprob under an adapter.
+func (l *loop) weigh(ctx context.Context, adapter string, problems []dataset.Problem, progress func(done, total int), until time.Time) (records []record, err error) {
 	for n, problem := range problems {
 		if records != nil && !until.IsZero() && time.Now().After(until) {
 			break
@@ -107,7 +106,7 @@ func (l *loop) weigh(ctx context.Context, problems []dataset.Problem, progress f
 		for _, r := range group {
 			var batch grpo.Batch
 			batch.Add(r.Episode, 1)
-			logprobs, err := l.worker.ScoreServed(ctx, batch.Rows)
+			logprobs, err := l.worker.Score(ctx, batch.Rows, adapter)
 			if err != nil {
 				return nil, err
 			}

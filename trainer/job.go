@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/models"
 	"github.com/rltool/rltool/internal/report"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/internal/worker"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/tool"
@@ -25,11 +25,12 @@ type Job struct {
 	Runner rollout.Runner
 	Reward reward.Mix
 
-	options  Options
-	init     run.Adapter
-	tools    []rollout.Tool
-	grader   *reward.Grader
-	progress io.Writer
+	options    Options
+	init       run.Adapter
+	tools      []rollout.Tool
+	grader     *reward.Grader
+	judgeModel *models.Chain
+	progress   io.Writer
 	// resumed is the description of the run that the job continues, and extended is whether it is now to be longer.
 	resumed  *description
 	extended bool
@@ -52,7 +53,7 @@ func (j *Job) prepare(ctx context.Context, init string) error {
 	// Names are checked before the data, which may take a download. That may change the default agent, hence the copy.
 	o, trial := &j.options, j.options
 	_, err := trial.Runner()
-	if err = cmp.Or(o.resolveAlgorithm(), o.check(), err, j.workerConfig().Check(), report.Check(o.Report)); err != nil {
+	if err = cmp.Or(o.resolveAlgorithm(), o.check(), err, j.checkServers(), report.Check(o.Report)); err != nil {
 		return err
 	}
 	o.MaxTokens = trial.MaxTokens
@@ -99,12 +100,4 @@ func callsCalculator(p dataset.Problem) bool {
 	return slices.ContainsFunc(p.Work, func(m dataset.Message) bool {
 		return len(m.ToolCalls) > 0 && m.ToolCalls[0].Name == "calculator" && strings.Contains(m.ToolCalls[0].Arguments, `"expression"`)
 	})
-}
-
-func (j *Job) workerConfig() worker.Config {
-	o := j.options
-	return worker.Config{
-		Model: o.Model, Python: o.Python, Device: o.Device, Precision: o.Precision, Quant: o.Quant, MemoryGB: o.Memory,
-		TrustRemoteCode: o.TrustRemoteCode, Timeout: o.Timeout,
-	}
 }

@@ -47,13 +47,14 @@ func (s stage) batches(records []record) ([]grpo.Batch, error) {
 
 // update takes an optimizer step for each batch, but skips one whose gradient is not finite. Its figures are those of
 // the first taken, which alone is on-policy, apart from the share clipped. They are nil if none was taken.
-func (l *loop) update(ctx context.Context, batches []grpo.Batch, rate float64) (first *worker.UpdateStats, skipped int, err error) {
+// Lagging says that an earlier version sampled some rows.
+func (l *loop) update(ctx context.Context, batches []grpo.Batch, rate float64, lagging bool) (first *worker.UpdateStats, skipped int, err error) {
 	l.show.Status(l.label("learning"))
 	for _, batch := range batches {
 		stale := first != nil
 		stats, err := l.worker.Update(ctx, worker.Update{Batch: batch, LearningRate: rate, Stale: stale})
 		if err == nil {
-			err = l.guard.admit(stats, stale)
+			err = l.guard.admit(stats, stale || lagging)
 		}
 		if err != nil {
 			return nil, 0, err

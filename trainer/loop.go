@@ -4,24 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/fleet"
 	"github.com/rltool/rltool/internal/report"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/worker"
-	"github.com/rltool/rltool/rollout/server"
 )
 
 // A loop is a job under way. All that a resumed run needs is in its state.
 type loop struct {
 	*Job
 	worker *worker.Worker
-	policy server.TokenPolicy
-	dir    run.Dir
-	state  run.State
-	stage  stage
+	fleet  *fleet.Fleet
+	// pipeline is nil unless the stage is sampling, and serverLog gets the output of the servers that the run starts.
+	pipeline  *pipeline
+	serverLog io.Writer
+
+	dir   run.Dir
+	state run.State
+	stage stage
 	// rows are the usable problems of each stage whose replies are given.
 	rows  map[int][]dataset.Problem
 	clock clock
@@ -42,9 +47,6 @@ type loop struct {
 }
 
 func (l *loop) train(ctx context.Context) (Result, error) {
-	if err := l.begin(ctx); err != nil {
-		return Result{}, err
-	}
 	before, err := l.scoreHeldOut(ctx, run.Before)
 	if err != nil {
 		return Result{}, err
@@ -74,7 +76,7 @@ func (l *loop) trainStage(ctx context.Context, stage int, scoreName string) ([]r
 			err = l.validate(ctx)
 		} else if l.goesOn() {
 			err = l.step(ctx)
-		} else if err = errors.Join(l.checkServed(ctx), l.chooseResult(ctx)); err == nil {
+		} else if err = l.chooseResult(ctx); err == nil {
 			break
 		}
 		if err != nil {
@@ -90,13 +92,7 @@ func (l *loop) step(ctx context.Context) error {
 	if next.Step, next.Chosen = next.Step+1, ""; l.pardoned {
 		next.Drops = 0
 	}
-	gather := l.sample
-	if l.stage.given {
-		gather = l.recite
-	} else if err := l.checkServed(ctx); err != nil {
-		return err
-	}
-	records, err := gather(ctx, &next)
+	records, flow, err := l.gather(ctx, &next)
 	if err := errors.Join(err, l.store(run.StepName(next.Step), records)); err != nil {
 		return err
 	}
@@ -105,10 +101,10 @@ func (l *loop) step(ctx context.Context) error {
 		return err
 	}
 	m := measure(next.Step, records, batches)
-	m.Algo, m.SampleSeconds = l.stage.name, time.Since(start).Seconds()
+	m.Algo, m.flow, m.SampleSeconds = l.stage.name, flow, time.Since(start).Seconds()
 	m.LR = learningRate(l.stage.lr, l.taken()+1, l.options.Warmup, l.options.Decay, l.stageProgress())
 
-	if m.UpdateStats, m.Skipped, err = l.update(ctx, batches, m.LR); err != nil {
+	if m.UpdateStats, m.Skipped, err = l.update(ctx, batches, m.LR, flow.Staleness > 0); err != nil {
 		return err
 	}
 	if m.UpdateStats != nil {
@@ -116,24 +112,28 @@ func (l *loop) step(ctx context.Context) error {
 		if err := l.worker.Save(ctx, l.dir.Path(next.Checkpoint)); err != nil {
 			return err
 		}
-		if err := l.serve(ctx, next); err != nil {
-			return err
-		}
+	}
+	if l.pipeline != nil {
+		m.SamplerIdleSeconds = l.pipeline.takeIdle().Seconds()
 	}
 	m.Seconds = time.Since(start).Seconds()
 	m.UpdateSeconds = m.Seconds - m.SampleSeconds
 	return l.log(next, m)
 }
 
-// serve makes a state's checkpoint the policy.
-func (l *loop) serve(ctx context.Context, state run.State) (err error) {
-	folder := ""
-	if state.Checkpoint != "" {
-		folder = l.dir.Path(state.Checkpoint)
+// gather returns a step's groups: the data's own, or the newest policy's.
+func (l *loop) gather(ctx context.Context, next *run.State) ([]record, flow, error) {
+	if l.stage.given {
+		records, err := l.recite(ctx, next)
+		return records, flow{}, err
 	}
-	l.policy, err = l.worker.Serve(ctx, folder, state.PolicyVersion)
-	l.Runner.Policy = l.policy
-	return err
+	if err := l.serve(ctx, *next); err != nil {
+		return nil, flow{}, err
+	}
+	if l.taken()+1 == l.stage.steps {
+		defer func() { l.pipeline.clear() }() // what has run ahead would only slow the last update
+	}
+	return l.sample(ctx, next)
 }
 
 // store keeps episodes even if sampling or a reward failed, since they show why.

@@ -41,6 +41,7 @@ type metrics struct {
 	// Skipped counts the updates whose gradient was not finite.
 	Skipped int `json:"skipped,omitempty"`
 
+	flow
 	Seconds       float64 `json:"seconds"`
 	SampleSeconds float64 `json:"sample_seconds"`
 	UpdateSeconds float64 `json:"update_seconds"`

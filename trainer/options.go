@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/rltool/rltool/internal/models"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/agent"
@@ -25,6 +26,16 @@ type Options struct {
 	Python          string        `json:"python"`
 	TrustRemoteCode bool          `json:"trust_remote_code"`
 	Timeout         time.Duration `json:"timeout"`
+
+	Server      string `json:"server"`
+	ServerArgs  string `json:"server_args"`
+	Concurrency int    `json:"concurrency"`
+	Staleness   int    `json:"staleness"`
+	NProc       int    `json:"nproc"`
+	FSDP        bool   `json:"fsdp"`
+	Learner     string `json:"learner"`
+	// Models are those that JudgeModel may name.
+	Models Models `json:"models"`
 
 	Data      string `json:"data"`
 	Split     string `json:"split"`
@@ -76,6 +87,12 @@ type Options struct {
 	NoValidate    bool   `json:"no_validate"`
 	Report        string `json:"report"`
 }
+
+// Models holds the models of chat APIs, by names of the user's choice.
+type Models = models.Catalog
+
+// A Model is one of them.
+type Model = models.Spec
 
 // Defaults returns the options of a bare "rltool train".
 func Defaults() Options {
@@ -136,6 +153,7 @@ func (o *Options) check() error {
 		{"updates", o.Updates, 1, o.Batch}, {"warmup", o.Warmup, 0, 999_999}, {"max-length", o.MaxLength, 2, 1 << 24},
 		{"sft-steps", o.SFTSteps, 0, 999_999}, {"sft-batch", o.SFTBatch, 0, 1 << 16},
 		{"validate-every", o.ValidateEvery, 0, 999_999}, {"validate-limit", o.ValidateLimit, leastValidation, 1 << 20},
+		{"staleness", o.Staleness, 0, 16}, {"concurrency", o.Concurrency, 0, 1 << 16},
 		{"limit", o.Limit, 0, math.MaxInt32}, {"eval-limit", o.EvalLimit, 0, math.MaxInt32},
 	} {
 		if count.value < count.least || count.value > count.most {

@@ -74,6 +74,9 @@ func (l *loop) samplingColumns(m metrics) []column {
 	if m.UpdateStats != nil && m.KL != nil {
 		columns = append(columns, column{"    kl", fmt.Sprintf("%.4f", *m.KL)})
 	}
+	if l.options.Staleness > 0 {
+		columns = append(columns, column{"stale", fmt.Sprintf("%.1f", m.Staleness)}, column{"dropped", fmt.Sprint(m.DroppedGroups)})
+	}
 	return append(columns, column{"useful", fmt.Sprintf("%d/%d", m.UsefulGroups, m.Groups)})
 }
 

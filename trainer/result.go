@@ -20,6 +20,8 @@ type Result struct {
 	Loss *eval.MeanComparison `json:"loss,omitempty"`
 	// Margin compares the chosen replies' lead in logprob, in DPO on pairs without golds.
 	Margin *eval.MeanComparison `json:"margin,omitempty"`
+	// Judge counts the calls to the judge, since the run was last started.
+	Judge eval.Usage `json:"judge,omitempty"`
 }
 
 // HeldOut compares the greedy scores before and after training, on the same problems.
@@ -35,7 +37,7 @@ type HeldOut struct {
 
 // result pairs the accuracy of the problems that have a gold, and the reward or the likelihood of all.
 func (l *loop) result(before, afterSFT, after []record) Result {
-	r := Result{Run: string(l.dir), Data: l.Source.Name, Steps: l.state.Step, Updates: l.state.PolicyVersion, Notices: l.Notices}
+	r := Result{Run: string(l.dir), Data: l.Source.Name, Steps: l.state.Step, Updates: l.state.PolicyVersion, Notices: l.Notices, Judge: l.judgeModel.Usage()}
 	if before != nil && before[0].Given {
 		a, pairs := likelihoods(before)
 		b, _ := likelihoods(after)

@@ -16,7 +16,10 @@ import (
 // These options say how long a run is or where it runs, and not what it does.
 var (
 	lengthOptions = []string{"steps", "epochs", "time"}
-	placeOptions  = []string{"out", "device", "precision", "memory", "python", "timeout", "report", "reward-timeout", "judge-server", "trust-remote-code"}
+	placeOptions  = []string{
+		"out", "device", "precision", "memory", "python", "timeout", "report", "reward-timeout", "judge-server", "trust-remote-code",
+		"server", "server-args", "concurrency", "nproc", "fsdp", "learner", "models",
+	}
 )
 
 // Resume returns the job that continues the run of that path or name. It calls change with the run's options.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"syscall"
@@ -105,6 +104,9 @@ func (l *loop) supervise(ctx context.Context) (result Result, err error) {
 			if err = l.rewind(); err != nil {
 				return err
 			}
+			if err = l.begin(ctx); err != nil {
+				return err
+			}
 			if err = l.describe(); err == nil {
 				result, err = l.train(ctx)
 			}
@@ -122,18 +124,6 @@ func (l *loop) supervise(ctx context.Context) (result Result, err error) {
 			return Result{}, err
 		}
 	}
-}
-
-// withWorker calls do with a context that ends if the worker is lost, which is then the error.
-func (l *loop) withWorker(ctx context.Context, log io.Writer, do func(context.Context) error) (err error) {
-	config := l.workerConfig()
-	config.Revision = l.revision
-	if l.worker, ctx, err = worker.Start(ctx, config, l.show, log); err != nil {
-		return err
-	}
-	l.revision = l.worker.Revision
-	defer l.worker.Stop()
-	return l.worker.Explain(ctx, do(ctx))
 }
 
 func (l *loop) finish(ctx context.Context, failure error) error {

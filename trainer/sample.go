@@ -6,43 +6,107 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/rollout"
 )
 
-// sample runs and scores a step's groups, and moves next on past their problems.
-// Where the algorithm allows more rounds, it samples again for the groups that were tied.
-func (l *loop) sample(ctx context.Context, next *run.State) (records []record, err error) {
-	runner := l.Runner
-	runner.Sampling.Temperature = 1 // where the sampler's logprobs are those of the distribution that it drew from
+// flow describes how sampling and learning kept pace with each other in a step.
+type flow struct {
+	// Staleness is the mean number of versions by which a group's oldest turn lagged the learner.
+	Staleness     float64 `json:"staleness"`
+	DroppedGroups int     `json:"dropped_groups"`
+	// The learner is idle while it waits for groups, and the sampler while it has no episode.
+	LearnerIdleSeconds float64 `json:"learner_idle_seconds"`
+	SamplerIdleSeconds float64 `json:"sampler_idle_seconds"`
+}
+
+// sample takes and scores the first groups to end, and moves next on past the problems that it starts.
+// Under --staleness it starts more than it takes. Where the algorithm allows more rounds, it takes more for those that were tied.
+func (l *loop) sample(ctx context.Context, next *run.State) (records []record, f flow, err error) {
 	seeds, known := rand.New(rand.NewPCG(l.options.Seed, uint64(next.Step))), curriculum{}
 	maps.Copy(known, next.PassRates)
+	var indexes []int
+	if l.pipeline == nil {
+		runner := l.Runner
+		runner.Sampling.Temperature = 1 // where the sampler's logprobs are those of the distribution that it drew from
+		l.pipeline, indexes = newPipeline(runner), slices.Clone(next.Pending)
+	}
+	f = flow{DroppedGroups: l.pipeline.advance(next.PolicyVersion, l.options.Staleness)}
 	for round, wanted := 0, l.stage.batch; round < l.stage.rounds && wanted > 0; round++ {
-		indexes := known.revisit(seeds, wanted/2)
-		fresh := shuffled(len(l.Train), l.options.Seed, next.Drawn, wanted-len(indexes))
-		indexes, next.Drawn = append(indexes, fresh...), next.Drawn+len(fresh)
-		var problems []dataset.Problem
-		for _, i := range indexes {
-			problems = append(problems, l.Train[i])
+		lacking := max(0, wanted+l.options.Staleness*l.stage.batch-len(l.pipeline.pending())-len(indexes))
+		again := known.revisit(seeds, lacking/2)
+		fresh := shuffled(len(l.Train), l.options.Seed, next.Drawn, lacking-len(again))
+		l.startGroups(ctx, slices.Concat(indexes, again, fresh), seeds.Uint64())
+		indexes, next.Drawn = nil, next.Drawn+len(fresh)
+
+		waiting := time.Now()
+		taken, err := l.pipeline.take(ctx, wanted, l.show.Counter(l.label("sampling")))
+		if f.LearnerIdleSeconds += time.Since(waiting).Seconds(); err != nil {
+			return records, f, err
 		}
-		runner.Progress = l.show.Counter(l.label("sampling"))
-		groups, failure := runner.Groups(ctx, problems, l.options.Gen, seeds.Uint64())
+		var groups []rollout.Group
+		for _, flight := range taken {
+			groups, f.Staleness = append(groups, flight.Group), f.Staleness+float64(lag(flight.Group, next.PolicyVersion))
+		}
 		sampled := recordsOf(next.Step, len(groupsOf(records)), groups)
-		failure = errors.Join(failure, l.scoreAll(ctx, sampled))
-		if records = append(records, sampled...); failure != nil {
-			return records, failure
+		err = errors.Join(tooManyFailed(sampled), l.scoreAll(ctx, sampled))
+		if records = append(records, sampled...); err != nil {
+			return records, f, err
 		}
 		for i, group := range groupsOf(sampled) {
 			if l.options.Curriculum {
-				known.observe(indexes[i], group)
+				known.observe(taken[i].index, group)
 			}
 		}
 		// About half of the groups tie, so twice as many as are lacking are sampled.
 		wanted = min(l.stage.batch, 2*(l.stage.batch-len(slices.DeleteFunc(groupsOf(records), isTied))))
 	}
-	next.PassRates = known
-	return records, nil
+	next.PassRates, next.Pending = known, l.pipeline.pending()
+	f.Staleness /= float64(len(groupsOf(records)))
+	return records, f, nil
+}
+
+func (l *loop) startGroups(ctx context.Context, indexes []int, seed uint64) {
+	var problems []dataset.Problem
+	for _, i := range indexes {
+		problems = append(problems, l.Train[i])
+	}
+	for i, tasks := range slices.Collect(slices.Chunk(rollout.Tasks(problems, l.options.Gen, seed), l.options.Gen)) {
+		l.pipeline.start(ctx, indexes[i], tasks)
+	}
+}
+
+// stopSampling gives up the groups in flight. The state keeps their problems.
+func (l *loop) stopSampling() {
+	l.pipeline.clear()
+	l.pipeline = nil
+}
+
+func lag(group rollout.Group, version int) (most int) {
+	for _, episode := range group.Episodes {
+		for _, turn := range episode.Turns {
+			if turn.Trained {
+				most = max(most, version-turn.PolicyVersion)
+			}
+		}
+	}
+	return most
+}
+
+func tooManyFailed(records []record) error {
+	failure := rollout.FailureError{Ran: len(records)}
+	for _, r := range records {
+		if r.Stop == rollout.StopFailed {
+			failure.Failed, failure.Last = failure.Failed+1, r.Error
+		}
+	}
+	if failure.Failed*10 > failure.Ran {
+		return &failure
+	}
+	return nil
 }
 
 func isTied(group []record) bool {

@@ -2,14 +2,13 @@ package trainer
 
 import (
 	"context"
-	"os"
 	"time"
 
 	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/models"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
-	"github.com/rltool/rltool/rollout/server"
 )
 
 // A record is one line of a file of episodes.
@@ -93,15 +92,12 @@ func (j *Job) parseRewards(ctx context.Context) (err error) {
 		return usage.Errorf("--reward-timeout %v leaves a reward no time; use a duration such as 60s", o.RewardTimeout)
 	}
 	options := reward.Options{MaxTokens: o.MaxTokens, Python: o.Python, Progress: j.progress, Timeout: o.RewardTimeout, Rubric: o.Rubric}
-	if o.JudgeServer != "" {
-		client, err := server.New(server.Config{URL: o.JudgeServer, APIKey: os.Getenv("OPENAI_API_KEY"), RetryFor: 30 * time.Second, Timeout: o.RewardTimeout})
-		if err == nil && o.JudgeModel == "" {
-			o.JudgeModel, err = client.OnlyModel(ctx)
-		}
-		if err != nil {
+	if o.Models.Has(o.JudgeServer, o.JudgeModel) {
+		// No fallback: another judge is another reward.
+		if j.judgeModel, err = o.Models.Open(ctx, o.JudgeServer, o.JudgeModel, models.Patience{RetryFor: 30 * time.Second, Timeout: o.RewardTimeout}, false); err != nil {
 			return err
 		}
-		options.Judge = client.Chat(o.JudgeModel)
+		options.Judge, o.JudgeModel = j.judgeModel, j.judgeModel.Name
 	}
 	j.grader = reward.NewGrader(options)
 	j.Reward, err = reward.Parse(o.Reward, options)
@@ -110,4 +106,5 @@ func (j *Job) parseRewards(ctx context.Context) (err error) {
 
 func (j *Job) closeRewards() {
 	_, _ = j.grader.Close(), j.Reward.Close() // they only stop processes
+	j.judgeModel.Close()
 }

@@ -7,16 +7,14 @@ import (
 	"github.com/rltool/rltool/internal/run"
 )
 
-// begin serves the state's policy, checks the rows of the stages that have them, and starts the learner.
+// begin checks the rows of the stages that have them, and starts the learner and the servers.
 func (l *loop) begin(ctx context.Context) (err error) {
-	l.Runner.Concurrency, l.rows = l.worker.Concurrency(), map[int][]dataset.Problem{}
+	l.settleSteps()
+	l.rows = map[int][]dataset.Problem{}
 	if l.init.Folder != "" && l.state.Start == "" {
 		if err := l.startFrom(l.state, l.init.Folder, run.InitDir); err != nil {
 			return err
 		}
-	}
-	if err := l.serve(ctx, l.state); err != nil {
-		return err
 	}
 	for i, s := range l.stages() {
 		if s.given {
@@ -25,7 +23,10 @@ func (l *loop) begin(ctx context.Context) (err error) {
 			}
 		}
 	}
-	return l.enterStage(ctx)
+	if err := l.enterStage(ctx); err != nil {
+		return err
+	}
+	return l.openFleet(ctx)
 }
 
 // nextStage goes on from what SFT has taught, which is then also the reference for KL. A resumed run may be there already.
@@ -51,12 +52,10 @@ func (l *loop) enterStage(ctx context.Context) error {
 	if err := l.worker.StartLearner(ctx, l.learnerSettings()); err != nil {
 		return err
 	}
-	if l.state.Checkpoint != l.state.Start {
-		if err := l.worker.Load(ctx, l.dir.Path(l.state.Checkpoint)); err != nil {
-			return err
-		}
+	if l.state.Checkpoint == l.state.Start {
+		return nil
 	}
-	return l.checkServed(ctx)
+	return l.worker.Load(ctx, l.dir.Path(l.state.Checkpoint))
 }
 
 // startFrom keeps a copy of an adapter, so that the run depends on nothing that may be pruned or moved.

@@ -39,20 +39,16 @@ func (l *loop) validationDue() bool {
 // validate scores the policy, and the first time also the stage's start, which a short run is thus spared.
 func (l *loop) validate(ctx context.Context) error {
 	if l.state.Best == nil {
-		start := run.State{Step: l.state.StageFrom, Checkpoint: l.state.Start}
-		if err := l.serve(ctx, start); err != nil {
-			return err
-		}
-		if err := errors.Join(l.validateServed(ctx, start), l.serve(ctx, l.state)); err != nil {
+		if err := l.validateAsOf(ctx, run.State{Step: l.state.StageFrom, Checkpoint: l.state.Start}); err != nil {
 			return err
 		}
 	}
-	return l.validateServed(ctx, l.state)
+	return l.validateAsOf(ctx, run.State{Step: l.state.Step, Checkpoint: l.state.Checkpoint, PolicyVersion: l.state.PolicyVersion})
 }
 
-func (l *loop) validateServed(ctx context.Context, served run.State) error {
+func (l *loop) validateAsOf(ctx context.Context, served run.State) error {
 	start, name := time.Now(), run.ValidationName(served.Step)
-	records, err := l.assess(ctx, l.Validation, "Validating", time.Time{})
+	records, err := l.assess(ctx, served, l.Validation, "Validating", time.Time{})
 	if err := errors.Join(err, l.store(name, records)); err != nil {
 		return fmt.Errorf("validating: %w", err)
 	}
@@ -111,7 +107,7 @@ func compareMerits(best *run.Best, merits map[int]float64) eval.MeanComparison {
 
 // chooseResult keeps the last checkpoint as the stage's result, unless validation clearly prefers another.
 func (l *loop) chooseResult(ctx context.Context) error {
-	if l.state.Best != nil && !l.validated() {
+	if l.stopSampling(); l.state.Best != nil && !l.validated() {
 		if err := l.validate(ctx); err != nil {
 			return err
 		}
@@ -129,5 +125,5 @@ func (l *loop) chooseResult(ctx context.Context) error {
 	}
 	l.notice(fmt.Sprintf("validation clearly prefers step %d to the last, so the result is %s", best.Step, best.Checkpoint))
 	l.state.Chosen = best.Checkpoint
-	return l.serve(ctx, run.State{Checkpoint: best.Checkpoint, PolicyVersion: l.state.PolicyVersion})
+	return nil
 }

@@ -11,8 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -59,6 +61,7 @@ func printEpisode(ctx context.Context, out io.Writer, episode rollout.Episode, s
 	messages := episode.Messages(len(episode.Turns) - 1)
 	if asJSON {
 		return printJSON(out, map[string]any{
+			"models": eval.NewReport([]eval.Outcome{{Attempt: reward.Attempt{Episode: episode}}}).Models,
 			"answer": episode.Output, "turns": len(episode.Turns), "tool_calls": len(episode.ToolCalls()), "stop": episode.Stop, "messages": messages,
 		})
 	}

@@ -43,7 +43,6 @@ are a model's correct episodes instead.`,
 	f.BoolVar(&b.toolformer, "toolformer", false, "let --model propose calls within the solutions, and keep those that lower its loss")
 	b.subject = newSubject(f)
 	f.IntVar(&b.Gen, "gen", 1, "episodes for each problem, from --server or --model; more than one are sampled at temperature 1")
-	concurrencyFlag(f, &b.concurrency)
 	dataFlags(f, &b.Options, "train")
 	configFlag(cmd)
 

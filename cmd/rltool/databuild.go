@@ -11,11 +11,11 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/internal/worker"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/tool"
@@ -30,7 +30,7 @@ type builder struct {
 }
 
 func (b *builder) distils() bool {
-	return !b.toolformer && (b.server != "" || b.flags.Changed("model"))
+	return !b.toolformer && (b.Server != "" || b.flags.Changed("model"))
 }
 
 func (b *builder) emptySet(format string) (dataset.Set, error) {
@@ -43,10 +43,10 @@ func (b *builder) emptySet(format string) (dataset.Set, error) {
 		return dataset.Set{}, usage.Errorf("--format %s holds no agent's replies; use --format sft", format)
 	case b.fromRun != "" && (b.Data != "" || b.Tools != "" || b.distils()):
 		return dataset.Set{}, usage.Errorf("--from-run brings its own problems, tools and replies; leave out --data, --tools, --toolformer, --server and --model")
-	case b.toolformer && b.server != "":
+	case b.toolformer && b.Models.Has(b.Server, b.Model):
 		return dataset.Set{}, usage.Errorf("--toolformer measures a loss, which a server does not give; use --model")
-	case b.Gen < 1 || b.Gen > 1 && !b.distils() || b.concurrency < 1:
-		return dataset.Set{}, usage.Errorf("--gen and --concurrency must be 1 or more, and need --server or --model")
+	case b.Gen < 1 || b.Gen > 1 && !b.distils():
+		return dataset.Set{}, usage.Errorf("--gen must be 1 or more, and needs --server or --model")
 	case makesReplies:
 		format = "sft"
 	}
@@ -128,6 +128,9 @@ func (b *builder) episodesOfModel(ctx context.Context, problems []dataset.Proble
 	if err != nil {
 		return nil, err
 	}
+	if used := eval.NewReport(outcomes).Models; used != nil {
+		b.show.Printf("Answered by %s", used)
+	}
 	return b.distil(outcomes, len(outcomes))
 }
 
@@ -175,12 +178,11 @@ func (b *builder) proposeCalls(ctx context.Context, problems []dataset.Problem) 
 	}
 	tallies := make([]demo.Tally, len(problems))
 	err = b.use(ctx, b.show, func(ctx context.Context, _ rollout.Runner) error {
-		// A new adapter changes nothing, so the learner's losses are the base model's.
-		settings := worker.LearnerSettings{Loss: worker.Loss{Type: "sft", Level: "token"}, LoRARank: 1, LoRAAlpha: 1}
-		if err := b.worker.StartLearner(ctx, settings); err != nil {
+		if _, err := b.worker.StartScorer(ctx, ""); err != nil {
 			return err
 		}
-		toolformer := demo.Toolformer{Policy: b.policy, Calculator: calculator, System: b.System, Score: b.worker.Score}
+		score := func(ctx context.Context, rows []grpo.Row) ([][]float64, error) { return b.worker.Score(ctx, rows, "") }
+		toolformer := demo.Toolformer{Policy: b.fleet.BuiltIn(), Calculator: calculator, System: b.System, Score: score}
 		progress := b.show.Counter("Trying calls")
 		annotating, ctx := errgroup.WithContext(ctx)
 		annotating.SetLimit(textsAtOnce)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/doctor"
+	"github.com/rltool/rltool/internal/fleet"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/trainer"
@@ -40,7 +42,6 @@ and whether it will learn. Nothing is kept. It exits with 1 if it finds a fault.
 	}
 	f := cmd.Flags()
 	s := &subject{Options: trainer.Defaults(), flags: f}
-	serverFlag(f, &s.server)
 	trainFlags(f, &s.Options)
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
@@ -77,34 +78,39 @@ func describesRun(f *pflag.FlagSet) (does bool) {
 func (s *subject) examine(ctx context.Context, progress io.Writer) (c checkup, err error) {
 	show := display.New(progress)
 	defer show.Clear()
-	options := s.Options
-	if s.server != "" {
-		options.Model = trainer.Defaults().Model // a server's name for its model need not be one that could be loaded
+	var cannotTrain error
+	if s.overChat() {
+		_, cannotTrain = fleet.Examine(ctx, s.Server, os.Getenv("OPENAI_API_KEY"))
+	}
+	// A run is rehearsed on a server that can train. On any other, episodes are only sampled.
+	options, chats := s.Options, s.overChat() && (cannotTrain != nil || !describesRun(s.flags))
+	if takeServedModel(ctx, s.flags, &options); chats {
+		options.Model, options.Server = trainer.Defaults().Model, "" // a server's name for its model need not be one that could be loaded
 	}
 	var job *trainer.Job
 	if describesRun(s.flags) {
 		job, err = trainer.Prepare(ctx, options, progress)
-	} else if s.server == "" {
-		err = s.workerConfig().Check()
+	} else if !chats {
+		err = cmp.Or(s.workerConfig().Check(), fleet.Config{Server: s.Server}.Check())
 	}
 	if err != nil {
 		return c, err
 	}
 	show.Status("Checking")
 	var policy rollout.Policy
-	if s.server == "" {
-		c.Checks = append(doctor.Disk(s.Out), doctor.Worker(ctx, s.workerConfig(), func(status string) { show.Printf("%s", status) })...)
-	} else {
-		client, err := s.connect(ctx)
+	if chats {
+		chain, err := s.connect(ctx)
 		if usage.Is(err) {
 			return c, err
 		}
-		defer client.Close()
-		if policy = client.Chat(s.Model); err == nil {
+		defer chain.Close()
+		if policy = chain; err == nil {
 			hello := rollout.Request{Messages: []rollout.Message{{Role: rollout.RoleUser, Content: "Hello"}}}
 			_, err = policy.Sample(ctx, rollout.Call{Request: hello, Sampling: rollout.Sampling{MaxTokens: 8}})
 		}
-		c.Checks = []doctor.Check{s.serverCheck(err)}
+		c.Checks = []doctor.Check{s.serverCheck(err, cannotTrain)}
+	} else if s.Model, c.Checks = options.Model, doctor.Disk(s.Out); s.Learner == "" {
+		c.Checks = append(c.Checks, doctor.Worker(ctx, s.workerConfig(), func(status string) { show.Printf("%s", status) })...)
 	}
 	if c.OK = !slices.ContainsFunc(c.Checks, func(c doctor.Check) bool { return c.Status == doctor.Fault }); !c.OK || job == nil {
 		return c, nil
@@ -119,13 +125,17 @@ func (s *subject) examine(ctx context.Context, progress io.Writer) (c checkup, e
 	return c, nil
 }
 
-func (s *subject) serverCheck(err error) doctor.Check {
-	check := doctor.Check{Name: "server", Status: doctor.OK, Found: s.Model + " answers at " + s.server}
+func (s *subject) serverCheck(err, cannotTrain error) doctor.Check {
+	address := cmp.Or(s.Server, s.Models[s.Model].Server)
+	check := doctor.Check{Name: "server", Status: doctor.OK, Found: s.Model + " answers at " + address}
 	if err == nil {
+		if cannotTrain != nil {
+			check.Found += "; it can be scored, judge and teach, but not sample for train"
+		}
 		return check
 	}
 	check.Status, check.Found = doctor.Fault, err.Error()
-	models := shellquote.Join("curl", strings.TrimSuffix(strings.TrimRight(s.server, "/"), "/v1")+"/v1/models")
+	models := shellquote.Join("curl", strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1")+"/v1/models")
 	switch {
 	case strings.Contains(check.Found, "(HTTP 401)"), strings.Contains(check.Found, "(HTTP 403)"):
 		check.Fix = "export OPENAI_API_KEY=KEY"

@@ -59,7 +59,7 @@ func TestDoctorForecastsARunAndKeepsNothing(t *testing.T) {
 
 func TestDoctorExaminesTheRealEnvironment(t *testing.T) {
 	inProject(t)
-	makeTinyModel(t)
+	makeTinyModel(t, "llama")
 	out := rltool(t, 0, "doctor --model ./tiny").stdout
 	if contains(t, out, "ok       python", "ok       model"); strings.Contains(out, "fault ") {
 		t.Error(out)

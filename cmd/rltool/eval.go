@@ -81,7 +81,6 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 	f.IntVar(&e.EvalLimit, "eval-limit", 0, "problems to score in each source; 0 scores all (default 300 with a local model on a CPU, else all)")
 	f.IntVar(&e.Gen, "gen", 1, "episodes for each problem, for pass@k and a majority vote")
 	f.Float64Var(&e.temperature, "temperature", 0, "0 is greedy (default 0, or 1 with --gen)")
-	concurrencyFlag(f, &e.concurrency)
 	f.StringVar(&e.Out, "out", "", "a new folder for the score and the episodes (default: one under evals/)")
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
@@ -90,8 +89,8 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 		if !f.Changed("temperature") && e.Gen > 1 {
 			e.temperature = 1
 		}
-		if e.Limit < 0 || e.EvalLimit < 0 || !(e.temperature >= 0 && e.temperature <= 2) || e.concurrency < 1 || e.Gen < 1 || e.Gen > 1024 {
-			return usage.Errorf("--limit and --eval-limit must be 0 or more, --temperature 0 to 2, --concurrency 1 or more, and --gen 1 to 1024")
+		if e.Limit < 0 || e.EvalLimit < 0 || !(e.temperature >= 0 && e.temperature <= 2) || e.Gen < 1 || e.Gen > 1024 {
+			return usage.Errorf("--limit and --eval-limit must be 0 or more, --temperature 0 to 2, and --gen 1 to 1024")
 		}
 		if err := errors.Join(e.choose(append(args, "")[0]), scores.CheckUsable(e.Out)); err != nil {
 			return err
@@ -184,7 +183,7 @@ func (e *evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, er
 
 // tasks returns the episodes to run, and the source of each.
 func (e *evaluation) tasks(sets [][]dataset.Problem) (tasks []rollout.Task, sources []string) {
-	if e.server == "" && e.worker.Device != "cuda" && !e.flags.Changed("eval-limit") && e.Limit == 0 {
+	if !e.overChat() && e.worker.Device != "cuda" && !e.flags.Changed("eval-limit") && e.Limit == 0 {
 		e.EvalLimit = 300
 	}
 	for i, problems := range sets {
@@ -204,7 +203,7 @@ func (e *evaluation) settings(tasks []rollout.Task) scores.Settings {
 		fmt.Fprintf(digest, "%v %q\n", task.Problem.Prompt(""), task.Problem.Gold)
 	}
 	return scores.Settings{
-		Model: e.name(), PolicyVersion: e.policy.Version, Base: e.Model, Server: e.server, Precision: e.Precision, Quant: e.Quant,
+		Model: e.name(), PolicyVersion: e.version, Base: e.Model, Server: e.Server, Precision: e.Precision, Quant: e.Quant,
 		Data: e.Data, Problems: fmt.Sprintf("%x", digest.Sum(nil)),
 		Agent: e.Agent, Tools: e.Tools, System: e.System, MaxTokens: e.MaxTokens, MaxTurns: e.MaxTurns, Think: e.Think,
 		Temperature: e.temperature, Gen: e.Gen, Seed: e.Seed,

@@ -47,6 +47,9 @@ func printScore(out io.Writer, r evalResult) {
 	}
 	fmt.Fprintf(out, "  classes     %s\n", classCounts(r.Classes))
 	fmt.Fprintf(out, "  an episode  %.0f tokens, %.1f steps, %.1f tool calls\n", r.MeanTokens, r.MeanSteps, r.MeanToolCalls)
+	if r.Models != nil {
+		fmt.Fprintf(out, "  answered by %s\n", display.Plain(r.Models.String()))
+	}
 	var levels []string
 	for _, level := range r.ByDifficulty {
 		levels = append(levels, fmt.Sprintf("%d: %.0f%% of %d", level.Steps, 100*level.Accuracy, level.N))

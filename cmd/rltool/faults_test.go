@@ -15,7 +15,6 @@ func TestAFaultThatWouldDrawABelievableCurveStopsTheRun(t *testing.T) {
 		"never-right":     {"no episode earned any reward", "32 of 32 episodes gave a wrong answer", "assistant  #### 8"},
 		"rambles":         {"Warning: 50% of the episodes are cut off", "100% of the last three steps", "--max-tokens 1024"},
 		"ignores-adapter": {"the server ignores the new adapter"},
-		"ignores-options": {"LoRARank:16", "LoRARank:8"},
 		"far-apart":       {"logprobs differ by 2.00"},
 		"never-finite":    {"3 updates in a row", "--precision fp32"},
 		"always-dies":     {"the worker ended (exit status 3)", "RuntimeError: the scripted fault", "Starting again after step 0"},
@@ -32,6 +31,7 @@ func TestAFaultThatWouldDrawABelievableCurveStopsTheRun(t *testing.T) {
 func TestAWorkerThatCannotLoadLeavesTheFolderFree(t *testing.T) {
 	withScriptedWorker(t)
 	contains(t, rltool(t, exitFailed, "train --data sevens.jsonl --out r --model dies-loading").stderr, "exit status 3", "the scripted fault")
+	contains(t, rltool(t, exitFailed, "train --data sevens.jsonl --out r --model ignores-options").stderr, "LoRARank:16", "LoRARank:8")
 	rltool(t, 0, guessing+"--steps 1 --out r")
 }
 

@@ -2,15 +2,10 @@ package main
 
 import (
 	"errors"
-	"fmt"
-	"maps"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/trainer"
@@ -19,7 +14,7 @@ import (
 // Flags that several commands take are defined once, here, so that each has one meaning.
 
 func modelFlags(f *pflag.FlagSet, o *trainer.Options) {
-	f.StringVar(&o.Model, "model", o.Model, "a Hugging Face name or a folder; with --server, the name that it serves")
+	f.StringVar(&o.Model, "model", o.Model, "a Hugging Face name or a folder; with --server, the name that it serves; or a name under models in --config")
 	f.StringVar(&o.Device, "device", o.Device, "auto, cpu, cuda or mps")
 	f.StringVar(&o.Precision, "precision", o.Precision, "auto (whichever is faster here), bf16 or fp32")
 	f.StringVar(&o.Quant, "quant", o.Quant, "none, 8bit or 4bit: hold the base model in less memory, and run slower")
@@ -33,8 +28,15 @@ func trustFlag(f *pflag.FlagSet, trust *bool) {
 	f.BoolVar(trust, "trust-remote-code", false, "run the Python code that comes with the model")
 }
 
-func serverFlag(f *pflag.FlagSet, url *string) {
-	f.StringVar(url, "server", "", "the URL of an OpenAI-compatible server; its key is read from $OPENAI_API_KEY")
+func serverFlags(f *pflag.FlagSet, o *trainer.Options) {
+	f.StringVar(&o.Server, "server", "", "the URLs of replicas, whose key is in $OPENAI_API_KEY; llama, vllm or sglang to start one; or, outside training, anthropic")
+	f.StringVar(&o.ServerArgs, "server-args", "", "more flags for the server that rltool starts")
+	f.IntVar(&o.Concurrency, "concurrency", 0, "episodes in flight (default 32 on a chat server, else what fills the servers)")
+}
+
+func rankFlags(f *pflag.FlagSet, nproc *int, fsdp *bool) {
+	f.IntVar(nproc, "nproc", 0, "the learner's processes on this machine, one for each GPU, under torchrun (default 1)")
+	f.BoolVar(fsdp, "fsdp", false, "spread the base model over those processes; needs --server")
 }
 
 func pythonFlag(f *pflag.FlagSet, python *string) {
@@ -57,8 +59,9 @@ func encodingFlag(f *pflag.FlagSet, encoding *string) {
 func rewardFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.StringVar(&o.Reward, "reward", o.Reward, "NAME=WEIGHT,... of accuracy, length, step, overlong, format[:REGEX], judge[:group], py:FILE:FUNCTION, cmd:PROGRAM")
 	f.DurationVar(&o.RewardTimeout, "reward-timeout", o.RewardTimeout, "how long a program or the judge may take over one group")
-	f.StringVar(&o.JudgeServer, "judge-server", "", "the URL of the judge's chat server; its key is read from $OPENAI_API_KEY")
-	f.StringVar(&o.JudgeModel, "judge-model", "", "the judge's name on that server (default: its only model)")
+	f.StringVar(&o.JudgeServer, "judge-server", "", "the URL of the judge's chat server, whose key is in $OPENAI_API_KEY; or anthropic")
+	f.StringVar(&o.JudgeModel, "judge-model", "", "the judge's name on that server, or under models in --config (default: its only model)")
+	sectionFlag(f, "models", &o.Models)
 	f.StringVar(&o.Rubric, "rubric", "", "tells the judge what a good reply is")
 }
 
@@ -80,10 +83,6 @@ func systemFlag(f *pflag.FlagSet, o *trainer.Options) {
 	f.StringVar(&o.System, "system", "", "a system prompt")
 }
 
-func concurrencyFlag(f *pflag.FlagSet, concurrency *int) {
-	f.IntVar(concurrency, "concurrency", 32, "episodes in flight on --server")
-}
-
 // refuseZeros is for the flags whose zero stands for a default.
 func refuseZeros(f *pflag.FlagSet, names ...string) error {
 	for _, name := range names {
@@ -95,48 +94,6 @@ func refuseZeros(f *pflag.FlagSet, names ...string) error {
 }
 
 func jsonFlag(f *pflag.FlagSet) *bool { return f.Bool("json", false, "print the result as JSON") }
-
-// configFlag lets a YAML file set whichever flags the command line leaves alone.
-func configFlag(cmd *cobra.Command) {
-	path := cmd.Flags().String("config", "", "a YAML file of options, under the flags' names; flags win")
-	cmd.Flags().SortFlags = false
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if *path == "" {
-			return nil
-		}
-		if err := applyConfig(cmd.Flags(), *path); err != nil {
-			return usage.Errorf("--config %s: %w", *path, err)
-		}
-		return nil
-	}
-}
-
-func applyConfig(f *pflag.FlagSet, path string) error {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	var values map[string]yaml.Node
-	if err := yaml.Unmarshal(content, &values); err != nil {
-		return fmt.Errorf("it must hold lines such as \"gen: 4\": %w", err)
-	}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		name, node := strings.ReplaceAll(key, "_", "-"), values[key]
-		if f.Lookup(name) == nil {
-			return usage.Unknown("option", key, flagNames(f, "")...)
-		}
-		items := []string{node.Value}
-		if node.Kind != yaml.ScalarNode && node.Decode(&items) != nil {
-			return fmt.Errorf("line %d: %s must be a value, or a list of values", node.Line, key)
-		}
-		if !f.Changed(name) && node.Tag != "!!null" {
-			if err := f.Set(name, strings.Join(items, ",")); err != nil {
-				return fmt.Errorf("line %d: %w", node.Line, err)
-			}
-		}
-	}
-	return nil
-}
 
 func flagError(cmd *cobra.Command, err error) error {
 	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {

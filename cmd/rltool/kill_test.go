@@ -132,7 +132,7 @@ func TestARunThatIsKilledEndsAsAnUnbrokenOne(t *testing.T) {
 
 func TestARealRunThatIsKilledEndsAsAnUnbrokenOne(t *testing.T) {
 	inProject(t)
-	makeTinyModel(t)
+	makeTinyModel(t, "llama")
 	const train = "train --model ./tiny --data sevens.jsonl --algo sft,grpo --sft-steps 3 --sft-lr 0.003 --steps 9 --lr 0.003 --kl 0.1 --max-tokens 8 --precision fp32 --out "
 	rltool(t, 0, train+"whole")
 	rng := rand.New(rand.NewPCG(2, 2))

@@ -76,7 +76,7 @@ func TestRescoreShowsTheRankingsThatChange(t *testing.T) {
 
 func TestTheExampleRunsOnATinyModel(t *testing.T) {
 	inProject(t)
-	makeTinyModel(t)
+	makeTinyModel(t, "llama")
 	if err := os.CopyFS(".", os.DirFS(filepath.Join(testkit.Root(), "examples", "own-reward"))); err != nil {
 		t.Fatal(err)
 	}

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"flag"
 	"os/exec"
 	"path/filepath"
 	"testing"
 
 	"github.com/rltool/rltool/internal/testkit"
 )
+
+var slow = flag.Bool("slow", false, "also run the tests that take minutes each")
 
 // runPython runs the locked environment's interpreter.
 func runPython(t *testing.T, args ...string) string {
@@ -18,8 +21,8 @@ func runPython(t *testing.T, args ...string) string {
 	return string(out)
 }
 
-func makeTinyModel(t *testing.T) {
-	runPython(t, filepath.Join(testkit.Root(), "scripts", "tests", "tiny.py"), "tiny")
+func makeTinyModel(t *testing.T, family string) {
+	runPython(t, filepath.Join(testkit.Root(), "scripts", "tests", "tiny.py"), "tiny", family)
 }
 
 // rise returns a metric's mean over a run's first three steps, and over its last three.
@@ -34,7 +37,7 @@ func rise(t *testing.T, dir, metric string) (first, last float64) {
 
 func TestATinyModelLearnsThroughTheRealWorker(t *testing.T) {
 	inProject(t)
-	makeTinyModel(t)
+	makeTinyModel(t, "llama")
 	result := decode(t, rltool(t, 0, "train --model ./tiny --data sevens.jsonl --steps 20 --lr 0.01 --max-tokens 8 --precision fp32 --out r --json").stdout)
 	if first, last := rise(t, "r", "reward"); first > 0.4 || last < first+0.4 {
 		t.Errorf("the reward went from %.2f to %.2f", first, last)
@@ -50,7 +53,7 @@ func TestATinyModelLearnsThroughTheRealWorker(t *testing.T) {
 
 func TestAQuantisedModelLearnsAndOneThatCannotFitIsRefused(t *testing.T) {
 	inProject(t)
-	makeTinyModel(t)
+	makeTinyModel(t, "llama")
 	const train = "train --model ./tiny --data sevens.jsonl --steps 45 --lr 0.01 --max-tokens 8 --precision fp32 --no-eval --out r "
 	contains(t, rltool(t, 2, train+"--memory 0.1").stderr, "does not fit", "a higher --memory")
 	rltool(t, 0, train+"--quant 4bit")
@@ -77,7 +80,7 @@ for calls in (Dataset.from_parquet("calls.parquet", cache_dir="."), Dataset.from
 
 func TestATinyModelLearnsBySFTAndContinuesFromIt(t *testing.T) {
 	inProject(t)
-	makeTinyModel(t)
+	makeTinyModel(t, "llama")
 	sft := decode(t, rltool(t, 0, "train --algo sft --model ./tiny --data sevens.jsonl --steps 40 --lr 0.01 --max-tokens 8 --precision fp32 --out a --json").stdout)
 	if sft["before"].(float64) > 0.5 || sft["after"] != 1.0 {
 		t.Errorf("got %v", sft)

@@ -53,7 +53,7 @@ token limit apply where a request has none. If $RLTOOL_API_KEY is set, every cal
 		defer listener.Close()
 		show := display.New(cmd.ErrOrStderr())
 		return s.use(cmd.Context(), show, func(ctx context.Context, _ rollout.Runner) error {
-			model := serve.Model{Name: s.Model, System: cmp.Or(s.System, s.dataSystem), MaxTokens: s.MaxTokens, Think: s.Think, Policy: s.policy}
+			model := serve.Model{Name: s.Model, System: cmp.Or(s.System, s.dataSystem), MaxTokens: s.MaxTokens, Think: s.Think, Policy: s.fleet.BuiltIn()}
 			if s.run != "" {
 				model.Name = s.run.Name()
 			}

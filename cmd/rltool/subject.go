@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -9,34 +10,35 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/fleet"
+	"github.com/rltool/rltool/internal/models"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/internal/worker"
 	"github.com/rltool/rltool/rollout"
-	"github.com/rltool/rltool/rollout/server"
 	"github.com/rltool/rltool/trainer"
 )
 
 // A subject is the model that eval and ask talk to: a run's adapter, a plain model, or a server's.
 type subject struct {
 	trainer.Options
-	flags       *pflag.FlagSet
-	server      string
-	concurrency int
+	flags *pflag.FlagSet
 
 	// run is empty unless the subject is one, and trained holds its options.
 	run     run.Dir
 	trained trainer.Options
 	// revision is that of the run's model, and dataSystem the system prompt that its data had.
 	revision, dataSystem string
-	// worker and policy are a local model's, while it is in use.
-	worker *worker.Worker
-	policy server.TokenPolicy
+	// worker, fleet and version are a local model's, while it is in use.
+	worker  *worker.Worker
+	fleet   *fleet.Fleet
+	version int
 }
 
 func newSubject(f *pflag.FlagSet) *subject {
-	s := &subject{Options: trainer.Defaults(), flags: f, concurrency: 1}
-	serverFlag(f, &s.server)
+	s := &subject{Options: trainer.Defaults(), flags: f}
+	serverFlags(f, &s.Options)
+	sectionFlag(f, "models", &s.Models)
 	modelFlags(f, &s.Options)
 	agentFlags(f, &s.Options)
 	return s
@@ -47,13 +49,13 @@ func newSubject(f *pflag.FlagSet) *subject {
 func (s *subject) choose(name string) (err error) {
 	if name == "" {
 		newest, found := run.Newest()
-		if !found || s.server != "" || s.flags.Changed("model") {
+		if !found || s.overChat() || s.flags.Changed("model") {
 			return nil
 		}
 		name = string(newest)
 	}
-	if s.server != "" {
-		return usage.Errorf("a run and --server both say which model to use; give one")
+	if s.overChat() {
+		return usage.Errorf("a run and a chat server both say which model to use; give one, or --server llama, vllm or sglang")
 	}
 	if s.run, s.trained, err = openRun(name); err != nil {
 		return err
@@ -77,60 +79,90 @@ func (s *subject) name() string {
 	return s.Model
 }
 
+// overChat reports whether the model is behind a chat API, and not one that rltool loads.
+func (s *subject) overChat() bool {
+	return s.Models.Has(s.Server, s.Model) && !fleet.IsEngine(s.Server)
+}
+
 // use calls do with a runner on the subject, and stops any worker afterwards.
 func (s *subject) use(ctx context.Context, show *display.Display, do func(context.Context, rollout.Runner) error) error {
 	defer show.Clear()
+	if s.Concurrency < 0 || s.Concurrency == 0 && s.flags.Changed("concurrency") {
+		return usage.Errorf("--concurrency must be 1 or more")
+	}
 	runner, err := s.Runner()
 	if err != nil {
 		return err
 	}
-	if s.server != "" {
-		client, err := s.connect(ctx)
-		if err != nil {
-			return err
-		}
-		defer client.Close()
-		runner.Policy, runner.Concurrency = client.Chat(s.Model), s.concurrency
-		return do(ctx, runner)
+	if !s.overChat() {
+		return s.load(ctx, show, func(ctx context.Context) error {
+			runner.Policy, runner.Concurrency = s.fleet, cmp.Or(s.Concurrency, s.fleet.Concurrency())
+			return do(ctx, runner)
+		})
 	}
-	config := s.workerConfig()
-	if err := config.Check(); err != nil {
+	chain, err := s.connect(ctx)
+	if err != nil {
 		return err
 	}
-	adapter, version := "", 0
+	defer chain.Close()
+	runner.Policy, runner.Concurrency = chain, cmp.Or(s.Concurrency, 32)
+	return do(ctx, runner)
+}
+
+// load calls do while the worker, or the engine that --server names, serves the subject.
+func (s *subject) load(ctx context.Context, show *display.Display, do func(context.Context) error) (err error) {
+	servers := fleet.Config{Server: s.Server, Args: s.ServerArgs, MaxTokens: s.MaxTokens, Timeout: s.Timeout, Proves: s.Server != "", Log: io.Discard}
+	if err := cmp.Or(s.workerConfig().Check(), servers.Check()); err != nil {
+		return err
+	}
+	adapter := ""
 	if s.run != "" {
-		if adapter, version, err = s.run.Adapter(); err != nil {
+		if adapter, s.version, err = s.run.Adapter(); err != nil {
 			return err
 		}
 		if show.Printf("Using the run %s", s.run); adapter == "" {
 			show.Notice("It made no update, so this is its base model.")
 		}
 	}
-	w, ctx, err := worker.Start(ctx, config, show, io.Discard)
-	if err != nil {
+	if s.worker, ctx, err = worker.Start(ctx, s.workerConfig(), show, io.Discard); err != nil {
 		return err
 	}
-	defer w.Stop()
-	w.NoticeTools(show, s.Tools)
-	if s.policy, err = w.Serve(ctx, adapter, version); err != nil {
-		return err
+	defer s.worker.Stop()
+	if s.worker.NoticeTools(show, s.Tools); servers.Proves {
+		if servers.Rank, err = s.worker.StartScorer(ctx, adapter); err != nil {
+			return err
+		}
+		if servers.Folder, err = os.MkdirTemp("", "rltool-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(servers.Folder)
 	}
-	runner.Policy, runner.Concurrency, s.worker = s.policy, w.Concurrency(), w
-	return w.Explain(ctx, do(ctx, runner))
+	if s.fleet, err = fleet.Open(ctx, servers, s.worker, show); err != nil {
+		return s.worker.Explain(ctx, err)
+	}
+	defer s.fleet.Close()
+	if err = s.fleet.Serve(ctx, adapter, s.version); err == nil {
+		err = do(ctx)
+	}
+	return s.worker.Explain(ctx, err)
 }
 
 func (s *subject) workerConfig() worker.Config {
 	return worker.Config{
 		Model: s.Model, Revision: s.revision, Python: s.Python, Device: s.Device, Precision: s.Precision, Quant: s.Quant, MemoryGB: s.Memory,
-		TrustRemoteCode: s.TrustRemoteCode, Timeout: s.Timeout,
+		TrustRemoteCode: s.TrustRemoteCode, Timeout: s.Timeout, LearnsOnly: s.Server != "",
 	}
 }
 
-// connect returns the client of --server, and takes its only model unless --model names one.
-func (s *subject) connect(ctx context.Context) (*server.Client, error) {
-	client, err := server.New(server.Config{URL: s.server, APIKey: os.Getenv("OPENAI_API_KEY"), RetryFor: 10 * time.Second, Timeout: s.Timeout})
-	if err == nil && !s.flags.Changed("model") {
-		s.Model, err = client.OnlyModel(ctx)
+// connect returns the model behind a chat API. It takes a server's only one, unless --model names one.
+func (s *subject) connect(ctx context.Context) (*models.Chain, error) {
+	name := ""
+	if s.flags.Changed("model") {
+		name = s.Model
 	}
-	return client, err
+	chain, err := s.Models.Open(ctx, s.Server, name, models.Patience{RetryFor: 10 * time.Second, Timeout: s.Timeout}, true)
+	if err == nil {
+		s.Model = chain.Name
+	}
+	return chain, err
 }

@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/fleet"
 	"github.com/rltool/rltool/internal/verdict"
 	"github.com/rltool/rltool/trainer"
 )
@@ -34,6 +38,7 @@ func trainCommand() *cobra.Command {
 		if *resume != "" {
 			job, err = trainer.Resume(cmd.Context(), *resume, func(stored *trainer.Options) error { return overlay(f, &o, stored) }, cmd.ErrOrStderr())
 		} else if err = completeOptions(f, &o); err == nil {
+			takeServedModel(cmd.Context(), f, &o)
 			job, err = trainer.Prepare(cmd.Context(), o, cmd.ErrOrStderr())
 		}
 		if err != nil {
@@ -48,6 +53,9 @@ func trainCommand() *cobra.Command {
 		}
 		fmt.Fprintln(cmd.OutOrStdout())
 		verdict.Run(cmd.OutOrStdout(), result)
+		if result.Judge != nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "The judge was %s.\n", display.Plain(result.Judge.String()))
+		}
 		fmt.Fprintf(cmd.OutOrStdout(), "The run is in %s. Next: rltool ui %[1]s\n", display.Plain(result.Run))
 		return nil
 	}
@@ -85,12 +93,25 @@ func trainFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.BoolVar(&o.NoValidate, "no-validate", false, "keep the last checkpoint, and never stop early")
 	agentFlags(f, o)
 	modelFlags(f, o)
+	serverFlags(f, o)
+	f.IntVar(&o.Staleness, "staleness", 0, "the versions by which sampling may run ahead of the learner")
+	rankFlags(f, &o.NProc, &o.FSDP)
+	f.StringVar(&o.Learner, "learner", "", "the URL of an rltool worker to learn on; its secret is in $RLTOOL_WORKER_TOKEN")
 	f.StringVar(&o.Out, "out", "", "the run directory (default: a new one under runs/)")
 	f.StringVar(&o.Report, "report", "", "also log the metrics to tensorboard, wandb or both")
 }
 
+// takeServedModel makes the model of a --server the one to train, unless another is named. The run reports a server's faults.
+func takeServedModel(ctx context.Context, f *pflag.FlagSet, o *trainer.Options) {
+	if o.Server != "" && !f.Changed("model") && o.Init == "" {
+		if served, err := fleet.Examine(ctx, o.Server, os.Getenv("OPENAI_API_KEY")); err == nil {
+			o.Model = cmp.Or(served, o.Model)
+		}
+	}
+}
+
 func completeOptions(f *pflag.FlagSet, o *trainer.Options) error {
-	if err := refuseZeros(f, "batch", "lr", "updates", "sft-steps", "sft-batch", "sft-lr", "validate-every"); err != nil || o.Init == "" {
+	if err := refuseZeros(f, "batch", "lr", "updates", "sft-steps", "sft-batch", "sft-lr", "validate-every", "concurrency", "nproc"); err != nil || o.Init == "" {
 		return err
 	}
 	return inheritInit(f, o)

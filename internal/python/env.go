@@ -65,21 +65,20 @@ func LockedVersion(library string) string {
 	return version
 }
 
+// Digest identifies the embedded Python package.
+func Digest() string {
+	sources, _ := fs.Glob(scripts.Files, "*/*.py") // the pattern is valid, and its files are embedded
+	hash := sha256.New()
+	for _, name := range sources {
+		source, _ := scripts.Files.ReadFile(name)
+		fmt.Fprintf(hash, "%s%s", name, source)
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
 // unpack writes the embedded Python package into the cache, and returns the folder to import it from.
 func unpack(ctx context.Context) (string, error) {
-	sources, err := fs.Glob(scripts.Files, "*/*.py")
-	if err != nil {
-		return "", err
-	}
-	var content []byte
-	for _, name := range sources {
-		source, err := scripts.Files.ReadFile(name)
-		if err != nil {
-			return "", err
-		}
-		content = append(append(content, name...), source...)
-	}
-	return buildOnce(ctx, "scripts", "rltool_worker", content, func() {}, func(dir string) error { return os.CopyFS(dir, scripts.Files) })
+	return buildOnce(ctx, "scripts", "rltool_worker", []byte(Digest()), func() {}, func(dir string) error { return os.CopyFS(dir, scripts.Files) })
 }
 
 // buildOnce returns a cache folder named after content. The marker is written last, so an

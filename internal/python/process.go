@@ -55,9 +55,21 @@ type Process struct {
 // Start runs cmd in a process group of its own, so that Ctrl-C reaches only its owner.
 // Errors call it by name, and its log is copied to log.
 func Start(name string, cmd *exec.Cmd, log io.Writer) (*Process, error) {
+	return start(name, cmd, log, false)
+}
+
+// StartServer is Start for a child whose standard output is a log too.
+func StartServer(name string, cmd *exec.Cmd, log io.Writer) (*Process, error) {
+	return start(name, cmd, log, true)
+}
+
+func start(name string, cmd *exec.Cmd, log io.Writer, onlyLogs bool) (*Process, error) {
 	p := &Process{name: name, cmd: cmd, lines: make(chan []byte), exited: make(chan struct{})}
 	stdout, childStdout := io.Pipe()
 	cmd.Stdout, cmd.Stderr = childStdout, io.MultiWriter(&p.log, lossy{log})
+	if onlyLogs {
+		cmd.Stdout = cmd.Stderr
+	}
 	cmd.WaitDelay = time.Second // a grandchild may hold the pipes open
 	var err error
 	if p.stdin, err = cmd.StdinPipe(); err != nil {
@@ -144,6 +156,9 @@ func (p *Process) Ended() error {
 	}
 	return p.Failure("ended (" + state + ")")
 }
+
+// Log returns the end of the child's log.
+func (p *Process) Log() string { return p.log.whole() }
 
 // Failure says what the child did, and quotes its log.
 func (p *Process) Failure(what string) error {

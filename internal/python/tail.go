@@ -24,10 +24,14 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *tail) String() string {
+func (t *tail) whole() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	lines := strings.FieldsFunc(string(t.text), func(r rune) bool { return r == '\n' || r == '\r' })
+	return string(t.text)
+}
+
+func (t *tail) String() string {
+	lines := strings.FieldsFunc(t.whole(), func(r rune) bool { return r == '\n' || r == '\r' })
 	if len(lines) == 0 {
 		return "  (it logged nothing)"
 	}

@@ -32,6 +32,8 @@ type State struct {
 	// Drawn is the position in the shuffled problems, and PassRates are the curriculum's, by a problem's index.
 	Drawn     int             `json:"drawn"`
 	PassRates map[int]float64 `json:"pass_rates,omitempty"`
+	// Pending are the problems whose groups had run ahead, and start again when the run does.
+	Pending []int `json:"pending,omitempty"`
 
 	Validations []Validation `json:"validations,omitempty"`
 	// Best is the stage's best validation, and Drops counts the latest in a row that were clearly below it.

@@ -62,7 +62,7 @@ func (r chatRequest) call(m Model) (call rollout.Call, err error) {
 		Temperature: or(r.Temperature, 1), TopP: or(r.TopP, 1), Think: m.Think,
 		MaxTokens: or(cmp.Or(r.MaxCompletionTokens, r.MaxTokens), m.MaxTokens),
 	}
-	if call.TopP == 0 {
+	if call.Stop = slices.DeleteFunc(r.Stop, func(stop string) bool { return stop == "" }); call.TopP == 0 {
 		call.Temperature = 0
 	}
 	for _, limit := range []struct {

@@ -123,10 +123,10 @@ func (m Model) chat(w http.ResponseWriter, r *http.Request) (any, error) {
 	}
 	reply := newReply(w, m.Name)
 	if !request.Stream {
-		turn, err := m.Policy.Stream(r.Context(), call, request.Stop, func(string) {})
+		turn, err := m.Policy.Stream(r.Context(), call, func(string) {})
 		return reply.whole(turn), err
 	}
-	turn, err := m.Policy.Stream(r.Context(), call, request.Stop, reply.sendText)
+	turn, err := m.Policy.Stream(r.Context(), call, reply.sendText)
 	if err != nil && !reply.begun {
 		return nil, err
 	}

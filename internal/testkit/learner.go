@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 )
 
 // weights stand for an adapter. The digest is of every batch behind it, and shows in the logprobs that it samples.
@@ -15,6 +16,8 @@ type weights struct {
 	Updates int
 	Digest  uint32
 }
+
+func (w weights) logprob() float64 { return -math.Ldexp(1, -w.Updates) }
 
 func weightsIn(folder string) (w weights) {
 	if folder != "" {
@@ -45,18 +48,18 @@ func (w *scriptedWorker) learn(route string, request workerRequest, body []byte)
 	case "/learner/load":
 		w.weights = weightsIn(request.Path)
 	case "/learner/score":
-		scorer := w.weights
-		if request.Adapter != nil {
-			scorer = weightsIn(*request.Adapter)
-		}
+		scorer := weightsIn(request.Adapter)
 		var logprobs [][]float64
 		for _, row := range request.Rows {
 			trained := len(slices.DeleteFunc(row.Trained, func(on bool) bool { return !on }))
-			logprobs = append(logprobs, slices.Repeat([]float64{-math.Ldexp(1, -scorer.Updates)}, trained))
+			logprobs = append(logprobs, slices.Repeat([]float64{scorer.logprob()}, trained))
 		}
 		return map[string]any{"logprobs": logprobs}
 	case "/learner/update":
 		return w.update(body)
+	case "/learner/blank":
+		_ = os.MkdirAll(request.Path, 0o755)
+		_ = os.WriteFile(filepath.Join(request.Path, "adapter_config.json"), Must(json.Marshal(map[string]any{"r": w.settings["lora_rank"]})), 0o644)
 	case "/learner/save":
 		w.save(request.Path)
 	}
@@ -65,6 +68,8 @@ func (w *scriptedWorker) learn(route string, request workerRequest, body []byte)
 
 func (w *scriptedWorker) update(batch []byte) map[string]any {
 	w.tries++
+	takes, _ := time.ParseDuration(os.Getenv("SCRIPTED_UPDATE"))
+	time.Sleep(takes)
 	switch second := w.tries == 2; {
 	case w.Model == "always-dies", second && w.Model == "dies-updating":
 		die()

@@ -30,7 +30,7 @@ func StartServer(t testing.TB, health string, command func(port int) *exec.Cmd) 
 	port := free.Addr().(*net.TCPAddr).Port
 	_ = free.Close()
 	cmd := command(port)
-	process := Must(python.Start(cmd.Path, cmd, io.Discard))
+	process := Must(python.StartServer(cmd.Path, cmd, io.Discard))
 	t.Cleanup(process.Stop)
 	url, client := fmt.Sprint("http://127.0.0.1:", port), http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	for {

@@ -37,7 +37,9 @@ import (
 //
 // A text is a token for each character, but "#### 7" is sampled as the one id 7000.
 // $SCRIPTED_GOLDS names a JSON file of other right answers, by question, and $SCRIPTED_REAL_PYTHON runs py: rewards.
+// $SCRIPTED_UPDATE is how long an update takes.
 func ActAsWorker() {
+	actAsEngine()
 	if !slices.ContainsFunc(os.Args, func(arg string) bool { return strings.HasPrefix(arg, "rltool_worker") }) {
 		return
 	}
@@ -77,6 +79,8 @@ func ActAsWorker() {
 	os.Exit(0)
 }
 
+const probe = "Hello"
+
 func die() {
 	fmt.Fprintln(os.Stderr, "RuntimeError: the scripted fault")
 	os.Exit(3)
@@ -95,11 +99,11 @@ type scriptedWorker struct {
 
 type workerRequest struct {
 	Model, Path, Init string
-	Adapter           *string
+	Adapter           string
 	LoRAName          string `json:"lora_name"`
 	LoRAPath          string `json:"lora_path"`
 	Seed              int
-	Prompt            []rune
+	Prompt, Tokens    []rune
 	Temperature       float64
 	Messages          []struct{ Role, Content string }
 	Rows              []struct{ Trained []bool }
@@ -124,6 +128,8 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		reply["busy"] = w.stalled.Load()
 	case "/tokenize":
 		reply["tokens"] = []rune(request.Messages[len(request.Messages)-1].Content)
+	case "/detokenize":
+		reply["prompt"] = fmt.Sprint("#### ", request.Tokens[0]/1000)
 	case "/v1/completions":
 		w.complete(out, request)
 		return
@@ -159,6 +165,10 @@ func (w *scriptedWorker) complete(out io.Writer, request workerRequest) {
 		right = right || policy.Updates > 0
 	case w.Model == "peaks" && request.Temperature == 0:
 		right = policy.Updates == 1 || policy.Updates == 2
+	}
+	if string(request.Prompt) == probe {
+		fmt.Fprintf(out, `{"choices": [{"token_ids": [7000], "logprobs": {"token_logprobs": [%v]}}]}`, policy.logprob())
+		return
 	}
 	text, id := "#### 8", 8000
 	if right {

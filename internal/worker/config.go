@@ -3,6 +3,7 @@ package worker
 import (
 	"cmp"
 	"math"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/rollout/server"
 )
 
 // Config says what to load, and where.
@@ -24,6 +26,55 @@ type Config struct {
 	Timeout time.Duration
 	// Heartbeat is the time between health checks. Zero means five seconds.
 	Heartbeat time.Duration
+	// LearnsOnly leaves out the worker's own server.
+	LearnsOnly bool
+	// Learner is the URL of a Host to run on.
+	Learner string
+	Ranks   Ranks
+}
+
+// Ranks says which processes learn together. Zeros mean one process on one node.
+type Ranks struct {
+	NProc, Nodes, Node int
+	// Rendezvous is a port of node 0.
+	Rendezvous string
+	FSDP       bool
+}
+
+func (r Ranks) several() bool { return r.NProc > 1 || r.Nodes > 1 }
+
+// Check refuses what can be refused without Python.
+func (r Ranks) Check() error {
+	_, _, unreadable := net.SplitHostPort(r.Rendezvous)
+	switch {
+	case r.NProc < 0 || r.NProc > 64:
+		return usage.Errorf("--nproc %d is out of range; use 1 to 64", r.NProc)
+	case r.Node < 0 || r.Nodes < 0 || r.Node >= max(1, r.Nodes):
+		return usage.Errorf("--node-rank %d must be from 0 to one less than --nodes %d", r.Node, r.Nodes)
+	case r.Nodes > 1 && unreadable != nil, r.Nodes <= 1 && r.Rendezvous != "":
+		return usage.Errorf("--nodes above 1 and --rendezvous HOST:PORT go together")
+	case r.FSDP && !r.several():
+		return usage.Errorf("--fsdp spreads the model over several ranks; give --nproc too")
+	}
+	return nil
+}
+
+func (c Config) checkPlace() error {
+	switch _, err := server.New(server.Config{URL: c.Learner}); {
+	case c.Ranks.FSDP && !c.LearnsOnly:
+		return usage.Errorf("under --fsdp no rank holds the whole model, so another server must sample; give train --server")
+	case c.Ranks.FSDP && c.Quant != "none":
+		return usage.Errorf("--fsdp cannot spread quantised weights; leave --quant out")
+	case c.Learner == "":
+		return c.Ranks.Check()
+	case err != nil:
+		return usage.Errorf("--learner must be the URL that rltool worker prints, such as http://gpu-box:8100")
+	case os.Getenv(TokenVariable) == "":
+		return usage.Errorf("--learner needs the worker's secret in %s", TokenVariable)
+	case c.Ranks.several() || c.Ranks.FSDP:
+		return usage.Errorf("with --learner, give --nproc and --fsdp to rltool worker")
+	}
+	return nil
 }
 
 // Check refuses what can be refused without Python.
@@ -45,10 +96,10 @@ func (c Config) Check() error {
 	}
 	_, err := os.Stat(filepath.Join(c.Model, "config.json"))
 	onHub := !filepath.IsAbs(c.Model) && !strings.HasPrefix(c.Model, ".") && strings.Count(c.Model, "/") <= 1
-	if c.Model == "" || err != nil && !onHub {
+	if c.Model == "" || err != nil && !onHub && c.Learner == "" {
 		return usage.Errorf("no model at %q; give a folder with a config.json, or a Hugging Face name such as Qwen/Qwen3-0.6B", c.Model)
 	}
-	return nil
+	return c.checkPlace()
 }
 
 func (c Config) timeout() time.Duration { return cmp.Or(c.Timeout, 10*time.Minute) }
@@ -60,5 +111,6 @@ func (c Config) settings(token string) map[string]any {
 	return map[string]any{
 		"token": token, "model": c.Model, "revision": c.Revision, "device": c.Device, "precision": c.Precision,
 		"quant": c.Quant, "memory_gb": c.MemoryGB, "trust_remote_code": c.TrustRemoteCode,
+		"samples": !c.LearnsOnly, "fsdp": c.Ranks.FSDP,
 	}
 }

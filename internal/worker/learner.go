@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rltool/rltool/grpo"
+	"github.com/rltool/rltool/internal/run"
 )
 
 // Loss is one of TRL's losses, under TRL's names.
@@ -59,7 +60,10 @@ type UpdateStats struct {
 }
 
 // StartLearner replaces any learner with a new one. It fails if PEFT and TRL do not hold the settings as they were sent.
-func (w *Worker) StartLearner(ctx context.Context, settings LearnerSettings) error {
+func (w *Worker) StartLearner(ctx context.Context, settings LearnerSettings) (err error) {
+	if settings.Init, err = w.path(ctx, settings.Init); err != nil {
+		return err
+	}
 	var held LearnerSettings
 	if err := w.Call(ctx, "/learner/start", settings, &held); err != nil {
 		return fmt.Errorf("starting the learner: %w", err)
@@ -70,6 +74,17 @@ func (w *Worker) StartLearner(ctx context.Context, settings LearnerSettings) err
 	return nil
 }
 
+// StartScorer starts a learner that only scores, in the shape of an adapter if one is given, and returns its rank.
+func (w *Worker) StartScorer(ctx context.Context, adapter string) (rank int, err error) {
+	shape := run.Adapter{Rank: 8, Alpha: 8}
+	if adapter != "" {
+		if shape, err = run.FindAdapter(adapter); err != nil {
+			return 0, err
+		}
+	}
+	return shape.Rank, w.StartLearner(ctx, LearnerSettings{Loss: Loss{Type: "sft", Level: "token"}, Init: adapter, LoRARank: shape.Rank, LoRAAlpha: shape.Alpha})
+}
+
 // Update takes one optimizer step.
 func (w *Worker) Update(ctx context.Context, update Update) (stats UpdateStats, err error) {
 	if err := w.Call(ctx, "/learner/update", update, &stats); err != nil {
@@ -78,19 +93,14 @@ func (w *Worker) Update(ctx context.Context, update Update) (stats UpdateStats, 
 	return stats, nil
 }
 
-// Score returns the learner's logprobs of each row's trained tokens.
-func (w *Worker) Score(ctx context.Context, rows []grpo.Row) ([][]float64, error) {
-	return w.score(ctx, map[string]any{"rows": rows})
-}
-
-// ScoreServed is Score under the adapter that is served, which may be an earlier one.
-func (w *Worker) ScoreServed(ctx context.Context, rows []grpo.Row) ([][]float64, error) {
-	return w.score(ctx, map[string]any{"rows": rows, "adapter": w.served})
-}
-
-func (w *Worker) score(ctx context.Context, request map[string]any) ([][]float64, error) {
+// Score returns the learner's logprobs of each row's trained tokens, under an adapter's folder or else the base model.
+func (w *Worker) Score(ctx context.Context, rows []grpo.Row, adapter string) ([][]float64, error) {
 	var reply struct{ Logprobs [][]float64 }
-	if err := w.Call(ctx, "/learner/score", request, &reply); err != nil {
+	path, err := w.path(ctx, adapter)
+	if err == nil {
+		err = w.Call(ctx, "/learner/score", map[string]any{"rows": rows, "adapter": path}, &reply)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("scoring tokens: %w", err)
 	}
 	return reply.Logprobs, nil
@@ -98,7 +108,11 @@ func (w *Worker) score(ctx context.Context, request map[string]any) ([][]float64
 
 // Load takes the adapter and the optimizer from a folder that Save wrote. The reference for KL stays as it is.
 func (w *Worker) Load(ctx context.Context, folder string) error {
-	if err := w.Call(ctx, "/learner/load", map[string]string{"path": folder}, nil); err != nil {
+	path, err := w.path(ctx, folder)
+	if err == nil {
+		err = w.Call(ctx, "/learner/load", map[string]string{"path": path}, nil)
+	}
+	if err != nil {
 		return fmt.Errorf("loading %s: %w", folder, err)
 	}
 	return nil
@@ -106,8 +120,30 @@ func (w *Worker) Load(ctx context.Context, folder string) error {
 
 // Save writes the adapter and the optimizer to a folder.
 func (w *Worker) Save(ctx context.Context, folder string) error {
-	if err := w.Call(ctx, "/learner/save", map[string]string{"path": folder}, nil); err != nil {
-		return fmt.Errorf("saving %s: %w", folder, err)
+	return w.write(ctx, "/learner/save", map[string]string{}, folder)
+}
+
+// SaveBlank writes an adapter of the learner's shape that changes nothing.
+func (w *Worker) SaveBlank(ctx context.Context, folder string) error {
+	return w.write(ctx, "/learner/blank", map[string]string{}, folder)
+}
+
+// WriteGGUF writes model.gguf in a folder: an adapter, or with none the base model.
+func (w *Worker) WriteGGUF(ctx context.Context, adapter, folder string) error {
+	path, err := w.path(ctx, adapter)
+	if err != nil {
+		return err
+	}
+	return w.write(ctx, "/gguf", map[string]string{"adapter": path}, folder)
+}
+
+func (w *Worker) write(ctx context.Context, route string, request map[string]string, folder string) error {
+	err := w.files.receive(ctx, folder, func(path string) error {
+		request["path"] = path
+		return w.client.Post(ctx, route, request, nil)
+	})
+	if err != nil {
+		return fmt.Errorf("saving %s: %w", folder, w.Explain(ctx, err))
 	}
 	return nil
 }

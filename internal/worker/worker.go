@@ -4,7 +4,6 @@ package worker
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -12,8 +11,6 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/python"
-	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout/server"
 )
 
@@ -38,43 +35,54 @@ type Info struct {
 	Context    int               `json:"context"`
 	ToolFormat string            `json:"tool_format"`
 	Libraries  map[string]string `json:"libraries"`
+	StopIDs    []int             `json:"stop_ids"`
+	// Ranks counts the learner's processes, and GPUs names those of the first one's machine.
+	Ranks int      `json:"ranks"`
+	GPUs  []string `json:"gpus"`
 }
 
-// A Worker is a running Python process with a model loaded.
+// A Worker is a running Python process with a model loaded, here or on another machine.
 type Worker struct {
 	Info
-	model    string
-	process  *python.Process
-	client   *server.Client
-	cancel   context.CancelCauseFunc
-	watching sync.WaitGroup
-	// adapter is the name of the adapter that is loaded, and served the folder of the one in use, if any.
-	adapter, served string
+	Model           string
+	TrustRemoteCode bool
+
+	config     Config
+	process    process
+	files      files
+	url, token string
+	client     *server.Client
+	cancel     context.CancelCauseFunc
+	watching   sync.WaitGroup
+}
+
+// A process is a child, or a session on another machine.
+type process interface {
+	Exited() <-chan struct{}
+	Ended() error
+	Failure(what string) error
+	Stop()
 }
 
 // Start returns the worker once it serves, and a context that ends with a named error if it dies or hangs.
-func Start(ctx context.Context, config Config, show *display.Display, log io.Writer) (*Worker, context.Context, error) {
-	interpreter, err := python.Find(ctx, config.Python, func(status string) { show.Printf("%s", status) })
+func Start(ctx context.Context, config Config, show *display.Display, log io.Writer) (_ *Worker, _ context.Context, err error) {
+	defer show.Clear()
+	w := &Worker{Model: config.Model, TrustRemoteCode: config.TrustRemoteCode, config: config}
+	if ctx, w.cancel = context.WithCancelCause(ctx); config.Learner != "" {
+		err = w.attach(ctx, show)
+	} else {
+		err = w.launch(ctx, show, log)
+	}
+	if err == nil {
+		// No timeout: waiting in the worker's queue is no fault, and watch notices a hang.
+		w.client, err = server.New(server.Config{URL: w.url, APIKey: w.token, RetryFor: 30 * time.Second})
+	}
 	if err != nil {
-		return nil, nil, err
-	}
-	cmd, err := python.Module(ctx, interpreter, "rltool_worker")
-	if err != nil {
-		return nil, nil, err
-	}
-	// oneDNN and PyTorch each keep kernels for 1,024 shapes, most of which never come again: 0.7 GB.
-	cmd.Env = append(cmd.Env, "ONEDNN_PRIMITIVE_CACHE_CAPACITY=256", "LRU_CACHE_CAPACITY=256")
-	w := &Worker{model: config.Model}
-	if w.process, err = python.Start("the worker", cmd, log); err != nil {
-		return nil, nil, err
-	}
-	ctx, w.cancel = context.WithCancelCause(ctx)
-	if err := w.connect(ctx, config, show); err != nil {
 		w.Stop()
 		return nil, nil, err
 	}
 	w.watching.Go(func() { w.watch(ctx, cmp.Or(config.Heartbeat, 5*time.Second), config.timeout()) })
-	if !w.FastPath {
+	if !w.FastPath && !config.LearnsOnly {
 		show.Notice("The fast path does not cover this architecture, so replies are decoded one at a time.")
 	}
 	if w.MaxLength < min(w.Context, usualLongestEpisode) {
@@ -83,50 +91,12 @@ func Start(ctx context.Context, config Config, show *display.Display, log io.Wri
 	return w, ctx, nil
 }
 
-var errSilent = errors.New("silent")
-
-func (w *Worker) connect(ctx context.Context, config Config, show *display.Display) error {
-	token := rand.Text()
-	err := w.process.Send(config.settings(token))
-	if err != nil {
-		return err
-	}
-	show.Printf("Loading %s", config.Model)
-	defer show.Clear()
-	downloaded := show.Download()
-	for {
-		var message struct {
-			Download *struct{ Done, Total int }
-			Refusal  string
-			Port     int
-			Info     Info
-		}
-		patient, cancel := context.WithTimeoutCause(ctx, config.patience(), errSilent)
-		err := w.process.Receive(patient, &message)
-		switch cancel(); {
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case errors.Is(err, errSilent):
-			return lost{w.process.Failure("made no progress in loading; raise --timeout if the model is very large")}
-		case err != nil:
-			return lost{err}
-		case message.Refusal != "":
-			return usage.Errorf("%s", message.Refusal)
-		case message.Download != nil:
-			downloaded(message.Download.Done, message.Download.Total)
-		default:
-			w.Info = message.Info
-			// No timeout: waiting in the worker's queue is no fault, and watch notices a hang.
-			w.client, err = server.New(server.Config{URL: fmt.Sprintf("http://127.0.0.1:%d", message.Port), APIKey: token, RetryFor: 30 * time.Second})
-			return err
-		}
-	}
-}
-
 // Stop ends the worker and waits for it.
 func (w *Worker) Stop() {
 	w.cancel(errors.New("the worker was stopped"))
-	w.process.Stop()
+	if w.process != nil {
+		w.process.Stop()
+	}
 	w.watching.Wait()
 	if w.client != nil {
 		w.client.Close()
@@ -152,29 +122,30 @@ func (w *Worker) Explain(ctx context.Context, err error) error {
 	return cmp.Or(context.Cause(ctx), err)
 }
 
-// Serve returns the policy of an adapter's folder, or with no folder that of the base model.
-// The adapter served before it is unloaded, so its episodes must have ended.
-func (w *Worker) Serve(ctx context.Context, folder string, version int) (server.TokenPolicy, error) {
-	policy := server.TokenPolicy{Server: w.client, Renderer: w.client, Model: w.model, Version: version, ToolFormat: w.ToolFormat}
-	if w.served = folder; folder == "" {
-		return policy, nil
-	}
-	// Servers key their prefix caches by name, so each load has its own, also across a resume.
-	policy.Model = fmt.Sprintf("policy-%d-%.6s", version, rand.Text())
-	if err := w.Call(ctx, "/v1/load_lora_adapter", map[string]string{"lora_name": policy.Model, "lora_path": folder}, nil); err != nil {
-		return policy, fmt.Errorf("loading the adapter: %w", err)
-	}
-	if w.adapter != "" {
-		if err := w.Call(ctx, "/v1/unload_lora_adapter", map[string]string{"lora_name": w.adapter}, nil); err != nil {
-			return policy, fmt.Errorf("unloading an adapter: %w", err)
-		}
-	}
-	w.adapter = policy.Model
-	return policy, nil
+// Policy returns the base model on the worker's own server. Without that server it still renders.
+func (w *Worker) Policy() server.TokenPolicy {
+	return server.TokenPolicy{Server: w.client, Renderer: w.client, Model: w.Model, ToolFormat: w.ToolFormat, StopIDs: w.StopIDs}
 }
 
-// Concurrency keeps the worker's batch full while some episodes are between turns.
-func (w *Worker) Concurrency() int { return w.MaxBatch + w.MaxBatch/8 }
+// LoadAdapter gives the worker's own server an adapter.
+func (w *Worker) LoadAdapter(ctx context.Context, name, folder string) error {
+	path, err := w.path(ctx, folder)
+	if err != nil {
+		return err
+	}
+	return w.Call(ctx, "/v1/load_lora_adapter", map[string]string{"lora_name": name, "lora_path": path}, nil)
+}
+
+// UsesGPUHere reports whether the worker takes any of this machine's GPUs.
+func (w *Worker) UsesGPUHere() bool { return w.config.Learner == "" && len(w.GPUs) > 0 }
+
+// SpareGPUs returns those of this machine that no rank uses.
+func (w *Worker) SpareGPUs() []string {
+	if !w.UsesGPUHere() || len(w.GPUs) <= w.Ranks {
+		return nil
+	}
+	return w.GPUs[w.Ranks:]
+}
 
 // NoticeTools tells the user if tools will be offered by prompting.
 func (w *Worker) NoticeTools(show *display.Display, tools string) {

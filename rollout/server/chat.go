@@ -44,7 +44,7 @@ func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call) (rollout.Tu
 		"model": p.model, "temperature": call.Temperature, "messages": wire.Messages(call.Messages),
 		"max_tokens": call.MaxTokens, // Ollama ignores its successor, max_completion_tokens
 	}}
-	request := openai.ChatCompletionRequest{Model: anyModel, TopP: float32(cmp.Or(call.TopP, 1)), Seed: new(int(call.Seed))}
+	request := openai.ChatCompletionRequest{Model: anyModel, TopP: float32(topP(call)), Seed: new(int(call.Seed)), Stop: firstStops(call)}
 	if len(call.Tools) > 0 {
 		e.fields["tools"] = wire.Tools(call.Tools)
 	}
@@ -71,6 +71,7 @@ func (p *chatPolicy) turn(body []byte, call rollout.Call) (rollout.Turn, error) 
 			}
 			FinishReason string `json:"finish_reason"`
 		}
+		Model string
 		Usage openai.Usage
 	}
 	if err := json.Unmarshal(body, &response); err != nil || len(response.Choices) == 0 || response.Choices[0].Message == nil {
@@ -83,13 +84,16 @@ func (p *chatPolicy) turn(body []byte, call rollout.Call) (rollout.Turn, error) 
 		toolCall.ID = cmp.Or(made.ID, callID(call, i))
 		reply.ToolCalls = append(reply.ToolCalls, toolCall)
 	}
-	return rollout.Turn{Reply: reply, PromptTokens: response.Usage.PromptTokens, Tokens: response.Usage.CompletionTokens}, err
+	return rollout.Turn{Reply: reply, Model: cmp.Or(response.Model, p.model), PromptTokens: response.Usage.PromptTokens, Tokens: response.Usage.CompletionTokens}, err
 }
 
 // newReply reads tool calls out of text, where tools were on offer and the text is whole.
 func newReply(text, finishReason string, call rollout.Call, parse toolParser) (rollout.Reply, error) {
-	if finishReason == "abort" || finishReason == "error" {
-		return rollout.Reply{}, fmt.Errorf("the reply ended with %q", finishReason)
+	if err := brokenOff(finishReason); err != nil {
+		return rollout.Reply{}, err
+	}
+	if at := firstOf(text, call.Stop); at < len(text) {
+		text, finishReason = text[:at], "stop"
 	}
 	reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: text}, CutOff: finishReason == "length"}
 	if len(call.Tools) > 0 && !reply.CutOff {
@@ -99,6 +103,13 @@ func newReply(text, finishReason string, call rollout.Call, parse toolParser) (r
 		}
 	}
 	return reply, nil
+}
+
+func brokenOff(finishReason string) error {
+	if finishReason == "abort" || finishReason == "error" {
+		return fmt.Errorf("the reply ended with %q", finishReason)
+	}
+	return nil
 }
 
 func callID(call rollout.Call, i int) string { return fmt.Sprintf("call_%d_%d", len(call.Messages), i) }

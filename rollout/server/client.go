@@ -1,4 +1,4 @@
-// Package server holds the clients of OpenAI-compatible model servers.
+// Package server holds the clients of model servers: OpenAI's and Anthropic's chat APIs, and the dialects that take ids.
 package server
 
 import (
@@ -90,7 +90,16 @@ func (c *Client) OnlyModel(ctx context.Context) (string, error) {
 // Post sends JSON that go-openai does not cover, such as /tokenize's, and decodes the reply unless it is nil.
 // It tries once, since such a route may change the server's state.
 func (c *Client) Post(ctx context.Context, route string, request, reply any) error {
-	response, err := c.post(ctx, route, request)
+	return c.call(ctx, http.MethodPost, route, request, reply)
+}
+
+// Get is Post for a route that takes nothing.
+func (c *Client) Get(ctx context.Context, route string, reply any) error {
+	return c.call(ctx, http.MethodGet, route, nil, reply)
+}
+
+func (c *Client) call(ctx context.Context, method, route string, request, reply any) error {
+	response, err := c.send(ctx, method, route, request)
 	if err != nil {
 		return err
 	}
@@ -102,13 +111,15 @@ func (c *Client) Post(ctx context.Context, route string, request, reply any) err
 	return json.Unmarshal(body, reply)
 }
 
-// post returns a response that is no refusal, with its body still to be read.
-func (c *Client) post(ctx context.Context, route string, request any) (*http.Response, error) {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return nil, err
+// send returns a response that is no refusal, with its body still to be read.
+func (c *Client) send(ctx context.Context, method, route string, request any) (_ *http.Response, err error) {
+	var body []byte
+	if method != http.MethodGet {
+		if body, err = json.Marshal(request); err != nil {
+			return nil, err
+		}
 	}
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.root+route, bytes.NewReader(body))
+	post, err := http.NewRequestWithContext(ctx, method, c.root+route, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

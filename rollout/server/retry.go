@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +35,7 @@ func refusalOf(response *http.Response, body []byte) refusal {
 	_ = json.Unmarshal(body, &nested) // any other shape is quoted whole
 	r := refusal{status: response.StatusCode, message: cmp.Or(nested.Error.Message, strings.TrimSpace(string(body)), response.Status)}
 	r.message = withoutKey(r.message, strings.TrimPrefix(response.Request.Header.Get("Authorization"), "Bearer "))
+	r.message = withoutKey(r.message, response.Request.Header.Get("X-Api-Key"))
 	after := response.Header.Get("Retry-After")
 	if date, err := http.ParseTime(after); err == nil {
 		r.retryAfter = time.Until(date)
@@ -57,8 +59,8 @@ func (r refusal) passing() bool {
 
 // contextFull matches on words, since the servers share no code for it.
 func (r refusal) contextFull() bool {
-	return r.status == http.StatusBadRequest && (strings.Contains(r.message, "context length") ||
-		strings.Contains(r.message, "context size") || strings.Contains(r.message, "max_model_len"))
+	words := []string{"context length", "context size", "max_model_len", "maximum allowed length", "prompt is too long"}
+	return r.status == http.StatusBadRequest && slices.ContainsFunc(words, func(w string) bool { return strings.Contains(r.message, w) })
 }
 
 // A server's Retry-After is honoured beyond Config.RetryFor, but for no longer than this in one call.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"unicode"
 
@@ -15,16 +16,17 @@ import (
 )
 
 // Stream draws a reply, and passes its content to write as it comes. Tool calls are only in the turn, and
-// where one is malformed, the whole reply is content. The reply ends before any of the stop strings.
+// where one is malformed, the whole reply is content.
 // It tries once, and its turn cannot be trained.
-func (p TokenPolicy) Stream(ctx context.Context, call rollout.Call, stops []string, write func(string)) (rollout.Turn, error) {
+func (p TokenPolicy) Stream(ctx context.Context, call rollout.Call, write func(string)) (rollout.Turn, error) {
 	prompt, err := p.render(ctx, rollout.Call{Request: call.Request, Sampling: call.Sampling})
 	if err != nil {
 		return rollout.Turn{}, err
 	}
 	request := p.completion(call, prompt)
-	request.Stream = true
-	response, err := p.Server.post(ctx, "/v1/completions", request)
+	stops := call.Stop
+	request.Stream, request.Stop = true, nil
+	response, err := p.Server.send(ctx, http.MethodPost, "/v1/completions", request)
 	if err != nil {
 		return rollout.Turn{}, err
 	}

@@ -1,27 +1,50 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-
-	"github.com/sashabaranov/go-openai"
+	"slices"
 
 	"github.com/rltool/rltool/internal/wire"
 	"github.com/rltool/rltool/rollout"
 )
 
-// A TokenPolicy samples ids through vLLM's dialect of /v1/completions, so its turns can be trained.
+// A Dialect is a server's way to take and return ids.
+type Dialect string
+
+// The dialects. The worker speaks vLLM's, which is also what an empty one means.
+const (
+	VLLM   Dialect = "vllm"
+	SGLang Dialect = "sglang"
+	Llama  Dialect = "llama"
+)
+
+// A TokenPolicy samples ids, so its turns can be trained.
 type TokenPolicy struct {
-	Server *Client
+	Server  *Client
+	Dialect Dialect
 	// Renderer is the worker, which turns messages into ids.
 	Renderer *Client
-	// Model names the base model or a loaded adapter, and Version is stamped on each turn.
+	// Model names a loaded adapter or the base model, which for SGLang has no name. Version is stamped on each turn.
 	Model   string
 	Version int
 	// ToolFormat is "llama3", or else Hermes-style <tool_call> tags are read.
 	ToolFormat string
+	// StopIDs end a turn, beside the server's own. Context is the server's limit, if it refuses a reply that might pass it.
+	StopIDs []int
+	Context int
+}
+
+// SGLang keeps the last six places of its context for itself.
+const contextMargin = 7
+
+// A draw is what a server sampled. Its logprobs are those of its first ids, and counted is the server's own count.
+type draw struct {
+	ids          []int
+	logprobs     []*float64
+	counted      int
+	text, finish string
 }
 
 // Sample renders only the messages that are new. Earlier turns keep the ids that were sampled,
@@ -36,15 +59,70 @@ func (p TokenPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Tur
 		prompt = append(append(prompt, turn.PromptIDs...), turn.SampledIDs...)
 	}
 	prompt = append(prompt, fresh...)
-	turn, err := retry(ctx, p.Server, func(ctx context.Context) (rollout.Turn, error) { return p.complete(ctx, call, prompt) })
+	if p.Context > 0 {
+		if call.MaxTokens = min(call.MaxTokens, p.Context-contextMargin-len(prompt)); call.MaxTokens < 1 {
+			return rollout.Turn{}, rollout.ErrContextFull
+		}
+	}
+	d, err := retry(ctx, p.Server, func(ctx context.Context) (draw, error) { return p.draw(ctx, call, prompt) })
+	if err != nil {
+		return rollout.Turn{}, err
+	}
+	turn, err := p.read(ctx, call, d)
 	turn.PromptIDs, turn.PolicyVersion, turn.Trained = fresh, p.Version, true
+	return turn, err
+}
+
+func (p TokenPolicy) draw(ctx context.Context, call rollout.Call, prompt []int) (draw, error) {
+	complete := p.complete
+	if p.Dialect == Llama {
+		complete = p.completeOnLlama
+	}
+	d, err := complete(ctx, call, prompt)
+	switch {
+	case err != nil:
+		return d, err
+	case len(d.ids) == 0:
+		return d, errors.New("the reply has no token ids")
+	case len(d.ids) != d.counted:
+		return d, fmt.Errorf("the reply has %d ids for %d tokens", len(d.ids), d.counted)
+	}
+	return d, brokenOff(d.finish)
+}
+
+// read makes a turn of a draw. The worker spells the ids where the server's text may not be theirs.
+func (p TokenPolicy) read(ctx context.Context, call rollout.Call, d draw) (turn rollout.Turn, err error) {
+	if p.Server != p.Renderer || len(call.Stop) > 0 {
+		type spelling struct {
+			Prompt string
+			Kept   *int
+		}
+		spelt, err := retry(ctx, p.Renderer, func(ctx context.Context) (s spelling, err error) {
+			err = p.Renderer.Post(ctx, "/detokenize", map[string]any{"tokens": d.ids, "stop": append([]string{}, call.Stop...)}, &s)
+			return s, err
+		})
+		if err != nil {
+			return turn, err
+		}
+		if d.text = spelt.Prompt; spelt.Kept != nil {
+			d.ids, d.finish, turn.AtStop = d.ids[:*spelt.Kept], "stop", true
+		}
+	}
+	turn.SampledIDs, turn.Tokens = d.ids, len(d.ids)
+	if len(d.logprobs) >= len(d.ids) && !slices.Contains(d.logprobs[:len(d.ids)], nil) {
+		turn.Logprobs = make([]float64, len(d.ids))
+		for i := range d.ids {
+			turn.Logprobs[i] = *d.logprobs[i]
+		}
+	}
+	turn.Reply, err = newReply(d.text, d.finish, call, p.parser())
 	return turn, err
 }
 
 func (p TokenPolicy) render(ctx context.Context, call rollout.Call) ([]int, error) {
 	request := wire.TemplateInput(call.Request, call.Sampling)
 	if last := len(call.History) - 1; last >= 0 {
-		request["after"], request["after_cut_off"] = call.Known-1, call.History[last].Reply.CutOff
+		request["after"], request["after_cut_off"] = call.Known-1, call.History[last].Reply.CutOff || call.History[last].AtStop
 	}
 	var reply struct{ Tokens []int }
 	err := p.Renderer.Post(ctx, "/tokenize", request, &reply)
@@ -76,74 +154,9 @@ func (p TokenPolicy) Transcribe(ctx context.Context, conversation rollout.Reques
 	return episode, nil
 }
 
-// A completion states every setting, or vLLM would take it from the model's generation_config.json.
-// go-openai can neither send ids nor return them.
-type completion struct {
-	Model             string  `json:"model"`
-	Prompt            []int   `json:"prompt"`
-	MaxTokens         int     `json:"max_tokens"`
-	Seed              int64   `json:"seed"`
-	Temperature       float64 `json:"temperature"`
-	TopP              float64 `json:"top_p"`
-	TopK              int     `json:"top_k"`
-	MinP              float64 `json:"min_p"`
-	PresencePenalty   float64 `json:"presence_penalty"`
-	FrequencyPenalty  float64 `json:"frequency_penalty"`
-	RepetitionPenalty float64 `json:"repetition_penalty"`
-	Logprobs          int     `json:"logprobs"`
-	ReturnTokenIDs    bool    `json:"return_token_ids"`
-	SkipSpecialTokens bool    `json:"skip_special_tokens"`
-	Stream            bool    `json:"stream,omitempty"`
-}
-
-type completionReply struct {
-	Choices []struct {
-		Text         string `json:"text"`
-		FinishReason string `json:"finish_reason"`
-		TokenIDs     []int  `json:"token_ids"`
-		Logprobs     struct {
-			TokenLogprobs []*float64 `json:"token_logprobs"`
-		} `json:"logprobs"`
-	} `json:"choices"`
-	Usage *openai.Usage `json:"usage"`
-}
-
-func (p TokenPolicy) completion(call rollout.Call, prompt []int) completion {
-	return completion{
-		Model: p.Model, Prompt: prompt, MaxTokens: call.MaxTokens, Seed: call.Seed, Temperature: call.Temperature,
-		TopP: cmp.Or(call.TopP, 1), TopK: -1, RepetitionPenalty: 1, ReturnTokenIDs: true,
-	}
-}
-
 func (p TokenPolicy) parser() toolParser {
 	if p.ToolFormat == "llama3" {
 		return parseLlama3
 	}
 	return parseHermes
-}
-
-func (p TokenPolicy) complete(ctx context.Context, call rollout.Call, prompt []int) (rollout.Turn, error) {
-	var response completionReply
-	err := p.Server.Post(ctx, "/v1/completions", p.completion(call, prompt), &response)
-	if err != nil {
-		return rollout.Turn{}, err
-	}
-	if len(response.Choices) == 0 || len(response.Choices[0].TokenIDs) == 0 {
-		return rollout.Turn{}, errors.New("the reply has no token ids")
-	}
-	choice := response.Choices[0]
-	turn := rollout.Turn{SampledIDs: choice.TokenIDs, Tokens: len(choice.TokenIDs), Logprobs: make([]float64, 0, len(choice.TokenIDs))}
-	if response.Usage != nil && response.Usage.CompletionTokens != turn.Tokens {
-		return rollout.Turn{}, fmt.Errorf("the reply has %d ids for %d tokens", turn.Tokens, response.Usage.CompletionTokens)
-	}
-	for _, logprob := range choice.Logprobs.TokenLogprobs {
-		if logprob != nil {
-			turn.Logprobs = append(turn.Logprobs, *logprob)
-		}
-	}
-	if len(turn.Logprobs) != turn.Tokens {
-		turn.Logprobs = nil // with one missing, none can be matched to its id
-	}
-	turn.Reply, err = newReply(choice.Text, choice.FinishReason, call, p.parser())
-	return turn, err
 }

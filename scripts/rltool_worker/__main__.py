@@ -1,23 +1,35 @@
 """Starts the worker: reads its settings, and reports a refusal to its parent."""
 
+import os
 import sys
 from threading import Thread
 
 from .parent import Parent, exit_with_parent
 from .protocol import Refusal, Settings
-from .startup import hide_package, long_lived
+from .startup import hide_package, long_lived, under_torchrun
 
 
 def main() -> None:
     parent = Parent()
-    settings = Settings.model_validate_json(sys.stdin.readline())
-    Thread(target=exit_with_parent, daemon=True).start()
-    if settings.quant == "none":
-        hide_package("bitsandbytes")  # PEFT and TRL would spend seconds importing it
+    # Ranks share standard input, so the others get the settings from rank 0 before they watch it.
+    line = sys.stdin.readline() if os.environ.get("RANK", "0") == "0" or not under_torchrun() else ""
+    watch = Thread(target=exit_with_parent, daemon=True)
+    if line:
+        watch.start()
     with long_lived():
+        from torch.distributed.elastic.multiprocessing.errors import record  # so that torchrun quotes a traceback
+
+        from .ranks import Ranks
+
+        ranks = Ranks.join()
+        settings = Settings.model_validate_json(ranks.broadcast(line))
+        if not line:
+            watch.start()
+        if settings.quant == "none":
+            hide_package("bitsandbytes")  # PEFT and TRL would spend seconds importing it
         from .service import serve
     try:
-        serve(parent, settings)
+        (record(serve) if under_torchrun() else serve)(parent, settings, ranks)
     except Refusal as refusal:
         parent.send(refusal=str(refusal))
         sys.exit(2)

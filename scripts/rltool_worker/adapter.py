@@ -38,6 +38,10 @@ def adapted(base: Base, settings: LearnerSettings) -> Any:
             layer.cast_input_dtype_enabled = False  # autocast narrows the fp32 adapter instead
             if base.fast and base.quant == "none":
                 layer.forward = partial(add_in_place, layer)  # type: ignore[attr-defined]
+    if base.sharded:
+        from .sharding import shard
+
+        shard(model, base.hardware)
     return model.train()
 
 

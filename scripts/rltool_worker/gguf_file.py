@@ -86,20 +86,22 @@ def renamed(name: str) -> str:
     return name
 
 
+def laid_out(layer: str, weight: Tensor, config: Any) -> dict[str, tuple[Tensor, torch.Size]]:
+    """Returns the GGUF tensors that a weight's rows make, as views of it, and the shape that each is stored in."""
+    name = renamed(layer)
+    if FUSED in name:
+        halves = zip(("ffn_gate", "ffn_up"), weight.chunk(2), strict=True)
+        return {name.replace(FUSED, half): (part, part.shape) for half, part in halves}
+    if ("attn_q." in name or "attn_k." in name) and architecture(config) in {"llama", "granite"}:
+        # For these, llama.cpp rotates neighbouring features, and Hugging Face the two halves of a head.
+        heads = config.num_attention_heads if "attn_q." in name else config.num_key_value_heads
+        return {name: (weight.unflatten(0, (heads, 2, -1)).transpose(1, 2), weight.shape)}
+    return {name: (weight, weight.shape)}
+
+
 def views(model: Any) -> dict[str, tuple[Tensor, torch.Size]]:
-    """Returns each GGUF tensor as a view of the model's weights, and the shape that it is stored in."""
-    found, head_size = {}, model.model.layers[0].self_attn.head_dim
-    for name, weight in model.named_parameters():
-        name = renamed(name)
-        if FUSED in name:
-            for half, part in zip(("ffn_gate", "ffn_up"), weight.data.chunk(2), strict=True):
-                found[name.replace(FUSED, half)] = part, part.shape
-        elif ("attn_q." in name or "attn_k." in name) and architecture(model.config) in {"llama", "granite"}:
-            # For these, llama.cpp rotates neighbouring features, and Hugging Face the two halves of a head.
-            found[name] = weight.data.unflatten(0, (-1, 2, head_size // 2)).transpose(1, 2), weight.shape
-        else:
-            found[name] = weight.data, weight.shape
-    return found
+    parts = (laid_out(name, weight.data, model.config) for name, weight in model.named_parameters())
+    return {name: view for part in parts for name, view in part.items()}
 
 
 def needing_fp32(peak_inputs: dict[str, float]) -> list[str]:
@@ -117,6 +119,10 @@ def write(model: Any, chat: Chat, path: Path, kind: str, wide: Collection[str] =
         blocks = len(shape) == 2 and shape[1] % gguf.GGML_QUANT_SIZES[tensor_type][0] == 0
         stored = tensor_type if blocks and name not in wide else GGMLQuantizationType.F32
         out.add_tensor(name, gguf.quantize(view.reshape(shape).float().numpy(), stored), raw_dtype=stored)
+    finish(out)
+
+
+def finish(out: gguf.GGUFWriter) -> None:
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()

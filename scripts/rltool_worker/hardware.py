@@ -9,6 +9,7 @@ import psutil
 import torch
 
 from .protocol import Refusal
+from .ranks import ALONE, Ranks
 
 DTYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
 
@@ -18,6 +19,7 @@ class Hardware:
     device: str
     precision: str
     memory_gb: float = 0  # the user's limit, if any
+    ranks: Ranks = ALONE
 
     @property
     def dtype(self) -> torch.dtype:
@@ -28,6 +30,7 @@ class Hardware:
             free = float(torch.cuda.mem_get_info()[0])
         else:
             free = min(psutil.virtual_memory().available, container_bytes() - self.used_bytes())
+            free /= self.ranks.local_count
         return min(free, self.memory_gb * 1e9 - self.used_bytes()) if self.memory_gb else free
 
     def used_bytes(self) -> int:
@@ -42,16 +45,20 @@ def container_bytes() -> float:
         return math.inf
 
 
-def choose(device: str, precision: str, memory_gb: float = 0) -> Hardware:
+def choose(device: str, precision: str, memory_gb: float = 0, ranks: Ranks = ALONE) -> Hardware:
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     usable = [name for name, found in present.items() if found]
     if device == "auto":
         device = usable[0]
     elif device not in usable:
         raise Refusal(f"--device {device}: PyTorch finds no such device here; choose from: {', '.join(usable)}")
+    if device == "mps" and ranks.count > 1:
+        raise Refusal("several ranks cannot share MPS; leave --nproc out, or give --device cpu")
+    if device == "cuda" and ranks.local_count > len(ranks.gpus):
+        raise Refusal(f"--nproc {ranks.local_count} needs a GPU for each rank, and there are {len(ranks.gpus)}")
     if precision == "auto":
         precision = "bf16" if bf16_pays(device) else "fp32"
-    return Hardware(device, precision, memory_gb)
+    return Hardware(device, precision, memory_gb, ranks)
 
 
 def bf16_pays(device: str) -> bool:

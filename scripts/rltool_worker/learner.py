@@ -5,6 +5,7 @@ import math
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,22 @@ from .protocol import Batch, LearnerSettings, Refusal, Row, UpdateStats
 
 TOKEN_BUDGET = {"cpu": 1024, "mps": 1024, "cuda": 8192}
 TRL_METRICS = {"kl": "kl", "clip_ratio/region_mean": "clipped", "cispo_clip_ratio": "clipped"}
+FILLER = Row(tokens=[0, 0], trained=[False, True], advantages=[0, 0], logprobs=[None, None])
+
+
+@dataclass
+class Tally:
+    """What one rank's rows came to."""
+
+    loss: float = 0.0
+    checkpointed: bool = False
+    per_token: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
 class Learner:
     def __init__(self, base: Base, tokenizer: Any, settings: LearnerSettings) -> None:
         self.hardware, self.packed, self.settings = base.hardware, base.fast, settings
+        self.sharded, self.pairs = base.sharded, settings.loss.loss_type == "dpo"
         self.tokens_that_fit = base.plan.tokens_that_fit(settings.lora_rank)
         self.model = adapter.adapted(base, settings)
         self.weights = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
@@ -40,26 +52,47 @@ class Learner:
         return self.settings.model_copy(update={"lora_rank": lora.r, "lora_alpha": lora.lora_alpha, "loss": loss})
 
     def update(self, batch: Batch) -> UpdateStats:
-        while (stats := self.accumulate(batch)) is None:
-            gc.collect()  # frees the pass that ran out of memory
+        stats = self.accumulate(batch)
         if not math.isfinite(stats.grad_norm + stats.loss):
             return stats.model_copy(update={"loss": 0.0, "grad_norm": 0.0, "skipped": True})  # JSON has no NaN
         self.optimizer.param_groups[0]["lr"] = batch.learning_rate
         self.optimizer.step()
         return stats
 
-    def accumulate(self, batch: Batch) -> UpdateStats | None:
-        """Leaves the batch's clipped gradient on the adapter. Out of memory, it halves the micro-batch and gives up."""
+    def accumulate(self, batch: Batch) -> UpdateStats:
+        """Leaves the batch's clipped gradient on the adapter. Its divisors are the whole batch's, so shares add up."""
+        ranks = self.hardware.ranks
+        shares = packing.deal(batch.rows, ranks.count, self.pairs)
+
+        def own_share() -> Tally:
+            while (tally := self.take_share(shares, batch)) is None:
+                gc.collect()  # frees the pass that ran out of memory
+            return tally
+
+        tallies = ranks.gather(own_share)
+        ranks.sum_gradients(self.weights.values())
+        figures = {name for tally in tallies for name in tally.per_token}
+        means = {name: torch.tensor([x for t in tallies for x in t.per_token[name]]).nanmean() for name in figures}
+        return UpdateStats(
+            loss=sum(tally.loss for tally in tallies),
+            grad_norm=torch.nn.utils.clip_grad_norm_(self.weights.values(), self.settings.max_grad_norm).item(),
+            activation_checkpointing=any(tally.checkpointed for tally in tallies),
+            memory_gb=self.hardware.used_bytes() / 1e9,
+            skipped=False,
+            **{name: mean.item() for name, mean in means.items() if mean.isfinite()},
+        )
+
+    def take_share(self, shares: list[list[Row]], batch: Batch) -> Tally | None:
+        """Back-propagates this rank's rows. Out of memory, it halves the micro-batch and gives up."""
         self.optimizer.zero_grad()
-        total, checkpointed = 0.0, False
-        per_token: dict[str, list[torch.Tensor]] = defaultdict(list)
-        for rows, tokens in self.micro_batches(batch.rows, pairs=self.settings.loss.loss_type == "dpo"):
+        tally, own = Tally(), list(self.micro_batches(shares[self.hardware.ranks.rank], self.pairs))
+        for rows, tokens in own:
             too_long = tokens > self.tokens_that_fit
             self.checkpoint_activations(too_long)
             try:
-                total += self.backward(rows, batch, per_token)
+                self.backward(rows, batch, tally)
             except RuntimeError as error:
-                if not allocator.ran_out(error):
+                if self.sharded or not allocator.ran_out(error):  # the other shards are in the middle of a pass
                     raise
                 if too_long:
                     raise Refusal(
@@ -68,35 +101,32 @@ class Learner:
                     ) from error
                 self.tokens_that_fit = tokens // 2
                 return None
-            checkpointed |= too_long
-        means = {name: torch.cat(values).nanmean().item() for name, values in per_token.items()}
-        return UpdateStats(
-            loss=total,
-            grad_norm=torch.nn.utils.clip_grad_norm_(self.weights.values(), self.settings.max_grad_norm).item(),
-            activation_checkpointing=checkpointed,
-            memory_gb=self.hardware.used_bytes() / 1e9,
-            skipped=False,
-            **{name: mean for name, mean in means.items() if math.isfinite(mean)},
-        )
+            tally.checkpointed |= too_long
+        if self.sharded:  # every pass needs every rank's weights
+            for _ in range(max(len(list(self.micro_batches(share, self.pairs))) for share in shares) - len(own)):
+                torch.autograd.backward(0 * self.scores_with_reference([FILLER])[1].logprobs.sum())
+        return tally
 
-    def backward(self, rows: list[Row], batch: Batch, per_token: dict[str, list[torch.Tensor]]) -> float:
+    def backward(self, rows: list[Row], batch: Batch, tally: Tally) -> None:
+        padded, scores = self.scores_with_reference(rows)
+        loss = self.loss.share(padded, scores, batch)
+        torch.autograd.backward(loss)
+
+        tally.loss += loss.item()
+        entropies = scores.entropies.detach()[padded.trained].tolist()
+        tally.per_token["entropy"] += entropies
+        tally.per_token["logprob_gap"] += (scores.logprobs.detach() - padded.sampler)[padded.trained].abs().tolist()
+        for name, values in self.loss._metrics["train"].items():
+            if name in TRL_METRICS:
+                tally.per_token[TRL_METRICS[name]] += [values[-1]] * len(entropies)
+        self.loss._metrics["train"].clear()  # only TRL's own loop empties it
+
+    def scores_with_reference(self, rows: list[Row]) -> tuple[Padded, Scores]:
         padded, reference = Padded.of(rows, self.model.device), None
         if self.reference:
             with torch.no_grad(), adapter.swapped(self.weights, self.reference):
                 reference = self.scores(rows, padded).logprobs
-        scores = self.scores(rows, padded)
-        scores.reference = reference
-        loss = self.loss.share(padded, scores, batch)
-        torch.autograd.backward(loss)
-
-        entropies = scores.entropies.detach()[padded.trained]
-        per_token["entropy"].append(entropies)
-        per_token["logprob_gap"].append((scores.logprobs.detach() - padded.sampler)[padded.trained].abs())
-        for name, values in self.loss._metrics["train"].items():
-            if name in TRL_METRICS:
-                per_token[TRL_METRICS[name]].append(torch.full_like(entropies, values[-1]))
-        self.loss._metrics["train"].clear()  # only TRL's own loop empties it
-        return loss.item()
+        return padded, replace(self.scores(rows, padded), reference=reference)
 
     @torch.no_grad()
     def score(self, rows: list[Row], folder: str | None = None) -> list[list[float]]:
@@ -146,11 +176,16 @@ class Learner:
             shutil.rmtree(folder, ignore_errors=True)  # on a full disk, rltool needs that room to stop cleanly
             raise Refusal(f"{error}; if the disk is full, free some space, and resume", status=507) from error
 
-    def load(self, folder: Path) -> None:
+    def save_blank(self, folder: Path) -> None:
+        """Saves an adapter of the same shape that changes nothing."""
+        with adapter.swapped(self.weights, adapter.read("", self.weights)):
+            self.model.save_pretrained(folder, save_embedding_layers=False)
+
+    def load(self, folder: Path | str) -> None:
         adapter.assign(self.weights, adapter.read(str(folder), self.weights))
         places = {name: place for place, name in enumerate(self.weights)}
         state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
-        for key, moment in load_file(folder / "optimizer.safetensors").items():
+        for key, moment in load_file(Path(folder, "optimizer.safetensors")).items():
             name, _, kind = key.rpartition(".")
             state[places[name]][kind] = moment.clone()  # or it would keep a pruned file mapped
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})

@@ -34,8 +34,8 @@ class Shape:
         features = sum(layer.in_features + layer.out_features for layer in layers)
         return cls(linear, model.num_parameters() - linear, features)
 
-    def weight_bytes(self, itemsize: int, quant: str) -> float:
-        return self.linear_weights * QUANTISED_BYTES.get(quant, itemsize) + self.other_weights * itemsize
+    def weight_bytes(self, itemsize: int, quant: str, shards: int = 1) -> float:
+        return self.linear_weights * QUANTISED_BYTES.get(quant, itemsize) / shards + self.other_weights * itemsize
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,9 @@ class Plan:
         return int((self.room_bytes - adapter) / max(1, 2 * self.shape.linear_features * self.itemsize))
 
 
-def plan(name: str, config: Any, hardware: Hardware, quant: str, trusted: bool = False) -> Plan:
+def plan(name: str, config: Any, hardware: Hardware, quant: str, trusted: bool = False, shards: int = 1) -> Plan:
     shape, itemsize = Shape.of(config, trusted), hardware.dtype.itemsize
-    free, weights = hardware.free_bytes(), shape.weight_bytes(itemsize, quant)
+    free, weights = hardware.free_bytes(), shape.weight_bytes(itemsize, quant, shards)
     if weights + LEAST_SPARE > free:
         options = {f"--quant {q}": shape.weight_bytes(itemsize, q) for q in QUANTISED_BYTES}
         options["--precision bf16"] = shape.weight_bytes(2, quant)

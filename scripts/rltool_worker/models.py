@@ -49,27 +49,37 @@ class Base:
     quant: str
     plan: memory.Plan
     trust_remote_code: bool
+    sharded: bool = False
 
     @classmethod
-    def open(cls, name: str, folder: Path, hardware: Hardware, quant: str = "none", trusted: bool = False) -> "Base":
+    def open(
+        cls, name: str, folder: Path, hardware: Hardware, quant: str = "none", trusted: bool = False, fsdp: bool = False
+    ) -> "Base":
         """Needs only the folder's config.json, so a model that cannot fit is refused before its download."""
         config = read_config(name, folder, trusted)
-        plan = memory.plan(name, config, hardware, quant, trusted)
-        return cls(name, folder, hardware, config, has_fast_path(config), quant, plan, trusted)
+        if fsdp and not has_fast_path(config):
+            raise Refusal("--fsdp covers dense Llama, Qwen2, Qwen3 and Granite models; leave it out")
+        plan = memory.plan(name, config, hardware, quant, trusted, hardware.ranks.count if fsdp else 1)
+        return cls(name, folder, hardware, config, has_fast_path(config), quant, plan, trusted, fsdp)
 
     def load(self) -> Any:
         """Returns modules that the caller may change, around the shared weights."""
+        if self.sharded:
+            return self.read("cpu")
         quantised = [m for m in self.pristine.modules() if type(m).__module__.startswith("bitsandbytes")]
         return deepcopy(self.pristine, {id(shared): shared for shared in [*self.pristine.parameters(), *quantised]})
 
     @cached_property
     def pristine(self) -> Any:
+        return self.read(self.hardware.device)
+
+    def read(self, device: str) -> Any:
         if not any(self.folder.glob("*.safetensors")):
             raise Refusal(f"{self.name} has no weights in .safetensors files, and no other kind is loaded")
         model: Any = AutoModelForCausalLM.from_pretrained(
             self.folder,
             dtype=self.hardware.dtype,
-            device_map={"": self.hardware.device},
+            device_map={"": device},
             attn_implementation="rltool" if self.fast else None,
             use_safetensors=True,
             trust_remote_code=self.trust_remote_code,

@@ -1,7 +1,7 @@
 """Scores many rows in one forward pass, in which a common prefix stands once."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import torch
@@ -24,7 +24,24 @@ def micro_batches(rows: list[Row], token_budget: int) -> Iterator[tuple[list[Row
             batch, used, cost = [], 0, len(row.tokens)
         batch.append(row)
         used += cost
-    yield batch, used
+    if batch:
+        yield batch, used
+
+
+def deal(rows: list[Row], ranks: int, pairs: bool) -> list[list[Row]]:
+    """Cuts the rows into a share for each rank, of about equal packed length. A pair stays whole."""
+    units = [rows[i : i + 2] for i in range(0, len(rows), 2)] if pairs else [[row] for row in rows]
+    if not pairs:
+        units.sort(key=lambda unit: unit[0].tokens)
+    costs = [
+        packed_length(unit) - (0 if pairs or not before else shared_length(before[0].tokens, unit[0].tokens))
+        for before, unit in zip([[], *units], units, strict=False)
+    ]
+    shares: list[list[Row]] = [[] for _ in range(ranks)]
+    total = sum(costs)
+    for unit, cost, end in zip(units, costs, accumulate(costs), strict=True):
+        shares[min(ranks - 1, int((end - cost / 2) / total * ranks))] += unit
+    return shares
 
 
 def packed_length(rows: list[Row]) -> int:

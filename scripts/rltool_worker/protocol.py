@@ -28,6 +28,8 @@ class Settings(Strict):
     quant: Literal["none", "4bit", "8bit"]
     memory_gb: float
     trust_remote_code: bool
+    samples: bool  # false where another server does
+    fsdp: bool
 
 
 class LossSettings(Strict):
@@ -72,8 +74,8 @@ class Rows(Strict):
 
 
 class Scoring(Rows):
-    # A folder that the learner saved or started from. Empty means the base model, and None the adapter as it is now.
-    adapter: str | None = None
+    # A folder that the learner saved or started from. Empty means the base model.
+    adapter: str
 
 
 class Batch(Rows):
@@ -102,6 +104,10 @@ class Folder(Strict):
     path: str
 
 
+class Conversion(Folder):
+    adapter: str  # a PEFT folder, or empty for the base model
+
+
 class Adapter(Strict):
     lora_name: str
     lora_path: str = ""
@@ -124,6 +130,8 @@ class Tokenize(Conversation):
 class Detokenize(Strict):
     model: str = ""
     tokens: list[int]
+    # If given, the tokens are a reply. It ends before the first of these, and its end-of-turn token is not shown.
+    stop: list[str] | None = None
 
 
 class Sampling(Strict):
@@ -143,6 +151,8 @@ class Sampling(Strict):
 class Completion(Sampling):
     prompt: list[int] = Field(min_length=1)
     stream: bool = False
+    stop: list[str] = []
+    stop_token_ids: list[int] = []  # the worker's own, which it gave
     logprobs: Literal[0] = 0
     return_token_ids: Literal[True] = True
     skip_special_tokens: Literal[False] = False

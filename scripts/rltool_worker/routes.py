@@ -1,7 +1,7 @@
 """The worker's HTTP face: a server in vLLM's dialect, and the learner."""
 
 import secrets
-from asyncio import wrap_future
+from asyncio import create_task, wrap_future
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +12,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from . import protocol, pulse
 from .decoders import Sequence
 from .protocol import Refusal
+from .sampler import Sampler
 from .streaming import EVENTS, events
 from .worker import Worker
 
@@ -34,22 +35,36 @@ def application(worker: Worker, token: str) -> FastAPI:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         return await refuse(request, Refusal("; ".join(faults)))
 
-    add_sampling(app, worker)
-    add_models(app, worker)
+    if worker.sampler:
+        add_sampling(app, worker, worker.sampler)
+        add_models(app, worker, worker.sampler)
+    add_health(app, worker)
+    add_rendering(app, worker)
     add_learner(app, worker)
     return app
 
 
-def add_sampling(app: FastAPI, worker: Worker) -> None:
-    chat, sampler = worker.chat, worker.sampler
+def add_sampling(app: FastAPI, worker: Worker, sampler: Sampler) -> None:
+    chat = worker.chat
 
-    async def sample(prompt: list[int], sampling: protocol.Sampling) -> tuple[Sequence, str, str]:
-        sequence = sampler.request(prompt, sampling)
+    async def sample(http: Request, sequence: Sequence, stops: list[str]) -> tuple[str, str]:
+        def abandon(*_: object) -> None:
+            sequence.abandoned = True
+
+        def watch() -> None:
+            latest = chat.decode(sequence.sampled[-1 - max(len(stop.encode()) for stop in stops) :])
+            sequence.abandoned |= any(stop in latest for stop in stops)
+
+        sequence.listener = watch if stops else None
+        hanging_up = create_task(http.receive())  # the body has been read, so this is all that can come
+        hanging_up.add_done_callback(abandon)
         worker.submit(lambda: sampler.waiting.append(sequence))
-        await wrap_future(sequence.done)
-        if sequence.tokens[-1] in chat.stop_ids:
-            return sequence, chat.decode(sequence.sampled[:-1]), "stop"
-        return sequence, chat.decode(sequence.sampled), "length"
+        try:
+            await wrap_future(sequence.done)
+        finally:
+            hanging_up.cancel()
+        text, kept = chat.cut(sequence.sampled, stops)
+        return text, "stop" if kept is not None or sequence.tokens[-1] in chat.stop_ids else "length"
 
     def reply(sequence: Sequence, **choice: Any) -> Reply:
         total, sampled = len(sequence.tokens), len(sequence.logprobs)
@@ -57,17 +72,23 @@ def add_sampling(app: FastAPI, worker: Worker) -> None:
         return {"model": sequence.adapter, "choices": [{"index": 0, **choice}], "usage": usage}
 
     @app.post("/v1/completions", response_model=None)
-    async def completions(request: protocol.Completion) -> Reply | StreamingResponse:
+    async def completions(request: protocol.Completion, http: Request) -> Reply | StreamingResponse:
+        sequence = sampler.request(request.prompt, request)
         if request.stream:
-            return StreamingResponse(events(worker, sampler.request(request.prompt, request)), media_type=EVENTS)
-        sequence, text, reason = await sample(request.prompt, request)
+            return StreamingResponse(events(worker, sampler, sequence), media_type=EVENTS)
+        text, reason = await sample(http, sequence, request.stop)
         logprobs = {"token_logprobs": sequence.logprobs}
         return reply(sequence, text=text, finish_reason=reason, token_ids=sequence.sampled, logprobs=logprobs)
 
     @app.post("/v1/chat/completions")
-    async def chat_completions(request: protocol.ChatCompletion) -> Reply:
-        sequence, text, reason = await sample(chat.render(request), request)
+    async def chat_completions(request: protocol.ChatCompletion, http: Request) -> Reply:
+        sequence = sampler.request(chat.render(request), request)
+        text, reason = await sample(http, sequence, [])
         return reply(sequence, message={"role": "assistant", "content": text}, finish_reason=reason)
+
+
+def add_rendering(app: FastAPI, worker: Worker) -> None:
+    chat = worker.chat
 
     @app.post("/tokenize")
     async def tokenize(request: protocol.Tokenize) -> Reply:
@@ -75,7 +96,7 @@ def add_sampling(app: FastAPI, worker: Worker) -> None:
             tokens = chat.render(request)
         else:
             tokens = chat.render_after(request, request.after, request.after_cut_off)
-        return {"tokens": tokens, "count": len(tokens), "max_model_len": sampler.decoder.max_length}
+        return {"tokens": tokens, "count": len(tokens), "max_model_len": worker.max_length}
 
     @app.post("/transcribe")
     async def transcribe(request: protocol.Conversation) -> Reply:
@@ -83,12 +104,19 @@ def add_sampling(app: FastAPI, worker: Worker) -> None:
 
     @app.post("/detokenize")
     async def detokenize(request: protocol.Detokenize) -> Reply:
-        return {"prompt": chat.decode(request.tokens)}
+        if request.stop is None:
+            return {"prompt": chat.decode(request.tokens)}
+        text, kept = chat.cut(request.tokens, request.stop)
+        return {"prompt": text, "kept": kept}
+
+    @app.post("/gguf")
+    async def convert(request: protocol.Conversion) -> None:
+        from .llama_files import write
+
+        await wrap_future(worker.submit(lambda: write(worker.base, chat, request.adapter, Path(request.path))))
 
 
-def add_models(app: FastAPI, worker: Worker) -> None:
-    sampler = worker.sampler
-
+def add_health(app: FastAPI, worker: Worker) -> None:
     @app.get("/health")
     async def health() -> Reply:
         return {}
@@ -97,6 +125,8 @@ def add_models(app: FastAPI, worker: Worker) -> None:
     async def take_pulse() -> Reply:
         return {"busy": worker.busy, "beats": pulse.beats}
 
+
+def add_models(app: FastAPI, worker: Worker, sampler: Sampler) -> None:
     @app.get("/v1/models")
     async def models() -> Reply:
         return {"object": "list", "data": [{"id": name, "object": "model"} for name in list(sampler.adapters)]}
@@ -111,9 +141,11 @@ def add_models(app: FastAPI, worker: Worker) -> None:
 
 
 def add_learner(app: FastAPI, worker: Worker) -> None:
+    learners = worker.learners
+
     @app.post("/learner/start")
     async def start(settings: protocol.LearnerSettings) -> protocol.LearnerSettings:
-        return await wrap_future(worker.submit(lambda: worker.start_learner(settings)))
+        return await wrap_future(worker.submit(lambda: learners.order(learners.start, settings)))
 
     @app.post("/learner/update")
     async def update(batch: protocol.Batch) -> protocol.UpdateStats:
@@ -121,13 +153,17 @@ def add_learner(app: FastAPI, worker: Worker) -> None:
 
     @app.post("/learner/score")
     async def score(request: protocol.Scoring) -> Reply:
-        scored = worker.submit(lambda: worker.learner.score(request.rows, request.adapter))
+        scored = worker.submit(lambda: learners.score(request.rows, request.adapter))
         return {"logprobs": await wrap_future(scored)}
 
     @app.post("/learner/load")
     async def load(request: protocol.Folder) -> None:
-        await wrap_future(worker.submit(lambda: worker.learner.load(Path(request.path))))
+        await wrap_future(worker.submit(lambda: learners.order(learners.load, request.path)))
 
     @app.post("/learner/save")
     async def save(request: protocol.Folder) -> None:
-        await wrap_future(worker.submit(lambda: worker.learner.save(Path(request.path))))
+        await wrap_future(worker.submit(lambda: learners.own.save(Path(request.path))))
+
+    @app.post("/learner/blank")
+    async def blank(request: protocol.Folder) -> None:
+        await wrap_future(worker.submit(lambda: learners.own.save_blank(Path(request.path))))

@@ -83,6 +83,10 @@ class Sampler:
     def admit(self) -> None:
         for sequence in list(self.waiting):
             lora = self.adapters.get(sequence.adapter)
+            if sequence.abandoned:
+                self.waiting.remove(sequence)
+                sequence.done.set_exception(Refusal("the client has hung up"))
+                continue
             if lora is None:
                 self.waiting.remove(sequence)
                 sequence.done.set_exception(Refusal(f"the model {sequence.adapter} does not exist", status=404))

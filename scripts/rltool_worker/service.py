@@ -13,20 +13,26 @@ from . import download, hardware
 from .models import Base
 from .parent import Parent
 from .protocol import Settings
+from .ranks import Ranks
 from .routes import application
 from .worker import Worker
 
 
-def serve(parent: Parent, settings: Settings) -> None:
+def serve(parent: Parent, settings: Settings, ranks: Ranks) -> None:
     def report(done: int, total: int) -> None:
-        parent.send(download={"done": done, "total": total})
+        if ranks.rank == 0:
+            parent.send(download={"done": done, "total": total})
 
-    chosen = hardware.choose(settings.device, settings.precision, settings.memory_gb)
+    chosen = hardware.choose(settings.device, settings.precision, settings.memory_gb, ranks)
+    chosen = replace(chosen, precision=ranks.broadcast(chosen.precision))  # timings differ from rank to rank
     folder = download.fetch(settings.model, report, weights=False, revision=settings.revision)
-    base = Base.open(settings.model, folder, chosen, settings.quant, settings.trust_remote_code)
+    base = Base.open(settings.model, folder, chosen, settings.quant, settings.trust_remote_code, settings.fsdp)
     folder = download.fetch(settings.model, report, revision=settings.revision)
     hub_constants.HF_HUB_OFFLINE = True  # or bitsandbytes, which PEFT imports, would fetch a kernel and run it
-    worker = Worker(replace(base, folder=folder))
+    worker = Worker(replace(base, folder=folder), settings.samples and ranks.rank == 0)
+    ranks.gather(lambda: None)  # the port is reported once all have loaded
+    if ranks.rank:
+        worker.learners.follow()
 
     listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -37,9 +43,12 @@ def serve(parent: Parent, settings: Settings) -> None:
         "device": chosen.device,
         "precision": chosen.precision,
         "fast_path": worker.base.fast,
-        "max_batch": worker.sampler.max_batch,
-        "max_length": worker.sampler.decoder.max_length,
-        "context": getattr(base.config, "max_position_embeddings", 0),
+        "max_batch": worker.sampler.max_batch if worker.sampler else 0,
+        "max_length": worker.max_length,
+        "context": worker.context,
+        "stop_ids": sorted(worker.chat.stop_ids),
+        "ranks": ranks.count,
+        "gpus": ranks.gpus if chosen.device == "cuda" else [],
         "tool_format": worker.chat.native_format or "",
         "libraries": {name: version(name) for name in ["torch", "transformers", "trl", "peft"]},
     }

@@ -1,6 +1,7 @@
-"""Shortens the time that importing the libraries takes."""
+"""What comes before the libraries are imported, and shortens that."""
 
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,3 +22,7 @@ def long_lived() -> Iterator[None]:
 def hide_package(name: str) -> None:
     modules: dict[str, Any] = sys.modules
     modules[name] = None  # the import system's mark for a package that is absent
+
+
+def under_torchrun() -> bool:
+    return "TORCHELASTIC_RUN_ID" in os.environ

@@ -7,18 +7,19 @@ from collections.abc import AsyncIterator
 from tokenizers.decoders import DecodeStream
 
 from .decoders import Sequence
+from .sampler import Sampler
 from .worker import Worker
 
 EVENTS = "text/event-stream"
 
 
-async def events(worker: Worker, sequence: Sequence) -> AsyncIterator[str]:
+async def events(worker: Worker, sampler: Sampler, sequence: Sequence) -> AsyncIterator[str]:
     """A client that hangs up ends the sequence."""
     loop, chat = get_running_loop(), worker.chat
     drawn: Queue[int | None] = Queue()
     sequence.listener = lambda: loop.call_soon_threadsafe(drawn.put_nowait, sequence.tokens[-1])
     sequence.done.add_done_callback(lambda _: loop.call_soon_threadsafe(drawn.put_nowait, None))
-    worker.submit(lambda: worker.sampler.waiting.append(sequence))
+    worker.submit(lambda: sampler.waiting.append(sequence))
     text = DecodeStream(skip_special_tokens=False)  # it holds back a part of a character
     try:
         while (token := await drawn.get()) is not None:

@@ -3,48 +3,33 @@
 import queue
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import NoReturn, TypeVar
 
-from . import allocator, pulse
+from . import pulse
 from .chat import Chat
+from .learners import Learners
 from .models import Base
-from .protocol import Batch, LearnerSettings, Refusal, UpdateStats
+from .protocol import Batch, Refusal, UpdateStats
 from .sampler import Sampler
-from .startup import long_lived
-
-if TYPE_CHECKING:
-    from .learner import Learner
 
 T = TypeVar("T")
 
 
 class Worker:
-    def __init__(self, base: Base) -> None:
+    def __init__(self, base: Base, samples: bool = True) -> None:
         self.base = base
         self.chat = Chat(base.folder, base.trust_remote_code)
-        self.sampler = Sampler(base, self.chat.stop_ids)
-        self.started_learner: Learner | None = None
+        self.sampler = Sampler(base, self.chat.stop_ids) if samples else None
+        self.learners = Learners(base, self.chat.tokenizer)
+        self.context: int = getattr(base.config, "max_position_embeddings", 0)
+        self.max_length = self.sampler.decoder.max_length if self.sampler else self.context
         self.busy = False
         self.jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
 
-    def start_learner(self, settings: LearnerSettings) -> LearnerSettings:
-        with long_lived():
-            from .learner import Learner  # importing TRL takes seconds, which eval and ask need not spend
-
-        self.started_learner = Learner(self.base, self.chat.tokenizer, settings)
-        return self.started_learner.held()
-
     def update(self, batch: Batch) -> UpdateStats:
-        self.sampler.rest()
-        stats = self.learner.update(batch)
-        allocator.close_gaps()
-        return stats
-
-    @property
-    def learner(self) -> "Learner":
-        if self.started_learner is None:
-            raise Refusal("the learner has not been started")
-        return self.started_learner
+        if self.sampler:
+            self.sampler.rest()
+        return self.learners.order(self.learners.update, batch)
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         result: Future[T] = Future()
@@ -60,7 +45,7 @@ class Worker:
 
     def run(self) -> NoReturn:
         while True:
-            work = self.sampler.step if self.sampler.busy and self.jobs.empty() else self.jobs.get()
+            work = self.sampler.step if self.sampler and self.sampler.busy and self.jobs.empty() else self.jobs.get()
             self.busy = True
             work()
             self.busy = False

@@ -71,7 +71,7 @@ def test_a_client_that_hangs_up_ends_its_sequence(tiny_base):
     sequence = worker.sampler.request([1, 2], Sampling(model="llama", max_tokens=1000, temperature=0))
 
     async def hang_up():
-        async with aclosing(events(worker, sequence)) as stream:
+        async with aclosing(events(worker, worker.sampler, sequence)) as stream:
             await anext(stream)
         await asyncio.wrap_future(sequence.done)
 

@@ -1,4 +1,4 @@
-"""Tiny random models of each architecture, with a byte-level tokenizer. Run as: tiny.py FOLDER."""
+"""Tiny random models of each architecture, with a byte-level tokenizer. Run as: tiny.py FOLDER FAMILY."""
 
 import sys
 from pathlib import Path
@@ -75,8 +75,8 @@ def favour(model, tokens):
     """Makes a few tokens likely everywhere, so that a random model sometimes stops, and is sometimes right."""
     model.model.embed_tokens.weight[:, 0] = 8
     model.lm_head.weight[:, 0] = 0
-    model.lm_head.weight[tokens, 0] = 1.5
+    model.lm_head.weight[tokens, 0] = 1.5 * getattr(model.config, "logits_scaling", 1)
 
 
 if __name__ == "__main__":
-    save(sys.argv[1], stops_soon=True)
+    save(*sys.argv[1:], stops_soon=True)

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/loopback"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/worker"
+)
+
+const shortestToken = 16
+
+func workerCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "worker",
+		Short: "Run the learner here, for train --learner on another machine",
+		Long: `Run the learner here, for train --learner on another machine.
+
+Both need the same secret in $RLTOOL_WORKER_TOKEN. It serves one run at a time, and keeps nothing:
+checkpoints go back to the run's folder. With --nodes, start it on every node, and train through node 0.`,
+		Example: `  RLTOOL_WORKER_TOKEN=a-long-random-secret rltool worker --host 0.0.0.0`,
+		Args:    arguments(0, 0),
+	}
+	f := cmd.Flags()
+	address := f.String("host", "127.0.0.1", "the address to listen on")
+	port := f.Uint16("port", 8100, "the port; 0 takes a free one")
+	var host worker.Host
+	rankFlags(f, &host.Ranks.NProc, &host.Ranks.FSDP)
+	f.IntVar(&host.Ranks.Nodes, "nodes", 1, "the machines that learn together")
+	f.IntVar(&host.Ranks.Node, "node-rank", 0, "this machine's place among them, from 0")
+	f.StringVar(&host.Ranks.Rendezvous, "rendezvous", "", "HOST:PORT on node 0, at which torchrun's nodes meet")
+	trustFlag(f, &host.TrustRemoteCode)
+	pythonFlag(f, &host.Python)
+	configFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := cmp.Or(refuseZeros(f, "nproc"), host.Ranks.Check()); err != nil {
+			return err
+		}
+		if host.Show, host.Log = display.New(cmd.ErrOrStderr()), cmd.ErrOrStderr(); host.Ranks.Node > 0 {
+			return host.Follow(cmd.Context())
+		}
+		if host.Token = os.Getenv(worker.TokenVariable); len(host.Token) < shortestToken {
+			return usage.Errorf("set %s to a secret of %d or more characters, here and where train runs", worker.TokenVariable, shortestToken)
+		}
+		listener, err := net.Listen("tcp", net.JoinHostPort(*address, fmt.Sprint(*port)))
+		if err != nil {
+			return usage.Errorf("%w; give another --port or --host", err)
+		}
+		host.Show.Printf("Waiting for a run. Ctrl-C stops.")
+		fmt.Fprintf(cmd.OutOrStdout(), "http://%s\n", listener.Addr())
+		handler := host.Handler()
+		defer host.Wait()
+		return cmp.Or(loopback.Serve(cmd.Context(), listener, handler), context.Cause(cmd.Context()))
+	}
+	return cmd
+}

@@ -1,0 +1,101 @@
+package testkit
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/rltool/rltool/internal/testkit/doubles"
+)
+
+// Guess samples as the scripted worker does for the model "learns". Settings that would skew training get no answer.
+func Guess(_ context.Context, s doubles.Sample) doubles.Sampled {
+	policy := weightsIn(s.Adapter)
+	switch {
+	case !s.Neutral || s.Seed == nil:
+		return doubles.Sampled{}
+	case IsProbe(s):
+		return doubles.Sampled{IDs: []int{7000, 1}, Logprobs: []float64{policy.logprob(), policy.logprob()}}
+	case *s.Seed%2 == 0 || policy.Updates > 0:
+		return doubles.Sampled{IDs: []int{7000, 1}, Logprobs: []float64{-0.5, -0.25}}
+	}
+	return doubles.Sampled{IDs: []int{8000, 1}, Logprobs: []float64{-0.5, -0.25}}
+}
+
+// Coin is Guess for a model that never learns, so that its groups always teach.
+func Coin(ctx context.Context, s doubles.Sample) doubles.Sampled {
+	if !IsProbe(s) {
+		s.Adapter = ""
+	}
+	return Guess(ctx, s)
+}
+
+// IsProbe tells the prompt that proves a load from a problem.
+func IsProbe(s doubles.Sample) bool { return len(s.Prompt) == len(probe) && s.Prompt[0] == 'H' }
+
+// The command lines with which the engines can train.
+const (
+	VLLM   = "VLLM_ALLOW_RUNTIME_LORA_UPDATING=1 vllm serve guesses --enable-lora --max-loras 4"
+	SGLang = "SGLANG_ADMIN_API_KEY=secret sglang serve --model-path guesses --enable-lora --max-lora-rank 16 --lora-target-modules all"
+)
+
+// An Engine is a double of vLLM or SGLang that serves until the test ends. While Down it drops every connection.
+type Engine struct {
+	*doubles.Engine
+	URL  string
+	Down atomic.Bool
+}
+
+// StartEngine takes a command line as a shell would.
+func StartEngine(t testing.TB, line string, brain doubles.Brain) *Engine {
+	words, at := strings.Fields(line), 0
+	for strings.Contains(words[at], "=") {
+		at++
+	}
+	e := &Engine{Engine: Must(engines[words[at]](words[at+1:], words[:at], brain))}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if e.Down.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		e.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	e.URL = server.URL
+	return e
+}
+
+var engines = map[string]func(args, env []string, brain doubles.Brain) (*doubles.Engine, error){"vllm": doubles.VLLM, "sglang": doubles.SGLang}
+
+// EnginesOnPath lets the test binary be started as vllm and as sglang.
+func EnginesOnPath(t *testing.T) {
+	folder := t.TempDir()
+	for name := range engines {
+		if err := os.Symlink(Must(os.Executable()), filepath.Join(folder, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	t.Setenv("PATH", folder+string(filepath.ListSeparator)+os.Getenv("PATH"))
+}
+
+// actAsEngine dies on its first problem after an update if the file "fragile" exists, and removes that.
+func actAsEngine() {
+	start := engines[filepath.Base(os.Args[0])]
+	if start == nil {
+		return
+	}
+	fmt.Println("pid", os.Getpid())
+	e := Must(start(os.Args[1:], os.Environ(), func(ctx context.Context, s doubles.Sample) doubles.Sampled {
+		if !IsProbe(s) && weightsIn(s.Adapter).Updates > 0 && os.Remove("fragile") == nil {
+			die()
+		}
+		return Guess(ctx, s)
+	}))
+	panic(http.ListenAndServe(net.JoinHostPort(e.Host, fmt.Sprint(e.Port)), e))
+}

@@ -1,0 +1,126 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/anthropics/anthropic-sdk-go"
+	"github.com/anthropics/anthropic-sdk-go/option"
+	"github.com/anthropics/anthropic-sdk-go/packages/param"
+
+	"github.com/rltool/rltool/rollout"
+)
+
+// Anthropic returns a policy that speaks Anthropic's Messages API, without extended thinking. Its turns cannot be trained.
+func (c *Client) Anthropic(model string) rollout.Policy {
+	// Unlike the SDK's whole client, a service takes no credentials from the environment, which may be another server's.
+	messages := anthropic.NewMessageService(option.WithBaseURL(c.root), option.WithAPIKey(c.config.APIKey),
+		option.WithHTTPClient(overlayer{c.http}), option.WithMaxRetries(0), option.WithRequestTimeout(cmp.Or(c.config.Timeout, time.Hour)))
+	return &anthropicPolicy{client: c, messages: messages, model: model}
+}
+
+type anthropicPolicy struct {
+	client   *Client
+	messages anthropic.MessageService
+	model    string
+	// fixed is set once the model has refused a temperature, as the newest do.
+	fixed atomic.Bool
+}
+
+func (p *anthropicPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
+	return retry(ctx, p.client, func(ctx context.Context) (rollout.Turn, error) {
+		message, err := p.messages.New(ctx, p.request(call))
+		if refused, ok := errors.AsType[refusal](err); ok && strings.Contains(refused.message, "temperature") && call.Temperature <= 1 {
+			p.fixed.Store(true)
+			message, err = p.messages.New(ctx, p.request(call))
+		}
+		if err != nil {
+			return rollout.Turn{}, err
+		}
+		return anthropicTurn(message)
+	})
+}
+
+func (p *anthropicPolicy) request(call rollout.Call) anthropic.MessageNewParams {
+	request := anthropic.MessageNewParams{Model: anthropic.Model(p.model), MaxTokens: int64(call.MaxTokens)}
+	if !p.fixed.Load() {
+		request.Temperature = anthropic.Float(call.Temperature)
+	}
+	for _, stop := range call.Stop {
+		if !blank(stop) {
+			request.StopSequences = append(request.StopSequences, stop)
+		}
+	}
+	for _, tool := range call.Tools {
+		request.Tools = append(request.Tools, anthropic.ToolUnionParam{OfTool: &anthropic.ToolParam{
+			Name: tool.Name, Description: anthropic.String(tool.Description), InputSchema: param.Override[anthropic.ToolInputSchemaParam](tool.Parameters),
+		}})
+	}
+	ids := map[string]string{} // another model's ids need be neither unique nor of the form that this API demands
+	for i, message := range call.Messages {
+		role, blocks := anthropic.MessageParamRoleUser, anthropicBlocks(message, i, ids)
+		if message.Role == rollout.RoleAssistant {
+			role = anthropic.MessageParamRoleAssistant
+		}
+		switch last := len(request.Messages) - 1; {
+		case blocks == nil:
+		case message.Role == rollout.RoleSystem:
+			request.System = append(request.System, *blocks[0].OfText)
+		case last >= 0 && request.Messages[last].Role == role: // the results of parallel calls must come in one message
+			request.Messages[last].Content = append(request.Messages[last].Content, blocks...)
+		default:
+			request.Messages = append(request.Messages, anthropic.MessageParam{Role: role, Content: blocks})
+		}
+	}
+	return request
+}
+
+// The API refuses text that is blank.
+func blank(text string) bool { return strings.TrimSpace(text) == "" }
+
+func anthropicBlocks(message rollout.Message, place int, ids map[string]string) (blocks []anthropic.ContentBlockParamUnion) {
+	if message.Role == rollout.RoleTool {
+		result := anthropic.NewToolResultBlock(ids[message.ToolCallID], message.Content, message.ToolFailed)
+		if blank(message.Content) {
+			result.OfToolResult.Content = nil
+		}
+		return append(blocks, result)
+	}
+	if !blank(message.Content) {
+		blocks = append(blocks, anthropic.NewTextBlock(message.Content))
+	}
+	for i, call := range message.ToolCalls {
+		if ids[call.ID] = fmt.Sprintf("call_%d_%d", place, i); call.Malformed != "" {
+			call.Arguments = "{}"
+		}
+		blocks = append(blocks, anthropic.NewToolUseBlock(ids[call.ID], json.RawMessage(call.Arguments), cmp.Or(call.Name, "unknown")))
+	}
+	return blocks
+}
+
+func anthropicTurn(message *anthropic.Message) (rollout.Turn, error) {
+	if message.StopReason == "" {
+		return rollout.Turn{}, errors.New("the reply is no message of Anthropic's API")
+	}
+	used := message.Usage
+	turn := rollout.Turn{
+		Model: string(message.Model), Tokens: int(used.OutputTokens),
+		PromptTokens: int(used.InputTokens + used.CacheReadInputTokens + used.CacheCreationInputTokens),
+	}
+	turn.Reply.Role = rollout.RoleAssistant
+	turn.Reply.CutOff = message.StopReason == anthropic.StopReasonMaxTokens || message.StopReason == anthropic.StopReasonModelContextWindowExceeded
+	for _, block := range message.Content {
+		if turn.Reply.Content += block.Text; block.Type == "tool_use" {
+			call := writtenCall{Name: block.Name, Arguments: block.Input}.toolCall()
+			call.ID = block.ID
+			turn.Reply.ToolCalls = append(turn.Reply.ToolCalls, call)
+		}
+	}
+	return turn, nil
+}
