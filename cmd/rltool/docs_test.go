@@ -40,6 +40,7 @@ func readersFolder(t *testing.T) (folder, url string) {
 	}
 	t.Setenv("SCRIPTED_GOLDS", testkit.WriteFile(t, "golds.json", string(testkit.Must(json.Marshal(golds)))))
 	t.Setenv("RLTOOL_DATA", folder)
+	testkit.EnginesOnPath(t)
 
 	rows := read("sevens.jsonl")
 	table := "question,answer\n" + regexp.MustCompile(`.*(Q\d+).*`).ReplaceAllString(rows, "$1,7")
@@ -96,7 +97,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 func follow(t *testing.T, args []string) {
 	t.Log(args)
 	switch {
-	case args[0] == "serve":
+	case args[0] == "serve", args[0] == "worker":
 		inBackground(t, append(args, "--host", "127.0.0.1", "--port", "0")...)
 	case args[0] == "ui" && !slices.Contains(args, "--out"):
 		inBackground(t, args...)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,15 @@ import (
 )
 
 const workerToken = "sixteen-or-more-characters"
+
+func TestTheClusterExamplesTrain(t *testing.T) {
+	withScriptedWorker(t)
+	testkit.EnginesOnPath(t)
+	for _, name := range []string{"one-gpu", "eight-gpus"} {
+		rltool(t, 0, guessing+"--steps 1 --batch 2 --out "+name, "--config", filepath.Join(testkit.Root(), "examples", "cluster", name+".yaml"))
+		contains(t, read(name+"/run.json"), `"server": "vllm"`)
+	}
+}
 
 func TestARunOnAnotherMachinesWorkerEqualsALocalOne(t *testing.T) {
 	withScriptedWorker(t)
