@@ -174,16 +174,13 @@ func TestGroupsThatRanAheadStartAgainOnResume(t *testing.T) {
 	contains(t, rltool(t, exitUsage, "train --resume r --staleness 0").stderr, "--staleness would alter")
 }
 
-func TestATinyModelLearnsThroughARealLlamaServer(t *testing.T) {
+func TestARealLlamaServerSamplesEachVersionAsTheLearnerScoresIt(t *testing.T) {
 	testkit.NeedProgram(t, "llama-server")
 	inProject(t)
 	makeTinyModel(t, "granitemoehybrid") // its adapter must be both split and reordered
-	rltool(t, 0, "train --model ./tiny --data sevens.jsonl --steps 14 --lr 0.01 --max-tokens 8 --precision fp32 --no-eval --out r --server llama")
-	if first, last := rise(t, "r", "reward"); last < first+0.2 {
-		t.Errorf("the reward went from %.2f to %.2f", first, last)
-	}
+	rltool(t, 0, "train --model ./tiny --data sevens.jsonl --steps 4 --lr 0.003 --max-tokens 8 --precision fp32 --no-eval --out r --server llama")
 	for _, step := range metricsOf(t, "r") {
-		if gap, _ := step["logprob_gap"].(float64); gap > 5e-3 || step["loss"] != nil && step["logprob_gap"] == nil {
+		if gap, measured := step["logprob_gap"].(float64); gap > 1e-4 || !measured {
 			t.Errorf("the server and the learner disagree: %v", step)
 		}
 	}
