@@ -33,7 +33,7 @@ func classify(o Outcome) Class {
 		return Correct
 	case o.Stop == rollout.StopCutOff:
 		return CutOff
-	case slices.ContainsFunc(o.Turns, hasBadCall):
+	case slices.ContainsFunc(o.Turns, hasBadCall), slices.ContainsFunc(o.Actions, func(a rollout.Action) bool { return a.Failed }):
 		return MalformedCall
 	case o.Answer == "" && (o.Problem.Gold != "" || o.Output == ""):
 		return NoAnswer

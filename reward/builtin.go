@@ -79,17 +79,20 @@ func Steps(episode rollout.Episode) int { return len(stepsOf(episode)) }
 
 func stepsOf(episode rollout.Episode) []step {
 	var steps []step
+	for _, action := range episode.Actions {
+		if !action.Failed {
+			steps = append(steps, toolStep(action.Arguments, action.Result))
+		}
+	}
 	arguments := map[string]string{}
 	for _, turn := range episode.Turns {
 		for _, message := range turn.Input {
 			if message.Role != rollout.RoleTool || message.ToolFailed {
 				continue
 			}
-			s := step{inputs: numbersIn(arguments[message.ToolCallID]), result: message.Content, opaque: true}
-			if value, ok := number.Parse(strings.Split(message.Content, " (")[0], number.Point); ok {
-				s.result, s.opaque = number.Format(value), false
+			if made, sampled := arguments[message.ToolCallID]; sampled || turn.Parent >= 0 { // or else it is the prompt's
+				steps = append(steps, toolStep(made, message.Content))
 			}
-			steps = append(steps, s)
 		}
 		for line := range strings.Lines(strings.ReplaceAll(turn.Reply.Content, ". ", "\n")) {
 			steps = append(steps, calculations(line)...)
@@ -99,6 +102,13 @@ func stepsOf(episode rollout.Episode) []step {
 		}
 	}
 	return steps
+}
+
+func toolStep(arguments, result string) step {
+	if value, ok := number.Parse(strings.Split(result, " (")[0], number.Point); ok {
+		return step{inputs: numbersIn(arguments), result: number.Format(value)}
+	}
+	return step{inputs: numbersIn(arguments), result: result, opaque: true}
 }
 
 // calculations reads "2 * 3 = 6 and 6 + 1 = 7". A side that goes on to calculate is no result yet.

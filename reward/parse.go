@@ -1,6 +1,7 @@
 package reward
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -30,7 +31,9 @@ type Options struct {
 
 var kinds = map[string]func(argument string, options Options) (Part, error){
 	"accuracy": func(string, Options) (Part, error) { return Part{Name: "accuracy", Reward: Accuracy()}, nil },
-	"length":   func(_ string, o Options) (Part, error) { return Part{Name: "length", Reward: Length(o.MaxTokens)}, nil },
+	"length":   lengthPart,
+	"agent":    func(string, Options) (Part, error) { return Part{Name: "agent", Reward: noted(ownReward)}, nil },
+	"guard":    func(string, Options) (Part, error) { return Part{Name: "guard", Reward: noted(guardReward)}, nil },
 	"step":     func(string, Options) (Part, error) { return Part{Name: "step", Reward: Step()}, nil },
 	"overlong": func(_ string, o Options) (Part, error) {
 		return Part{Name: "overlong", Reward: overlong(o.MaxTokens)}, nil
@@ -41,8 +44,16 @@ var kinds = map[string]func(argument string, options Options) (Part, error){
 	"cmd":    commandPart,
 }
 
+func lengthPart(argument string, o Options) (Part, error) {
+	limit, err := strconv.Atoi(cmp.Or(argument, strconv.Itoa(o.MaxTokens)))
+	if argument != "" && (err != nil || limit < 1) {
+		return Part{}, usage.Errorf("the reward length takes only a weight, as in length=0.5, or also the tokens at which it reaches 0, as in length:300=0.5")
+	}
+	return Part{Name: "length", Reward: Length(limit)}, nil
+}
+
 var (
-	kindName  = regexp.MustCompile(`^\s*(accuracy|length|step|overlong|format|judge|py|cmd)\s*($|[:=])`)
+	kindName  = regexp.MustCompile(`^\s*(accuracy|length|step|overlong|agent|guard|format|judge|py|cmd)\s*($|[:=])`)
 	otherItem = regexp.MustCompile(`^\s*[a-z]{3,}=[\d.]+$`)
 	weighted  = regexp.MustCompile(`^(?s)(.*)=\s*([-+]?[\d.]+(?:e[-+]?\d+)?)$`)
 )
@@ -91,13 +102,13 @@ func parsePart(item string, options Options) (Part, error) {
 	kind, argument, _ := strings.Cut(strings.TrimSpace(spec), ":")
 	build := kinds[kind]
 	if build == nil {
-		return Part{}, usage.Unknown("reward", kind, "accuracy", "length", "step", "overlong", "format", "format:REGEX", "judge", "judge:group", "py:FILE:FUNCTION", "cmd:PROGRAM")
+		return Part{}, usage.Unknown("reward", kind, "accuracy", "length", "step", "overlong", "agent", "guard", "format", "format:REGEX", "judge", "judge:group", "py:FILE:FUNCTION", "cmd:PROGRAM")
 	}
 	part, err := build(argument, options)
 	if err != nil {
 		return Part{}, err
 	}
-	if (part.needsGold() || kind == "overlong") && argument != "" {
+	if slices.Contains([]string{"accuracy", "step", "overlong", "agent", "guard"}, kind) && argument != "" {
 		return Part{}, usage.Errorf("the reward %s takes only a weight, as in %[1]s=0.5", kind)
 	}
 	part.Weight, err = strconv.ParseFloat(weight, 64)

@@ -9,9 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kballard/go-shellquote"
-
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/python"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 )
@@ -34,12 +33,9 @@ func pythonPart(argument string, options Options) (Part, error) {
 
 // commandPart reads a command line. It is split as a shell would split it, but no shell runs it.
 func commandPart(argument string, options Options) (Part, error) {
-	words, err := shellquote.Split(argument)
-	if err != nil || len(words) == 0 {
-		return Part{}, usage.Errorf("cmd:%s must be a command line, as in \"cmd:node reward.js\"", argument)
-	}
-	if _, err := exec.LookPath(words[0]); err != nil {
-		return Part{}, usage.Errorf("reward cmd:%s: %w; a program in this folder is named ./NAME, and must be executable", argument, err)
+	words, err := python.Words(argument)
+	if err != nil {
+		return Part{}, usage.Errorf("reward cmd:%s: %w", argument, err)
 	}
 	name := words[0]
 	if len(words) > 1 && filepath.Ext(words[1]) != "" { // the script says more than its interpreter

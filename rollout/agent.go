@@ -7,6 +7,7 @@ package rollout
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/rltool/rltool/dataset"
 )
@@ -26,9 +27,15 @@ type Model interface {
 // A Tool is something that a model may call. It must be safe for concurrent use.
 type Tool interface {
 	Spec() ToolSpec
-	// Call returns the result. The model is shown an error in its place, and goes on.
+	// Call returns the result. The model is shown an error in its place, and goes on, unless that is [ErrUnavailable].
 	Call(ctx context.Context, arguments json.RawMessage) (string, error)
 }
+
+// ErrUnavailable marks a tool's error that is none of the model's doing. The episode then fails.
+var ErrUnavailable = errors.New("unavailable")
+
+// ErrOutOfTurns is an agent's error for a conversation that would go on past its limit. The episode has no answer.
+var ErrOutOfTurns = errors.New("the conversation has reached --max-turns")
 
 // A ToolSpec describes a tool to the model.
 type ToolSpec struct {
@@ -44,6 +51,14 @@ type Request struct {
 	Tools    []ToolSpec
 	// Stop ends the reply before any of these strings, in its ids as in its text.
 	Stop []string
+	// End, if set, returns how many bytes of the reply's text to keep. The ids are cut there too.
+	End func(text string) int
+	// Limit, if above 0, lowers the token limit.
+	Limit int
+	// Varied samples at temperature 1, also where the run is greedy.
+	Varied bool
+	// Outside, if set, answers in the policy's place, and its turn is not trained. It must be comparable.
+	Outside Policy
 }
 
 // A Reply is an assistant message.

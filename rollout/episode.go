@@ -21,6 +21,7 @@ type Episode struct {
 	Error string `json:"error,omitempty"`
 	// Turns form a tree, in which a parent comes before its children.
 	Turns []Turn `json:"turns"`
+	Notes
 }
 
 // A Stop is the way in which an episode ended.
@@ -56,6 +57,8 @@ type Turn struct {
 	Tokens        int  `json:"tokens"`
 	PolicyVersion int  `json:"policy_version"`
 	Trained       bool `json:"trained"`
+	// Outside is true if another model than the policy answered.
+	Outside bool `json:"outside,omitempty"`
 }
 
 // Path returns the indexes of the turns from a root down to the given turn. Turn -1 has none.
@@ -78,11 +81,13 @@ func (e Episode) Messages(turn int) []Message {
 	return messages
 }
 
-// Tokens counts the tokens sampled in all turns.
+// Tokens counts the tokens that the policy sampled in all turns.
 func (e Episode) Tokens() int {
 	total := 0
 	for _, turn := range e.Turns {
-		total += turn.Tokens
+		if !turn.Outside {
+			total += turn.Tokens
+		}
 	}
 	return total
 }
@@ -92,6 +97,9 @@ func (e Episode) ToolCalls() []ToolCall {
 	var calls []ToolCall
 	for _, turn := range e.Turns {
 		calls = append(calls, turn.Reply.ToolCalls...)
+	}
+	for _, action := range e.Actions {
+		calls = append(calls, action.ToolCall)
 	}
 	return calls
 }

@@ -1,10 +1,14 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"math/rand/v2"
+	"reflect"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -48,22 +52,27 @@ type recorder struct {
 	mu      sync.Mutex
 	seeds   *rand.Rand
 	episode Episode
-	tools   [][]ToolSpec // what each turn was offered
+	asked   []Request // what each turn was offered, and by which model
 	failure error
 }
 
 func (r *recorder) Chat(ctx context.Context, request Request) (Reply, error) {
 	call, parent := r.begin(request)
-	turn, err := r.policy.Sample(ctx, call)
+	turn, err := cmp.Or(request.Outside, r.policy).Sample(ctx, call)
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil {
-		r.failure = err // kept, since an agent that swallows an outage must not turn it into a wrong answer
+		if ctx.Err() == nil { // kept, since an agent that swallows an outage must not turn it into a wrong answer
+			r.failure = err
+		}
 		return Reply{}, err
 	}
 	turn.Parent, turn.Input = parent, slices.Clone(request.Messages[call.Known:])
-	r.episode.Turns, r.tools = append(r.episode.Turns, turn), append(r.tools, request.Tools)
+	if request.Outside != nil {
+		turn.Outside, turn.Trained = true, false
+	}
+	r.episode.Turns, r.asked = append(r.episode.Turns, turn), append(r.asked, Request{Tools: request.Tools, Outside: request.Outside})
 	return turn.Reply, nil
 }
 
@@ -72,6 +81,12 @@ func (r *recorder) begin(request Request) (call Call, parent int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	call, parent = Call{Request: request, Sampling: r.sampling, Seed: int64(r.seeds.Int32()), Problem: r.problem}, -1
+	if request.Varied {
+		call.Temperature = cmp.Or(call.Temperature, 1)
+	}
+	if request.Limit > 0 {
+		call.MaxTokens = min(call.MaxTokens, request.Limit)
+	}
 	covers := make([]int, len(r.episode.Turns)) // the messages that each turn accounts for, or 0
 	for i, turn := range r.episode.Turns {
 		from := 0
@@ -81,7 +96,7 @@ func (r *recorder) begin(request Request) (call Call, parent int) {
 			}
 		}
 		reply := from + len(turn.Input)
-		if reply+1 < len(request.Messages) && slices.EqualFunc(r.tools[i], request.Tools, sameTool) &&
+		if reply+1 < len(request.Messages) && r.asked[i].Outside == request.Outside && slices.EqualFunc(r.asked[i].Tools, request.Tools, sameTool) &&
 			slices.EqualFunc(turn.Input, request.Messages[from:reply], sameMessage) &&
 			sameMessage(turn.Reply.Message, request.Messages[reply]) {
 			if covers[i] = reply + 1; covers[i] >= call.Known {
@@ -95,10 +110,16 @@ func (r *recorder) begin(request Request) (call Call, parent int) {
 	return call, parent
 }
 
+// sameMessage allows for a framework that trims text, or writes a call's JSON again.
 func sameMessage(a, b Message) bool {
-	return a.Role == b.Role && a.Content == b.Content && slices.EqualFunc(a.ToolCalls, b.ToolCalls, func(a, b ToolCall) bool {
-		return a.Name == b.Name && a.Arguments == b.Arguments
+	return a.Role == b.Role && strings.TrimSpace(a.Content) == strings.TrimSpace(b.Content) && slices.EqualFunc(a.ToolCalls, b.ToolCalls, func(a, b ToolCall) bool {
+		return a.Name == b.Name && (a.Arguments == b.Arguments || sameJSON(a.Arguments, b.Arguments))
 	})
+}
+
+func sameJSON(a, b string) bool {
+	var x, y any
+	return json.Unmarshal([]byte(a), &x) == nil && json.Unmarshal([]byte(b), &y) == nil && reflect.DeepEqual(x, y)
 }
 
 func sameTool(a, b ToolSpec) bool {
@@ -116,6 +137,8 @@ func (r *recorder) end(reply Reply, err error) Episode {
 	switch {
 	case errors.Is(err, ErrContextFull), err == nil && reply.CutOff:
 		episode.Stop = StopCutOff
+	case errors.Is(err, ErrOutOfTurns):
+		episode.Stop = StopToolCall
 	case err != nil:
 		episode.Stop, episode.Error = StopFailed, err.Error()
 	case len(reply.ToolCalls) > 0:

@@ -44,7 +44,8 @@ func (e *FailureError) Error() string {
 // Episode runs the agent once.
 func (r Runner) Episode(ctx context.Context, problem dataset.Problem, seed uint64) Episode {
 	model := &recorder{policy: r.Policy, sampling: r.Sampling, problem: problem.ID, seeds: rand.New(rand.NewPCG(seed, 0))}
-	return model.end(r.Agent.Solve(ctx, model, problem.Prompt(r.System)))
+	reply, err := r.Agent.Solve(context.WithValue(ctx, recorderKey{}, model), model, problem.Prompt(r.System))
+	return model.end(reply, cmp.Or(err, context.Cause(ctx)))
 }
 
 // A Task is one episode to run: the problem's Sample-th, counted from 0.

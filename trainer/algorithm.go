@@ -50,6 +50,8 @@ var algorithms = map[string]algorithm{
 	"sft": {loss: worker.Loss{Type: "sft"}, advantages: grpo.Advantages, lr: 2e-4, batch: 4, steps: 40},
 }
 
+const wholeSFTRate = 2e-5
+
 var advantageByScale = map[string]func([]float64) []float64{"none": grpo.Advantages, "std": grpo.StandardizedAdvantages}
 
 // A stage is a stretch of steps under one algorithm, with the options applied to its preset.
@@ -84,6 +86,13 @@ func (o *Options) resolveAlgorithm() error {
 		return usage.Errorf("--sft-steps, --sft-batch and --sft-lr are for the first stage of --algo sft,NAME; use --steps, --batch and --lr")
 	}
 	o.Scale, o.KL = cmp.Or(o.Scale, preset.scale, "none"), cmp.Or(o.KL, preset.loss.Beta)
+	if o.LoRARank == 0 { // TRL's defaults, since all weights move further than an adapter at the same rate
+		if preset.lr = 1e-6; name == "sft" {
+			preset.lr = wholeSFTRate
+		} else if o.twoStages() {
+			o.SFTLR = cmp.Or(o.SFTLR, wholeSFTRate)
+		}
+	}
 	o.LR, o.Batch = cmp.Or(o.LR, preset.lr, 3e-5), cmp.Or(o.Batch, preset.batch, 8)
 	o.Updates = cmp.Or(o.Updates, min(preset.updates, o.Batch), 1)
 	if sft := algorithms["sft"]; o.twoStages() {

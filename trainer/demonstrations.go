@@ -11,6 +11,7 @@ import (
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/rollout/agent"
 )
 
 // A short run looks at no more rows than it needs, but at least at this many.
@@ -45,7 +46,7 @@ func (l *loop) demonstrate(ctx context.Context, p dataset.Problem, pair bool) (g
 	for i, replies := range sides {
 		r := record{Given: true, Advantage: float64(1 - 2*i)}
 		conversation := rollout.Request{Messages: append(p.Prompt(l.Runner.System), replies...), Tools: offered}
-		if r.Episode, err = l.worker.Policy().Transcribe(ctx, conversation, l.Runner.Sampling); err != nil {
+		if r.Episode, err = l.worker.Policy().Transcribe(ctx, agent.Shape(l.Runner.Agent, conversation), l.Runner.Sampling); err != nil {
 			return nil, "", fmt.Errorf("problem %s: %w", p.ID, err)
 		}
 		length, limit := 0, min(l.options.MaxLength, cmp.Or(l.worker.Context, l.options.MaxLength))

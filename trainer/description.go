@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/run"
 )
@@ -22,9 +23,13 @@ type description struct {
 	Data           string `json:"data"`
 	DataSHA256     string `json:"data_sha256"`
 	EvalDataSHA256 string `json:"eval_data_sha256,omitempty"`
+	TrainProblems  int    `json:"train_problems"`
 	// DataSystem and DataTools are the system prompt and the JSON list of tools that all training rows share, if any.
 	DataSystem string `json:"data_system,omitempty"`
 	DataTools  string `json:"data_tools,omitempty"`
+	// AgentTools is the JSON list of the agent's tools, and Examples are those of --shots.
+	AgentTools string            `json:"agent_tools,omitempty"`
+	Examples   []dataset.Problem `json:"examples,omitempty"`
 
 	ModelRevision string            `json:"model_revision"`
 	Device        string            `json:"device"`
@@ -35,8 +40,8 @@ type description struct {
 func (l *loop) description() description {
 	d := description{
 		Format: run.Format, Started: l.clock.started.UTC().Format(time.RFC3339), Options: l.options.withWholePaths(),
-		Data: l.Source.Name, DataSHA256: l.Source.SHA256, EvalDataSHA256: l.evalSHA256,
-		DataSystem: shared(l.Train, ownSystem), DataTools: shared(l.Train, dataset.Problem.Tools),
+		Data: l.Source.Name, DataSHA256: l.Source.SHA256, EvalDataSHA256: l.evalSHA256, TrainProblems: len(l.Train),
+		DataSystem: shared(l.Train, ownSystem), DataTools: shared(l.Train, dataset.Problem.Tools), AgentTools: demo.Offers(l.tools), Examples: l.examples,
 	}
 	if d.Options.Out = string(l.dir); l.resumed != nil {
 		d.Started = l.resumed.Started

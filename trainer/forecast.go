@@ -38,7 +38,7 @@ const fullBatchTime = 0.7
 func (j *Job) Forecast(ctx context.Context) (f Forecast, err error) {
 	l := j.newLoop()
 	defer l.show.Clear()
-	defer j.closeRewards()
+	defer j.close()
 	if f.Advice, err = j.probe(ctx); err != nil {
 		return f, err
 	}

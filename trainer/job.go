@@ -10,13 +10,14 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/assembly"
 	"github.com/rltool/rltool/internal/models"
+	"github.com/rltool/rltool/internal/program"
 	"github.com/rltool/rltool/internal/report"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
-	"github.com/rltool/rltool/rollout/tool"
 )
 
 // A Job is a run that is ready to start. A program may replace its data, its agent or its rewards first.
@@ -28,6 +29,8 @@ type Job struct {
 	options    Options
 	init       run.Adapter
 	tools      []rollout.Tool
+	examples   []dataset.Problem
+	agent      *assembly.Agent
 	grader     *reward.Grader
 	judgeModel *models.Chain
 	progress   io.Writer
@@ -36,7 +39,7 @@ type Job struct {
 	extended bool
 }
 
-// Prepare checks the options and reads the data. It loads no model and writes no run.
+// Prepare checks the options and reads the data. It loads no model and writes no run, but starts any MCP server, which Run stops.
 // The job writes its progress, for a person to read, to progress.
 func Prepare(ctx context.Context, options Options, progress io.Writer) (*Job, error) {
 	job := &Job{options: options, progress: progress}
@@ -52,28 +55,55 @@ func Prepare(ctx context.Context, options Options, progress io.Writer) (*Job, er
 func (j *Job) prepare(ctx context.Context, init string) error {
 	// Names are checked before the data, which may take a download. That may change the default agent, hence the copy.
 	o, trial := &j.options, j.options
-	_, err := trial.Runner()
-	if err = cmp.Or(o.resolveAlgorithm(), o.check(), err, j.checkServers(), report.Check(o.Report)); err != nil {
-		return err
-	}
-	o.MaxTokens = trial.MaxTokens
-	if err := j.parseRewards(ctx); err != nil {
-		return err
-	}
-	if init != "" {
+	err := trial.resolveAgent()
+	if init != "" && err == nil {
 		if j.init, err = run.FindAdapter(init); err != nil {
 			return fmt.Errorf("--init: %w", err)
 		}
 		o.LoRARank = j.init.Rank
 	}
+	if err = cmp.Or(o.resolveAlgorithm(), o.check(), err, j.checkServers(), report.Check(o.Report)); err != nil {
+		return err
+	}
+	o.MaxTokens = trial.MaxTokens
+	if err := j.takeProgramsReward(ctx); err != nil {
+		return err
+	}
+	if err := j.parseRewards(ctx); err != nil {
+		return err
+	}
+	if j.pays("guard") && o.Guards == nil && o.Tools == "" {
+		return usage.Errorf("the guard reward needs guards in --config, or a high-risk tool")
+	}
 	if err := j.loadData(ctx); err != nil {
 		return err
 	}
-	if j.Runner, err = o.Runner(); err != nil {
+	if j.examples, j.Train, err = o.Examples(j.Train); err != nil {
 		return err
 	}
-	j.tools, err = tool.Parse(o.Tools)
+	if j.Runner, err = o.Runner(ctx, Setting{Examples: j.examples, Training: true}); err != nil {
+		return err
+	}
+	j.agent = j.Runner.Agent.(*assembly.Agent)
+	j.tools = j.agent.Tools
+	return nil
+}
+
+// takeProgramsReward adds a program's own reward to the default ones, or with no golds puts it in their place.
+func (j *Job) takeProgramsReward(ctx context.Context) error {
+	o := &j.options
+	if !program.Is(o.Agent) || !strings.HasPrefix(o.Reward, Defaults().Reward) || strings.Contains(o.Reward, "agent") || j.resumed != nil {
+		return nil
+	}
+	data, err := o.Load(ctx, true)
+	if o.Reward += ",agent=1"; err == nil && !slices.ContainsFunc(data.Train, func(p dataset.Problem) bool { return !lacksGold(p) }) {
+		o.Reward = strings.TrimPrefix(o.Reward, Defaults().Reward+",")
+	}
 	return err
+}
+
+func (j *Job) pays(name string) bool {
+	return slices.ContainsFunc(j.Reward, func(p reward.Part) bool { return p.Name == name })
 }
 
 func (j *Job) loadData(ctx context.Context) (err error) {

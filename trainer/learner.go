@@ -13,7 +13,7 @@ import (
 func (l *loop) learnerSettings() worker.LearnerSettings {
 	o := l.options
 	settings := worker.LearnerSettings{
-		Loss: l.stage.loss, LoRARank: o.LoRARank, LoRAAlpha: cmp.Or(l.init.Alpha, float64(2*o.LoRARank)), MaxGradNorm: 1, Seed: o.Seed,
+		Loss: l.stage.loss, LoRARank: o.LoRARank, LoRAAlpha: cmp.Or(l.init.Alpha, o.LoRAAlpha, float64(2*o.LoRARank)), MaxGradNorm: 1, Seed: o.Seed,
 	}
 	if l.state.Start != "" {
 		settings.Init = l.dir.Path(l.state.Start)
@@ -54,7 +54,7 @@ func (l *loop) update(ctx context.Context, batches []grpo.Batch, rate float64, l
 		stale := first != nil
 		stats, err := l.worker.Update(ctx, worker.Update{Batch: batch, LearningRate: rate, Stale: stale})
 		if err == nil {
-			err = l.guard.admit(stats, stale || lagging)
+			err = l.sentry.admit(stats, stale || lagging)
 		}
 		if err != nil {
 			return nil, 0, err

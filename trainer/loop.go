@@ -28,9 +28,9 @@ type loop struct {
 	state run.State
 	stage stage
 	// rows are the usable problems of each stage whose replies are given.
-	rows  map[int][]dataset.Problem
-	clock clock
-	guard guard
+	rows   map[int][]dataset.Problem
+	clock  clock
+	sentry sentry
 	// revision is the model's, once it is known, so that every worker of the run loads the same one.
 	revision string
 	// recovered is whether the state was read from disk, and pardoned whether the user extends a run in spite of its drops.
@@ -127,13 +127,16 @@ func (l *loop) gather(ctx context.Context, next *run.State) ([]record, flow, err
 		records, err := l.recite(ctx, next)
 		return records, flow{}, err
 	}
+	start := time.Now()
+	dropped := l.pipeline.dropBefore(next.PolicyVersion - l.options.Staleness) // first, since they hold old versions on the servers
 	if err := l.serve(ctx, *next); err != nil {
 		return nil, flow{}, err
 	}
-	if l.taken()+1 == l.stage.steps {
-		defer func() { l.pipeline.clear() }() // what has run ahead would only slow the last update
+	records, f, err := l.sample(ctx, next)
+	if f.DroppedGroups, f.LearnerIdleSeconds = dropped, time.Since(start).Seconds(); l.taken()+1 == l.stage.steps {
+		l.pipeline.clear() // what has run ahead would only slow the last update
 	}
-	return l.sample(ctx, next)
+	return records, f, err
 }
 
 // store keeps episodes even if sampling or a reward failed, since they show why.

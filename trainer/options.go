@@ -1,15 +1,12 @@
 package trainer
 
 import (
-	"cmp"
 	"math"
 	"time"
 
 	"github.com/rltool/rltool/internal/models"
 	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/agent"
-	"github.com/rltool/rltool/rollout/tool"
 )
 
 // Options are the flags of "rltool train", under the same names. Start from [Defaults].
@@ -34,7 +31,7 @@ type Options struct {
 	NProc       int    `json:"nproc"`
 	FSDP        bool   `json:"fsdp"`
 	Learner     string `json:"learner"`
-	// Models are those that JudgeModel may name.
+	// Models are those that JudgeModel, Agents and Guards may name.
 	Models Models `json:"models"`
 
 	Data      string `json:"data"`
@@ -54,6 +51,13 @@ type Options struct {
 	MaxTokens int    `json:"max_tokens"`
 	MaxTurns  int    `json:"max_turns"`
 	Think     bool   `json:"think"`
+	Shots     int    `json:"shots"`
+
+	Agents       agent.Specs   `json:"agents"`
+	Commands     Commands      `json:"commands"`
+	Guards       Guards        `json:"guards"`
+	AgentTimeout time.Duration `json:"agent_timeout"`
+	ToolTimeout  time.Duration `json:"tool_timeout"`
 
 	Reward        string        `json:"reward"`
 	RewardTimeout time.Duration `json:"reward_timeout"`
@@ -61,15 +65,17 @@ type Options struct {
 	JudgeModel    string        `json:"judge_model"`
 	Rubric        string        `json:"rubric"`
 
-	Scale    string  `json:"scale"`
-	Gen      int     `json:"gen"`
-	Batch    int     `json:"batch"`
-	Steps    int     `json:"steps"`
-	Epochs   int     `json:"epochs"`
-	LR       float64 `json:"lr"`
-	LoRARank int     `json:"lora_rank"`
-	Seed     uint64  `json:"seed"`
-	Out      string  `json:"out"`
+	Scale  string  `json:"scale"`
+	Gen    int     `json:"gen"`
+	Batch  int     `json:"batch"`
+	Steps  int     `json:"steps"`
+	Epochs int     `json:"epochs"`
+	LR     float64 `json:"lr"`
+	// LoRARank 0 trains all weights.
+	LoRARank  int     `json:"lora_rank"`
+	LoRAAlpha float64 `json:"lora_alpha"`
+	Seed      uint64  `json:"seed"`
+	Out       string  `json:"out"`
 
 	Time       time.Duration `json:"time"`
 	Updates    int           `json:"updates"`
@@ -98,34 +104,10 @@ type Model = models.Spec
 func Defaults() Options {
 	return Options{
 		Algo: "grpo", Model: "ibm-granite/granite-4.0-350m", Device: "auto", Precision: "auto", Quant: "none",
-		EvalLimit: 300, ValidateLimit: 64, Timeout: 10 * time.Minute, MaxTurns: 5,
+		EvalLimit: 300, ValidateLimit: 64, Timeout: 10 * time.Minute, MaxTurns: 5, AgentTimeout: 5 * time.Minute, ToolTimeout: time.Minute,
 		Reward: "accuracy=1,length=0.1,step=0.1", RewardTimeout: time.Minute,
 		Gen: 4, LoRARank: 16, Decay: "none", MaxLength: 2048,
 	}
-}
-
-// Runner resolves the agent's options, and returns a greedy runner that lacks only its policy.
-func (o *Options) Runner() (rollout.Runner, error) {
-	if o.Agent == "" {
-		if o.Agent = "direct"; o.Tools != "" || o.Data == "wordmath" {
-			o.Agent = "tool"
-		}
-	}
-	if o.Agent == "tool" {
-		o.Tools = cmp.Or(o.Tools, "calculator")
-	}
-	if o.Think {
-		o.MaxTokens = cmp.Or(o.MaxTokens, 2048)
-	}
-	if o.MaxTokens = cmp.Or(o.MaxTokens, 512); o.MaxTokens < 0 || o.MaxTurns < 1 {
-		return rollout.Runner{}, usage.Errorf("--max-tokens %d and --max-turns %d must both be 1 or more", o.MaxTokens, o.MaxTurns)
-	}
-	tools, err := tool.Parse(o.Tools)
-	if err != nil {
-		return rollout.Runner{}, err
-	}
-	pattern, err := agent.New(o.Agent, agent.Options{Tools: tools, MaxTurns: o.MaxTurns})
-	return rollout.Runner{Agent: pattern, System: o.System, Sampling: rollout.Sampling{MaxTokens: o.MaxTokens, Think: o.Think}}, err
 }
 
 func (o *Options) check() error {
@@ -139,7 +121,7 @@ func (o *Options) check() error {
 	case o.Steps != 0 && o.Epochs != 0:
 		return usage.Errorf("--steps and --epochs both set the length of the run; give one")
 	}
-	for flag, value := range map[string]float64{"lr": o.LR, "sft-lr": o.SFTLR, "kl": o.KL} {
+	for flag, value := range map[string]float64{"lr": o.LR, "sft-lr": o.SFTLR, "kl": o.KL, "lora-alpha": o.LoRAAlpha} {
 		if !(value >= 0) || math.IsInf(value, 0) {
 			return usage.Errorf("--%s %v is out of range; use a small number above 0", flag, value)
 		}
@@ -148,7 +130,7 @@ func (o *Options) check() error {
 		flag               string
 		value, least, most int
 	}{
-		{"gen", o.Gen, 1, 1 << 10}, {"batch", o.Batch, 1, 1 << 16}, {"lora-rank", o.LoRARank, 1, 1 << 10},
+		{"gen", o.Gen, 1, 1 << 10}, {"batch", o.Batch, 1, 1 << 16}, {"lora-rank", o.LoRARank, 0, 1 << 10},
 		{"steps", o.Steps, 0, 999_999}, {"epochs", o.Epochs, 0, 999_999},
 		{"updates", o.Updates, 1, o.Batch}, {"warmup", o.Warmup, 0, 999_999}, {"max-length", o.MaxLength, 2, 1 << 24},
 		{"sft-steps", o.SFTSteps, 0, 999_999}, {"sft-batch", o.SFTBatch, 0, 1 << 16},

@@ -93,12 +93,21 @@ func (p *pipeline) end(f *flight, i int, episode rollout.Episode) {
 	}
 }
 
-// advance notes the version now served, and drops the groups that began over staleness versions before it.
-func (p *pipeline) advance(version, staleness int) (dropped int) {
+// dropBefore drops the groups that began before a version.
+func (p *pipeline) dropBefore(version int) (dropped int) {
+	if p == nil {
+		return 0
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.remove(len(p.flights), func(f *flight) bool { return f.version < version }))
+}
+
+// advance notes the version now served.
+func (p *pipeline) advance(version int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.version = version
-	return len(p.remove(len(p.flights), func(f *flight) bool { return f.version < version-staleness }))
 }
 
 // take waits until count groups have ended, and returns the earliest given.
@@ -162,19 +171,12 @@ func (p *pipeline) takeIdle() (idle time.Duration) {
 	return idle
 }
 
-// settle waits until every group has ended.
-func (p *pipeline) settle() {
-	if p != nil {
-		p.running.Wait()
-	}
-}
-
 // clear gives up the groups that have not been taken.
 func (p *pipeline) clear() {
 	if p != nil {
 		p.mu.Lock()
 		p.remove(len(p.flights), func(*flight) bool { return true })
 		p.mu.Unlock()
-		p.settle()
+		p.running.Wait()
 	}
 }

@@ -27,6 +27,9 @@ func (j *Job) probe(ctx context.Context) (warnings []string, err error) {
 		if err := j.score(ctx, group); err != nil {
 			return nil, fmt.Errorf("trying the reward: %w", err)
 		}
+		if j.pays("agent") && !j.Reward.NeedsGold() { // which only the program can give
+			continue
+		}
 		for i, name := range names {
 			if warning := cheatWarning(name, group[i], group); warning != "" && !slices.Contains(warned, name) {
 				warned, warnings = append(warned, name), append(warnings, warning)

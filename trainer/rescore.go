@@ -49,7 +49,7 @@ func Rescore(ctx context.Context, dir string, options Options, progress io.Write
 	if err := job.parseRewards(ctx); err != nil {
 		return Rescoring{}, err
 	}
-	defer job.closeRewards()
+	defer job.close()
 	result := Rescoring{Changes: []Reranking{}}
 	for _, path := range run.Dir(dir).StepFiles() {
 		records, err := run.ReadLines[record](path)

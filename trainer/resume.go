@@ -18,7 +18,7 @@ var (
 	lengthOptions = []string{"steps", "epochs", "time"}
 	placeOptions  = []string{
 		"out", "device", "precision", "memory", "python", "timeout", "report", "reward-timeout", "judge-server", "trust-remote-code",
-		"server", "server-args", "concurrency", "nproc", "fsdp", "learner", "models",
+		"server", "server-args", "concurrency", "nproc", "fsdp", "learner", "models", "agent-timeout", "tool-timeout",
 	}
 )
 
@@ -50,6 +50,7 @@ func Resume(ctx context.Context, name string, change func(*Options) error, progr
 		return nil, err
 	}
 	if job.Source.SHA256 != was.DataSHA256 || job.evalSHA256 != was.EvalDataSHA256 {
+		job.close()
 		flag, path := "data", o.Data
 		if job.Source.SHA256 == was.DataSHA256 {
 			flag, path = "eval-data", o.EvalData

@@ -35,7 +35,7 @@ func (j *Job) newLoop() *loop {
 func (j *Job) Run(ctx context.Context) (result Result, err error) {
 	l := j.newLoop()
 	defer l.show.Clear()
-	defer j.closeRewards()
+	defer j.close()
 	cheats, err := j.probe(ctx)
 	if err != nil {
 		return Result{}, usage.Errorf("%w", err)

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/run"
@@ -18,7 +17,7 @@ type flow struct {
 	// Staleness is the mean number of versions by which a group's oldest turn lagged the learner.
 	Staleness     float64 `json:"staleness"`
 	DroppedGroups int     `json:"dropped_groups"`
-	// The learner is idle while it waits for groups, and the sampler while it has no episode.
+	// The learner is idle until it has its scored groups, and the sampler while it has no episode.
 	LearnerIdleSeconds float64 `json:"learner_idle_seconds"`
 	SamplerIdleSeconds float64 `json:"sampler_idle_seconds"`
 }
@@ -34,7 +33,7 @@ func (l *loop) sample(ctx context.Context, next *run.State) (records []record, f
 		runner.Sampling.Temperature = 1 // where the sampler's logprobs are those of the distribution that it drew from
 		l.pipeline, indexes = newPipeline(runner), slices.Clone(next.Pending)
 	}
-	f = flow{DroppedGroups: l.pipeline.advance(next.PolicyVersion, l.options.Staleness)}
+	l.pipeline.advance(next.PolicyVersion)
 	for round, wanted := 0, l.stage.batch; round < l.stage.rounds && wanted > 0; round++ {
 		lacking := max(0, wanted+l.options.Staleness*l.stage.batch-len(l.pipeline.pending())-len(indexes))
 		again := known.revisit(seeds, lacking/2)
@@ -42,9 +41,8 @@ func (l *loop) sample(ctx context.Context, next *run.State) (records []record, f
 		l.startGroups(ctx, slices.Concat(indexes, again, fresh), seeds.Uint64())
 		indexes, next.Drawn = nil, next.Drawn+len(fresh)
 
-		waiting := time.Now()
 		taken, err := l.pipeline.take(ctx, wanted, l.show.Counter(l.label("sampling")))
-		if f.LearnerIdleSeconds += time.Since(waiting).Seconds(); err != nil {
+		if err != nil {
 			return records, f, err
 		}
 		var groups []rollout.Group

@@ -104,7 +104,9 @@ func (j *Job) parseRewards(ctx context.Context) (err error) {
 	return err
 }
 
-func (j *Job) closeRewards() {
+func (j *Job) close() {
 	_, _ = j.grader.Close(), j.Reward.Close() // they only stop processes
-	j.judgeModel.Close()
+	if j.judgeModel.Close(); j.agent != nil {
+		_ = j.agent.Close()
+	}
 }

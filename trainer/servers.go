@@ -15,18 +15,21 @@ func (j *Job) workerConfig() worker.Config {
 	return worker.Config{
 		Model: o.Model, Python: o.Python, Device: o.Device, Precision: o.Precision, Quant: o.Quant, MemoryGB: o.Memory,
 		TrustRemoteCode: o.TrustRemoteCode, Timeout: o.Timeout,
-		LearnsOnly: o.Server != "", Learner: o.Learner, Ranks: worker.Ranks{NProc: o.NProc, FSDP: o.FSDP},
+		LearnsOnly: o.Server != "", Overlaps: o.Staleness > 0, Learner: o.Learner, Ranks: worker.Ranks{NProc: o.NProc, FSDP: o.FSDP},
 	}
 }
 
 func (j *Job) fleetConfig() fleet.Config {
 	o := j.options
-	return fleet.Config{Server: o.Server, Args: o.ServerArgs, Rank: o.LoRARank, MaxTokens: o.MaxTokens, Timeout: o.Timeout, Proves: true}
+	return fleet.Config{Server: o.Server, Args: o.ServerArgs, Rank: o.LoRARank, MaxTokens: o.MaxTokens, Staleness: o.Staleness, Timeout: o.Timeout, Proves: true}
 }
 
 func (j *Job) checkServers() error {
 	if o := j.options; o.Models.Has("", o.Model) || o.Server == "anthropic" {
 		return usage.Errorf("a model behind a chat API can be scored, judge or teach, but not be trained; give --model a Hugging Face name or a folder")
+	}
+	if o := j.options; o.LoRARank == 0 && (o.Server != "" || o.Quant != "none" || o.LoRAAlpha != 0) {
+		return usage.Errorf("--lora-rank 0 trains all weights, which only the built-in server takes; leave out --server, --quant and --lora-alpha")
 	}
 	if err := j.workerConfig().Check(); err != nil {
 		return err
@@ -68,7 +71,7 @@ func (l *loop) openFleet(ctx context.Context) (err error) {
 // serve makes a state's result the policy.
 func (l *loop) serve(ctx context.Context, state run.State) error {
 	if state.Result() != l.state.Checkpoint {
-		l.pipeline.settle() // or its groups would go on under that other adapter
+		l.stopSampling() // or its groups would go on under that other adapter
 	}
 	return l.fleet.Serve(ctx, l.folderOf(state), state.PolicyVersion)
 }

@@ -47,7 +47,7 @@ func (l *loop) nextStage(ctx context.Context) error {
 }
 
 func (l *loop) enterStage(ctx context.Context) error {
-	l.stage, l.guard = l.stages()[l.state.Stage], guard{}
+	l.stage, l.sentry = l.stages()[l.state.Stage], sentry{}
 	l.show.Status("Starting the learner")
 	if err := l.worker.StartLearner(ctx, l.learnerSettings()); err != nil {
 		return err

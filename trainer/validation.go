@@ -52,6 +52,9 @@ func (l *loop) validateAsOf(ctx context.Context, served run.State) error {
 	if err := errors.Join(err, l.store(name, records)); err != nil {
 		return fmt.Errorf("validating: %w", err)
 	}
+	if l.pipeline != nil {
+		l.pipeline.takeIdle() // the servers were not idle
+	}
 	figure, merits := meritsOf(records)
 	if len(merits) == 0 {
 		l.Validation = nil

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -16,10 +19,10 @@ import (
 )
 
 // chat asks the agent each line of standard input, within one conversation.
-func chat(ctx context.Context, cmd *cobra.Command, runner rollout.Runner, seed uint64, asJSON bool) error {
+func chat(ctx context.Context, cmd *cobra.Command, lines *bufio.Reader, runner rollout.Runner, seed uint64, asJSON bool) error {
 	fmt.Fprintln(cmd.ErrOrStderr(), "Type a question. /new starts another conversation, and /exit or Ctrl-D ends.")
 	var history []rollout.Message
-	for lines := bufio.NewReader(cmd.InOrStdin()); ; {
+	for {
 		if display.Width(cmd.ErrOrStderr()) > 0 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "\n%-10s ", rollout.RoleUser)
 		}
@@ -34,13 +37,39 @@ func chat(ctx context.Context, cmd *cobra.Command, runner rollout.Runner, seed u
 		case question != "":
 			problem := dataset.Problem{Context: history, Question: question}
 			episode := runner.Episode(ctx, problem, seed)
-			if err := printEpisode(ctx, cmd.OutOrStdout(), episode, len(problem.Prompt(runner.System)), asJSON); err != nil {
+			if err := printEpisode(ctx, cmd.OutOrStdout(), episode, problem.Prompt(runner.System), asJSON); err != nil {
 				return err
 			}
 			if episode.Stop == rollout.StopAnswer {
-				history = episode.Messages(len(episode.Turns) - 1)
+				history = continued(problem.Prompt(runner.System), episode)
 			}
 		}
+	}
+}
+
+// continued keeps an episode's calls if it is the prompt's own conversation, and else only its answer.
+func continued(prompt []rollout.Message, episode rollout.Episode) []rollout.Message {
+	if all := episode.Messages(len(episode.Turns) - 1); len(all) > len(prompt) && reflect.DeepEqual(all[:len(prompt)], prompt) && all[len(all)-1].Content == episode.Output {
+		return all
+	}
+	if slices.ContainsFunc(episode.Rulings, func(r rollout.Ruling) bool {
+		return r.On == "input" && r.Verdict != "allow" && r.Verdict != "modify" && !r.Approved
+	}) {
+		return prompt[:len(prompt)-1] // or every later question would be refused with it
+	}
+	return append(prompt, rollout.Message{Role: rollout.RoleAssistant, Content: episode.Output})
+}
+
+// approver asks one question at a time. Anything but a yes denies, and so does the end of the input.
+func approver(typed *bufio.Reader, out io.Writer) func(context.Context, string) bool {
+	var asking sync.Mutex
+	return func(ctx context.Context, question string) bool {
+		asking.Lock()
+		defer asking.Unlock()
+		fmt.Fprintf(out, "%s\nAllow it? [y/N] ", display.Plain(question))
+		line, _ := readLine(ctx, typed)
+		fmt.Fprintln(out)
+		return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(line)))
 	}
 }
 

@@ -7,11 +7,12 @@ import (
 
 	"github.com/rltool/rltool/internal/export"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/rollout/agent"
 )
 
 var flagChoices = map[string][]string{
 	"algo":      {"grpo", "dapo", "dr-grpo", "gspo", "cispo", "rloo", "rft", "dpo", "sft", "sft,grpo"},
-	"agent":     {"direct", "tool"},
+	"agent":     agent.Patterns(),
 	"tools":     {"calculator"},
 	"device":    {"auto", "cpu", "cuda", "mps"},
 	"precision": {"auto", "bf16", "fp32"},

@@ -15,6 +15,7 @@ import (
 	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/toolbox"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
@@ -50,8 +51,7 @@ func (b *builder) emptySet(format string) (dataset.Set, error) {
 	case makesReplies:
 		format = "sft"
 	}
-	_, err := tool.Parse(b.Tools)
-	return dataset.Set{Format: cmp.Or(format, "rl")}, err
+	return dataset.Set{Format: cmp.Or(format, "rl")}, toolbox.Check(b.Tools, b.Commands)
 }
 
 func (b *builder) fill(ctx context.Context, set *dataset.Set, progress io.Writer) (err error) {
@@ -69,8 +69,15 @@ func (b *builder) fill(ctx context.Context, set *dataset.Set, progress io.Writer
 	if err != nil {
 		return err
 	}
-	tools, err := tool.Parse(b.Tools)
-	set.System, set.Tools, set.KeepGolds = b.System, demo.Offers(tools), b.fromRun != "" || b.distils()
+	if b.tools == nil {
+		box, err := toolbox.Open(ctx, b.Tools, b.Commands)
+		if err != nil {
+			return err
+		}
+		defer box.Close()
+		b.tools = box.Tools
+	}
+	set.System, set.Tools, set.KeepGolds = b.System, demo.Offers(b.tools), b.fromRun != "" || b.distils()
 	return err
 }
 

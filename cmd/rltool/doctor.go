@@ -109,7 +109,7 @@ func (s *subject) examine(ctx context.Context, progress io.Writer) (c checkup, e
 			_, err = policy.Sample(ctx, rollout.Call{Request: hello, Sampling: rollout.Sampling{MaxTokens: 8}})
 		}
 		c.Checks = []doctor.Check{s.serverCheck(err, cannotTrain)}
-	} else if s.Model, c.Checks = options.Model, doctor.Disk(s.Out); s.Learner == "" {
+	} else if s.Model, c.Checks = options.Model, doctor.Disk(s.Out); s.Learner == "" && !s.FSDP { // only their own workers can tell what fits
 		c.Checks = append(c.Checks, doctor.Worker(ctx, s.workerConfig(), func(status string) { show.Printf("%s", status) })...)
 	}
 	if c.OK = !slices.ContainsFunc(c.Checks, func(c doctor.Check) bool { return c.Status == doctor.Fault }); !c.OK || job == nil {

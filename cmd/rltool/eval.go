@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ import (
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/trainer"
 )
 
 type evalResult struct {
@@ -175,7 +177,10 @@ func (e *evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, er
 		if err != nil {
 			return nil, err
 		}
-		e.sources[i], sets = source.Name, append(sets, problems)
+		if err := e.findExamples(ctx); err != nil { // the first source's
+			return nil, err
+		}
+		e.sources[i], sets = source.Name, append(sets, e.unseen(problems))
 	}
 	e.Data = e.sources.String()
 	return sets, nil
@@ -206,8 +211,18 @@ func (e *evaluation) settings(tasks []rollout.Task) scores.Settings {
 		Model: e.name(), PolicyVersion: e.version, Base: e.Model, Server: e.Server, Precision: e.Precision, Quant: e.Quant,
 		Data: e.Data, Problems: fmt.Sprintf("%x", digest.Sum(nil)),
 		Agent: e.Agent, Tools: e.Tools, System: e.System, MaxTokens: e.MaxTokens, MaxTurns: e.MaxTurns, Think: e.Think,
+		Setup:       setupDigest(e.Options),
 		Temperature: e.temperature, Gen: e.Gen, Seed: e.Seed,
 	}
+}
+
+// setupDigest is empty unless the agent has more to it than its name.
+func setupDigest(o trainer.Options) string {
+	if o.Agents == nil && o.Commands == nil && o.Guards == nil && o.Shots == 0 {
+		return ""
+	}
+	text, _ := json.Marshal([]any{o.Agents, o.Commands, o.Guards, o.Shots}) // they have been checked
+	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 
 func (e *evaluation) result(folder *scores.Folder, warn bool) *evalResult {

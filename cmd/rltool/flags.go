@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/rollout/agent"
 	"github.com/rltool/rltool/trainer"
 )
 
@@ -57,7 +58,7 @@ func encodingFlag(f *pflag.FlagSet, encoding *string) {
 }
 
 func rewardFlags(f *pflag.FlagSet, o *trainer.Options) {
-	f.StringVar(&o.Reward, "reward", o.Reward, "NAME=WEIGHT,... of accuracy, length, step, overlong, format[:REGEX], judge[:group], py:FILE:FUNCTION, cmd:PROGRAM")
+	f.StringVar(&o.Reward, "reward", o.Reward, "NAME=WEIGHT,... of accuracy, length, step, overlong, agent, guard, format[:REGEX], judge[:group], py:FILE:FUNCTION, cmd:PROGRAM")
 	f.DurationVar(&o.RewardTimeout, "reward-timeout", o.RewardTimeout, "how long a program or the judge may take over one group")
 	f.StringVar(&o.JudgeServer, "judge-server", "", "the URL of the judge's chat server, whose key is in $OPENAI_API_KEY; or anthropic")
 	f.StringVar(&o.JudgeModel, "judge-model", "", "the judge's name on that server, or under models in --config (default: its only model)")
@@ -66,10 +67,16 @@ func rewardFlags(f *pflag.FlagSet, o *trainer.Options) {
 }
 
 func agentFlags(f *pflag.FlagSet, o *trainer.Options) {
-	f.StringVar(&o.Agent, "agent", "", "direct or tool (default tool for wordmath or with --tools, else direct)")
-	f.StringVar(&o.Tools, "tools", "", "the agent's tools: calculator")
+	f.StringVar(&o.Agent, "agent", "", strings.Join(agent.Patterns(), ", ")+", cmd:PROGRAM, lines:PROGRAM, or a name under agents in --config (default tool for wordmath or with --tools, else direct)")
+	f.StringVar(&o.Tools, "tools", "", "the agent's tools: calculator, mcp:COMMAND, mcp:URL, or names under commands in --config")
+	f.IntVar(&o.Shots, "shots", 0, "worked examples to show before each problem, from the training problems")
+	sectionFlag(f, "agents", &o.Agents)
+	sectionFlag(f, "commands", &o.Commands)
+	sectionFlag(f, "guards", &o.Guards)
 	replyFlags(f, o)
-	f.IntVar(&o.MaxTurns, "max-turns", o.MaxTurns, "the most replies in an episode")
+	f.IntVar(&o.MaxTurns, "max-turns", o.MaxTurns, "the most replies in one conversation of an episode")
+	f.DurationVar(&o.ToolTimeout, "tool-timeout", o.ToolTimeout, "how long one call of a tool may take")
+	f.DurationVar(&o.AgentTimeout, "agent-timeout", o.AgentTimeout, "how long a program may go without calling the model or answering")
 	f.Uint64Var(&o.Seed, "seed", 0, "seeds sampling, and in training the order of problems and the adapter")
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/rltool/rltool/internal/program"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/trainer"
@@ -37,6 +38,13 @@ func inheritAgent(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options)
 	if !f.Changed("agent") && !f.Changed("tools") {
 		o.Agent, o.Tools = trained.Agent, trained.Tools
 	}
+	inherit(f, "agents", &o.Agents, trained.Agents)
+	inherit(f, "commands", &o.Commands, trained.Commands)
+	inherit(f, "guards", &o.Guards, trained.Guards)
+	inherit(f, "models", &o.Models, trained.Models)
+	if !program.Is(o.Agent) {
+		inherit(f, "shots", &o.Shots, trained.Shots)
+	}
 }
 
 // inheritInit takes what --init was trained with, so that the first score is that run's last.
@@ -47,6 +55,9 @@ func inheritInit(f *pflag.FlagSet, o *trainer.Options) error {
 	}
 	if f.Changed("lora-rank") && o.LoRARank != adapter.Rank {
 		return usage.Errorf("the adapter of --init has rank %d, which cannot change; leave --lora-rank out", adapter.Rank)
+	}
+	if f.Changed("lora-alpha") && o.LoRAAlpha != adapter.Alpha {
+		return usage.Errorf("the adapter of --init has the alpha %v, which cannot change; leave --lora-alpha out", adapter.Alpha)
 	}
 	if adapter.Run == "" {
 		inherit(f, "model", &o.Model, adapter.Base)

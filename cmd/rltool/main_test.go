@@ -97,7 +97,7 @@ func TestBadInputExitsWithTwoBeforeAModelLoads(t *testing.T) {
 		train + "--reward accuracy=lots":                      {`"lots"`},
 		train + "--reward length=-1":                          {`"-1"`},
 		train + "--tools abacus":                              {`"abacus"`, "calculator"},
-		train + "--agent oracle":                              {`"oracle"`, "direct, tool"},
+		train + "--agent oracle":                              {`"oracle"`, "react, reflect"},
 		train + "--agent direct --tools calculator":           {"--agent tool"},
 		train + "--algo grpo,sft":                             {"sft,grpo"},
 		train + "--algo sft,sft":                              {"sft,grpo"},

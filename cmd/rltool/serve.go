@@ -46,6 +46,8 @@ token limit apply where a request has none. If $RLTOOL_API_KEY is set, every cal
 		if err := s.choose(append(args, "")[0]); err != nil {
 			return err
 		}
+		tools := s.Tools
+		s.Agent, s.Tools, s.Agents, s.Guards, s.Shots = "direct", "", nil, nil, 0 // it serves the model, and runs no agent
 		listener, err := net.Listen("tcp", net.JoinHostPort(*host, fmt.Sprint(*port)))
 		if err != nil {
 			return usage.Errorf("%w; give another --port or --host", err)
@@ -57,8 +59,8 @@ token limit apply where a request has none. If $RLTOOL_API_KEY is set, every cal
 			if s.run != "" {
 				model.Name = s.run.Name()
 			}
-			if show.Printf("Serving the model %q. Ctrl-C stops.", model.Name); s.Tools != "" {
-				show.Notice(fmt.Sprintf("It was trained with tools (%s), which a client must offer and run.", s.Tools))
+			if show.Printf("Serving the model %q. Ctrl-C stops.", model.Name); tools != "" {
+				show.Notice(fmt.Sprintf("It was trained with tools (%s), which a client must offer and run.", tools))
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "http://%s/v1\n", listener.Addr())
 			return cmp.Or(loopback.Serve(ctx, listener, serve.Handler(model, key)), context.Cause(ctx))

@@ -5,10 +5,13 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
 
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/assembly"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/fleet"
 	"github.com/rltool/rltool/internal/models"
@@ -29,6 +32,8 @@ type subject struct {
 	trained trainer.Options
 	// revision is that of the run's model, and dataSystem the system prompt that its data had.
 	revision, dataSystem string
+	setting              trainer.Setting
+	tools                []rollout.Tool
 	// worker, fleet and version are a local model's, while it is in use.
 	worker  *worker.Worker
 	fleet   *fleet.Fleet
@@ -64,8 +69,12 @@ func (s *subject) choose(name string) (err error) {
 	var info struct {
 		Revision   string `json:"model_revision"`
 		DataSystem string `json:"data_system"`
+		Examples   []dataset.Problem
 	}
 	err = s.run.ReadJSON(run.InfoFile, &info)
+	if len(info.Examples) == s.Shots {
+		s.setting.Examples = info.Examples
+	}
 	if s.dataSystem = info.DataSystem; s.Model == s.trained.Model {
 		s.revision = info.Revision
 	}
@@ -90,10 +99,15 @@ func (s *subject) use(ctx context.Context, show *display.Display, do func(contex
 	if s.Concurrency < 0 || s.Concurrency == 0 && s.flags.Changed("concurrency") {
 		return usage.Errorf("--concurrency must be 1 or more")
 	}
-	runner, err := s.Runner()
+	if err := s.findExamples(ctx); err != nil {
+		return err
+	}
+	runner, err := s.Runner(ctx, s.setting)
 	if err != nil {
 		return err
 	}
+	defer runner.Agent.(io.Closer).Close()
+	s.tools = runner.Agent.(*assembly.Agent).Tools
 	if !s.overChat() {
 		return s.load(ctx, show, func(ctx context.Context) error {
 			runner.Policy, runner.Concurrency = s.fleet, cmp.Or(s.Concurrency, s.fleet.Concurrency())
@@ -107,6 +121,31 @@ func (s *subject) use(ctx context.Context, show *display.Display, do func(contex
 	defer chain.Close()
 	runner.Policy, runner.Concurrency = chain, cmp.Or(s.Concurrency, 32)
 	return do(ctx, runner)
+}
+
+// findExamples takes those of --shots from the training problems of the run, or else of the data.
+func (s *subject) findExamples(ctx context.Context) error {
+	if s.Shots <= 0 || s.setting.Examples != nil {
+		return nil
+	}
+	o := s.Options
+	if o.Split, o.NoEval = "", true; s.run != "" {
+		o = s.trained
+	}
+	o.Shots, o.Limit = s.Shots, 0
+	data, err := o.Load(ctx, true)
+	if err == nil {
+		s.setting.Examples, _, err = o.Examples(data.Train)
+	}
+	return err
+}
+
+// unseen leaves out the problems that are shown as examples.
+func (s *subject) unseen(problems []dataset.Problem) []dataset.Problem {
+	shown := dataset.Overlap(s.setting.Examples, problems)
+	return slices.DeleteFunc(slices.Clone(problems), func(p dataset.Problem) bool {
+		return slices.ContainsFunc(shown, func(e dataset.Problem) bool { return e.ID == p.ID })
+	})
 }
 
 // load calls do while the worker, or the engine that --server names, serves the subject.
@@ -129,6 +168,9 @@ func (s *subject) load(ctx context.Context, show *display.Display, do func(conte
 	}
 	defer s.worker.Stop()
 	if s.worker.NoticeTools(show, s.Tools); servers.Proves {
+		if s.run != "" && s.trained.LoRARank == 0 {
+			return usage.Errorf("the run trained all weights, so give --model %s in its place", adapter)
+		}
 		if servers.Rank, err = s.worker.StartScorer(ctx, adapter); err != nil {
 			return err
 		}

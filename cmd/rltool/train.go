@@ -70,7 +70,7 @@ func trainFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.IntVar(&o.Steps, "steps", 0, "steps to take (default 32, 40 for sft, 200 on CUDA, or as many as --time allows)")
 	f.IntVar(&o.Epochs, "epochs", 0, "passes over the training problems, in place of --steps")
 	f.DurationVar(&o.Time, "time", 0, "the most that the run may take, scores included, such as 90m")
-	f.Float64Var(&o.LR, "lr", 0, "the learning rate (default 3e-5, or 2e-4 for sft)")
+	f.Float64Var(&o.LR, "lr", 0, "the learning rate (default 3e-5, or 2e-4 for sft; at --lora-rank 0, 1e-6 and 2e-5)")
 	f.IntVar(&o.Warmup, "warmup", 0, "steps over which the rate rises to --lr")
 	f.StringVar(&o.Decay, "decay", o.Decay, "none, linear or cosine: how the rate falls to 0 by the end")
 	f.IntVar(&o.Updates, "updates", 0, "optimizer steps in each step, each on a share of its groups (default 1, or 2 for dapo, gspo and cispo)")
@@ -80,7 +80,8 @@ func trainFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.IntVar(&o.SFTSteps, "sft-steps", 0, "--steps of the first of two stages (default 40)")
 	f.IntVar(&o.SFTBatch, "sft-batch", 0, "--batch of the first of two stages (default 4)")
 	f.Float64Var(&o.SFTLR, "sft-lr", 0, "--lr of the first of two stages (default 2e-4)")
-	f.IntVar(&o.LoRARank, "lora-rank", o.LoRARank, "the adapter's rank; its alpha is twice that")
+	f.IntVar(&o.LoRARank, "lora-rank", o.LoRARank, "the adapter's rank; 0 trains all weights")
+	f.Float64Var(&o.LoRAAlpha, "lora-alpha", 0, "the adapter's alpha (default twice its rank)")
 	rewardFlags(f, o)
 	f.StringVar(&o.Scale, "scale", "", "none, or std to divide advantages by their group's deviation (default none, or std for dapo, gspo and cispo)")
 	dataFlags(f, o, "train")
@@ -111,7 +112,7 @@ func takeServedModel(ctx context.Context, f *pflag.FlagSet, o *trainer.Options) 
 }
 
 func completeOptions(f *pflag.FlagSet, o *trainer.Options) error {
-	if err := refuseZeros(f, "batch", "lr", "updates", "sft-steps", "sft-batch", "sft-lr", "validate-every", "concurrency", "nproc"); err != nil || o.Init == "" {
+	if err := refuseZeros(f, "batch", "lr", "updates", "sft-steps", "sft-batch", "sft-lr", "validate-every", "concurrency", "nproc", "lora-alpha"); err != nil || o.Init == "" {
 		return err
 	}
 	return inheritInit(f, o)

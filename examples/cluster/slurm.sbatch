@@ -22,7 +22,7 @@ for rank in 0 1; do
 done
 servers=()
 for gpu in {0..7}; do
-  on "${nodes[2]}" env CUDA_VISIBLE_DEVICES="$gpu" vllm serve "$model" --port "800$gpu" --enable-lora --max-lora-rank 16 --max-loras 4
+  on "${nodes[2]}" env CUDA_VISIBLE_DEVICES="$gpu" vllm serve "$model" --port "800$gpu" --enable-lora --max-lora-rank 16 --max-loras 5
   servers+=("http://${nodes[2]}:800$gpu")
 done
 learner=http://${nodes[0]}:8100

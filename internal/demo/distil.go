@@ -15,13 +15,17 @@ func Distil(outcomes []eval.Outcome) (problems []dataset.Problem) {
 	seen, copies := map[string]bool{}, map[string]int{}
 	for _, o := range outcomes {
 		path := o.Path(len(o.Turns) - 1)
-		if !o.Correct || path == nil {
+		if !o.Correct {
 			continue
 		}
 		p := o.Problem
-		p.Solution, p.Work = o.Output, o.Messages(len(o.Turns) - 1)[len(o.Turns[path[0]].Input):]
-		key := fmt.Sprint(p.ID, p.Work)
-		if seen[key] || slices.ContainsFunc(p.Work, func(m rollout.Message) bool { return m.ToolFailed }) {
+		// Of an episode with several conversations, only the answer stands on its own.
+		if p.Solution, p.Work = o.Output, nil; path != nil && len(path) == len(o.Turns) {
+			p.Work = o.Messages(len(o.Turns) - 1)[len(o.Turns[0].Input):]
+		}
+		key := fmt.Sprint(p.ID, p.Solution, p.Work)
+		if seen[key] || slices.ContainsFunc(o.Actions, func(a rollout.Action) bool { return a.Failed }) ||
+			slices.ContainsFunc(p.Work, func(m rollout.Message) bool { return m.ToolFailed }) {
 			continue
 		}
 		seen[key] = true

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/ollama"
 	"github.com/rltool/rltool/internal/run"
@@ -58,6 +59,7 @@ type source struct {
 	ModelRevision string `json:"model_revision"`
 	DataSystem    string `json:"data_system"`
 	DataTools     string `json:"data_tools"`
+	AgentTools    string `json:"agent_tools"`
 }
 
 // Run exports a run's result. On any failure it leaves nothing behind.
@@ -116,22 +118,24 @@ func open(dir run.Dir) (*source, error) {
 	if err := dir.ReadJSON(run.InfoFile, s); err != nil {
 		return nil, err
 	}
-	tools, err := tool.Parse(s.Options.Tools)
-	for _, t := range tools {
-		s.tools = append(s.tools, t.Spec())
+	if calculator, _ := tool.Parse(s.Options.Tools); s.AgentTools == "" { // a run that did not store its tools had no other
+		s.AgentTools = demo.Offers(calculator)
 	}
 	var offered []struct{ Function rollout.ToolSpec }
-	if s.tools == nil && json.Unmarshal([]byte(s.DataTools), &offered) == nil {
+	if json.Unmarshal([]byte(cmp.Or(s.AgentTools, s.DataTools)), &offered) == nil {
 		for _, t := range offered {
 			s.tools = append(s.tools, t.Function)
 		}
 	}
 	s.Options.System = cmp.Or(s.Options.System, s.DataSystem)
-	return s, err
+	return s, nil
 }
 
 // job checks and completes the options, before anything loads.
 func (s *source) job(o *Options) (j job, err error) {
+	if s.Options.LoRARank == 0 && o.Format == "adapter" {
+		return j, usage.Errorf("the run trained all weights, so it has no adapter; use --format merged, gguf or ollama")
+	}
 	j = job{
 		Model: s.Options.Model, Revision: s.ModelRevision, TrustRemoteCode: o.TrustRemoteCode, Adapter: s.adapter,
 		Format: o.Format, GGUFType: GGUFTypes[0], Probes: s.probes(), Render: []conversation{},

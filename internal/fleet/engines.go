@@ -38,7 +38,7 @@ var engines = map[string]engine{
 			ranks := []int{8, 16, 32, 64, 128, 256, 320, 512} // it takes no others
 			at, _ := slices.BinarySearch(ranks, f.config.Rank)
 			return []string{"VLLM_ALLOW_RUNTIME_LORA_UPDATING=1"},
-				words("serve", f.worker.Model, "--enable-lora", "--max-lora-rank", ranks[min(at, len(ranks)-1)], "--max-loras", 4)
+				words("serve", f.worker.Model, "--enable-lora", "--max-lora-rank", ranks[min(at, len(ranks)-1)], "--max-loras", f.config.versions())
 		},
 		tuning: func(f *Fleet, key string, sharesGPU bool) (env, args []string) {
 			args = append(f.modelFlags(), words("--generation-config", "vllm", "--max-model-len", f.context(16384))...)
@@ -52,7 +52,7 @@ var engines = map[string]engine{
 		program: "sglang", install: "install it in an environment of its own, with: uv tool install sglang",
 		training: func(f *Fleet) (env, args []string) {
 			return []string{"SGLANG_ADMIN_API_KEY=$OPENAI_API_KEY"}, words("serve", "--model-path", f.worker.Model, "--enable-lora", "--max-lora-rank", f.config.Rank,
-				"--lora-target-modules", "all", "--max-loras-per-batch", 4)
+				"--lora-target-modules", "all", "--max-loras-per-batch", f.config.versions())
 		},
 		tuning: func(f *Fleet, key string, sharesGPU bool) (env, args []string) {
 			args = append(f.modelFlags(), words("--api-key", key, "--context-length", f.context(16384))...)
@@ -64,8 +64,8 @@ var engines = map[string]engine{
 	},
 	string(server.Llama): {
 		program: "llama-server", install: "conda-forge and Homebrew have it as llama.cpp",
-		training: func(*Fleet) (env, args []string) {
-			return nil, words("--models-preset", "rltool.ini", "--no-models-autoload")
+		training: func(f *Fleet) (env, args []string) {
+			return nil, words("--models-preset", "rltool.ini", "--no-models-autoload", "--models-max", f.config.versions())
 		},
 		tuning: func(f *Fleet, key string, _ bool) (env, args []string) {
 			parallel := 32
@@ -110,7 +110,7 @@ func (f *Fleet) advice(dialect server.Dialect) string {
 		}
 	}
 	if dialect == "" || dialect == server.Llama {
-		text += "\nwhere rltool.ini has the model as GGUF, and whole paths:\n" + strings.TrimSpace(llamaPreset("/models/base.gguf", "/models"))
+		text += "\nwhere rltool.ini has the model as GGUF, and whole paths:\n" + strings.TrimSpace(f.llamaPreset("/models/base.gguf", "/models"))
 	}
 	return text
 }

@@ -134,20 +134,27 @@ func (f *Fleet) unloadIfDrained(s *seat) {
 	}
 }
 
+// A turn is tried this often on replicas that are well, after a passing fault such as a full queue.
+const triesWhenWell = 8
+
 // Sample moves a turn to another replica if its own has died.
 func (f *Fleet) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
-	for try := 0; ; try++ {
+	for start, deaths, tries := time.Now(), 0, 0; ; {
 		s, err := f.enter(ctx, call.Problem)
 		if err != nil {
 			return rollout.Turn{}, err
 		}
 		turn, err := s.policy.Sample(ctx, call)
-		// If the probe is answered, the fault lies with the request.
-		died := err != nil && ctx.Err() == nil && !errors.Is(err, rollout.ErrContextFull) && !s.builtIn() && !s.answers(ctx)
-		if died && ctx.Err() == nil {
+		again := err != nil && ctx.Err() == nil && !errors.Is(err, rollout.ErrContextFull) && !s.builtIn()
+		if again && s.answers(ctx) {
+			tries++
+			again = statusOf(err)/100 != 4 && tries < triesWhenWell && time.Since(start) < f.config.Wait
+		} else if again = again && ctx.Err() == nil; again {
 			f.drop(s.member, err)
+			deaths++
+			again = deaths <= 1+len(f.replicas) // or else it is the request that kills them
 		}
-		if f.leave(s); !died || try > len(f.replicas) {
+		if f.leave(s); !again {
 			return turn, err
 		}
 	}

@@ -17,9 +17,6 @@ import (
 	"github.com/rltool/rltool/rollout/server"
 )
 
-// A slot for the current version, one for the next, and one for a version whose last turn is slow.
-const llamaSlots = 3
-
 // A slotShelf is a llama-server router's. That reads an adapter only as it starts a model's process, so a slot is
 // a model whose adapter file is replaced while it is unloaded. Each version thus has a process and a cache of its own.
 type slotShelf struct {
@@ -102,9 +99,9 @@ func convert(ctx context.Context, w *worker.Worker, adapter, path string) error 
 	return os.Rename(filepath.Join(folder, "model.gguf"), path)
 }
 
-func llamaPreset(base, folder string) string {
+func (f *Fleet) llamaPreset(base, folder string) string {
 	var preset strings.Builder
-	for i := range llamaSlots {
+	for i := range f.config.versions() {
 		fmt.Fprintf(&preset, "[rltool-%d]\nmodel = %s\nlora = %s\n", i, base, filepath.Join(folder, fmt.Sprintf("rltool-%d.gguf", i)))
 	}
 	return preset.String()
@@ -126,5 +123,5 @@ func (f *Fleet) prepareLlama(ctx context.Context) error {
 			return err
 		}
 	}
-	return os.WriteFile(filepath.Join(f.scratch, "rltool.ini"), []byte(llamaPreset(base, f.scratch)), 0o644)
+	return os.WriteFile(filepath.Join(f.scratch, "rltool.ini"), []byte(f.llamaPreset(base, f.scratch)), 0o644)
 }

@@ -30,6 +30,8 @@ type Config struct {
 	Args string
 	// Rank is the adapter's, and MaxTokens the longest reply.
 	Rank, MaxTokens int
+	// Staleness is the versions by which a turn may lag.
+	Staleness int
 	// Folder is on a disk that the servers see. Its path also tells this fleet's adapters from any others.
 	Folder string
 	// Proves has the learner, which must have been started, confirm each load. Any server but the worker's needs it.
@@ -39,6 +41,9 @@ type Config struct {
 	// Log gets the output of the engines.
 	Log io.Writer
 }
+
+// versions is how many may be loaded at once: those in use, the next, and one that is on its way out.
+func (c Config) versions() int { return c.Staleness + 3 }
 
 // IsEngine reports whether a --server is one that rltool starts.
 func IsEngine(name string) bool { return engines[name].program != "" }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os/exec"
 	"slices"
 	"strings"
@@ -57,10 +58,14 @@ func (f *Fleet) join(ctx context.Context, r *replica) error {
 	if err != nil {
 		return err
 	}
+	// This comes before the lock, so that a replica which hangs holds up no step.
+	s, err := f.admit(ctx, m, &version{folder: f.blank})
+	if err != nil {
+		return err
+	}
 	f.loading.Lock()
 	defer f.loading.Unlock()
-	s, err := f.admit(ctx, m, &version{folder: f.blank})
-	if err == nil && f.current.folder != f.blank {
+	if f.current.folder != f.blank {
 		if err = m.shelf.unload(ctx, s.policy.Model); err == nil {
 			s, err = f.admit(ctx, m, f.current)
 		}
@@ -113,14 +118,22 @@ func (f *Fleet) admit(ctx context.Context, m *member, v *version) (*seat, error)
 	return s, err
 }
 
-// refusal adds the launch flags that training needs, unless the server could not be reached at all.
-func (f *Fleet) refusal(m *member, err error) error {
-	_, answered := errors.AsType[interface {
+// statusOf is 0 unless a server gave the error as its considered answer.
+func statusOf(err error) int {
+	answer, answered := errors.AsType[interface {
 		error
 		Status() int
 	}](err)
+	if !answered || answer.Status() == http.StatusTooManyRequests || answer.Status() > http.StatusNotImplemented {
+		return 0
+	}
+	return answer.Status()
+}
+
+// refusal adds the launch flags that training needs, unless the server could not be reached at all.
+func (f *Fleet) refusal(m *member, err error) error {
 	switch {
-	case !answered && !usage.Is(err):
+	case statusOf(err) == 0 && !usage.Is(err):
 		return fmt.Errorf("%s: %w", m.name, err)
 	case m.process != nil:
 		return usage.Errorf("%w", m.process.Failure(fmt.Sprintf("cannot train: %v", err)))

@@ -4,6 +4,7 @@ package models
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"slices"
@@ -75,13 +76,17 @@ func (c Catalog) Open(ctx context.Context, server, name string, patience Patienc
 			specs = append(specs, c[name])
 		}
 	}
-	chain := &Chain{Name: name}
+	// A model that cannot be reached is passed over, as it would be later. Wrong settings are not.
+	chain, failures := &Chain{}, error(nil)
 	for _, spec := range specs {
 		replicas, err := spec.connect(ctx, patience)
-		if chain.models = append(chain.models, replicas); err != nil {
-			chain.Close()
-			return nil, err
+		if failures = errors.Join(failures, err); replicas != nil {
+			chain.models = append(chain.models, replicas)
 		}
+	}
+	if chain.models == nil || usage.Is(failures) {
+		chain.Close()
+		return nil, failures
 	}
 	chain.Name = cmp.Or(name, chain.models[0][0].model)
 	return chain, nil
@@ -108,18 +113,25 @@ func (s Spec) connect(ctx context.Context, patience Patience) (replicas []*link,
 	}
 	limit := rate.NewLimiter(cmp.Or(rate.Limit(s.RequestsPerMinute/60), rate.Inf), 1)
 	for _, url := range URLs(s.Server) {
-		l := &link{limit: limit}
-		if l.client, err = server.New(server.Config{URL: url, APIKey: os.Getenv(variable), RetryFor: patience.RetryFor, Timeout: patience.Timeout}); err != nil {
-			return replicas, err
+		client, err := server.New(server.Config{URL: url, APIKey: os.Getenv(variable), RetryFor: patience.RetryFor, Timeout: patience.Timeout})
+		if err != nil {
+			return nil, err
 		}
-		if replicas = append(replicas, l); s.Model == "" {
-			if s.Model, err = l.client.OnlyModel(ctx); err != nil {
-				return replicas, err
-			}
+		replicas = append(replicas, &link{client: client, limit: limit})
+	}
+	for _, l := range replicas {
+		if s.Model == "" {
+			s.Model, err = l.client.OnlyModel(ctx)
 		}
+	}
+	for _, l := range replicas {
 		if l.model, l.policy = s.Model, l.client.Chat(s.Model); s.API == anthropic {
 			l.policy = l.client.Anthropic(s.Model)
 		}
+	}
+	if s.Model == "" {
+		(&Chain{models: [][]*link{replicas}}).Close()
+		return nil, err
 	}
 	return replicas, nil
 }

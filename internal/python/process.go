@@ -157,6 +157,9 @@ func (p *Process) Ended() error {
 	return p.Failure("ended (" + state + ")")
 }
 
+// Remember adds a line to the end of the log.
+func (p *Process) Remember(line []byte) { _, _ = p.log.Write(line) }
+
 // Log returns the end of the child's log.
 func (p *Process) Log() string { return p.log.whole() }
 

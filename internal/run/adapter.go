@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/rltool/rltool/internal/usage"
 )
@@ -12,9 +13,10 @@ import (
 const (
 	adapterWeights = "adapter_model.safetensors"
 	adapterConfig  = "adapter_config.json"
+	modelConfig    = "config.json"
 )
 
-// An Adapter is a PEFT folder.
+// An Adapter is a PEFT folder, or at rank 0 a run's whole model.
 type Adapter struct {
 	Folder string `json:"-"`
 	// Run is empty unless the adapter is a run's result.
@@ -26,7 +28,7 @@ type Adapter struct {
 
 // FindAdapter opens a PEFT folder, or what a run has learned.
 func FindAdapter(name string) (a Adapter, err error) {
-	if _, err := os.Stat(filepath.Join(name, adapterConfig)); err == nil {
+	if Dir(name).matching(adapterConfig) != nil || filepath.Base(name) == InitDir && Dir(name).isWholeModel() {
 		a.Folder = name
 	} else if a.Run, err = Find(name); err != nil {
 		return a, usage.Errorf("%s has no %s, so it is no PEFT folder; as a run: %w", name, adapterConfig, err)
@@ -35,6 +37,9 @@ func FindAdapter(name string) (a Adapter, err error) {
 	}
 	if a.Folder == "" {
 		return a, usage.Errorf("%s made no update, so it has no adapter", a.Run)
+	}
+	if Dir(a.Folder).isWholeModel() {
+		return a, nil
 	}
 	if err := Dir(a.Folder).ReadJSON(adapterConfig, &a); err != nil {
 		return a, usage.Errorf("%w", err)
@@ -60,9 +65,17 @@ func (d Dir) Adapter() (folder string, version int, err error) {
 	return d.Path(adapterDir), state.PolicyVersion, nil
 }
 
-// CopyAdapter copies a PEFT folder into the run, without any optimizer.
+func (d Dir) isWholeModel() bool {
+	return d.matching(adapterConfig) == nil && d.matching(modelConfig) != nil
+}
+
+// CopyAdapter copies a PEFT folder or a whole model into the run, without any optimizer.
 func (d Dir) CopyAdapter(from, entry string) error {
-	for _, name := range []string{adapterWeights, adapterConfig} {
+	names := []string{adapterWeights, adapterConfig}
+	if Dir(from).isWholeModel() {
+		names = slices.DeleteFunc(Dir(from).matching("*.*"), func(name string) bool { return name == "optimizer.safetensors" || name == sealFile })
+	}
+	for _, name := range names {
 		content, err := os.ReadFile(filepath.Join(from, name))
 		if err != nil {
 			return err

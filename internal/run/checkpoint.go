@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 )
 
 const (
@@ -65,7 +64,11 @@ func (d Dir) Finish(state State) error {
 // digests covers the files that hold a checkpoint's values.
 func (d Dir) digests(makeDurable bool) (map[string]string, error) {
 	digests := map[string]string{}
-	for _, name := range slices.Concat(d.matching("*.safetensors"), []string{adapterConfig}) {
+	config := adapterConfig
+	if d.isWholeModel() {
+		config = modelConfig
+	}
+	for _, name := range append(d.matching("*.safetensors"), config) {
 		file, err := os.OpenFile(d.Path(name), os.O_RDWR, 0)
 		if err != nil {
 			return nil, err

@@ -32,13 +32,15 @@ type Settings struct {
 	Quant         string `json:"quant"`
 	Data          string `json:"data"`
 	// Problems is a digest of the questions and golds.
-	Problems    string  `json:"problems_sha256"`
-	Agent       string  `json:"agent"`
-	Tools       string  `json:"tools"`
-	System      string  `json:"system"`
-	MaxTokens   int     `json:"max_tokens"`
-	MaxTurns    int     `json:"max_turns"`
-	Think       bool    `json:"think"`
+	Problems  string `json:"problems_sha256"`
+	Agent     string `json:"agent"`
+	Tools     string `json:"tools"`
+	System    string `json:"system"`
+	MaxTokens int    `json:"max_tokens"`
+	MaxTurns  int    `json:"max_turns"`
+	Think     bool   `json:"think"`
+	// Setup is a digest of the agents, commands, guards and shots, if there are any.
+	Setup       string  `json:"setup_sha256"`
 	Temperature float64 `json:"temperature"`
 	Gen         int     `json:"gen"`
 	Seed        uint64  `json:"seed"`

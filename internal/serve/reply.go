@@ -77,7 +77,7 @@ func (r *reply) send(event object) {
 
 func toolCalls(turn rollout.Turn) (calls []object) {
 	for _, call := range turn.Reply.ToolCalls {
-		calls = append(calls, object{"id": "call_" + rand.Text(), "type": "function", "function": object{"name": call.Name, "arguments": call.Arguments}})
+		calls = append(calls, object{"id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": call.Arguments}})
 	}
 	return calls
 }

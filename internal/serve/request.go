@@ -72,14 +72,14 @@ func (r chatRequest) call(m Model) (call rollout.Call, err error) {
 		{"messages", "a list of one or more", len(r.Messages) > 0},
 		{"temperature", "0 to 2", call.Temperature >= 0 && call.Temperature <= 2},
 		{"top_p", "0 to 1", call.TopP >= 0 && call.TopP <= 1},
-		{"max_tokens", "1 or more", call.MaxTokens > 0},
+		{"max_tokens", "1 or more", call.MaxTokens > 0 || m.AnyName},
 		{"stop", "up to 16 strings of up to 1,000 bytes", len(r.Stop) <= 16 && !slices.ContainsFunc(r.Stop, func(s string) bool { return len(s) > 1000 })},
 		{"tool_choice", `"auto" or "none"`, r.ToolChoice == nil || r.ToolChoice == "auto" || r.ToolChoice == "none"},
 		{"n", "1", or(r.N, 1) == 1},
 		{"logprobs", "false", !r.Logprobs},
 		{"logit_bias", "empty", len(r.LogitBias) == 0},
-		{"presence_penalty", "0", r.PresencePenalty == 0},
-		{"frequency_penalty", "0", r.FrequencyPenalty == 0},
+		{"presence_penalty", "0", r.PresencePenalty == 0 || m.AnyName},
+		{"frequency_penalty", "0", r.FrequencyPenalty == 0 || m.AnyName},
 		{"response_format", `of the type "text"`, cmp.Or(r.ResponseFormat.Type, "text") == "text"},
 	} {
 		if !limit.met {

@@ -2,6 +2,7 @@
 package serve
 
 import (
+	"context"
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/rltool/rltool/internal/loopback"
 	"github.com/rltool/rltool/rollout"
-	"github.com/rltool/rltool/rollout/server"
 )
 
 const mostRequestBytes = 8 << 20
@@ -21,8 +21,18 @@ type Model struct {
 	Name, System string
 	MaxTokens    int
 	Think        bool
-	Policy       server.TokenPolicy
+	// AnyName answers to every model's name, and passes over the sampling settings that it does not serve.
+	AnyName bool
+	Policy  Policy
 }
+
+// A Policy draws a reply, and passes its content to write as it comes.
+type Policy interface {
+	Stream(ctx context.Context, call rollout.Call, write func(string)) (rollout.Turn, error)
+}
+
+// Refusal makes a policy's error one that a client does not try again.
+func Refusal(err error) error { return &failure{status: http.StatusBadRequest, Message: err.Error()} }
 
 // A failure is an error as OpenAI shapes it.
 type failure struct {
@@ -101,7 +111,7 @@ func admit(r *http.Request, key string) error {
 }
 
 func (m Model) is(name string) error {
-	if name != m.Name && name != "" {
+	if name != m.Name && name != "" && !m.AnyName {
 		return &failure{
 			status: http.StatusNotFound, Param: new("model"), Code: new("model_not_found"),
 			Message: fmt.Sprintf("the model %q does not exist; this server has %q", name, m.Name),

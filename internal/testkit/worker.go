@@ -129,7 +129,7 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	case "/tokenize":
 		reply["tokens"] = []rune(request.Messages[len(request.Messages)-1].Content)
 	case "/detokenize":
-		reply["prompt"] = fmt.Sprint("#### ", request.Tokens[0]/1000)
+		reply["prompt"], reply["count"] = fmt.Sprint("#### ", request.Tokens[0]/1000), 1
 	case "/v1/completions":
 		w.complete(out, request)
 		return

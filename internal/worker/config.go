@@ -28,6 +28,8 @@ type Config struct {
 	Heartbeat time.Duration
 	// LearnsOnly leaves out the worker's own server.
 	LearnsOnly bool
+	// Overlaps says that it samples during updates too.
+	Overlaps bool
 	// Learner is the URL of a Host to run on.
 	Learner string
 	Ranks   Ranks
@@ -111,6 +113,6 @@ func (c Config) settings(token string) map[string]any {
 	return map[string]any{
 		"token": token, "model": c.Model, "revision": c.Revision, "device": c.Device, "precision": c.Precision,
 		"quant": c.Quant, "memory_gb": c.MemoryGB, "trust_remote_code": c.TrustRemoteCode,
-		"samples": !c.LearnsOnly, "fsdp": c.Ranks.FSDP,
+		"samples": !c.LearnsOnly, "overlaps": c.Overlaps, "fsdp": c.Ranks.FSDP,
 	}
 }

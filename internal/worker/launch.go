@@ -20,7 +20,10 @@ import (
 )
 
 // A child is the worker's process on this machine, or torchrun with a process for each rank.
-type child struct{ *python.Process }
+type child struct {
+	*python.Process
+	nodes int
+}
 
 func startChild(ctx context.Context, config Config, show *display.Display, log io.Writer) (child, error) {
 	interpreter, err := python.Find(ctx, config.Python, func(status string) { show.Printf("%s", status) })
@@ -36,7 +39,7 @@ func startChild(ctx context.Context, config Config, show *display.Display, log i
 		config.Ranks.underTorchrun(cmd)
 	}
 	process, err := python.Start("the worker", cmd, log)
-	return child{process}, err
+	return child{process, config.Ranks.Nodes}, err
 }
 
 func (r Ranks) underTorchrun(cmd *exec.Cmd) {
@@ -59,7 +62,9 @@ func (c child) Ended() error {
 	failed := failedRank.FindAllStringSubmatch(c.Log(), -1)
 	if killed := slices.IndexFunc(failed, func(found []string) bool { return found[2] == "-9" }); killed >= 0 {
 		return c.Failure(fmt.Sprintf("lost rank %s, which was killed, as happens when memory runs out", failed[killed][1]))
-	} else if last := len(failed) - 1; last >= 0 {
+	} else if last := len(failed) - 1; last >= 0 && c.nodes > 1 {
+		return c.Failure(fmt.Sprintf("lost rank %s, or a rank on another node, whose rltool worker has its log", failed[last][1]))
+	} else if last >= 0 {
 		return c.Failure(fmt.Sprintf("lost rank %s (exit status %s)", failed[last][1], failed[last][2]))
 	}
 	return c.Process.Ended()

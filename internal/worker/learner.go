@@ -130,6 +130,8 @@ func (w *Worker) SaveBlank(ctx context.Context, folder string) error {
 
 // WriteGGUF writes model.gguf in a folder: an adapter, or with none the base model.
 func (w *Worker) WriteGGUF(ctx context.Context, adapter, folder string) error {
+	w.converting.Lock() // another machine keeps only a few folders
+	defer w.converting.Unlock()
 	path, err := w.path(ctx, adapter)
 	if err != nil {
 		return err

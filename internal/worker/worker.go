@@ -53,6 +53,7 @@ type Worker struct {
 	url, token string
 	client     *server.Client
 	cancel     context.CancelCauseFunc
+	converting sync.Mutex
 	watching   sync.WaitGroup
 }
 

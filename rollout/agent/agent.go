@@ -2,7 +2,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/rltool/rltool/internal/usage"
@@ -12,27 +17,135 @@ import (
 // Options configure a pattern.
 type Options struct {
 	Tools []rollout.Tool
-	// MaxTurns bounds the replies in an episode.
+	// MaxTurns bounds the replies in one conversation with tools.
 	MaxTurns int
 	// ToolTimeout bounds one call of a tool. Zero means a minute.
 	ToolTimeout time.Duration
+	// Screen, if set, sees each call before it runs, and may change it. The model is shown its error as the result.
+	Screen func(context.Context, rollout.ToolCall) (rollout.ToolCall, error)
+
+	// Specs are agents by name. One with a pattern's name changes that pattern's options.
+	Specs Specs
+	// Outside returns the model that a Spec names, and Program the agent of a name such as "cmd:python3 agent.py".
+	Outside func(name string) (rollout.Policy, error)
+	Program func(name string) (rollout.Agent, error)
+	// Answer reads the answer out of a reply, for a vote. Without it, whole replies are compared.
+	Answer func(reply string) string
 }
 
-// New returns the pattern "direct", which asks once, or "tool", which runs the model's native tool calls.
-func New(name string, options Options) (rollout.Agent, error) {
-	switch name {
-	case "direct":
-		if len(options.Tools) > 0 {
-			return nil, usage.Errorf("the direct agent has no tools; leave --tools out, or use --agent tool")
-		}
-		return direct{}, nil
-	case "tool":
-		if len(options.Tools) == 0 || options.MaxTurns < 2 {
-			return nil, usage.Errorf("the tool agent needs a tool, and --max-turns of 2 or more: one to call and one to answer")
-		}
-		return toolUser(options), nil
+// A pattern is a way to build an agent.
+type pattern struct {
+	build func(b builder, s Spec) (rollout.Agent, error)
+	// fields are those of a Spec that it reads, beside the ones that all do.
+	fields  string
+	prompts prompts
+}
+
+// It is a function because patterns nest, and so refer to it.
+func patterns() map[string]pattern {
+	return map[string]pattern{
+		"direct":  {func(builder, Spec) (rollout.Agent, error) { return direct{}, nil }, "", nil},
+		"tool":    {newToolUser, "", nil},
+		"react":   {newReact, "", reactPrompts},
+		"cot":     {newCoT, "agent", cotPrompts},
+		"plan":    {newPlanner, "agent adviser rounds", planPrompts},
+		"reflect": {newReflector, "agent adviser rounds threshold", reflectPrompts},
+		"router":  {newRouter, "agent adviser routes by threshold", routerPrompts},
+		"vote":    {newVote, "agent samples", nil},
+		"tot":     {newTree, "agent adviser samples search depth beam threshold", treePrompts},
+		"team":    {newTeam, "roles pair rounds stop", teamPrompts},
 	}
-	return nil, usage.Unknown("agent", name, "direct", "tool")
+}
+
+// Patterns lists the built-in ones.
+func Patterns() []string { return slices.Sorted(maps.Keys(patterns())) }
+
+// New returns a pattern, or an agent of the options' Specs.
+func New(name string, options Options) (rollout.Agent, error) {
+	if name == "direct" && len(options.Tools) > 0 {
+		return nil, usage.Errorf("the direct agent has no tools; leave --tools out, or use --agent tool")
+	}
+	return builder{Options: options}.agent(name)
+}
+
+// A builder makes the agents within one. Its path is the names that they are within.
+type builder struct {
+	Options
+	path []string
+}
+
+// agent makes the one of that name. With no name, it is the plain one: with the tools if there are any.
+func (b builder) agent(name string) (rollout.Agent, error) {
+	if name == "" {
+		if name = "direct"; len(b.Tools) > 0 {
+			name = "tool"
+		}
+	}
+	if strings.Contains(name, ":") && b.Program != nil {
+		return b.Program(name)
+	}
+	spec := b.Specs[name]
+	p, known := patterns()[spec.pattern(name)]
+	if _, named := b.Specs[name]; !named && spec.pattern(name) != name || !known {
+		return nil, usage.Unknown("agent", name, slices.Concat(Patterns(), slices.Sorted(maps.Keys(b.Specs)), []string{"cmd:PROGRAM", "lines:PROGRAM"})...)
+	}
+	if slices.Contains(b.path, name) {
+		return nil, usage.Errorf("the agent %s is within itself: %s", name, strings.Join(append(b.path, name), " > "))
+	}
+	b.path = append(slices.Clip(b.path), name)
+	if err := b.keepTools(spec.Tools); err != nil {
+		return nil, err
+	}
+	spec.Prompts = p.prompts.with(spec.Prompts)
+	built, err := p.build(b, spec)
+	if err == nil && spec.System != "" {
+		built = instructed{built, spec.System}
+	}
+	if err != nil || spec.Model == "" {
+		return built, err
+	}
+	if b.Outside == nil {
+		return nil, usage.Errorf("the agent %s names a model, and there are none", name)
+	}
+	policy, err := b.Outside(spec.Model)
+	return outsider{built, policy}, err
+}
+
+// agents makes several, and fails if one does.
+func (b builder) agents(names ...string) (built []rollout.Agent, err error) {
+	for _, name := range names {
+		a, err := b.agent(name)
+		if err != nil {
+			return nil, err
+		}
+		built = append(built, a)
+	}
+	return built, nil
+}
+
+// pair makes a spec's worker, and its adviser, which by default has no tools.
+func (b builder) pair(s Spec) (worker, adviser rollout.Agent, err error) {
+	both, err := b.agents(s.Agent, cmp.Or(s.Adviser, "direct"))
+	if err != nil {
+		return nil, nil, err
+	}
+	return both[0], both[1], nil
+}
+
+func (b *builder) keepTools(names []string) error {
+	if names == nil {
+		return nil
+	}
+	all := b.Tools
+	b.Tools = nil
+	for _, name := range names {
+		tool, err := find(all, name)
+		if err != nil {
+			return fmt.Errorf("the agent %s, whose tools must be among --tools: %w", b.path[len(b.path)-1], err)
+		}
+		b.Tools = append(b.Tools, tool)
+	}
+	return nil
 }
 
 type direct struct{}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rltool/rltool/internal/usage"
@@ -15,6 +16,13 @@ import (
 
 // A toolUser runs the model's tool calls and shows it the results, until it answers.
 type toolUser Options
+
+func newToolUser(b builder, _ Spec) (rollout.Agent, error) {
+	if len(b.Tools) == 0 || b.MaxTurns < 2 {
+		return nil, usage.Errorf("the %s agent needs a tool, and --max-turns of 2 or more: one to call and one to answer", b.path[len(b.path)-1])
+	}
+	return toolUser(b.Options), nil
+}
 
 func (a toolUser) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
 	request := rollout.Request{Messages: slices.Clone(prompt)}
@@ -28,28 +36,53 @@ func (a toolUser) Solve(ctx context.Context, model rollout.Model, prompt []rollo
 		}
 		request.Messages = append(request.Messages, reply.Message)
 		for _, call := range reply.ToolCalls {
-			result, err := a.run(ctx, call)
+			result, err := a.result(ctx, call)
 			if err != nil {
-				result = "Error: " + err.Error()
+				return reply, err
 			}
-			request.Messages = append(request.Messages,
-				rollout.Message{Role: rollout.RoleTool, Content: capped(result), ToolCallID: call.ID, ToolFailed: err != nil})
+			request.Messages = append(request.Messages, result)
 		}
 	}
+}
+
+// result returns a call's outcome for the model to read. It fails only if the tool is unavailable.
+func (a toolUser) result(ctx context.Context, call rollout.ToolCall) (rollout.Message, error) {
+	text, err := a.run(ctx, call)
+	if errors.Is(err, rollout.ErrUnavailable) {
+		return rollout.Message{}, err
+	} else if err != nil {
+		text = "Error: " + err.Error()
+	}
+	return rollout.Message{Role: rollout.RoleTool, Content: capped(text), ToolCallID: call.ID, ToolFailed: err != nil}, nil
 }
 
 func (a toolUser) run(ctx context.Context, call rollout.ToolCall) (string, error) {
 	if call.Malformed != "" {
 		return "", errors.New(call.Malformed)
 	}
+	tool, err := find(a.Tools, call.Name)
+	if err == nil && a.Screen != nil {
+		call.Name = tool.Spec().Name
+		call, err = a.Screen(ctx, call)
+	}
+	if err != nil {
+		return "", err
+	}
+	return a.within(ctx, tool, json.RawMessage(call.Arguments))
+}
+
+// find takes a name in another case, if no tool has it as it is.
+func find(tools []rollout.Tool, name string) (rollout.Tool, error) {
 	var names []string
-	for _, tool := range a.Tools {
-		if tool.Spec().Name == call.Name {
-			return a.within(ctx, tool, json.RawMessage(call.Arguments))
-		}
+	for _, tool := range tools {
 		names = append(names, tool.Spec().Name)
 	}
-	return "", usage.Unknown("tool", call.Name, names...)
+	for _, at := range []int{slices.Index(names, name), slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, name) })} {
+		if at >= 0 {
+			return tools[at], nil
+		}
+	}
+	return nil, usage.Unknown("tool", name, names...)
 }
 
 // within gives up on a tool at its deadline, even on one that ignores its context.

@@ -43,7 +43,7 @@ func (p *anthropicPolicy) Sample(ctx context.Context, call rollout.Call) (rollou
 		if err != nil {
 			return rollout.Turn{}, err
 		}
-		return anthropicTurn(message)
+		return anthropicTurn(message, call)
 	})
 }
 
@@ -104,7 +104,7 @@ func anthropicBlocks(message rollout.Message, place int, ids map[string]string) 
 	return blocks
 }
 
-func anthropicTurn(message *anthropic.Message) (rollout.Turn, error) {
+func anthropicTurn(message *anthropic.Message, asked rollout.Call) (rollout.Turn, error) {
 	if message.StopReason == "" {
 		return rollout.Turn{}, errors.New("the reply is no message of Anthropic's API")
 	}
@@ -121,6 +121,9 @@ func anthropicTurn(message *anthropic.Message) (rollout.Turn, error) {
 			call.ID = block.ID
 			turn.Reply.ToolCalls = append(turn.Reply.ToolCalls, call)
 		}
+	}
+	if kept := keptOf(turn.Reply.Content, asked); kept != turn.Reply.Content {
+		turn.Reply.Content, turn.Reply.CutOff = kept, false
 	}
 	return turn, nil
 }

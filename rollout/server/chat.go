@@ -92,8 +92,8 @@ func newReply(text, finishReason string, call rollout.Call, parse toolParser) (r
 	if err := brokenOff(finishReason); err != nil {
 		return rollout.Reply{}, err
 	}
-	if at := firstOf(text, call.Stop); at < len(text) {
-		text, finishReason = text[:at], "stop"
+	if kept := keptOf(text, call); kept != text {
+		text, finishReason = kept, "stop"
 	}
 	reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: text}, CutOff: finishReason == "length"}
 	if len(call.Tools) > 0 && !reply.CutOff {
@@ -103,6 +103,17 @@ func newReply(text, finishReason string, call rollout.Call, parse toolParser) (r
 		}
 	}
 	return reply, nil
+}
+
+// keptOf returns a text up to where the request ends it. White space alone is not worth a cut, which loses the end-of-turn token.
+func keptOf(whole string, call rollout.Call) string {
+	text := whole[:firstOf(whole, call.Stop)]
+	if call.End != nil {
+		if end := min(max(0, call.End(text)), len(text)); strings.TrimSpace(whole[end:]) != "" {
+			return text[:end]
+		}
+	}
+	return text
 }
 
 func brokenOff(finishReason string) error {

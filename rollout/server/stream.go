@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -59,9 +60,11 @@ func (p TokenPolicy) Stream(ctx context.Context, call rollout.Call, write func(s
 	if turn.Reply, err = newReply(text, finish, call, p.parser()); err != nil {
 		return turn, err
 	}
-	for _, made := range turn.Reply.ToolCalls {
+	for i, made := range turn.Reply.ToolCalls {
+		turn.Reply.ToolCalls[i].ID = "call_" + rand.Text() // clients take them to be unique for good
 		if made.Malformed != "" {
 			turn.Reply.Content, turn.Reply.ToolCalls = text, nil
+			break
 		}
 	}
 	// A reply with calls has its content trimmed.

@@ -93,20 +93,16 @@ func (p TokenPolicy) draw(ctx context.Context, call rollout.Call, prompt []int) 
 // read makes a turn of a draw. The worker spells the ids where the server's text may not be theirs.
 func (p TokenPolicy) read(ctx context.Context, call rollout.Call, d draw) (turn rollout.Turn, err error) {
 	if p.Server != p.Renderer || len(call.Stop) > 0 {
-		type spelling struct {
-			Prompt string
-			Kept   *int
+		if d.text, _, err = p.spell(ctx, d.ids, nil); err != nil {
+			return turn, err
 		}
-		spelt, err := retry(ctx, p.Renderer, func(ctx context.Context) (s spelling, err error) {
-			err = p.Renderer.Post(ctx, "/detokenize", map[string]any{"tokens": d.ids, "stop": append([]string{}, call.Stop...)}, &s)
-			return s, err
-		})
+	}
+	if kept := keptOf(d.text, call); kept != d.text {
+		_, count, err := p.spell(ctx, d.ids, &kept)
 		if err != nil {
 			return turn, err
 		}
-		if d.text = spelt.Prompt; spelt.Kept != nil {
-			d.ids, d.finish, turn.AtStop = d.ids[:*spelt.Kept], "stop", true
-		}
+		d.ids, d.text, d.finish, turn.AtStop = d.ids[:min(count, len(d.ids))], kept, "stop", true
 	}
 	turn.SampledIDs, turn.Tokens = d.ids, len(d.ids)
 	if len(d.logprobs) >= len(d.ids) && !slices.Contains(d.logprobs[:len(d.ids)], nil) {
@@ -117,6 +113,18 @@ func (p TokenPolicy) read(ctx context.Context, call rollout.Call, d draw) (turn 
 	}
 	turn.Reply, err = newReply(d.text, d.finish, call, p.parser())
 	return turn, err
+}
+
+// spell returns a reply's text, and how many of its ids it takes to spell a prefix of that.
+func (p TokenPolicy) spell(ctx context.Context, ids []int, prefix *string) (text string, count int, err error) {
+	var spelling struct {
+		Prompt string
+		Count  int
+	}
+	_, err = retry(ctx, p.Renderer, func(ctx context.Context) (any, error) {
+		return nil, p.Renderer.Post(ctx, "/detokenize", map[string]any{"tokens": ids, "reply": true, "prefix": prefix}, &spelling)
+	})
+	return spelling.Prompt, spelling.Count, err
 }
 
 func (p TokenPolicy) render(ctx context.Context, call rollout.Call) ([]int, error) {

@@ -6,10 +6,11 @@ from threading import Thread
 
 from .parent import Parent, exit_with_parent
 from .protocol import Refusal, Settings
-from .startup import hide_package, long_lived, under_torchrun
+from .startup import die_with_torchrun, hide_package, long_lived, under_torchrun
 
 
 def main() -> None:
+    die_with_torchrun()
     parent = Parent()
     # Ranks share standard input, so the others get the settings from rank 0 before they watch it.
     line = sys.stdin.readline() if os.environ.get("RANK", "0") == "0" or not under_torchrun() else ""

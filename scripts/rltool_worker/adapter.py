@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn.functional import linear
 from trl.trainer.utils import disable_dropout_in_model
 
+from . import whole
 from .models import Base
 from .protocol import LearnerSettings, Refusal
 
@@ -23,7 +24,9 @@ Weights = dict[str, Tensor]
 def adapted(base: Base, settings: LearnerSettings) -> Any:
     torch.manual_seed(settings.seed)
     model: Any
-    if settings.init:
+    if settings.lora_rank == 0:
+        model = whole.load(base, settings.init)
+    elif settings.init:
         model = PeftModel.from_pretrained(base.load(), Path(settings.init), is_trainable=True)
         model.peft_config["default"].base_model_name_or_path = base.name
         if isinstance(model.get_output_embeddings(), LoraLayer):
@@ -57,8 +60,10 @@ def add_in_place(layer: Any, x: Tensor) -> Tensor:
     return y.view(*x.shape[:-1], -1)
 
 
-def read(folder: str, like: Weights) -> Weights:
-    """Returns a saved adapter's weights, or with no folder those that leave the base as it is."""
+def read(base: Base, folder: str, like: Weights) -> Weights:
+    """Returns the saved values of the weights that are trained, or with no folder those that give the base model."""
+    if not any("lora_" in name for name in like):
+        return {name: weight.data for name, weight in whole.load(base, folder).named_parameters()}
     if not folder:
         return {name: torch.zeros_like(weight) for name, weight in like.items()}
     saved = load_file(Path(folder) / "adapter_model.safetensors")

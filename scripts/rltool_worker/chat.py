@@ -82,13 +82,12 @@ class Chat:
     def decode(self, ids: list[int]) -> str:
         return str(self.tokenizer.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False))
 
-    def cut(self, ids: list[int], stops: list[str]) -> tuple[str, int | None]:
-        """Returns a reply's text. If a stop string ends it, it also returns how many ids it takes to spell that."""
-        text = self.decode(ids[:-1] if ids and ids[-1] in self.stop_ids else ids)
-        if not (found := any_of(stops).search(text)):
-            return text, None
-        text = text[: found.start()]
-        return text, bisect_left(range(len(ids)), True, key=lambda n: self.decode(ids[:n]).startswith(text.rstrip()))
+    def decode_reply(self, ids: list[int]) -> str:
+        return self.decode(ids[:-1] if ids and ids[-1] in self.stop_ids else ids)
+
+    def count_spelling(self, ids: list[int], prefix: str) -> int:
+        """Returns the fewest leading ids that spell the prefix. White space at its end may belong to the next token."""
+        return bisect_left(range(len(ids)), True, key=lambda n: self.decode(ids[:n]).startswith(prefix.rstrip()))
 
     def text(self, conversation: Conversation, messages: list[Message], ended: bool = False) -> str:
         messages, tools = [self.escape(message) for message in messages], as_text(conversation.tools, self.special)

@@ -12,7 +12,7 @@ from huggingface_hub import constants as hub_constants
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, GenerationConfig
 
-from . import download, gguf_file, hardware, models
+from . import download, gguf_file, hardware, models, whole
 from .chat import Chat
 from .memory import LEAST_SPARE, Shape
 from .parent import Parent, exit_with_parent
@@ -32,6 +32,7 @@ class Exporter:
             job.model, lambda done, total: tell(download={"done": done, "total": total}), revision=job.revision
         )
         hub_constants.HF_HUB_OFFLINE = True
+        self.is_whole = whole.is_model(Path(job.adapter))
         self.config = models.read_config(job.model, self.folder, job.trust_remote_code)
         self.chat = Chat(self.folder, job.trust_remote_code)
         if not self.chat.native_format and job.probes[0].tools:
@@ -44,10 +45,14 @@ class Exporter:
             gguf_file.check_writable(self.config, self.chat)
         self.check_memory()
         self.tell(status="Asking the trained model the probe prompts")
-        self.model = self.adapted(self.load(self.folder), self.job.adapter)
+        trained = Path(self.job.adapter)
+        self.model = self.load(trained) if self.is_whole else self.adapted(self.load(self.folder), self.job.adapter)
         self.probe = Probe(self.model, [self.chat.render(probe) for probe in self.job.probes], self.chat.stop_ids)
-        with self.model.disable_adapter():
-            change = self.probe.distance(self.model)
+        if self.is_whole:
+            change = self.probe.distance(self.load(self.folder))
+        else:
+            with self.model.disable_adapter():
+                change = self.probe.distance(self.model)
         self.tell(status="Writing the export, and loading it back")
         return {
             "distance": {"adapter": self.adapter, "merged": self.merged, "gguf": self.gguf}[self.job.format](),
@@ -58,6 +63,9 @@ class Exporter:
             "texts": [self.text(conversation) for conversation in self.job.render],
         }
 
+    def plain(self) -> Any:
+        return self.model if self.is_whole else self.model.merge_and_unload()
+
     def adapter(self) -> float:
         config = self.model.peft_config["default"]
         config.base_model_name_or_path, config.revision = self.job.model, self.job.revision or None
@@ -66,7 +74,7 @@ class Exporter:
         return self.checked(self.adapted(self.model.unload(), str(self.out)), "adapter")
 
     def merged(self) -> float:
-        self.model = self.model.merge_and_unload()
+        self.model = self.plain()
         # The base's own settings, such as a penalty on repeats, are not those of training.
         stops, padding = sorted(self.chat.stop_ids), self.chat.tokenizer.pad_token_id
         self.model.generation_config = GenerationConfig(eos_token_id=stops, pad_token_id=padding)
@@ -79,7 +87,7 @@ class Exporter:
         return self.checked(self.load(self.out), "merged")
 
     def gguf(self) -> float:
-        model, path, kind = self.model.merge_and_unload(), self.out / "model.gguf", self.job.gguf_type
+        model, path, kind = self.plain(), self.out / "model.gguf", self.job.gguf_type
         wide = gguf_file.needing_fp32(self.probe.peak_inputs(model))
         # Coarser types could hide a lost adapter in their rounding, so each is made from an f16 file that has passed.
         gguf_file.write(model, self.chat, path, "f16", wide)

@@ -54,7 +54,7 @@ def choose(device: str, precision: str, memory_gb: float = 0, ranks: Ranks = ALO
         raise Refusal(f"--device {device}: PyTorch finds no such device here; choose from: {', '.join(usable)}")
     if device == "mps" and ranks.count > 1:
         raise Refusal("several ranks cannot share MPS; leave --nproc out, or give --device cpu")
-    if device == "cuda" and ranks.local_count > len(ranks.gpus):
+    if device == "cuda" and ranks.count > 1 and ranks.local_count > len(ranks.gpus):
         raise Refusal(f"--nproc {ranks.local_count} needs a GPU for each rank, and there are {len(ranks.gpus)}")
     if precision == "auto":
         precision = "bf16" if bf16_pays(device) else "fp32"

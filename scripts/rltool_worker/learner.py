@@ -1,4 +1,4 @@
-"""Applies one of TRL's losses to a LoRA adapter. It knows no reward and no advantage formula."""
+"""Applies one of TRL's losses to a LoRA adapter, or to all weights. It knows no reward and no advantage."""
 
 import gc
 import math
@@ -34,7 +34,9 @@ class Tally:
 
 class Learner:
     def __init__(self, base: Base, tokenizer: Any, settings: LearnerSettings) -> None:
-        self.hardware, self.packed, self.settings = base.hardware, base.fast, settings
+        self.base, self.hardware, self.settings = base, base.hardware, settings
+        self.packed = base.fast and settings.lora_rank > 0  # the packed pass gives the LM head no gradient
+        self.tokenizer = tokenizer
         self.sharded, self.pairs = base.sharded, settings.loss.loss_type == "dpo"
         self.tokens_that_fit = base.plan.tokens_that_fit(settings.lora_rank)
         self.model = adapter.adapted(base, settings)
@@ -48,8 +50,11 @@ class Learner:
 
     def held(self) -> LearnerSettings:
         """The settings as PEFT and TRL hold them, for rltool to compare with what it sent."""
-        lora, loss = self.model.peft_config["default"], self.settings.loss.model_copy(update=self.loss.held())
-        return self.settings.model_copy(update={"lora_rank": lora.r, "lora_alpha": lora.lora_alpha, "loss": loss})
+        held: dict[str, Any] = {"loss": self.settings.loss.model_copy(update=self.loss.held())}
+        if self.settings.lora_rank:
+            lora = self.model.peft_config["default"]
+            held |= {"lora_rank": lora.r, "lora_alpha": lora.lora_alpha}
+        return self.settings.model_copy(update=held)
 
     def update(self, batch: Batch) -> UpdateStats:
         stats = self.accumulate(batch)
@@ -132,7 +137,7 @@ class Learner:
     def score(self, rows: list[Row], folder: str | None = None) -> list[list[float]]:
         """Returns the logprobs of each row's trained tokens, under a saved adapter if one is named."""
         if folder is not None:
-            with adapter.swapped(self.weights, adapter.read(folder, self.weights)):
+            with adapter.swapped(self.weights, adapter.read(self.base, folder, self.weights)):
                 return self.score(rows)
         found: dict[int, list[float]] = {}
         for some, _ in self.micro_batches(rows, pairs=False):
@@ -150,7 +155,7 @@ class Learner:
 
     def scores(self, rows: list[Row], padded: Padded) -> Scores:
         pulse.beat()
-        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.model.dtype == torch.bfloat16):
+        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.hardware.precision == "bf16"):
             if self.packed:
                 flat = packing.score(self.model.get_base_model(), rows)
                 return Scores(*(torch.zeros_like(padded.sampler).masked_scatter(padded.trained, s) for s in flat))
@@ -168,9 +173,13 @@ class Learner:
         state = self.optimizer.state
         moments = {f"{name}.{key}": t for name, p in self.weights.items() for key, t in state.get(p, {}).items()}
         try:
-            # Left to decide about the embeddings, PEFT would ask the Hub at every save.
-            self.model.save_pretrained(folder, save_embedding_layers=False)
-            (folder / "README.md").unlink()  # PEFT's blank form for a model card
+            if self.settings.lora_rank:
+                # Left to decide about the embeddings, PEFT would ask the Hub at every save.
+                self.model.save_pretrained(folder, save_embedding_layers=False)
+                (folder / "README.md").unlink()  # PEFT's blank form for a model card
+            else:
+                self.model.save_pretrained(folder)
+                self.tokenizer.save_pretrained(folder)
             save_file(moments, folder / "optimizer.safetensors")
         except (OSError, SafetensorError) as error:
             shutil.rmtree(folder, ignore_errors=True)  # on a full disk, rltool needs that room to stop cleanly
@@ -178,11 +187,11 @@ class Learner:
 
     def save_blank(self, folder: Path) -> None:
         """Saves an adapter of the same shape that changes nothing."""
-        with adapter.swapped(self.weights, adapter.read("", self.weights)):
+        with adapter.swapped(self.weights, adapter.read(self.base, "", self.weights)):
             self.model.save_pretrained(folder, save_embedding_layers=False)
 
     def load(self, folder: Path | str) -> None:
-        adapter.assign(self.weights, adapter.read(str(folder), self.weights))
+        adapter.assign(self.weights, adapter.read(self.base, str(folder), self.weights))
         places = {name: place for place, name in enumerate(self.weights)}
         state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
         for key, moment in load_file(Path(folder, "optimizer.safetensors")).items():

@@ -55,7 +55,7 @@ class Learners:
         return stats
 
     def load(self, folder: str) -> None:
-        with self.ranks.shared(folder, "optimizer.safetensors") as copy:
+        with self.ranks.shared(folder, optimizer=True) as copy:
             self.own.load(copy)
 
     def score(self, rows: list[Row], folder: str) -> list[list[float]]:

@@ -1,5 +1,6 @@
 """TRL's trainers, which supply only compute_loss. Each is handed logprobs in place of a forward pass."""
 
+import copy
 import math
 import tempfile
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any, Protocol
 
 import torch
 from datasets import Dataset
+from peft import PeftModel
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from trl.trainer.dpo_config import DPOConfig
@@ -168,8 +170,11 @@ class PreferenceLoss(DPOTrainer):
     def __init__(self, model: Any, tokenizer: Any, settings: LossSettings) -> None:
         config = DPOConfig(**common_config(model), beta=settings.beta)
         data = Dataset.from_dict({"prompt": ["a"], "chosen": ["b"], "rejected": ["c"]})
-        super().__init__(model=model, args=config, processing_class=tokenizer, train_dataset=data)
-        model.delete_adapter("ref")  # the learner keeps the reference
+        # The learner keeps the reference. Given none, TRL would add an adapter, or load a second model.
+        stand_in = None if isinstance(model, PeftModel) else copy.copy(model)
+        super().__init__(model=model, ref_model=stand_in, args=config, processing_class=tokenizer, train_dataset=data)
+        if stand_in is None:
+            model.delete_adapter("ref")
         self.precompute_ref_logps = True
 
     def _prepare_dataset(self, dataset: Any, *_: Any, **__: Any) -> Any:

@@ -1,6 +1,6 @@
 """Divides the memory between the weights, the sampler and the learner, or refuses a model that cannot fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from .protocol import Refusal
 QUANTISED_BYTES = {"8bit": 1.0, "4bit": 0.5625}  # 4 bits, and an fp32 scale for each block of 64
 LEAST_SPARE = 0.5e9  # for some keys and values, and one checkpointed row
 ADAPTER_BYTES = 24  # an fp32 weight, its gradient, Adam's two moments, and two versions on the server
+WHOLE_BYTES = 20  # the same, with one other copy: the reference, or a version that is being scored
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,20 @@ class Plan:
     shape: Shape
     itemsize: int
 
+    def overlapping(self) -> "Plan":
+        """The plan where they do not take turns."""
+        copy = self.shape.weight_bytes(self.itemsize, "none")
+        merge = self.merge and 2 * copy < self.room_bytes
+        return replace(self, merge=merge, room_bytes=self.room_bytes - copy * merge)
+
     def tokens_that_fit(self, lora_rank: int) -> int:
         """The tokens of a micro-batch whose activations fit without checkpointing."""
         adapter = self.shape.linear_features * lora_rank * ADAPTER_BYTES
+        if lora_rank == 0 and (adapter := int(self.shape.weight_bytes(WHOLE_BYTES, "none"))) > self.room_bytes:
+            raise Refusal(
+                f"training all weights needs {adapter / 1e9:.1f} GB, and {self.room_bytes / 1e9:.1f} GB are left "
+                "for learning; use --lora-rank 16, or a smaller --model"
+            )
         if adapter > self.room_bytes:
             raise Refusal(
                 f"an adapter of rank {lora_rank} and its optimizer need {adapter / 1e9:.1f} GB, and "

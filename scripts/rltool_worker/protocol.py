@@ -29,6 +29,7 @@ class Settings(Strict):
     memory_gb: float
     trust_remote_code: bool
     samples: bool  # false where another server does
+    overlaps: bool  # sampling goes on during updates
     fsdp: bool
 
 
@@ -130,8 +131,8 @@ class Tokenize(Conversation):
 class Detokenize(Strict):
     model: str = ""
     tokens: list[int]
-    # If given, the tokens are a reply. It ends before the first of these, and its end-of-turn token is not shown.
-    stop: list[str] | None = None
+    reply: bool = False  # then an end-of-turn token is not shown
+    prefix: str | None = None  # of the text, whose tokens are to be counted
 
 
 class Sampling(Strict):

@@ -18,7 +18,6 @@ from .startup import under_torchrun
 T = TypeVar("T")
 
 IDLE = timedelta(days=30)  # a rank waits for its next order for as long as sampling and scoring take
-ADAPTER_FILES = ["adapter_config.json", "adapter_model.safetensors"]
 
 
 @dataclass(frozen=True)
@@ -80,14 +79,15 @@ class Ranks:
             weight.grad = total.view_as(weight)
 
     @contextmanager
-    def shared(self, folder: str, *more: str) -> Iterator[str]:
+    def shared(self, folder: str, optimizer: bool = False) -> Iterator[str]:
         """Yields a folder with rank 0's adapter, since another machine may not see that one."""
         if not folder or self.count == 1:
             yield folder
             return
-        names = [] if self.rank else [*ADAPTER_FILES, *more]
+        files = [] if self.rank else [*Path(folder).glob("*config.json"), *Path(folder).glob("*model*.safetensors*")]
+        files += [Path(folder, "optimizer.safetensors")] if optimizer and not self.rank else []
         with tempfile.TemporaryDirectory() as copy:
-            for name, content in self.broadcast({name: Path(folder, name).read_bytes() for name in names}).items():
+            for name, content in self.broadcast({file.name: file.read_bytes() for file in files}).items():
                 Path(copy, name).write_bytes(content)
             yield copy
 

@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, StreamingResponse
 
 from . import protocol, pulse
+from .chat import any_of
 from .decoders import Sequence
 from .protocol import Refusal
 from .sampler import Sampler
@@ -63,8 +64,11 @@ def add_sampling(app: FastAPI, worker: Worker, sampler: Sampler) -> None:
             await wrap_future(sequence.done)
         finally:
             hanging_up.cancel()
-        text, kept = chat.cut(sequence.sampled, stops)
-        return text, "stop" if kept is not None or sequence.tokens[-1] in chat.stop_ids else "length"
+        text = chat.decode_reply(sequence.sampled)
+        stopped = any_of(stops).search(text)
+        if stopped or sequence.tokens[-1] in chat.stop_ids:
+            return text[: stopped.start()] if stopped else text, "stop"
+        return text, "length"
 
     def reply(sequence: Sequence, **choice: Any) -> Reply:
         total, sampled = len(sequence.tokens), len(sequence.logprobs)
@@ -104,10 +108,8 @@ def add_rendering(app: FastAPI, worker: Worker) -> None:
 
     @app.post("/detokenize")
     async def detokenize(request: protocol.Detokenize) -> Reply:
-        if request.stop is None:
-            return {"prompt": chat.decode(request.tokens)}
-        text, kept = chat.cut(request.tokens, request.stop)
-        return {"prompt": text, "kept": kept}
+        text = chat.decode_reply(request.tokens) if request.reply else chat.decode(request.tokens)
+        return {"prompt": text, "count": chat.count_spelling(request.tokens, request.prefix or "")}
 
     @app.post("/gguf")
     async def convert(request: protocol.Conversion) -> None:

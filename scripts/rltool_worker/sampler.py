@@ -1,11 +1,13 @@
 """The built-in server's loop: admit requests, decode a token for each, and hand back those that end."""
 
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from . import whole
 from .decoders import BatchDecoder, Decoder, PlainDecoder, Sequence
 from .models import Base
 from .projection import Lora, Projections
@@ -18,16 +20,29 @@ class Sampler:
     """Only `request` may be called from another thread than the one that steps."""
 
     def __init__(self, base: Base, stop_ids: set[int]) -> None:
-        model = base.load()
-        self.base_name, self.stop_ids, self.vocabulary = base.name, stop_ids, base.config.vocab_size
+        self.base, self.base_name = base, base.name
+        self.stop_ids, self.vocabulary = stop_ids, base.config.vocab_size
         self.max_batch = MAX_BATCH[base.hardware.device]
+        self.build(base)
+        # A folder is a whole model, which is read when it is first asked for.
+        self.adapters: dict[str, Lora | Path] = {base.name: {}}
+        self.in_use: Lora | Path | None = None
+        self.waiting: list[Sequence] = []
+
+    def build(self, base: Base) -> None:
+        model, self.built_from = base.load(), base.folder
         self.projections = Projections(model, merge=base.fast and base.plan.merge)
         self.decoder: Decoder = (
             BatchDecoder(model, base.plan.kv_bytes, self.max_batch) if base.fast else PlainDecoder(model)
         )
-        self.adapters: dict[str, Lora] = {base.name: {}}
-        self.in_use: Lora | None = None
-        self.waiting: list[Sequence] = []
+
+    def use(self, version: Lora | Path) -> None:
+        base = replace(self.base, folder=version) if isinstance(version, Path) else self.base
+        if base.folder != self.built_from:
+            self.build(base)
+        self.projections.use({} if isinstance(version, Path) else version)
+        self.decoder.forget()
+        self.in_use = version
 
     def request(self, prompt: list[int], sampling: Sampling) -> Sequence:
         limit = self.decoder.max_length
@@ -42,7 +57,7 @@ class Sampler:
     def load_adapter(self, name: str, folder: Path) -> None:
         if name in self.adapters:
             raise Refusal(f"an adapter named {name} is already loaded")
-        self.adapters[name] = self.projections.read(folder)
+        self.adapters[name] = folder if whole.is_model(folder) else self.projections.read(folder)
 
     def unload_adapter(self, name: str) -> None:
         if name == self.base_name or self.adapters.pop(name, None) is None:
@@ -94,9 +109,7 @@ class Sampler:
             if lora is not self.in_use:
                 if self.decoder.running:
                     return  # a turn finishes on the version that it began with
-                self.projections.use(lora)
-                self.decoder.forget()
-                self.in_use = lora
+                self.use(lora)
             if self.decoder.admit(sequence):
                 self.waiting.remove(sequence)
 

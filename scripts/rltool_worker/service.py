@@ -29,7 +29,8 @@ def serve(parent: Parent, settings: Settings, ranks: Ranks) -> None:
     base = Base.open(settings.model, folder, chosen, settings.quant, settings.trust_remote_code, settings.fsdp)
     folder = download.fetch(settings.model, report, revision=settings.revision)
     hub_constants.HF_HUB_OFFLINE = True  # or bitsandbytes, which PEFT imports, would fetch a kernel and run it
-    worker = Worker(replace(base, folder=folder), settings.samples and ranks.rank == 0)
+    plan = base.plan.overlapping() if settings.samples and settings.overlaps else base.plan
+    worker = Worker(replace(base, folder=folder, plan=plan), settings.samples and ranks.rank == 0)
     ranks.gather(lambda: None)  # the port is reported once all have loaded
     if ranks.rank:
         worker.learners.follow()

@@ -1,7 +1,9 @@
 """What comes before the libraries are imported, and shortens that."""
 
+import ctypes
 import gc
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,3 +28,9 @@ def hide_package(name: str) -> None:
 
 def under_torchrun() -> bool:
     return "TORCHELASTIC_RUN_ID" in os.environ
+
+
+def die_with_torchrun() -> None:
+    """torchrun gives each rank a session of its own, which the killing of its process group does not reach."""
+    if under_torchrun() and sys.platform == "linux":
+        ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG

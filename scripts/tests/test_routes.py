@@ -78,3 +78,17 @@ def test_a_client_that_hangs_up_ends_its_sequence(tiny_base):
     asyncio.run(hang_up())
     assert sequence.abandoned
     assert len(sequence.sampled) < 1000
+
+
+def test_a_stop_string_ends_sampling_and_its_ids_can_be_cut(client):
+    hello = client.post("/tokenize", json={"messages": HELLO}).json()["tokens"]
+    text = client.post("/detokenize", json={"tokens": hello}).json()["prompt"]
+    count = client.post("/detokenize", json={"tokens": hello, "prefix": text[: text.index("llo")]}).json()["count"]
+    assert client.post("/detokenize", json={"tokens": hello[:count]}).json()["prompt"].endswith("\nHe")
+
+    request = {"model": "llama", "prompt": [1, 2], "max_tokens": 60, "seed": 1}
+    whole = client.post("/v1/completions", json=request).json()["choices"][0]
+    stop = next(c for c in whole["text"][3:] if c.isascii() and c.isalnum())
+    cut = client.post("/v1/completions", json={**request, "stop": [stop]}).json()["choices"][0]
+    assert (cut["text"], cut["finish_reason"]) == (whole["text"].partition(stop)[0], "stop")
+    assert len(cut["token_ids"]) < len(whole["token_ids"])

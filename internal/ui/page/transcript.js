@@ -28,7 +28,7 @@ function transcriptOf(episode, treatment) {
   const blocks = turns.flatMap((turn, i) => {
     const trained = treatment && turn.trained;
     const input = (turn.input ?? []).filter((m) => i > 0 || m.content !== episode.problem.question);
-    const role = `${episode.given ? "reply" : "model"} · ${turn.tokens} tokens${trained ? ", trained" : ""}${turn.reply.cut_off ? ", cut off" : ""}`;
+    const role = `${episode.given ? "reply" : turn.outside ? turn.model : "model"} · ${turn.tokens} tokens${trained ? ", trained" : ""}${turn.reply.cut_off ? ", cut off" : ""}`;
     return [
       ...input.map((m) => messageBlock(m, m.role === "tool" ? "tool result" : m.role, m.role === "tool" ? "tool" : "")),
       messageBlock(turn.reply, role, trained ? `trained ${treatment}` : "", i === last && graded ? graded : turn.reply.content),
@@ -45,6 +45,7 @@ function episodeCard(episode, run, caption) {
     el("h3", "", el("span", "", CLASSES[classOf(episode)]), el("span", "", caption ?? (episode.given ? "" : `advantage ${signed(episode.advantage)}`))),
     parts.length > 0 && el("p", "muted", `reward ${+episode.reward.toFixed(3)}: ${parts.join(", ")}`),
     transcriptOf(episode, caption ? "" : treatmentOf(episode, run)),
+    (episode.guards ?? []).filter((r) => r.verdict !== "allow").map((r) => el("p", "failed text", `Guard ${r.guard}, on the ${r.on}: ${r.verdict}, because ${r.reason}.`)),
     episode.answer && el("p", "muted text", `Read as ${episode.answer}, by the rule "${episode.rule}".`),
     episode.error && el("p", "failed text", episode.error));
 }

@@ -12,11 +12,11 @@ const (
 	mostSkipsInARow = 3
 )
 
-// A guard notices the updates that would otherwise draw a believable curve.
-type guard struct{ skips int }
+// A sentry notices the updates that would otherwise draw a believable curve.
+type sentry struct{ skips int }
 
 // admit counts an update, and fails if the run should not go on from it.
-func (g *guard) admit(stats worker.UpdateStats, stale bool) error {
+func (g *sentry) admit(stats worker.UpdateStats, stale bool) error {
 	if g.skips++; !stats.Skipped {
 		g.skips = 0
 	}

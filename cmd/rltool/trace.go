@@ -1,0 +1,64 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/rollout"
+)
+
+// printEpisode leaves out the messages that the user has seen, and the whole trace if a guardrail has held any of it back.
+func printEpisode(ctx context.Context, out io.Writer, episode rollout.Episode, seen []rollout.Message, asJSON bool) error {
+	if episode.Stop == rollout.StopFailed {
+		return cmp.Or(context.Cause(ctx), errors.New(episode.Error))
+	}
+	objections := slices.DeleteFunc(slices.Clone(episode.Rulings), func(r rollout.Ruling) bool { return r.Verdict == "allow" })
+	messages := []rollout.Message{}
+	var used eval.Usage
+	for _, turn := range episode.Turns {
+		if used = used.With(turn); !slices.ContainsFunc(objections, func(r rollout.Ruling) bool { return r.On == "output" && !r.Approved }) {
+			messages = append(append(messages, turn.Input...), turn.Reply.Message)
+		}
+	}
+	if asJSON {
+		return printJSON(out, map[string]any{
+			"answer": episode.Output, "turns": len(episode.Turns), "tool_calls": len(episode.ToolCalls()), "stop": episode.Stop,
+			"messages": messages, "models": used, "guards": episode.Rulings,
+		})
+	}
+	last := ""
+	for i, message := range messages {
+		if i < len(seen) && message.Content == seen[i].Content {
+			continue
+		}
+		if last = strings.TrimSpace(message.Content); last != "" {
+			printMessage(out, message.Role, message.Content)
+		}
+		for _, call := range message.ToolCalls {
+			printMessage(out, "call", call.Name+" "+call.Arguments)
+		}
+	}
+	for _, r := range objections {
+		printMessage(out, "guard", fmt.Sprintf("%s, on the %s: %s, because %s", r.Guard, r.On, r.Verdict, r.Reason))
+	}
+	switch {
+	case episode.Stop == rollout.StopCutOff:
+		fmt.Fprintln(out, "No answer: the reply was cut off. Raise --max-tokens, or shorten the question.")
+	case episode.Stop == rollout.StopToolCall:
+		fmt.Fprintln(out, "No answer: the model was still calling tools. Raise --max-turns.")
+	case strings.TrimSpace(episode.Output) != last:
+		printMessage(out, "answer", episode.Output)
+	}
+	return nil
+}
+
+func printMessage(out io.Writer, role, text string) {
+	fmt.Fprintf(out, "%-10s %s\n", display.Plain(role), strings.ReplaceAll(display.Plain(text), "\n", "\n           "))
+}

@@ -1,0 +1,173 @@
+package program
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sashabaranov/go-openai"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/testkit"
+	"github.com/rltool/rltool/rollout"
+)
+
+// The test binary is also the program. Its question says what to do.
+func TestMain(m *testing.M) {
+	switch os.Args[len(os.Args)-1] {
+	case "once":
+		fmt.Println(act(string(testkit.Must(io.ReadAll(os.Stdin))), os.Getenv("OPENAI_BASE_URL"), os.Getenv("OPENAI_API_KEY")))
+		_ = os.WriteFile(os.Getenv("RLTOOL_REWARD_FILE"), []byte("0.25\n"), 0o644)
+	case "resident":
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println("a library's chatter") {
+			var e episodeLine
+			_ = json.Unmarshal(lines.Bytes(), &e)
+			go func() {
+				_ = json.NewEncoder(os.Stdout).Encode(map[string]any{"id": e.ID, "reply": act(e.Question, e.BaseURL, e.APIKey), "reward": 0.25})
+			}()
+		}
+	default:
+		m.Run()
+	}
+}
+
+func act(question, url, key string) string {
+	config := openai.DefaultConfig(key)
+	config.BaseURL = url
+	client := openai.NewClientWithConfig(config)
+	request := openai.ChatCompletionRequest{
+		Model: "gpt-anything", Messages: []openai.ChatCompletionMessage{{Role: "user", Content: question}},
+		Tools: []openai.Tool{{Type: "function", Function: &openai.FunctionDefinition{Name: "add"}}},
+	}
+	switch question {
+	case "crash", "hang":
+		child := exec.Command("sleep", "600")
+		_ = child.Start()
+		if fmt.Fprintln(os.Stderr, "last words from pid", child.Process.Pid); question == "hang" {
+			time.Sleep(time.Hour)
+		}
+		os.Exit(3)
+	case "tell":
+		return url + " " + key + " " + strings.Join(os.Environ(), " ")
+	case "parallel":
+		var both sync.WaitGroup
+		for range 2 {
+			both.Go(func() { _, _ = client.CreateChatCompletion(context.Background(), request) })
+		}
+		both.Wait()
+	}
+	for {
+		stream, err := client.CreateChatCompletionStream(context.Background(), request)
+		if err != nil {
+			return "swallowed: " + err.Error()
+		}
+		reply := openai.ChatCompletionMessage{Role: "assistant"}
+		for chunk, err := stream.Recv(); err == nil; chunk, err = stream.Recv() {
+			reply.Content, reply.ToolCalls = reply.Content+chunk.Choices[0].Delta.Content, append(reply.ToolCalls, chunk.Choices[0].Delta.ToolCalls...)
+		}
+		if request.Messages = append(request.Messages, reply); reply.ToolCalls == nil {
+			return reply.Content
+		}
+		for i, call := range reply.ToolCalls {
+			reply.ToolCalls[i].Function.Arguments = strings.ReplaceAll(call.Function.Arguments, " ", "") // as frameworks do
+			request.Messages = append(request.Messages, openai.ChatCompletionMessage{Role: "tool", Content: "ran", ToolCallID: call.ID})
+		}
+	}
+}
+
+const add = `<tool_call>{"name": "add", "arguments": {"a": 1}}</tool_call>`
+
+func eachKind(t *testing.T, options Options, test func(t *testing.T, solve func(question string) (rollout.Episode, *testkit.Letters))) {
+	for _, name := range []string{"cmd:%s once", "lines:%s resident"} {
+		t.Run(name[:3], func(t *testing.T) {
+			options.MaxTurns = 3
+			a := testkit.Must(Open(fmt.Sprintf(name, os.Args[0]), options))
+			defer a.Close()
+			test(t, func(question string) (rollout.Episode, *testkit.Letters) {
+				policy := testkit.NewLetters(t, func(prompt string) string {
+					if _, results, called := strings.Cut(prompt, "[tool]"); called && question != "loop" {
+						return strings.TrimSuffix(results, "[assistant]")
+					}
+					return map[string]string{"ramble": "6..."}[question] + map[bool]string{true: add + add}[question != "ramble"]
+				})
+				runner := rollout.Runner{Agent: a, Policy: policy, Sampling: rollout.Sampling{MaxTokens: 99}}
+				return runner.Episode(t.Context(), dataset.Problem{Question: question, Gold: "the-gold"}, 0), policy
+			})
+		})
+	}
+}
+
+func TestAProgramsCallsAreRecordedTokenForToken(t *testing.T) {
+	eachKind(t, Options{}, func(t *testing.T, solve func(string) (rollout.Episode, *testkit.Letters)) {
+		for question, turns := range map[string]int{"add": 2, "parallel": 4} {
+			episode, policy := solve(question)
+			if episode.Output != "ran[tool]ran" || len(policy.Trained(t, episode)) != turns || episode.Turns[turns-1].Parent < 0 || *episode.OwnReward != 0.25 {
+				t.Errorf("got %+v", episode)
+			}
+		}
+		for question, stop := range map[string]rollout.Stop{"loop": rollout.StopToolCall, "ramble": rollout.StopCutOff} {
+			if episode, _ := solve(question); episode.Stop != stop || episode.Output != "" {
+				t.Errorf("%s gave %+v", question, episode)
+			}
+		}
+	})
+}
+
+func TestTheKeyExpiresAndTheGoldIsNeverShown(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "the-users-own")
+	eachKind(t, Options{}, func(t *testing.T, solve func(string) (rollout.Episode, *testkit.Letters)) {
+		episode, _ := solve("tell")
+		told := strings.Fields(episode.Output)
+		request := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, told[0]+"/models", nil))
+		request.Header.Set("Authorization", "Bearer "+told[1])
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusUnauthorized || strings.Contains(episode.Output, "the-gold") || strings.Contains(episode.Output, "the-users-own") {
+			t.Errorf("got %s, after %s", response.Status, episode.Output)
+		}
+	})
+}
+
+func TestACrashOrHangIsAnErrorAndLeavesNoProcess(t *testing.T) {
+	eachKind(t, Options{Timeout: 3 * time.Second}, func(t *testing.T, solve func(string) (rollout.Episode, *testkit.Letters)) {
+		for question, wanted := range map[string]string{"crash": "exit status 3", "hang": "--agent-timeout"} {
+			episode, _ := solve(question)
+			pid := regexp.MustCompile(`last words from pid (\d+)`).FindStringSubmatch(episode.Error)
+			if episode.Stop != rollout.StopFailed || !strings.Contains(episode.Error, wanted) || pid == nil {
+				t.Fatalf("%s gave %+v", question, episode)
+			}
+			for state := "S"; state != "" && state[0] != 'Z'; time.Sleep(10 * time.Millisecond) { // until it has gone, or the test times out
+				out, _ := exec.Command("ps", "-o", "state=", "-p", pid[1]).Output()
+				state = strings.TrimSpace(string(out))
+			}
+		}
+		if episode, _ := solve("add"); episode.Stop != rollout.StopAnswer {
+			t.Errorf("then it gave %+v", episode)
+		}
+	})
+}
+
+func TestAProgramNeverSeesARefusedCall(t *testing.T) {
+	refuse := func(_ context.Context, call rollout.ToolCall) (rollout.ToolCall, error) {
+		return call, errors.New("no")
+	}
+	eachKind(t, Options{Screen: refuse}, func(t *testing.T, solve func(string) (rollout.Episode, *testkit.Letters)) {
+		if episode, _ := solve("add"); episode.Output != "Error: no[tool]Error: no" {
+			t.Errorf("got %+v", episode)
+		}
+	})
+}

@@ -1,0 +1,31 @@
+// Package schema checks JSON against a JSON schema.
+package schema
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// Compile returns the check of a schema. It fetches no other schema that this one refers to.
+func Compile(text []byte) (func(value []byte) error, error) {
+	var s jsonschema.Schema
+	if err := json.Unmarshal(text, &s); err != nil {
+		return nil, fmt.Errorf("the schema cannot be read: %w", err)
+	}
+	if s.Schema != "http://json-schema.org/draft-07/schema#" {
+		s.Schema = "" // the library refuses other drafts by name, though most of their schemas mean the same today
+	}
+	resolved, err := s.Resolve(nil)
+	if err != nil {
+		return nil, fmt.Errorf("the schema cannot be used: %w", err)
+	}
+	return func(text []byte) error {
+		var value any
+		if err := json.Unmarshal(text, &value); err != nil {
+			return err
+		}
+		return resolved.Validate(value)
+	}, nil
+}

@@ -1,0 +1,44 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/rltool/rltool/rollout"
+)
+
+var reflectPrompts = prompts{
+	"critique": "Question: {question}\n\nAnswer: {draft}\n\nCheck this answer, and name any mistake briefly. End with a line such as \"Score: 5/10\".",
+	"revise":   "A reviewer says:\n{critique}\n\nWrite a better answer.",
+}
+
+// A reflector has its draft criticised, and revises it (Madaan et al., 2023).
+type reflector struct {
+	worker, adviser rollout.Agent
+	rounds          int
+	enough          float64
+	prompts         prompts
+}
+
+func newReflector(b builder, s Spec) (rollout.Agent, error) {
+	worker, adviser, err := b.pair(s)
+	return reflector{worker, adviser, cmp.Or(s.Rounds, 3), cmp.Or(s.Threshold, 7), s.Prompts}, err
+}
+
+func (a reflector) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	draft, err := a.worker.Solve(ctx, model, prompt)
+	for round := 0; round < a.rounds && err == nil && finished(draft); round++ {
+		critique, err := a.adviser.Solve(ctx, model, asking(prompt, a.prompts.fill("critique", "question", question(prompt), "draft", afterThinking(draft.Content))))
+		if score, scored := scoreIn(critique); err != nil || scored && score >= a.enough {
+			return draft, err
+		}
+		advice := user(a.prompts.fill("revise", "critique", afterThinking(critique.Content)))
+		revision, err := a.worker.Solve(ctx, model, append(slices.Clone(prompt), draft.Message, advice))
+		if err != nil || !finished(revision) {
+			return draft, err
+		}
+		draft = revision
+	}
+	return draft, err
+}

@@ -1,0 +1,108 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/internal/usage"
+)
+
+// A Spec is a pattern with options. A zero field is the pattern's default, and a field that names an agent may name any other.
+type Spec struct {
+	// Pattern is by default the spec's own name if that is a pattern's, and else "direct".
+	Pattern string `json:"pattern,omitempty" yaml:"pattern"`
+	// System is added to the system prompt, and Model names a fixed model that answers in the policy's place.
+	System string `json:"system,omitempty" yaml:"system"`
+	Model  string `json:"model,omitempty" yaml:"model"`
+	// Tools are those that it keeps. Nil keeps all.
+	Tools   []string          `json:"tools,omitzero" yaml:"tools"`
+	Prompts map[string]string `json:"prompts,omitempty" yaml:"prompts"`
+
+	// Agent does the work, and Adviser plans, criticises, classifies or scores.
+	Agent   string `json:"agent,omitempty" yaml:"agent"`
+	Adviser string `json:"adviser,omitempty" yaml:"adviser"`
+
+	Rounds    int     `json:"rounds,omitempty" yaml:"rounds"`
+	Threshold float64 `json:"threshold,omitempty" yaml:"threshold"`
+	Samples   int     `json:"samples,omitempty" yaml:"samples"`
+	// Search is "bfs" or "dfs".
+	Search string `json:"search,omitempty" yaml:"search"`
+	Depth  int    `json:"depth,omitempty" yaml:"depth"`
+	Beam   int    `json:"beam,omitempty" yaml:"beam"`
+	// By is "model" or "keywords".
+	By     string   `json:"by,omitempty" yaml:"by"`
+	Routes []Route  `json:"routes,omitempty" yaml:"routes"`
+	Roles  []string `json:"roles,omitempty" yaml:"roles"`
+	Pair   bool     `json:"pair,omitempty" yaml:"pair"`
+	Stop   string   `json:"stop,omitempty" yaml:"stop"`
+}
+
+// A Route is an intent, and the agent that takes it.
+type Route struct {
+	Intent      string   `json:"intent" yaml:"intent"`
+	Agent       string   `json:"agent" yaml:"agent"`
+	Description string   `json:"description,omitempty" yaml:"description"`
+	Keywords    []string `json:"keywords,omitempty" yaml:"keywords"`
+}
+
+// Specs holds agents by name.
+type Specs map[string]Spec
+
+func (s Spec) pattern(name string) string {
+	if _, builtIn := patterns()[name]; !builtIn {
+		name = "direct"
+	}
+	return cmp.Or(s.Pattern, name)
+}
+
+const mostCount = 64
+
+// Check refuses an option that its pattern would ignore, or that is out of range.
+func (all Specs) Check() error {
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		s := all[name]
+		p, known := patterns()[s.pattern(name)]
+		if !known {
+			return usage.Unknown("pattern", s.Pattern, Patterns()...)
+		}
+		var given map[string]any
+		text, _ := json.Marshal(s) // a NaN leaves it empty, and is refused below
+		_ = json.Unmarshal(text, &given)
+		fields := strings.Fields("pattern system model tools prompts " + p.fields)
+		for _, field := range slices.Sorted(maps.Keys(given)) {
+			if !slices.Contains(fields, field) {
+				return usage.Unknown("option of the pattern "+s.pattern(name), field, fields...)
+			}
+		}
+		for _, prompt := range slices.Sorted(maps.Keys(s.Prompts)) {
+			if p.prompts[prompt] == "" {
+				return usage.Unknown("prompt of the pattern "+s.pattern(name), prompt, slices.Sorted(maps.Keys(p.prompts))...)
+			}
+		}
+		if counts := []int{s.Rounds, s.Samples, s.Depth, s.Beam}; slices.Min(counts) < 0 || slices.Max(counts) > mostCount || !(s.Threshold >= 0 && s.Threshold <= topScore) {
+			return usage.Errorf("in the agent %s, a count must be from 1 to %d, and a threshold from 0 to %d", name, mostCount, topScore)
+		}
+	}
+	return nil
+}
+
+// NeedTools reports whether the named agent, or one within it, is of little use without a tool.
+func (all Specs) NeedTools(name string) bool {
+	for queue, seen := []string{name}, map[string]bool{}; len(queue) > 0; queue = queue[1:] {
+		if seen[queue[0]] {
+			continue
+		}
+		s := all[queue[0]]
+		if p := s.pattern(queue[0]); p == "tool" || p == "react" || p == "plan" && s.Agent == "" || p == "router" && s.Routes == nil {
+			return true
+		}
+		seen[queue[0]], queue = true, append(append(queue, s.Agent, s.Adviser), s.Roles...)
+		for _, route := range s.Routes {
+			queue = append(queue, route.Agent)
+		}
+	}
+	return false
+}

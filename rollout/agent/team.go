@@ -1,0 +1,91 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/rollout"
+)
+
+var teamPrompts = prompts{
+	"member":     "You are the {role}, in a team of: {roles}. When the task is solved, give the final answer and then write {stop}.",
+	"instructor": "You are the {role}. Guide the {other} through the task, with one short instruction at a time. Do none of it yourself. When it is solved, write only {stop}.",
+	"assistant":  "You are the {role}. Carry out each instruction of the {other}, and state the result.",
+	"message":    "{role}: {text}",
+}
+
+// A team's roles speak in turn. In a pair, one instructs and the other answers (Li et al., 2023).
+type team struct {
+	roles   []string
+	agents  []rollout.Agent
+	pair    bool
+	rounds  int
+	stop    string
+	prompts prompts
+}
+
+func newTeam(b builder, s Spec) (rollout.Agent, error) {
+	a := team{roles: s.Roles, pair: s.Pair, rounds: cmp.Or(s.Rounds, 3), stop: cmp.Or(s.Stop, "DONE"), prompts: s.Prompts}
+	names := s.Roles
+	if s.Roles == nil {
+		if a.roles, names = []string{"solver", "checker"}, []string{"", ""}; s.Pair {
+			a.roles, names = []string{"instructor", "assistant"}, []string{"direct", ""}
+		}
+	}
+	if len(names) < 2 || s.Pair && len(names) > 2 {
+		return nil, usage.Errorf("a team needs two or more roles, and a pair just two")
+	}
+	var err error
+	a.agents, err = b.agents(names...)
+	return a, err
+}
+
+// Solve answers with the last thing said, which in a pair the instructor's words are not.
+func (a team) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	views := make([][]rollout.Message, len(a.roles))
+	for i := range views {
+		views[i] = withSystem(prompt, a.briefing(i))
+	}
+	answer := rollout.Reply{Message: assistant("")}
+	for turn := range a.rounds * len(a.roles) {
+		i := turn % len(a.roles)
+		reply, err := a.agents[i].Solve(ctx, model, views[i])
+		if err != nil || !finished(reply) {
+			return reply, err
+		}
+		said, _, stops := strings.Cut(afterThinking(reply.Content), a.stop)
+		if said = strings.TrimRight(strings.TrimSpace(said), "*<\n "); said != "" && (!a.pair || i == 1) {
+			answer.Content = said
+		}
+		if stops && answer.Content != "" {
+			break
+		}
+		for other := range views {
+			if other == i {
+				views[i] = append(views[i], reply.Message)
+			} else {
+				views[other] = heard(views[other], a.prompts.fill("message", "role", a.roles[i], "text", said))
+			}
+		}
+	}
+	return answer, nil
+}
+
+func (a team) briefing(i int) string {
+	name := "member"
+	if a.pair {
+		name = []string{"instructor", "assistant"}[i]
+	}
+	return a.prompts.fill(name, "role", a.roles[i], "roles", strings.Join(a.roles, ", "), "other", a.roles[(i+1)%len(a.roles)], "stop", a.stop)
+}
+
+// heard joins what the others say into one message, since many chat templates demand that roles alternate.
+func heard(view []rollout.Message, text string) []rollout.Message {
+	if view[len(view)-1].Role == rollout.RoleUser {
+		return asking(view, question(view)+"\n\n"+text)
+	}
+	return append(slices.Clone(view), user(text))
+}

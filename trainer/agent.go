@@ -1,0 +1,101 @@
+package trainer
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/assembly"
+	"github.com/rltool/rltool/internal/guard"
+	"github.com/rltool/rltool/internal/program"
+	"github.com/rltool/rltool/internal/toolbox"
+	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/rollout"
+)
+
+// These are sections of the config file.
+type (
+	// Commands are tools that run a program, by name.
+	Commands = toolbox.Commands
+	// A Command is one of them.
+	Command = toolbox.Command
+	// Guards are guardrails, in the order in which they apply.
+	Guards = guard.Rules
+	// A Guard is one of them.
+	Guard = guard.Rule
+)
+
+// A Setting is what an agent meets beside its options.
+type Setting struct {
+	// Examples are the worked problems of Shots.
+	Examples []dataset.Problem
+	// Training keeps an outside model's fallbacks from answering.
+	Training bool
+	// Ask puts a guardrail's escalation to a person. Without it, each is denied.
+	Ask func(ctx context.Context, question string) bool
+}
+
+// resolveAgent fills in the agent's defaults, and refuses what can be refused without starting anything.
+func (o *Options) resolveAgent() error {
+	if o.Agent == "" {
+		if o.Agent = "direct"; o.Tools != "" || o.Data == "wordmath" {
+			o.Agent = "tool"
+		}
+	}
+	if o.Agents.NeedTools(o.Agent) {
+		o.Tools = cmp.Or(o.Tools, "calculator")
+	}
+	if o.Think {
+		o.MaxTokens = cmp.Or(o.MaxTokens, 2048)
+	}
+	switch o.MaxTokens = cmp.Or(o.MaxTokens, 512); {
+	case o.MaxTokens < 0 || o.MaxTurns < 1:
+		return usage.Errorf("--max-tokens %d and --max-turns %d must both be 1 or more", o.MaxTokens, o.MaxTurns)
+	case o.AgentTimeout <= 0 || o.ToolTimeout <= 0:
+		return usage.Errorf("--agent-timeout and --tool-timeout must be lengths of time, such as 90s")
+	case o.Shots < 0 || o.Shots > 64:
+		return usage.Errorf("--shots %d is out of range; use 0 to 64", o.Shots)
+	case o.Shots > 0 && program.Is(o.Agent):
+		return usage.Errorf("a program writes its own prompts; leave --shots out")
+	}
+	return cmp.Or(o.Agents.Check(), o.Commands.Check(), o.Guards.Check(), o.Models.Check(), toolbox.Check(o.Tools, o.Commands))
+}
+
+// Runner resolves the agent's options, and returns a greedy runner that lacks only its policy.
+// Its agent is an io.Closer, which stops the programs and servers that it has started.
+func (o *Options) Runner(ctx context.Context, setting Setting) (rollout.Runner, error) {
+	if err := o.resolveAgent(); err != nil {
+		return rollout.Runner{}, err
+	}
+	built, err := assembly.Open(ctx, assembly.Options{
+		Agent: o.Agent, Tools: o.Tools, Agents: o.Agents, Commands: o.Commands, Guards: o.Guards, Models: o.Models,
+		MaxTurns: o.MaxTurns, AgentTimeout: o.AgentTimeout, ToolTimeout: o.ToolTimeout, Timeout: o.Timeout,
+		Examples: setting.Examples, FallsBack: !setting.Training, Ask: setting.Ask,
+	})
+	if err != nil {
+		return rollout.Runner{}, err
+	}
+	return rollout.Runner{Agent: built, System: o.System, Sampling: rollout.Sampling{MaxTokens: o.MaxTokens, Think: o.Think}}, nil
+}
+
+// Examples returns the first Shots training problems that have a reply to show, and the other problems.
+func (o *Options) Examples(train []dataset.Problem) (examples, rest []dataset.Problem, err error) {
+	if o.Shots <= 0 {
+		return nil, train, nil
+	}
+	for _, p := range train {
+		if len(examples) < o.Shots && p.Demonstration() != nil && p.Context == nil {
+			examples = append(examples, p)
+		}
+	}
+	// A problem must not be shown its own answer.
+	shown := dataset.Overlap(examples, train)
+	rest = slices.DeleteFunc(slices.Clone(train), func(p dataset.Problem) bool {
+		return slices.ContainsFunc(shown, func(e dataset.Problem) bool { return e.ID == p.ID })
+	})
+	if len(examples) < o.Shots || len(rest) == 0 {
+		return nil, nil, usage.Errorf("--shots %d needs more training problems than that, each a single question with a solution or a gold", o.Shots)
+	}
+	return examples, rest, nil
+}
