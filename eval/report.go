@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/rltool/rltool/reward"
 )
 
@@ -22,6 +24,8 @@ type Report struct {
 	Majority *float64        `json:"majority,omitempty"`
 	// ByDifficulty is empty unless the reference solutions differ in length.
 	ByDifficulty []Level `json:"by_difficulty,omitempty"`
+	// OwnReward is the mean of the rewards that the agent reported, and nil if it reported none.
+	OwnReward *float64 `json:"own_reward,omitempty"`
 	// Models is empty unless chat servers answered.
 	Models Usage `json:"models,omitempty"`
 }
@@ -48,10 +52,17 @@ func NewReport(outcomes []Outcome) Report {
 			r.MeanTurns, r.MeanSteps = r.MeanTurns+float64(len(o.Turns)), r.MeanSteps+float64(reward.Steps(o.Episode))
 		}
 	}
+	var reported []float64
 	for _, o := range outcomes {
+		if o.OwnReward != nil {
+			reported = append(reported, *o.OwnReward)
+		}
 		for _, turn := range o.Turns {
 			r.Models = r.Models.With(turn)
 		}
+	}
+	if reported != nil {
+		r.OwnReward = new(stat.Mean(reported, nil))
 	}
 	r.MeanTurns, r.MeanSteps = r.MeanTurns/float64(max(1, r.N)), r.MeanSteps/float64(max(1, r.N))
 	for _, steps := range slices.Sorted(maps.Keys(levels)) {

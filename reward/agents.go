@@ -7,26 +7,32 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// noted pays by what the agent noted in the episode.
-type noted func(rollout.Episode) float64
+// noted pays by what the agents noted in a group's episodes.
+type noted func(e rollout.Episode, group []Attempt) float64
 
 func (pay noted) Score(_ context.Context, _ dataset.Problem, attempts []Attempt) ([]float64, error) {
 	scores := make([]float64, len(attempts))
 	for i, attempt := range attempts {
-		scores[i] = pay(attempt.Episode)
+		scores[i] = pay(attempt.Episode, attempts)
 	}
 	return scores, nil
 }
 
-func ownReward(e rollout.Episode) float64 {
-	if e.OwnReward == nil {
-		return 0
+// ownReward is 0 for an episode that reports none, or the group's lowest if that is less, so that stalling never beats losing.
+func ownReward(e rollout.Episode, group []Attempt) (lowest float64) {
+	if e.OwnReward != nil {
+		return *e.OwnReward
 	}
-	return *e.OwnReward
+	for _, other := range group {
+		if other.OwnReward != nil {
+			lowest = min(lowest, *other.OwnReward)
+		}
+	}
+	return lowest
 }
 
 // guardReward is 1/(1 + n), where guardrails objected n times to what the model did. Saying nothing earns nothing.
-func guardReward(e rollout.Episode) float64 {
+func guardReward(e rollout.Episode, _ []Attempt) float64 {
 	if e.Output == "" {
 		return 0
 	}

@@ -54,7 +54,7 @@ func TestCommandsAreToolsWithCheckedArgumentsAndLimits(t *testing.T) {
 	inProject(t)
 	write(t, "tools.yaml", `
 commands:
-  echo: {run: cat, description: Echoes., parameters: {type: object, properties: {text: {type: string}}, required: [text]}}
+  echo: {run: cat, description: Echoes., parameters: {type: object, properties: {text: {type: string}}, required: [text], patternProperties: {}, propertyNames: {pattern: '^(?!x)'}}}
   nap: {run: sleep 600, description: Sleeps.}
   flood: {run: "yes", description: Floods.}
   wipe: {run: touch wiped, description: Wipes., high_risk: true}
@@ -120,7 +120,9 @@ func TestGuardsAreRecordedAndTrainedOn(t *testing.T) {
 	if !rewards["0 denials: 1.00"] || !rewards["1 denials: 0.50"] || metricsOf(t, "r")[0]["trained_tokens"] == 0.0 {
 		t.Errorf("paid %v", rewards)
 	}
-	write(t, "private.yaml", "guards: [{kind: personal_data}]")
+	write(t, "typo.yaml", "guards: [{kind: rule, tools: [calculater]}]")
+	contains(t, rltool(t, exitUsage, guessing+"--tools calculator --config typo.yaml").stderr, `"calculater"`)
+	write(t, "private.yaml", "guards: [{kind: personal_data}]\nreward: guard=1")
 	out := rltool(t, 0, "ask Q --config private.yaml --server "+testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return testkit.Say("Ask a@b.org") })).stdout
 	if contains(t, out, "answer     Ask [EMAIL]"); strings.Contains(out, "a@b.org") {
 		t.Error(out)
@@ -135,6 +137,7 @@ func TestAProgramsOwnRewardTrainsWithoutGolds(t *testing.T) {
 	if step := metricsOf(t, "r")[0]; step["reward"].(float64) <= 0 || fmt.Sprint(step["rewards"]) != fmt.Sprint(map[string]any{"agent": step["reward"]}) {
 		t.Errorf("got %v", step)
 	}
+	contains(t, rltool(t, 0, "eval r --data "+example("games.jsonl")).stdout, "no golds: 20 episodes", "own reward  0.")
 }
 
 // With -slow each framework's example runs too, in an environment that uv builds for it.

@@ -23,14 +23,15 @@ func configFlag(cmd *cobra.Command) {
 		if *path == "" {
 			return nil
 		}
-		if err := applyConfig(cmd.Flags(), *path); err != nil {
+		if err := applyConfig(cmd.Flags(), trainCommand().Flags(), *path); err != nil {
 			return usage.Errorf("--config %s: %w", *path, err)
 		}
 		return nil
 	}
 }
 
-func applyConfig(f *pflag.FlagSet, path string) error {
+// applyConfig passes over the options that only training has, so that one file serves every command.
+func applyConfig(f, training *pflag.FlagSet, path string) error {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -41,7 +42,9 @@ func applyConfig(f *pflag.FlagSet, path string) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		name, node := strings.ReplaceAll(key, "_", "-"), values[key]
-		if f.Lookup(name) == nil {
+		if f.Lookup(name) == nil && training.Lookup(name) != nil {
+			continue
+		} else if f.Lookup(name) == nil {
 			return usage.Unknown("option", key, flagNames(f, "")...)
 		}
 		items := []string{node.Value}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -44,6 +45,8 @@ func (b *builder) emptySet(format string) (dataset.Set, error) {
 		return dataset.Set{}, usage.Errorf("--format %s holds no agent's replies; use --format sft", format)
 	case b.fromRun != "" && (b.Data != "" || b.Tools != "" || b.distils()):
 		return dataset.Set{}, usage.Errorf("--from-run brings its own problems, tools and replies; leave out --data, --tools, --toolformer, --server and --model")
+	case b.fromRun == "" && !b.distils() && b.Tools != "" && !strings.Contains(b.Tools, "calculator"):
+		return dataset.Set{}, usage.Errorf("without a model that answers, only calls of calculator can be made; add it to --tools, or give --server or --model")
 	case b.toolformer && b.Models.Has(b.Server, b.Model):
 		return dataset.Set{}, usage.Errorf("--toolformer measures a loss, which a server does not give; use --model")
 	case b.Gen < 1 || b.Gen > 1 && !b.distils():
@@ -120,6 +123,10 @@ func (b *builder) episodesOfRun() ([]dataset.Problem, error) {
 }
 
 func (b *builder) episodesOfModel(ctx context.Context, problems []dataset.Problem, progress io.Writer) ([]dataset.Problem, error) {
+	if err := b.findExamples(ctx); err != nil {
+		return nil, err
+	}
+	problems = b.unseen(problems)
 	outcomes := make([]eval.Outcome, len(problems)*b.Gen)
 	err := b.use(ctx, b.show, func(ctx context.Context, runner rollout.Runner) error {
 		grader := reward.NewGrader(reward.Options{Python: b.Python, Progress: progress})

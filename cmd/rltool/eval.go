@@ -17,6 +17,7 @@ import (
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/program"
 	"github.com/rltool/rltool/internal/scores"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
@@ -32,6 +33,8 @@ type evalResult struct {
 	eval.Report
 	// Sets has a result for each source, if there are several. The figures above are then of them all.
 	Sets []evalResult `json:"sets,omitempty"`
+
+	ungraded bool
 }
 
 type evaluation struct {
@@ -163,7 +166,7 @@ func (e *evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, er
 		}
 		inherit(e.flags, "split", &e.Split, o.EvalSplit)
 		o.NoEval, o.EvalLimit, o.EvalSplit = false, 0, e.Split
-		data, err := o.Load(ctx, false)
+		data, err := o.Load(ctx, program.Is(e.Agent))
 		e.Data = cmp.Or(o.EvalData, o.Data)
 		e.sources = sourceList{e.Data}
 		return [][]dataset.Problem{data.HeldOut}, err
@@ -173,7 +176,7 @@ func (e *evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, er
 	}
 	for i, name := range e.sources {
 		e.Data = name
-		source, problems, err := openProblems(ctx, e.Options, dataset.Test, false, e.show)
+		source, problems, err := openProblems(ctx, e.Options, dataset.Test, program.Is(e.Agent), e.show)
 		if err != nil {
 			return nil, err
 		}
@@ -228,6 +231,7 @@ func setupDigest(o trainer.Options) string {
 func (e *evaluation) result(folder *scores.Folder, warn bool) *evalResult {
 	entries := folder.Sorted()
 	result := &evalResult{Model: e.name(), Data: e.Data, Out: string(folder.Dir), Report: eval.NewReport(scores.Outcomes(entries, ""))}
+	result.ungraded = !slices.ContainsFunc(entries, func(entry scores.Entry) bool { return entry.Problem.Gold != "" })
 	for _, data := range e.sources {
 		if len(e.sources) > 1 {
 			result.Sets = append(result.Sets, evalResult{Model: e.name(), Data: data, Report: eval.NewReport(scores.Outcomes(entries, data))})

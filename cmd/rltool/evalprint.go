@@ -35,6 +35,13 @@ func classCounts(classes map[eval.Class]int) string {
 }
 
 func printScore(out io.Writer, r evalResult) {
+	if r.OwnReward != nil {
+		defer fmt.Fprintf(out, "  own reward  %.3f, over the episodes that reported one\n", *r.OwnReward)
+	}
+	if r.ungraded {
+		fmt.Fprintf(out, "%s on %s, which has no golds: %d episodes, %d errors\n", display.Plain(r.Model), display.Plain(r.Data), r.N, r.Errors)
+		return
+	}
 	fmt.Fprintf(out, "%s on %s: %s correct (%d of %d; 95%% interval %s), %d errors\n",
 		display.Plain(r.Model), display.Plain(r.Data), percent(r.Accuracy), r.Correct, r.N, interval(r.CI95), r.Errors)
 	fmt.Fprintf(out, "  strict      %s correct and marked (%s); %s mark an answer\n", percent(r.StrictAccuracy), interval(r.StrictCI95), percent(r.FormatRate))

@@ -35,9 +35,13 @@ func inheritAgent(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options)
 	inherit(f, "max-tokens", &o.MaxTokens, trained.MaxTokens)
 	inherit(f, "max-turns", &o.MaxTurns, trained.MaxTurns)
 	inherit(f, "think", &o.Think, trained.Think)
-	if !f.Changed("agent") && !f.Changed("tools") {
-		o.Agent, o.Tools = trained.Agent, trained.Tools
+	if toolless := func(name string) bool { return name == "direct" || program.Is(name) }; !f.Changed("tools") || !toolless(trained.Agent) {
+		if inherit(f, "agent", &o.Agent, trained.Agent); !toolless(o.Agent) {
+			inherit(f, "tools", &o.Tools, trained.Tools)
+		}
 	}
+	inherit(f, "agent-timeout", &o.AgentTimeout, trained.AgentTimeout)
+	inherit(f, "tool-timeout", &o.ToolTimeout, trained.ToolTimeout)
 	inherit(f, "agents", &o.Agents, trained.Agents)
 	inherit(f, "commands", &o.Commands, trained.Commands)
 	inherit(f, "guards", &o.Guards, trained.Guards)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -60,14 +61,14 @@ func TestTheTrainingToolsParametersAllArrive(t *testing.T) {
 func TestTheTrainingToolKeepsToItsFolder(t *testing.T) {
 	withScriptedWorker(t)
 	outside := t.TempDir()
-	if err := os.Symlink(outside, "door"); err != nil {
+	if err := errors.Join(os.Symlink(outside, "door"), os.Mkdir("data", 0o755), os.Symlink(outside, "data/train.jsonl")); err != nil {
 		t.Fatal(err)
 	}
 	call := trainingTool(t, func(string) {})
 	for _, c := range []struct{ name, value, wanted string }{
 		{"output_dir", "../r", "not within"}, {"output_dir", outside, "not within"}, {"output_dir", "door/new/r", "not within"}, {"dataset", "door/../x", "not within"},
 		{"model_name", "door", "not within"}, {"custom_reward", "door/a.py:f", "not within"}, {"custom_reward", "a.py:f,cmd:sh", "no comma"},
-		{"dataset", "mystery", "mystery"}, {"action", "fly", "create_reward"}, {"temperature", "1", "temperature"}, {"algorithm", "--help", "unknown algorithm"},
+		{"dataset", "data", "not within"}, {"format", "rl", "does not use"}, {"dataset", "mystery", "mystery"}, {"action", "fly", "create_reward"}, {"temperature", "1", "temperature"}, {"algorithm", "--help", "unknown algorithm"},
 	} {
 		contains(t, fmt.Sprint(call(t.Context(), map[string]any{c.name: c.value})["message"]), c.wanted)
 	}

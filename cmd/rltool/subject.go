@@ -129,7 +129,7 @@ func (s *subject) findExamples(ctx context.Context) error {
 		return nil
 	}
 	o := s.Options
-	if o.Split, o.NoEval = "", true; s.run != "" {
+	if o.Split, o.NoEval = "", true; s.run != "" && !s.flags.Changed("data") {
 		o = s.trained
 	}
 	o.Shots, o.Limit = s.Shots, 0

@@ -30,7 +30,7 @@ func printEpisode(ctx context.Context, out io.Writer, episode rollout.Episode, s
 	if asJSON {
 		return printJSON(out, map[string]any{
 			"answer": episode.Output, "turns": len(episode.Turns), "tool_calls": len(episode.ToolCalls()), "stop": episode.Stop,
-			"messages": messages, "models": used, "guards": episode.Rulings,
+			"messages": messages, "models": used, "guards": episode.Rulings, "own_reward": episode.OwnReward,
 		})
 	}
 	last := ""
@@ -55,6 +55,9 @@ func printEpisode(ctx context.Context, out io.Writer, episode rollout.Episode, s
 		fmt.Fprintln(out, "No answer: the model was still calling tools. Raise --max-turns.")
 	case strings.TrimSpace(episode.Output) != last:
 		printMessage(out, "answer", episode.Output)
+	}
+	if episode.OwnReward != nil {
+		printMessage(out, "reward", fmt.Sprint(*episode.OwnReward))
 	}
 	return nil
 }

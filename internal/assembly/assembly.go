@@ -83,16 +83,24 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	programs := 0
 	a.Agent, err = agent.New(o.Agent, agent.Options{
 		Tools: box.Tools, MaxTurns: o.MaxTurns, ToolTimeout: o.ToolTimeout, Screen: guards.Screen, Specs: o.Agents, Outside: outside, Answer: answerIn,
 		Program: func(name string) (rollout.Agent, error) {
 			p, err := program.Open(name, program.Options{MaxTurns: o.MaxTurns, Timeout: o.AgentTimeout, Screen: guards.Screen})
-			if err == nil {
+			if programs++; err == nil {
 				a.closers = append(a.closers, p.Close)
 			}
 			return p, err
 		},
 	})
+	if err == nil && programs == 0 { // a program's tools are its own
+		var names []string
+		for _, tool := range box.Tools {
+			names = append(names, tool.Spec().Name)
+		}
+		err = guards.CheckTools(names)
+	}
 	// The examples are the user's own, so the guards do not see them.
 	if err == nil && o.Examples != nil {
 		a.Agent = agent.WithExamples(a.Agent, worked(ctx, o.Examples, box.Tools))

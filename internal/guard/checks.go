@@ -96,7 +96,8 @@ func ruleCheck(r Rule, _ Judges) (check, error) {
 	return forbidding("it has text that a rule forbids", pattern, anyWord(r.Deny)), err
 }
 
-var fenced = regexp.MustCompile("(?s)^```(?:json)?\\s*(.*?)\\s*```$")
+// wrapping is what a model's thinking, a pattern or a code fence puts around a reply.
+var wrapping = regexp.MustCompile("(?s)^(?:.*</think>)?\\s*(?:Final Answer:)?\\s*(?:```(?:json)?)?|```\\s*$")
 
 func formatCheck(r Rule, _ Judges) (check, error) {
 	text, _ := json.Marshal(r.Schema) // checkFields has written it
@@ -105,7 +106,7 @@ func formatCheck(r Rule, _ Judges) (check, error) {
 	}
 	fits, err := schema.Compile(text)
 	return func(_ context.Context, reply string) (f finding, err error) {
-		if err := fits([]byte(fenced.ReplaceAllString(strings.TrimSpace(reply), "$1"))); err != nil {
+		if err := fits([]byte(wrapping.ReplaceAllString(reply, ""))); err != nil {
 			f.reason = fmt.Sprintf("it must be only JSON that fits the schema %s, but: %v", text, err)
 		}
 		return f, nil

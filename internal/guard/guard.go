@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/agent"
 )
@@ -42,13 +43,20 @@ func (g *Guard) pass(ctx context.Context, on, toolName, text string) (string, er
 		if !slices.Contains(r.On, on) || on == tool && r.Tools != nil && !slices.Contains(r.Tools, toolName) {
 			continue
 		}
-		f, err := r.check(ctx, text)
+		check := r.check
+		if on == tool && r.readsWords() {
+			check = onValues(check)
+		}
+		f, err := check(ctx, text)
 		if err != nil {
 			return "", err
 		}
 		ruling := rollout.Ruling{Guard: r.Name, On: on, Verdict: allow}
 		if f.reason != "" {
 			ruling.Verdict, ruling.Reason = cmp.Or(f.verdict, r.Verdict), cmp.Or(r.Reason, f.reason)
+		}
+		if r.Verdict == allow {
+			ruling.Verdict = allow
 		}
 		if ruling.Verdict == modify && on == tool && !json.Valid([]byte(f.mended)) {
 			ruling.Verdict = deny
@@ -70,24 +78,54 @@ var describe = map[string]string{input: "question", tool: "call", output: "reply
 
 // Screen passes a tool call, as it is or mended, or refuses it.
 func (g *Guard) Screen(ctx context.Context, call rollout.ToolCall) (rollout.ToolCall, error) {
-	plain := unescaped(call.Arguments)
-	passed, err := g.pass(ctx, tool, call.Name, plain)
-	if passed != plain {
-		call.Arguments = passed
-	}
+	var err error
+	call.Arguments, err = g.pass(ctx, tool, call.Name, call.Arguments)
 	return call, err
 }
 
-// unescaped writes JSON again, so that no escape hides a character from a pattern.
-func unescaped(arguments string) string {
-	var value any
-	var text strings.Builder
-	decoder, encoder := json.NewDecoder(strings.NewReader(arguments)), json.NewEncoder(&text)
-	decoder.UseNumber()
-	if encoder.SetEscapeHTML(false); decoder.Decode(&value) != nil || encoder.Encode(value) != nil {
-		return arguments
+// onValues applies a check to each string and number in JSON, where no escape hides a character or a word's edge.
+func onValues(c check) check {
+	return func(ctx context.Context, arguments string) (all finding, err error) {
+		var visit func(value any) any
+		visit = func(value any) any {
+			switch v := value.(type) {
+			case map[string]any:
+				for key := range v {
+					v[key] = visit(v[key])
+				}
+			case []any:
+				for i := range v {
+					v[i] = visit(v[i])
+				}
+			case string, json.Number:
+				if f, _ := c(ctx, fmt.Sprint(v)); f.reason != "" { // only a judge can fail
+					all.reason = max(all.reason, f.reason)
+					return f.mended
+				}
+			}
+			return value
+		}
+		var value any
+		decoder := json.NewDecoder(strings.NewReader(arguments))
+		if decoder.UseNumber(); decoder.Decode(&value) != nil {
+			return c(ctx, arguments)
+		}
+		mended, err := json.Marshal(visit(value))
+		all.mended = string(mended)
+		return all, err
 	}
-	return strings.TrimSpace(text.String())
+}
+
+// CheckTools refuses a rule for a tool that is not there, which would guard nothing.
+func (g *Guard) CheckTools(names []string) error {
+	for _, r := range g.rails {
+		for _, name := range r.Tools {
+			if !slices.Contains(names, name) {
+				return usage.Unknown("tool in the guard "+r.Name, name, names...)
+			}
+		}
+	}
+	return nil
 }
 
 // Wrap guards an agent's input and output.

@@ -82,6 +82,11 @@ func (rules Rules) Check() error {
 	return err
 }
 
+// readsWords reports whether it looks for something within a text, and does not weigh it as a whole.
+func (r Rule) readsWords() bool {
+	return r.Model == "" && r.Allow == nil && (r.Pattern != "" || r.Deny != nil || r.Kind == "toxicity" || r.Kind == "personal_data")
+}
+
 // A rail is a rule that is ready to use.
 type rail struct {
 	Rule
@@ -128,6 +133,9 @@ func (r Rule) checkFields(k kind) error {
 		if !slices.Contains([]string{input, tool, output}, place) {
 			return usage.Unknown("place to guard", place, input, tool, output)
 		}
+	}
+	if r.Tools != nil && r.On != nil && !slices.Contains(r.On, tool) {
+		return usage.Errorf("the guard %s has tools, so it must be on tool", r.Kind)
 	}
 	verdicts := []string{allow, deny, escalate}
 	if k.mends {

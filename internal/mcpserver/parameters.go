@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -67,9 +68,33 @@ func (p parameters) checkPaths() error {
 	for _, path := range []string{p.data(), p.ModelName, p.ModelPath, p.out(), rewardFile, "evals"} {
 		// The root follows links, and refuses one that leaves it.
 		_, err := root.Stat(relative(path))
+		if err == nil && path == p.data() {
+			err = fs.WalkDir(root.FS(), filepath.ToSlash(filepath.Clean(relative(path))), func(name string, _ fs.DirEntry, _ error) error {
+				_, err := root.Stat(name)
+				return err
+			})
+		}
 		if path != "" && (!filepath.IsLocal(relative(path)) || slices.Contains(strings.Split(filepath.ToSlash(path), "/"), "..") || err != nil && !errors.Is(err, fs.ErrNotExist)) {
 			return fmt.Errorf("%s is not within the server's folder; give a path under it", path)
 		}
+	}
+	return nil
+}
+
+// checkUsed refuses a parameter that the action would not read.
+func (p parameters) checkUsed(action string) error {
+	const data, reward = " action dataset custom_dataset split max_samples ", " action reward_type penalty_weight max_length step_bonus "
+	var given object
+	text, _ := json.Marshal(p) // they were read from JSON
+	_ = json.Unmarshal(text, &given)
+	for _, name := range sortedKeys(given) {
+		used, listed := map[string]string{"evaluate": data + "model_path max_new_tokens ", "load_dataset": data + "format model_name ", "create_reward": reward}[action]
+		if listed && !strings.Contains(used, " "+name+" ") || !listed && (name == "format" || name == "model_path") {
+			return fmt.Errorf("%s does not use %s; leave it out", action, name)
+		}
+	}
+	if p.RewardType == "" && (p.PenaltyWeight != nil || p.StepBonus != nil || p.MaxLength != 0) {
+		return errors.New("penalty_weight, max_length and step_bonus need a reward_type")
 	}
 	return nil
 }

@@ -58,7 +58,7 @@ func (t *trainer) call(ctx context.Context, request *mcp.CallToolRequest, p para
 	}[cmp.Or(p.Action, "train")]
 	result, err := object(nil), usage.Unknown("action", p.Action, "train", "evaluate", "load_dataset", "create_reward")
 	if known {
-		if err = p.checkPaths(); err == nil {
+		if err = cmp.Or(p.checkPaths(), p.checkUsed(cmp.Or(p.Action, "train"))); err == nil {
 			result, err = act(ctx, p, progress)
 		}
 	}

@@ -69,8 +69,6 @@ type session struct {
 	// ctx ends with the episode, or with the reason why the program is given up.
 	ctx  context.Context
 	fail context.CancelCauseFunc
-	// given counts the replies that the problem's own prompt has.
-	given int
 	// system is the problem's system prompt, for a conversation that has none.
 	system  []rollout.Message
 	calling sync.WaitGroup
@@ -78,7 +76,8 @@ type session struct {
 	mu              sync.Mutex
 	calls, inFlight int
 	silence         *time.Timer
-	cutOff          bool
+	// whole has the marks of the replies so far, and says if each was finished.
+	whole map[string]bool
 }
 
 type hang time.Duration
@@ -89,7 +88,7 @@ func (h hang) Error() string {
 
 // solve calls run, which gets the reply from the program, while the session's key is valid.
 func (g *gateway) solve(ctx context.Context, model rollout.Model, prompt []rollout.Message, run func(*session) (string, error)) (rollout.Reply, error) {
-	s := &session{Options: g.Options, key: rand.Text(), model: model, given: replies(prompt)}
+	s := &session{Options: g.Options, key: rand.Text(), model: model, whole: map[string]bool{}}
 	s.ctx, s.fail = context.WithCancelCause(ctx)
 	s.silence = time.AfterFunc(g.Timeout, func() { s.fail(hang(g.Timeout)) })
 	if prompt[0].Role == rollout.RoleSystem {
@@ -108,15 +107,32 @@ func (g *gateway) solve(ctx context.Context, model rollout.Model, prompt []rollo
 	if cause := context.Cause(s.ctx); errors.Is(cause, rollout.ErrOutOfTurns) || errors.Is(cause, rollout.ErrContextFull) {
 		err = cause // however the program took it
 	}
-	return rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: strings.TrimSpace(text)}, CutOff: s.cutOff}, err
+	reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: strings.TrimSpace(text)}}
+	whole, sampled := s.whole[mark(reply.Message)]
+	reply.CutOff = sampled && !whole
+	return reply, err
 }
 
-func replies(messages []rollout.Message) int {
-	return len(slices.DeleteFunc(slices.Clone(messages), func(m rollout.Message) bool { return m.Role != rollout.RoleAssistant }))
+// mark is what a reply is known by when it comes back.
+func mark(m rollout.Message) string {
+	if len(m.ToolCalls) > 0 {
+		return m.ToolCalls[0].ID
+	}
+	return strings.TrimSpace(m.Content)
+}
+
+// ownReplies leaves out those that the program has written itself, as examples. It needs the lock to be held.
+func (s *session) ownReplies(messages []rollout.Message) (count int) {
+	for _, m := range messages {
+		if _, sampled := s.whole[mark(m)]; sampled && m.Role == rollout.RoleAssistant {
+			count++
+		}
+	}
+	return count
 }
 
 // Stream answers a call whole. The run's own sampling settings apply, so that the turn can be trained.
-func (s *session) Stream(_ context.Context, call rollout.Call, write func(string)) (rollout.Turn, error) {
+func (s *session) Stream(asked context.Context, call rollout.Call, write func(string)) (rollout.Turn, error) {
 	request := call.Request
 	// Some frameworks always send one, though it be empty.
 	request.Messages = slices.DeleteFunc(request.Messages, func(m rollout.Message) bool { return m.Role == rollout.RoleSystem && m.Content == "" })
@@ -124,7 +140,7 @@ func (s *session) Stream(_ context.Context, call rollout.Call, write func(string
 		request.Messages = slices.Concat(s.system, request.Messages)
 	}
 	for {
-		reply, err := s.chat(request)
+		reply, err := s.chat(asked, request)
 		if err != nil {
 			return rollout.Turn{}, err
 		}
@@ -142,9 +158,9 @@ func (s *session) Stream(_ context.Context, call rollout.Call, write func(string
 	}
 }
 
-func (s *session) chat(request rollout.Request) (reply rollout.Reply, err error) {
+func (s *session) chat(asked context.Context, request rollout.Request) (reply rollout.Reply, err error) {
 	s.mu.Lock()
-	if s.calls++; s.calls > mostCalls || replies(request.Messages)-s.given >= s.MaxTurns {
+	if s.calls++; s.calls > mostCalls || s.ownReplies(request.Messages) >= s.MaxTurns {
 		s.fail(rollout.ErrOutOfTurns)
 	}
 	if s.ctx.Err() != nil {
@@ -157,17 +173,24 @@ func (s *session) chat(request rollout.Request) (reply rollout.Reply, err error)
 	s.silence.Stop()
 	s.mu.Unlock()
 
-	reply, err = s.model.Chat(s.ctx, request)
+	// A call that the program has given up is not recorded.
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	defer context.AfterFunc(asked, cancel)()
+	reply, err = s.model.Chat(ctx, request)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.inFlight, s.cutOff = s.inFlight-1, reply.CutOff; s.inFlight == 0 {
+	if s.inFlight--; s.inFlight == 0 {
 		s.silence.Reset(s.Timeout)
 	}
 	if err != nil {
-		s.fail(err) // the model has been retried already, and its outage must not become a wrong answer
+		if asked.Err() == nil {
+			s.fail(err) // the model has been retried already, and its outage must not become a wrong answer
+		}
 		return reply, serve.Refusal(err)
 	}
+	s.whole[mark(reply.Message)] = s.whole[mark(reply.Message)] || !reply.CutOff
 	return reply, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -58,6 +59,8 @@ func act(question, url, key string) string {
 			time.Sleep(time.Hour)
 		}
 		os.Exit(3)
+	case "examples":
+		request.Messages = append(slices.Repeat([]openai.ChatCompletionMessage{{Role: "user", Content: "1+1"}, {Role: "assistant", Content: "2"}}, 9), request.Messages...)
 	case "tell":
 		return url + " " + key + " " + strings.Join(os.Environ(), " ")
 	case "parallel":
@@ -110,7 +113,7 @@ func eachKind(t *testing.T, options Options, test func(t *testing.T, solve func(
 
 func TestAProgramsCallsAreRecordedTokenForToken(t *testing.T) {
 	eachKind(t, Options{}, func(t *testing.T, solve func(string) (rollout.Episode, *testkit.Letters)) {
-		for question, turns := range map[string]int{"add": 2, "parallel": 4} {
+		for question, turns := range map[string]int{"add": 2, "examples": 2, "parallel": 4} {
 			episode, policy := solve(question)
 			if episode.Output != "ran[tool]ran" || len(policy.Trained(t, episode)) != turns || episode.Turns[turns-1].Parent < 0 || *episode.OwnReward != 0.25 {
 				t.Errorf("got %+v", episode)

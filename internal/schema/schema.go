@@ -4,6 +4,7 @@ package schema
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
@@ -11,7 +12,7 @@ import (
 // Compile returns the check of a schema. It fetches no other schema that this one refers to.
 func Compile(text []byte) (func(value []byte) error, error) {
 	var s jsonschema.Schema
-	if err := json.Unmarshal(text, &s); err != nil {
+	if err := json.Unmarshal(patternField.ReplaceAllFunc(text, ifReadable), &s); err != nil {
 		return nil, fmt.Errorf("the schema cannot be read: %w", err)
 	}
 	if s.Schema != "http://json-schema.org/draft-07/schema#" {
@@ -28,4 +29,16 @@ func Compile(text []byte) (func(value []byte) error, error) {
 		}
 		return resolved.Validate(value)
 	}, nil
+}
+
+var patternField = regexp.MustCompile(`"pattern"\s*:\s*("(?:[^"\\]|\\.)*")`)
+
+// ifReadable empties a pattern that Go cannot read, such as one that looks ahead. The tool's own server still applies it.
+func ifReadable(field []byte) []byte {
+	var pattern string
+	_ = json.Unmarshal(patternField.FindSubmatch(field)[1], &pattern) // or the schema is refused whole
+	if _, err := regexp.Compile(pattern); err != nil {
+		return []byte(`"pattern":""`)
+	}
+	return field
 }

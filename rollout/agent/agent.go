@@ -62,7 +62,7 @@ func Patterns() []string { return slices.Sorted(maps.Keys(patterns())) }
 
 // New returns a pattern, or an agent of the options' Specs.
 func New(name string, options Options) (rollout.Agent, error) {
-	if name == "direct" && len(options.Tools) > 0 {
+	if _, named := options.Specs[name]; (named || name == "direct") && options.Specs[name].pattern(name) == "direct" && len(options.Tools) > 0 {
 		return nil, usage.Errorf("the direct agent has no tools; leave --tools out, or use --agent tool")
 	}
 	return builder{Options: options}.agent(name)

@@ -58,7 +58,7 @@ func play(t *testing.T, a rollout.Agent, lines script) (rollout.Episode, []strin
 		t.Errorf("the script has no reply to %q", last)
 		return "?"
 	})
-	episode := rollout.Runner{Agent: a, Policy: policy, Sampling: rollout.Sampling{MaxTokens: 99}}.Episode(t.Context(), dataset.Problem{Question: "Q?"}, 0)
+	episode := rollout.Runner{Agent: a, Policy: policy, Sampling: rollout.Sampling{MaxTokens: 99, Think: strings.Contains(t.Name(), "thinking")}}.Episode(t.Context(), dataset.Problem{Question: "Q?"}, 0)
 	if len(left) > 0 {
 		t.Errorf("never asked: %q; the episode ended with %s %s", left, episode.Stop, episode.Error)
 	}
@@ -78,29 +78,33 @@ func TestEachPatternTakesTheRightPath(t *testing.T) {
 		script script
 		output string
 	}{
-		"react, with JSON":        {"", script{"Q? => Thought: a\nAction: calculator\nAction Input: {\"expression\":\n\"2*3\"}", "Observation: 6 => Thought: b\nFinal Answer: 6"}, "Final Answer: 6"},
-		"react, with brackets":    {"", script{"Q? => Action 1: Calculator[2*3]", "Observation: 6 => Action 2: Finish[6]"}, "Final Answer: 6"},
-		"react, with bare input":  {"", script{"Q? => **Action:** `calculator`\n**Action Input:** 42", "Observation: 42 => Action: None\nFinal Answer: 42"}, "Final Answer: 42"},
-		"react, repeating":        {"", script{"Q? => calculator[1+1]", ": 2 => calculator[1 + 1]", "done this before, and got: 2 => Finish[2]"}, "Final Answer: 2"},
-		"react, with bad calls":   {"", script{"Q? => Action: abacus[1]", "unknown tool => Action: calculator\nAction Input: {1+", "JSON object => Finish[x[0]]"}, "Final Answer: x[0]"},
-		"react, with no action":   {"", script{"Q? => It is list[0].", `Write "Action:" => It is 6.`}, "It is 6."},
-		"react, out of turns":     {"", script{"Q? => calculator[1]", ": 1 => calculator[2]", ": 2 => calculator[3]", ": 3 => calculator[4]"}, "(tool_call)"},
-		"react, cut off":          {"", script{"Q? => Final Answer: 6..."}, "(cut_off)"},
-		"cot":                     {"", script{"Q?\n\nThink step => 6"}, "6"},
-		"plan, in order":          {"", script{"plan => Sure:\n```json\n" + twoSteps + "\n```", "cannot: A => a", "- A: a\n\nDo only this step, or reply FAILED if you cannot: B => b", "- B: b\n\nGive the final => 6"}, "6"},
-		"plan, numbered":          {"", script{"plan => 1. A\nStep 2: B", "cannot: A => a", "A: a => b", "final => 6"}, "6"},
-		"plan, replanning":        {"", script{"short plan => " + twoSteps, "cannot: A => a", "cannot: B => FAILED", "\"B\" failed\nDone so far:\n- A: a => 1. C", "cannot: C => c", "- A: a\n- C: c\n\nGive => 6"}, "6"},
-		"plan, never well formed": {"", script{"short plan => " + cycle, "cycle => " + `[{"task": "A", "depends_on": [9]}]`, "not in the plan => No.", "1 to 12 steps => 1. A...", "nothing\n\nGive => 6"}, "6"},
-		"reflect, satisfied":      {"", script{"Q? => 5", "Answer: 5 => Wrong. Score: 3/10", "Wrong. => 6", "Answer: 6 => **Score**: 7"}, "6"},
-		"reflect, three rounds":   {"", script{"Q? => 1", "Answer: 1 => Hm.", "Hm. => 2", "Answer: 2 => Score: 85", "85 => 3", "Answer: 3 => 6 out of 10", "reviewer => 4"}, "4"},
-		"reflect, cut off":        {"", script{"Q? => 1", "Answer: 1 => Score: 1", "reviewer => 2..."}, "1"},
-		"reflect, nested":         {"reflect: {agent: react, adviser: sage, rounds: 1}\nsage: {model: big}", script{"Q? => Finish[5]", "An expert's view => Finish[6]"}, "Final Answer: 6"},
-		"router, confident":       {"", script{`kinds => {"intent": "Reasoning", "confidence": 0.6}`, "Think step => 6"}, "6"},
-		"router, in doubt":        {"router: {agent: spare}\nspare: {pattern: cot, prompts: {question: Spare}}", script{`kinds => {"intent": "reasoning", "confidence": 0.59}`, "Spare => 6"}, "6"},
-		"router, unreadable":      {"router: {agent: spare}\nspare: {pattern: cot, prompts: {question: Spare}}", script{`kinds => {"intent": "poetry", "confidence": 1}`, "Spare => 6"}, "6"},
-		"router, by keywords":     {fmt.Sprintf(keywords, "q", "z"), script{"Think step => 6"}, "6"},
-		"router, keywords tie":    {fmt.Sprintf(keywords, "q", `"?"`), script{"Spare Q? => 6"}, "6"},
-		"vote":                    {"", script{"Q? => 5", "Q? => 6", "Q? => 6", "Q? => 5...", "Q? => 5..."}, "6"},
+		"react, with JSON":            {"", script{"Q? => Thought: a\nAction: calculator\nAction Input: {\"expression\":\n\"2*3\"}", "Observation: 6 => Thought: b\nFinal Answer: 6"}, "Final Answer: 6"},
+		"react, with brackets":        {"", script{"Q? => Action 1: Calculator[2*3]", "Observation: 6 => Action 2: Finish[6]"}, "Final Answer: 6"},
+		"react, with bare input":      {"", script{"Q? => **Action:** `calculator`\n**Action Input:** 42", "Observation: 42 => Action: None\nFinal Answer: 42"}, "Final Answer: 42"},
+		"react, after prose":          {"", script{"Q? => My action: add.\nAction: calculator\nAction Input: 1+1", "Observation: 2 => Finish[2]"}, "Final Answer: 2"},
+		"plan, with no second chance": {"plan: {rounds: 0}", script{"short plan => No.", "Give the final => 6"}, "6"},
+		"react, repeating":            {"", script{"Q? => calculator[1+1]", ": 2 => calculator[1 + 1]", "done this before, and got: 2 => Finish[2]"}, "Final Answer: 2"},
+		"react, with bad calls":       {"", script{"Q? => Action: abacus[1]", "unknown tool => Action: calculator\nAction Input: {1+", "JSON object => Finish[x[0]]"}, "Final Answer: x[0]"},
+		"react, with no action":       {"", script{"Q? => It is list[0].", `Write "Action:" => It is 6.`}, "It is 6."},
+		"react, out of turns":         {"", script{"Q? => calculator[1]", ": 1 => calculator[2]", ": 2 => calculator[3]", ": 3 => calculator[4]"}, "(tool_call)"},
+		"react, cut off":              {"", script{"Q? => Final Answer: 6..."}, "(cut_off)"},
+		"react, thinking":             {"", script{"Q? => <think>Finish[1]\nObservation: 1</think>\n\nFinish[6]"}, "Final Answer: 6"},
+		"tot, thinking":               {"tot: {samples: 1}", script{"Write => <think>a\n\nb</think>\n\nFinal Answer: 6", "How => 9"}, "Final Answer: 6"},
+		"cot":                         {"", script{"Q?\n\nThink step => 6"}, "6"},
+		"plan, in order":              {"", script{"plan => Sure:\n```json\n" + twoSteps + "\n```", "cannot: A => a", "- A: a\n\nDo only this step, or reply FAILED if you cannot: B => b", "- B: b\n\nGive the final => 6"}, "6"},
+		"plan, numbered":              {"", script{"plan => 1. A\nStep 2: B", "cannot: A => a", "A: a => b", "final => 6"}, "6"},
+		"plan, replanning":            {"", script{"short plan => " + twoSteps, "cannot: A => a", "cannot: B => FAILED", "\"B\" failed\nDone so far:\n- A: a => 1. C", "cannot: C => c", "- A: a\n- C: c\n\nGive => 6"}, "6"},
+		"plan, never well formed":     {"", script{"short plan => " + cycle, "cycle => " + `[{"task": "A", "depends_on": [9]}]`, "not in the plan => No.", "1 to 12 steps => 1. A...", "nothing\n\nGive => 6"}, "6"},
+		"reflect, satisfied":          {"", script{"Q? => 5", "Answer: 5 => Wrong. Score: 3/10", "Wrong. => 6", "Answer: 6 => **Score**: 7"}, "6"},
+		"reflect, three rounds":       {"", script{"Q? => 1", "Answer: 1 => Hm.", "Hm. => 2", "Answer: 2 => Score: 85", "85 => 3", "Answer: 3 => 6 out of 10", "reviewer => 4"}, "4"},
+		"reflect, cut off":            {"", script{"Q? => 1", "Answer: 1 => Score: 1", "reviewer => 2..."}, "1"},
+		"reflect, nested":             {"reflect: {agent: react, adviser: sage, rounds: 1}\nsage: {model: big}", script{"Q? => Finish[5]", "An expert's view => Finish[6]"}, "Final Answer: 6"},
+		"router, confident":           {"", script{`kinds => {"intent": "Reasoning", "confidence": 0.6}`, "Think step => 6"}, "6"},
+		"router, in doubt":            {"router: {agent: spare}\nspare: {pattern: cot, prompts: {question: Spare}}", script{`kinds => {"intent": "reasoning", "confidence": 0.59}`, "Spare => 6"}, "6"},
+		"router, unreadable":          {"router: {agent: spare}\nspare: {pattern: cot, prompts: {question: Spare}}", script{`kinds => {"intent": "poetry", "confidence": 1}`, "Spare => 6"}, "6"},
+		"router, by keywords":         {fmt.Sprintf(keywords, "q", "z"), script{"Think step => 6"}, "6"},
+		"router, keywords tie":        {fmt.Sprintf(keywords, "q", `"?"`), script{"Spare Q? => 6"}, "6"},
+		"vote":                        {"", script{"Q? => 5", "Q? => 6", "Q? => 6", "Q? => 5...", "Q? => 5..."}, "6"},
 		"tot, breadth first": {"tot: {samples: 2, depth: 2}", script{
 			"none\n\nWrite => a", "none\n\nWrite => b", "\na\n\nHow => Score: 8", "\nb\n\nHow => Score: 5",
 			"\na\n\nWrite => c", "\na\n\nWrite => c", "a\nc\n\nHow => no idea", "\nb\n\nWrite => d", "\nb\n\nWrite => e...", "b\nd\n\nHow => 9", "b\nd\n\nFinish => 6"}, "6"},

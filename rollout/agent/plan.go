@@ -34,7 +34,7 @@ type planner struct {
 
 func newPlanner(b builder, s Spec) (rollout.Agent, error) {
 	worker, adviser, err := b.pair(s)
-	return planner{worker, adviser, cmp.Or(s.Rounds, 3), s.Prompts}, err
+	return planner{worker, adviser, or(s.Rounds, 3), s.Prompts}, err
 }
 
 type step struct {

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -23,7 +22,7 @@ type reflector struct {
 
 func newReflector(b builder, s Spec) (rollout.Agent, error) {
 	worker, adviser, err := b.pair(s)
-	return reflector{worker, adviser, cmp.Or(s.Rounds, 3), cmp.Or(s.Threshold, 7), s.Prompts}, err
+	return reflector{worker, adviser, or(s.Rounds, 3), or(s.Threshold, 7), s.Prompts}, err
 }
 
 func (a reflector) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -34,7 +33,7 @@ type router struct {
 }
 
 func newRouter(b builder, s Spec) (rollout.Agent, error) {
-	a := router{routes: s.Routes, least: cmp.Or(s.Threshold, 0.6), prompts: s.Prompts}
+	a := router{routes: s.Routes, least: or(s.Threshold, 0.6), prompts: s.Prompts}
 	if a.routes == nil {
 		a.routes = usualRoutes
 	}

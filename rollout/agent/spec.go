@@ -12,7 +12,7 @@ import (
 
 // A Spec is a pattern with options. A zero field is the pattern's default, and a field that names an agent may name any other.
 type Spec struct {
-	// Pattern is by default the spec's own name if that is a pattern's, and else "direct".
+	// Pattern is by default the spec's own name if that is a pattern's, else "tool" if it lists tools, and else "direct".
 	Pattern string `json:"pattern,omitempty" yaml:"pattern"`
 	// System is added to the system prompt, and Model names a fixed model that answers in the policy's place.
 	System string `json:"system,omitempty" yaml:"system"`
@@ -25,9 +25,9 @@ type Spec struct {
 	Agent   string `json:"agent,omitempty" yaml:"agent"`
 	Adviser string `json:"adviser,omitempty" yaml:"adviser"`
 
-	Rounds    int     `json:"rounds,omitempty" yaml:"rounds"`
-	Threshold float64 `json:"threshold,omitempty" yaml:"threshold"`
-	Samples   int     `json:"samples,omitempty" yaml:"samples"`
+	Rounds    *int     `json:"rounds,omitempty" yaml:"rounds"`
+	Threshold *float64 `json:"threshold,omitempty" yaml:"threshold"`
+	Samples   int      `json:"samples,omitempty" yaml:"samples"`
 	// Search is "bfs" or "dfs".
 	Search string `json:"search,omitempty" yaml:"search"`
 	Depth  int    `json:"depth,omitempty" yaml:"depth"`
@@ -52,11 +52,15 @@ type Route struct {
 type Specs map[string]Spec
 
 func (s Spec) pattern(name string) string {
-	if _, builtIn := patterns()[name]; !builtIn {
+	if _, builtIn := patterns()[name]; !builtIn && len(s.Tools) > 0 {
+		name = "tool"
+	} else if !builtIn {
 		name = "direct"
 	}
 	return cmp.Or(s.Pattern, name)
 }
+
+func or[T any](given *T, usual T) T { return *cmp.Or(given, &usual) }
 
 const mostCount = 64
 
@@ -82,7 +86,7 @@ func (all Specs) Check() error {
 				return usage.Unknown("prompt of the pattern "+s.pattern(name), prompt, slices.Sorted(maps.Keys(p.prompts))...)
 			}
 		}
-		if counts := []int{s.Rounds, s.Samples, s.Depth, s.Beam}; slices.Min(counts) < 0 || slices.Max(counts) > mostCount || !(s.Threshold >= 0 && s.Threshold <= topScore) {
+		if counts := []int{or(s.Rounds, 0), s.Samples, s.Depth, s.Beam}; slices.Min(counts) < 0 || slices.Max(counts) > mostCount || !(or(s.Threshold, 0) >= 0 && or(s.Threshold, 0) <= topScore) {
 			return usage.Errorf("in the agent %s, a count must be from 1 to %d, and a threshold from 0 to %d", name, mostCount, topScore)
 		}
 	}

@@ -28,7 +28,7 @@ type team struct {
 }
 
 func newTeam(b builder, s Spec) (rollout.Agent, error) {
-	a := team{roles: s.Roles, pair: s.Pair, rounds: cmp.Or(s.Rounds, 3), stop: cmp.Or(s.Stop, "DONE"), prompts: s.Prompts}
+	a := team{roles: s.Roles, pair: s.Pair, rounds: max(1, or(s.Rounds, 3)), stop: cmp.Or(s.Stop, "DONE"), prompts: s.Prompts}
 	names := s.Roles
 	if s.Roles == nil {
 		if a.roles, names = []string{"solver", "checker"}, []string{"", ""}; s.Pair {

@@ -30,7 +30,7 @@ func newTree(b builder, s Spec) (rollout.Agent, error) {
 		return nil, usage.Unknown("search", s.Search, "bfs", "dfs")
 	}
 	worker, adviser, err := b.pair(s)
-	return tree{worker, adviser, cmp.Or(s.Samples, 3), cmp.Or(s.Depth, 3), cmp.Or(s.Beam, 2), cmp.Or(s.Threshold, 4), s.Search == "dfs", s.Prompts}, err
+	return tree{worker, adviser, cmp.Or(s.Samples, 3), cmp.Or(s.Depth, 3), cmp.Or(s.Beam, 2), or(s.Threshold, 4), s.Search == "dfs", s.Prompts}, err
 }
 
 // A thought is the steps from the root, and the score of the last.

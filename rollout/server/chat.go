@@ -107,7 +107,13 @@ func newReply(text, finishReason string, call rollout.Call, parse toolParser) (r
 
 // keptOf returns a text up to where the request ends it. White space alone is not worth a cut, which loses the end-of-turn token.
 func keptOf(whole string, call rollout.Call) string {
-	text := whole[:firstOf(whole, call.Stop)]
+	from := 0
+	if end := strings.LastIndex(whole, "</think>"); end >= 0 && call.Think { // nothing that it only considers ends a reply
+		from = len(whole) - len(strings.TrimLeft(whole[end+len("</think>"):], " \n"))
+	} else if call.Think && strings.Contains(whole, "<think>") {
+		return whole
+	}
+	text := whole[:from+firstOf(whole[from:], call.Stop)]
 	if call.End != nil {
 		if end := min(max(0, call.End(text)), len(text)); strings.TrimSpace(whole[end:]) != "" {
 			return text[:end]

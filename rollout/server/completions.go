@@ -49,8 +49,13 @@ type completionReply struct {
 
 func topP(call rollout.Call) float64 { return cmp.Or(call.TopP, 1) }
 
-// firstStops are as many as vLLM and OpenAI take. A reply is cut at the others afterwards.
-func firstStops(call rollout.Call) []string { return call.Stop[:min(4, len(call.Stop))] }
+// firstStops are as many as vLLM and OpenAI take, and none where a server would stop amid the thinking. A reply is cut at the others afterwards.
+func firstStops(call rollout.Call) []string {
+	if call.Think {
+		return nil
+	}
+	return call.Stop[:min(4, len(call.Stop))]
+}
 
 func (p TokenPolicy) completion(call rollout.Call, prompt []int) completion {
 	c := completion{

@@ -23,7 +23,7 @@ func (p TokenPolicy) completeOnLlama(ctx context.Context, call rollout.Call, pro
 		} `json:"completion_probabilities"`
 	}
 	request := map[string]any{
-		"model": p.Model, "prompt": prompt, "n_predict": call.MaxTokens, "stop": append([]string{}, call.Stop...),
+		"model": p.Model, "prompt": prompt, "n_predict": call.MaxTokens, "stop": append([]string{}, firstStops(call)...),
 		"samplers": []string{"top_p", "temperature"}, "temperature": call.Temperature, "top_p": topP(call), "top_k": -1, "min_p": 0,
 		"repeat_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0, "dynatemp_range": 0, "mirostat": 0,
 		"return_tokens": true, "n_probs": 1, "post_sampling_probs": false, "cache_prompt": true,

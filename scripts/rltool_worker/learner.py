@@ -37,6 +37,7 @@ class Learner:
         self.base, self.hardware, self.settings = base, base.hardware, settings
         self.packed = base.fast and settings.lora_rank > 0  # the packed pass gives the LM head no gradient
         self.tokenizer = tokenizer
+        self.last_read: tuple[str, adapter.Weights] | None = None  # a score asks for one folder many times
         self.sharded, self.pairs = base.sharded, settings.loss.loss_type == "dpo"
         self.tokens_that_fit = base.plan.tokens_that_fit(settings.lora_rank)
         self.model = adapter.adapted(base, settings)
@@ -57,6 +58,7 @@ class Learner:
         return self.settings.model_copy(update=held)
 
     def update(self, batch: Batch) -> UpdateStats:
+        self.last_read = None
         stats = self.accumulate(batch)
         if not math.isfinite(stats.grad_norm + stats.loss):
             return stats.model_copy(update={"loss": 0.0, "grad_norm": 0.0, "skipped": True})  # JSON has no NaN
@@ -137,7 +139,9 @@ class Learner:
     def score(self, rows: list[Row], folder: str | None = None) -> list[list[float]]:
         """Returns the logprobs of each row's trained tokens, under a saved adapter if one is named."""
         if folder is not None:
-            with adapter.swapped(self.weights, adapter.read(self.base, folder, self.weights)):
+            if self.last_read is None or self.last_read[0] != folder:
+                self.last_read = folder, adapter.read(self.base, folder, self.weights)
+            with adapter.swapped(self.weights, self.last_read[1]):
                 return self.score(rows)
         found: dict[int, list[float]] = {}
         for some, _ in self.micro_batches(rows, pairs=False):
@@ -170,6 +174,7 @@ class Learner:
             self.model.activation_checkpointing_disable()
 
     def save(self, folder: Path) -> None:
+        self.last_read = None
         state = self.optimizer.state
         moments = {f"{name}.{key}": t for name, p in self.weights.items() for key, t in state.get(p, {}).items()}
         try:

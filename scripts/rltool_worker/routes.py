@@ -1,7 +1,7 @@
 """The worker's HTTP face: a server in vLLM's dialect, and the learner."""
 
 import secrets
-from asyncio import create_task, wrap_future
+from asyncio import ensure_future, wrap_future
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -57,7 +57,7 @@ def add_sampling(app: FastAPI, worker: Worker, sampler: Sampler) -> None:
             sequence.abandoned |= any(stop in latest for stop in stops)
 
         sequence.listener = watch if stops else None
-        hanging_up = create_task(http.receive())  # the body has been read, so this is all that can come
+        hanging_up = ensure_future(http.receive())  # the body has been read, so this is all that can come
         hanging_up.add_done_callback(abandon)
         worker.submit(lambda: sampler.waiting.append(sequence))
         try:

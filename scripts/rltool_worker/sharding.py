@@ -1,4 +1,4 @@
-"""Spreads the frozen layers over the ranks with FSDP. The adapter, the embeddings and the LM head stay whole on each."""
+"""Spreads the frozen layers over the ranks with FSDP. The adapter, the embeddings and the LM head stay whole."""
 
 from typing import Any
 
