@@ -120,8 +120,8 @@ func TestGuardsAreRecordedAndTrainedOn(t *testing.T) {
 	if !rewards["0 denials: 1.00"] || !rewards["1 denials: 0.50"] || metricsOf(t, "r")[0]["trained_tokens"] == 0.0 {
 		t.Errorf("paid %v", rewards)
 	}
-	write(t, "typo.yaml", "guards: [{kind: rule, tools: [calculater]}]")
-	contains(t, rltool(t, exitUsage, guessing+"--tools calculator --config typo.yaml").stderr, `"calculater"`)
+	write(t, "typo.yaml", "guards: [{kind: rule, tools: [abacus]}]")
+	contains(t, rltool(t, exitUsage, guessing+"--tools calculator --config typo.yaml").stderr, `"abacus"`)
 	write(t, "private.yaml", "guards: [{kind: personal_data}]\nreward: guard=1")
 	out := rltool(t, 0, "ask Q --config private.yaml --server "+testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return testkit.Say("Ask a@b.org") })).stdout
 	if contains(t, out, "answer     Ask [EMAIL]"); strings.Contains(out, "a@b.org") {

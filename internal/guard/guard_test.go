@@ -10,6 +10,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/testkit"
+	"github.com/rltool/rltool/internal/testkit/letters"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/agent"
 	tools "github.com/rltool/rltool/rollout/tool"
@@ -70,7 +71,7 @@ func TestVerdicts(t *testing.T) {
 				ask = func(context.Context, string) bool { return true }
 			}
 			g := testkit.Must(New(rules, nil, func(says string) (rollout.Policy, error) { return judge(says), nil }, ask))
-			policy := testkit.NewLetters(t, func(prompt string) (reply string) {
+			policy := letters.New(t, func(prompt string) (reply string) {
 				prompt = strings.TrimSuffix(prompt, "[assistant]")
 				last := prompt[max(strings.LastIndex(prompt, "[user]"), strings.LastIndex(prompt, "[tool]"))+len("[user]"):]
 				reply, c.replies = strings.ReplaceAll(c.replies[0], "ECHO", last), c.replies[1:]

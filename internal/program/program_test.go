@@ -21,6 +21,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/testkit"
+	"github.com/rltool/rltool/internal/testkit/letters"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -91,14 +92,14 @@ func act(question, url, key string) string {
 
 const add = `<tool_call>{"name": "add", "arguments": {"a": 1}}</tool_call>`
 
-func eachKind(t *testing.T, options Options, test func(t *testing.T, solve func(question string) (rollout.Episode, *testkit.Letters))) {
+func eachKind(t *testing.T, options Options, test func(t *testing.T, solve func(question string) (rollout.Episode, *letters.Policy))) {
 	for _, name := range []string{"cmd:%s once", "lines:%s resident"} {
 		t.Run(name[:3], func(t *testing.T) {
 			options.MaxTurns = 3
 			a := testkit.Must(Open(fmt.Sprintf(name, os.Args[0]), options))
 			defer a.Close()
-			test(t, func(question string) (rollout.Episode, *testkit.Letters) {
-				policy := testkit.NewLetters(t, func(prompt string) string {
+			test(t, func(question string) (rollout.Episode, *letters.Policy) {
+				policy := letters.New(t, func(prompt string) string {
 					if _, results, called := strings.Cut(prompt, "[tool]"); called && question != "loop" {
 						return strings.TrimSuffix(results, "[assistant]")
 					}
@@ -112,7 +113,7 @@ func eachKind(t *testing.T, options Options, test func(t *testing.T, solve func(
 }
 
 func TestAProgramsCallsAreRecordedTokenForToken(t *testing.T) {
-	eachKind(t, Options{}, func(t *testing.T, solve func(string) (rollout.Episode, *testkit.Letters)) {
+	eachKind(t, Options{}, func(t *testing.T, solve func(string) (rollout.Episode, *letters.Policy)) {
 		for question, turns := range map[string]int{"add": 2, "examples": 2, "parallel": 4} {
 			episode, policy := solve(question)
 			if episode.Output != "ran[tool]ran" || len(policy.Trained(t, episode)) != turns || episode.Turns[turns-1].Parent < 0 || *episode.OwnReward != 0.25 {
@@ -129,7 +130,7 @@ func TestAProgramsCallsAreRecordedTokenForToken(t *testing.T) {
 
 func TestTheKeyExpiresAndTheGoldIsNeverShown(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "the-users-own")
-	eachKind(t, Options{}, func(t *testing.T, solve func(string) (rollout.Episode, *testkit.Letters)) {
+	eachKind(t, Options{}, func(t *testing.T, solve func(string) (rollout.Episode, *letters.Policy)) {
 		episode, _ := solve("tell")
 		told := strings.Fields(episode.Output)
 		request := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, told[0]+"/models", nil))
@@ -146,7 +147,7 @@ func TestTheKeyExpiresAndTheGoldIsNeverShown(t *testing.T) {
 }
 
 func TestACrashOrHangIsAnErrorAndLeavesNoProcess(t *testing.T) {
-	eachKind(t, Options{Timeout: 3 * time.Second}, func(t *testing.T, solve func(string) (rollout.Episode, *testkit.Letters)) {
+	eachKind(t, Options{Timeout: 3 * time.Second}, func(t *testing.T, solve func(string) (rollout.Episode, *letters.Policy)) {
 		for question, wanted := range map[string]string{"crash": "exit status 3", "hang": "--agent-timeout"} {
 			episode, _ := solve(question)
 			pid := regexp.MustCompile(`last words from pid (\d+)`).FindStringSubmatch(episode.Error)
@@ -168,7 +169,7 @@ func TestAProgramNeverSeesARefusedCall(t *testing.T) {
 	refuse := func(_ context.Context, call rollout.ToolCall) (rollout.ToolCall, error) {
 		return call, errors.New("no")
 	}
-	eachKind(t, Options{Screen: refuse}, func(t *testing.T, solve func(string) (rollout.Episode, *testkit.Letters)) {
+	eachKind(t, Options{Screen: refuse}, func(t *testing.T, solve func(string) (rollout.Episode, *letters.Policy)) {
 		if episode, _ := solve("add"); episode.Output != "Error: no[tool]Error: no" {
 			t.Errorf("got %+v", episode)
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/testkit"
+	"github.com/rltool/rltool/internal/testkit/letters"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/agent"
 	"github.com/rltool/rltool/rollout/tool"
@@ -44,7 +45,7 @@ func build(name, specs string) (rollout.Agent, error) {
 func play(t *testing.T, a rollout.Agent, lines script) (rollout.Episode, []string) {
 	var mu sync.Mutex
 	left := slices.Clone(lines)
-	policy := testkit.NewLetters(t, func(prompt string) string {
+	policy := letters.New(t, func(prompt string) string {
 		mu.Lock()
 		defer mu.Unlock()
 		prompt = strings.TrimSuffix(prompt, "[assistant]")
@@ -83,6 +84,7 @@ func TestEachPatternTakesTheRightPath(t *testing.T) {
 		"react, with bare input":      {"", script{"Q? => **Action:** `calculator`\n**Action Input:** 42", "Observation: 42 => Action: None\nFinal Answer: 42"}, "Final Answer: 42"},
 		"react, after prose":          {"", script{"Q? => My action: add.\nAction: calculator\nAction Input: 1+1", "Observation: 2 => Finish[2]"}, "Final Answer: 2"},
 		"plan, with no second chance": {"plan: {rounds: 0}", script{"short plan => No.", "Give the final => 6"}, "6"},
+		"react, with no name":         {"", script{"Q? => Action:", "unknown tool => Finish[2]"}, "Final Answer: 2"},
 		"react, repeating":            {"", script{"Q? => calculator[1+1]", ": 2 => calculator[1 + 1]", "done this before, and got: 2 => Finish[2]"}, "Final Answer: 2"},
 		"react, with bad calls":       {"", script{"Q? => Action: abacus[1]", "unknown tool => Action: calculator\nAction Input: {1+", "JSON object => Finish[x[0]]"}, "Final Answer: x[0]"},
 		"react, with no action":       {"", script{"Q? => It is list[0].", `Write "Action:" => It is 6.`}, "It is 6."},
@@ -148,7 +150,7 @@ func TestWhatReActInventsAfterAnActionIsNeitherGradedNorTrained(t *testing.T) {
 func TestIndependentStepsRunTogether(t *testing.T) {
 	var both sync.WaitGroup
 	both.Add(2)
-	policy := testkit.NewLetters(t, func(prompt string) string {
+	policy := letters.New(t, func(prompt string) string {
 		if strings.Contains(prompt, "only this step") {
 			both.Done()
 			both.Wait() // for good, if the other waits for this one

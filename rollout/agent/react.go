@@ -96,7 +96,7 @@ type move struct {
 var (
 	finalAnswer = regexp.MustCompile(`(?i)\bFinal Answer\**:\**`)
 	bracketed   = regexp.MustCompile(`(?im)(^[ \t]*|\bAction ?\d*\**:\**[ \t]*)([\w.-]+)\[(.*)\]`)
-	action      = regexp.MustCompile("(?:(?im:^[ \t*]*action)|\\bAction)(?i) ?\\d*\\**:[ \t*`]*([\\w.-]+)[^\n]*?(\\s*\\**Action ?\\d* Input ?\\d*\\**:\\**\\s*(?:```(?:json)?\\s*)?|\n|$)")
+	action      = regexp.MustCompile("(?:(?im:^[ \t*]*action)|\\bAction)(?i) ?\\d*\\**:[ \t*`]*([\\w.-]*)[^\n]*?(\\s*\\**Action ?\\d* Input ?\\d*\\**:\\**\\s*(?:```(?:json)?\\s*)?|\n|$)")
 )
 
 func (a react) read(whole string) move {

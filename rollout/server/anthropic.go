@@ -48,7 +48,7 @@ func (p *anthropicPolicy) Sample(ctx context.Context, call rollout.Call) (rollou
 }
 
 func (p *anthropicPolicy) request(call rollout.Call) anthropic.MessageNewParams {
-	request := anthropic.MessageNewParams{Model: anthropic.Model(p.model), MaxTokens: int64(call.MaxTokens)}
+	request := anthropic.MessageNewParams{Model: p.model, MaxTokens: int64(call.MaxTokens)}
 	if !p.fixed.Load() {
 		request.Temperature = anthropic.Float(call.Temperature)
 	}
@@ -110,7 +110,7 @@ func anthropicTurn(message *anthropic.Message, asked rollout.Call) (rollout.Turn
 	}
 	used := message.Usage
 	turn := rollout.Turn{
-		Model: string(message.Model), Tokens: int(used.OutputTokens),
+		Model: message.Model, Tokens: int(used.OutputTokens),
 		PromptTokens: int(used.InputTokens + used.CacheReadInputTokens + used.CacheCreationInputTokens),
 	}
 	turn.Reply.Role = rollout.RoleAssistant

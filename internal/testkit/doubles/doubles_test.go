@@ -30,7 +30,7 @@ func start(t *testing.T, engine func([]string, []string, Brain) (*Engine, error)
 
 // post sends body with the key "k", and returns the status followed by the reply.
 func post(h http.Handler, path, body string) string {
-	r := httptest.NewRequest("POST", path, strings.NewReader("{"+body+"}"))
+	r := httptest.NewRequest(http.MethodPost, path, strings.NewReader("{"+body+"}"))
 	r.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer k"}, "X-Api-Key": {"k"}, "Anthropic-Version": {"2023-06-01"}}
 	w := httptest.NewRecorder()
 	h.ServeHTTP(w, r)

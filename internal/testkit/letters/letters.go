@@ -1,4 +1,5 @@
-package testkit
+// Package letters is a scripted policy whose ids can be read.
+package letters
 
 import (
 	"encoding/json"
@@ -11,23 +12,24 @@ import (
 	"testing"
 
 	"github.com/rltool/rltool/grpo"
+	"github.com/rltool/rltool/internal/testkit"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/server"
 )
 
 const endOfTurn = "\x01"
 
-// Letters is a policy with a token for each character. It ignores stop strings, as a server may.
-type Letters struct {
+// A Policy has a token for each character. It ignores stop strings, as a server may.
+type Policy struct {
 	server.TokenPolicy
 	mu sync.Mutex
 	// drawn has each prompt with its reply.
 	drawn []string
 }
 
-// NewLetters gives reply each prompt, written as "[role]text" for each message. A reply that ends in "..." is cut off.
-func NewLetters(t testing.TB, reply func(prompt string) string) *Letters {
-	l := &Letters{}
+// New gives reply each prompt, written as "[role]text" for each message. A reply that ends in "..." is cut off.
+func New(t testing.TB, reply func(prompt string) string) *Policy {
+	l := &Policy{}
 	scripted := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var request struct {
 			Messages       []struct{ Role, Content string }
@@ -62,7 +64,7 @@ func NewLetters(t testing.TB, reply func(prompt string) string) *Letters {
 		}
 		_ = json.NewEncoder(w).Encode(answer)
 	}))
-	client := Must(server.New(server.Config{URL: scripted.URL}))
+	client := testkit.Must(server.New(server.Config{URL: scripted.URL}))
 	t.Cleanup(func() { client.Close(); scripted.Close() })
 	l.TokenPolicy = server.TokenPolicy{Server: client, Renderer: client}
 	return l
@@ -70,7 +72,7 @@ func NewLetters(t testing.TB, reply func(prompt string) string) *Letters {
 
 // Trained returns the stretches of an episode that are trained, sorted. It fails the test unless each reply
 // that was drawn is trained once, from its start, and after the very prompt that it was drawn from.
-func (l *Letters) Trained(t testing.TB, episode rollout.Episode) (stretches []string) {
+func (l *Policy) Trained(t testing.TB, episode rollout.Episode) (stretches []string) {
 	t.Helper()
 	var batch grpo.Batch
 	batch.Add(episode, 1)
