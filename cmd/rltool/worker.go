@@ -44,7 +44,7 @@ checkpoints go back to the run's folder. With --nodes, start it on every node, a
 		if err := cmp.Or(refuseZeros(f, "nproc"), host.Ranks.Check()); err != nil {
 			return err
 		}
-		if host.Show, host.Log = display.New(cmd.ErrOrStderr()), cmd.ErrOrStderr(); host.Ranks.Node > 0 {
+		if host.Show = display.New(cmd.ErrOrStderr()); host.Ranks.Node > 0 {
 			return host.Follow(cmd.Context())
 		}
 		if host.Token = os.Getenv(worker.TokenVariable); len(host.Token) < shortestToken {

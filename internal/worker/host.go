@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"bytes"
 	"context"
 	"crypto/subtle"
 	"encoding/json"
@@ -28,10 +29,17 @@ type Host struct {
 	Ranks           Ranks
 	TrustRemoteCode bool
 	Show            *display.Display
-	Log             io.Writer
 
 	turn    chan struct{}
 	session atomic.Pointer[http.ServeMux]
+}
+
+// A shownLog puts the worker's log among the host's own lines, since there is no run folder here.
+type shownLog struct{ *display.Display }
+
+func (l shownLog) Write(p []byte) (int, error) {
+	l.Printf("%s", bytes.TrimRight(p, "\n"))
+	return len(p), nil
 }
 
 // An order opens a session. The two sides speak the protocol of their Python source, so that must be the same.
@@ -105,7 +113,7 @@ func (h *Host) run(ctx context.Context, config Config, tell func(news)) error {
 		return err
 	}
 	defer os.RemoveAll(disk)
-	w, ctx, err := Start(ctx, config, h.Show, h.Log)
+	w, ctx, err := Start(ctx, config, h.Show, shownLog{h.Show})
 	if err != nil {
 		return err
 	}
@@ -151,7 +159,7 @@ func sessionRoutes(w *Worker, disk string, transport http.RoundTripper) *http.Se
 // Follow runs a node's ranks under the orders of node 0, and again after each run, until the context ends.
 func (h *Host) Follow(ctx context.Context) error {
 	for {
-		c, err := startChild(ctx, Config{Python: h.Python, Ranks: h.Ranks}, h.Show, h.Log)
+		c, err := startChild(ctx, Config{Python: h.Python, Ranks: h.Ranks}, h.Show, shownLog{h.Show})
 		if err != nil {
 			return err
 		}
