@@ -3,10 +3,10 @@ package trainer
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/assembly"
+	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/guard"
 	"github.com/rltool/rltool/internal/program"
 	"github.com/rltool/rltool/internal/toolbox"
@@ -89,11 +89,7 @@ func (o *Options) Examples(train []dataset.Problem) (examples, rest []dataset.Pr
 			examples = append(examples, p)
 		}
 	}
-	// A problem must not be shown its own answer.
-	shown := dataset.Overlap(examples, train)
-	rest = slices.DeleteFunc(slices.Clone(train), func(p dataset.Problem) bool {
-		return slices.ContainsFunc(shown, func(e dataset.Problem) bool { return e.ID == p.ID })
-	})
+	rest = demo.Unseen(examples, train)
 	if len(examples) < o.Shots || len(rest) == 0 {
 		return nil, nil, usage.Errorf("--shots %d needs more training problems than that, each a single question with a solution or a gold", o.Shots)
 	}

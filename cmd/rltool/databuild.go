@@ -126,7 +126,7 @@ func (b *builder) episodesOfModel(ctx context.Context, problems []dataset.Proble
 	if err := b.findExamples(ctx); err != nil {
 		return nil, err
 	}
-	problems = b.unseen(problems)
+	problems = demo.Unseen(b.setting.Examples, problems)
 	outcomes := make([]eval.Outcome, len(problems)*b.Gen)
 	err := b.use(ctx, b.show, func(ctx context.Context, runner rollout.Runner) error {
 		grader := reward.NewGrader(reward.Options{Python: b.Python, Progress: progress})

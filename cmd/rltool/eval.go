@@ -16,6 +16,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/program"
 	"github.com/rltool/rltool/internal/scores"
@@ -183,7 +184,7 @@ func (e *evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, er
 		if err := e.findExamples(ctx); err != nil { // the first source's
 			return nil, err
 		}
-		e.sources[i], sets = source.Name, append(sets, e.unseen(problems))
+		e.sources[i], sets = source.Name, append(sets, demo.Unseen(e.setting.Examples, problems))
 	}
 	e.Data = e.sources.String()
 	return sets, nil

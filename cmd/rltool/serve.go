@@ -48,9 +48,9 @@ token limit apply where a request has none. If $RLTOOL_API_KEY is set, every cal
 		}
 		tools := s.Tools
 		s.Agent, s.Tools, s.Agents, s.Guards, s.Shots = "direct", "", nil, nil, 0 // it serves the model, and runs no agent
-		listener, err := net.Listen("tcp", net.JoinHostPort(*host, fmt.Sprint(*port)))
+		listener, err := listen(*host, *port)
 		if err != nil {
-			return usage.Errorf("%w; give another --port or --host", err)
+			return err
 		}
 		defer listener.Close()
 		show := display.New(cmd.ErrOrStderr())
@@ -67,4 +67,12 @@ token limit apply where a request has none. If $RLTOOL_API_KEY is set, every cal
 		})
 	}
 	return cmd
+}
+
+func listen(host string, port uint16) (net.Listener, error) {
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, fmt.Sprint(port)))
+	if err != nil {
+		return nil, usage.Errorf("%w; give another --port or --host", err)
+	}
+	return listener, nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -138,14 +137,6 @@ func (s *subject) findExamples(ctx context.Context) error {
 		s.setting.Examples, _, err = o.Examples(data.Train)
 	}
 	return err
-}
-
-// unseen leaves out the problems that are shown as examples.
-func (s *subject) unseen(problems []dataset.Problem) []dataset.Problem {
-	shown := dataset.Overlap(s.setting.Examples, problems)
-	return slices.DeleteFunc(slices.Clone(problems), func(p dataset.Problem) bool {
-		return slices.ContainsFunc(shown, func(e dataset.Problem) bool { return e.ID == p.ID })
-	})
 }
 
 // load calls do while the worker, or the engine that --server names, serves the subject.

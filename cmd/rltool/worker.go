@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -50,9 +49,9 @@ checkpoints go back to the run's folder. With --nodes, start it on every node, a
 		if host.Token = os.Getenv(worker.TokenVariable); len(host.Token) < shortestToken {
 			return usage.Errorf("set %s to a secret of %d or more characters, here and where train runs", worker.TokenVariable, shortestToken)
 		}
-		listener, err := net.Listen("tcp", net.JoinHostPort(*address, fmt.Sprint(*port)))
+		listener, err := listen(*address, *port)
 		if err != nil {
-			return usage.Errorf("%w; give another --port or --host", err)
+			return err
 		}
 		host.Show.Printf("Waiting for a run. Ctrl-C stops.")
 		fmt.Fprintf(cmd.OutOrStdout(), "http://%s\n", listener.Addr())

@@ -4,7 +4,6 @@ package guard
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -117,14 +116,12 @@ func (rules Rules) compile(judges Judges) (rails []rail, err error) {
 }
 
 func (r Rule) checkFields(k kind) error {
-	var given map[string]any
-	text, err := json.Marshal(r)
+	given, err := usage.Given(r)
 	if err != nil {
 		return usage.Errorf("the guard %s: %w", r.Kind, err)
 	}
-	_ = json.Unmarshal(text, &given) // it has just been written
 	fields := strings.Fields("kind name on verdict reason tools " + k.fields)
-	for _, field := range slices.Sorted(maps.Keys(given)) {
+	for _, field := range given {
 		if !slices.Contains(fields, field) {
 			return usage.Unknown("option of the guard "+r.Kind, field, fields...)
 		}

@@ -2,11 +2,9 @@ package mcpserver
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,10 +82,8 @@ func (p parameters) checkPaths() error {
 // checkUsed refuses a parameter that the action would not read.
 func (p parameters) checkUsed(action string) error {
 	const data, reward = " action dataset custom_dataset split max_samples ", " action reward_type penalty_weight max_length step_bonus "
-	var given object
-	text, _ := json.Marshal(p) // they were read from JSON
-	_ = json.Unmarshal(text, &given)
-	for _, name := range sortedKeys(given) {
+	given, _ := usage.Given(p) // they were read from JSON
+	for _, name := range given {
 		used, listed := map[string]string{"evaluate": data + "model_path max_new_tokens ", "load_dataset": data + "format model_name ", "create_reward": reward}[action]
 		if listed && !strings.Contains(used, " "+name+" ") || !listed && (name == "format" || name == "model_path") {
 			return fmt.Errorf("%s does not use %s; leave it out", action, name)
@@ -168,5 +164,3 @@ func (p parameters) describeReward() (object, error) {
 	described["reward_type"] = p.RewardType
 	return described, nil
 }
-
-func sortedKeys(o object) []string { return slices.Sorted(maps.Keys(o)) }

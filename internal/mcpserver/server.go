@@ -11,6 +11,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -160,7 +161,7 @@ func (t *trainer) loadDataset(ctx context.Context, p parameters, progress *lines
 	if err := json.NewDecoder(bytes.NewReader(rows)).Decode(&first); err != nil {
 		return nil, err
 	}
-	return object{"format": format, "split": cmp.Or(p.Split, "train"), "dataset_size": bytes.Count(rows, []byte("\n")), "sample_keys": sortedKeys(first), "sample": first}, nil
+	return object{"format": format, "split": cmp.Or(p.Split, "train"), "dataset_size": bytes.Count(rows, []byte("\n")), "sample_keys": slices.Sorted(maps.Keys(first)), "sample": first}, nil
 }
 
 func (t *trainer) createReward(_ context.Context, p parameters, _ *lines) (object, error) {

@@ -2,8 +2,11 @@
 package usage
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -17,6 +20,16 @@ func Errorf(format string, args ...any) error { return mistake{fmt.Errorf(format
 // Unknown reports a name that is not among the choices, and lists them.
 func Unknown(kind, name string, choices ...string) error {
 	return Errorf("unknown %s %q; choose from: %s", kind, name, strings.Join(choices, ", "))
+}
+
+// Given lists the JSON fields that a struct of options has set, sorted. It fails where JSON cannot hold a value.
+func Given(options any) ([]string, error) {
+	var fields map[string]json.RawMessage
+	text, err := json.Marshal(options)
+	if err == nil {
+		err = json.Unmarshal(text, &fields)
+	}
+	return slices.Sorted(maps.Keys(fields)), err
 }
 
 // Is reports whether the user's input caused err.

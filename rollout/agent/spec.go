@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -72,11 +71,9 @@ func (all Specs) Check() error {
 		if !known {
 			return usage.Unknown("pattern", s.Pattern, Patterns()...)
 		}
-		var given map[string]any
-		text, _ := json.Marshal(s) // a NaN leaves it empty, and is refused below
-		_ = json.Unmarshal(text, &given)
+		given, _ := usage.Given(s) // a NaN leaves it empty, and is refused below
 		fields := strings.Fields("pattern system model tools prompts " + p.fields)
-		for _, field := range slices.Sorted(maps.Keys(given)) {
+		for _, field := range given {
 			if !slices.Contains(fields, field) {
 				return usage.Unknown("option of the pattern "+s.pattern(name), field, fields...)
 			}
