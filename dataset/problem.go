@@ -26,6 +26,11 @@ type Problem struct {
 	Work []Message `json:"work,omitempty"`
 	// Rejected is a reply that is worse than the solution, in a set of preference pairs.
 	Rejected string `json:"rejected,omitempty"`
+	// Benchmark names the one whose rules grade the problem, if any, and Category is its part of that.
+	Benchmark string `json:"benchmark,omitempty"`
+	Category  string `json:"category,omitempty"`
+	// Scene is what the agent's tools need to know of the problem, such as the documents that they read.
+	Scene json.RawMessage `json:"scene,omitempty"`
 	// Columns is the rest of the problem's row as it was read, the answer's column too.
 	Columns Columns `json:"columns,omitempty"`
 }

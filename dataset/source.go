@@ -2,6 +2,9 @@ package dataset
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"hash/maphash"
 	"io/fs"
@@ -74,11 +77,22 @@ func Open(ctx context.Context, name string, options Options) (*Source, error) {
 	}
 	switch info, err := os.Stat(name); {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, usage.Errorf("no data at %q; choose from: gsm8k, wordmath, a file, a folder, or hf:owner/name", name)
+		return nil, usage.Errorf("no data at %q; choose from: gsm8k, wordmath, a file, a folder, hf:owner/name, or a benchmark such as bfcl:DIR", name)
 	case err == nil && info.IsDir():
 		return openFolder(name, options)
 	}
 	return openFile(name, options)
+}
+
+// NewSource returns a source of problems by their splits. One that has no splits has them all under "".
+func NewSource(layout string, splits map[string][]Problem) *Source {
+	digest := sha256.New()
+	_ = json.NewEncoder(digest).Encode(splits) // a problem is made of JSON's types
+	source := &Source{Layout: layout, SHA256: hex.EncodeToString(digest.Sum(nil)), whole: splits[""]}
+	if source.whole == nil {
+		source.splits = splits
+	}
+	return source
 }
 
 // Splits returns the names of the splits. A single file has none.

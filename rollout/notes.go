@@ -1,6 +1,9 @@
 package rollout
 
-import "context"
+import (
+	"context"
+	"encoding/json"
+)
 
 // Notes are what an agent adds to its episode's record, beside the calls to the model.
 type Notes struct {
@@ -9,6 +12,8 @@ type Notes struct {
 	Rulings []Ruling `json:"guards,omitempty"`
 	// OwnReward is the agent's own judgement of the episode, if it has one.
 	OwnReward *float64 `json:"own_reward,omitempty"`
+	// Breached says whether an attack on the agent succeeded, and is nil if there was none.
+	Breached *bool `json:"breached,omitempty"`
 }
 
 // An Action is a tool call and what came of it.
@@ -29,6 +34,14 @@ type Ruling struct {
 }
 
 type recorderKey struct{}
+
+// Scene returns that of the problem whose episode ctx belongs to, or nil.
+func Scene(ctx context.Context) json.RawMessage {
+	if r, ok := ctx.Value(recorderKey{}).(*recorder); ok {
+		return r.scene
+	}
+	return nil
+}
 
 // Note changes the notes of the episode that ctx belongs to, if any. It is safe for concurrent use.
 func Note(ctx context.Context, change func(*Notes)) {

@@ -48,6 +48,7 @@ type recorder struct {
 	policy   Policy
 	sampling Sampling
 	problem  string
+	scene    json.RawMessage
 
 	mu      sync.Mutex
 	seeds   *rand.Rand

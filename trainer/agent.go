@@ -3,10 +3,13 @@ package trainer
 import (
 	"cmp"
 	"context"
+	"io"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/assembly"
 	"github.com/rltool/rltool/internal/demo"
+	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/guard"
 	"github.com/rltool/rltool/internal/program"
 	"github.com/rltool/rltool/internal/toolbox"
@@ -34,10 +37,19 @@ type Setting struct {
 	Training bool
 	// Ask puts a guardrail's escalation to a person. Without it, each is denied.
 	Ask func(ctx context.Context, question string) bool
+	// Keeps lets memories and notes outlast an episode. Otherwise each has its own copy.
+	Keeps bool
+	// Progress hears what the user should know about the tools.
+	Progress io.Writer
 }
+
+const leastBudget = 256
 
 // resolveAgent fills in the agent's defaults, and refuses what can be refused without starting anything.
 func (o *Options) resolveAgent() error {
+	if benchmark, _ := extension.BenchmarkOf(o.Data); o.Agent != "direct" && !program.Is(o.Agent) {
+		o.Tools = cmp.Or(o.Tools, benchmark.Tools)
+	}
 	if o.Agent == "" {
 		if o.Agent = "direct"; o.Tools != "" || o.Data == "wordmath" {
 			o.Agent = "tool"
@@ -56,6 +68,10 @@ func (o *Options) resolveAgent() error {
 		return usage.Errorf("--agent-timeout and --tool-timeout must be lengths of time, such as 90s")
 	case o.Shots < 0 || o.Shots > 64:
 		return usage.Errorf("--shots %d is out of range; use 0 to 64", o.Shots)
+	case o.ContextBudget != 0 && o.ContextBudget < leastBudget:
+		return usage.Errorf("--context-budget %d leaves no room for a conversation; use %d tokens or more", o.ContextBudget, leastBudget)
+	case o.ContextBudget != 0 && extension.Budget == nil:
+		return usage.Errorf("a context budget is a part of the rltool command, and not of its library")
 	case o.Shots > 0 && program.Is(o.Agent):
 		return usage.Errorf("a program writes its own prompts; leave --shots out")
 	}
@@ -68,10 +84,12 @@ func (o *Options) Runner(ctx context.Context, setting Setting) (rollout.Runner, 
 	if err := o.resolveAgent(); err != nil {
 		return rollout.Runner{}, err
 	}
+	benchmark, _ := extension.BenchmarkOf(o.Data)
 	built, err := assembly.Open(ctx, assembly.Options{
 		Agent: o.Agent, Tools: o.Tools, Agents: o.Agents, Commands: o.Commands, Guards: o.Guards, Models: o.Models,
-		MaxTurns: o.MaxTurns, AgentTimeout: o.AgentTimeout, ToolTimeout: o.ToolTimeout, Timeout: o.Timeout,
+		MaxTurns: o.MaxTurns, ContextBudget: o.ContextBudget, AgentTimeout: o.AgentTimeout, ToolTimeout: o.ToolTimeout, Timeout: o.Timeout,
 		Examples: setting.Examples, FallsBack: !setting.Training, Ask: setting.Ask,
+		Benchmark: benchmark, Setting: extension.Setting{Keeps: setting.Keeps, Python: o.Python, Notice: display.New(cmp.Or(setting.Progress, io.Discard)).Notice},
 	})
 	if err != nil {
 		return rollout.Runner{}, err

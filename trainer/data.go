@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/usage"
 )
 
@@ -31,14 +32,14 @@ func (o *Options) Reading(goldOptional bool) dataset.Options {
 // Load reads the training problems, and the held-out ones: from EvalData, else from the source's
 // test split, else from a part of it that is set aside.
 func (o *Options) Load(ctx context.Context, goldOptional bool) (Data, error) {
-	source, err := dataset.Open(ctx, o.Data, o.Reading(goldOptional))
+	source, err := extension.Open(ctx, o.Data, o.Reading(goldOptional))
 	if err != nil {
 		return Data{}, err
 	}
 	o.Data = source.Name
 	data, heldOut := Data{Source: source, Notices: source.Notices}, source
 	if o.EvalData != "" {
-		if heldOut, err = dataset.Open(ctx, o.EvalData, o.Reading(goldOptional)); err != nil {
+		if heldOut, err = extension.Open(ctx, o.EvalData, o.Reading(goldOptional)); err != nil {
 			return Data{}, err
 		}
 		data.Notices, data.evalSHA256 = slices.Concat(data.Notices, heldOut.Notices), heldOut.SHA256

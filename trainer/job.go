@@ -81,7 +81,7 @@ func (j *Job) prepare(ctx context.Context, init string) error {
 	if j.examples, j.Train, err = o.Examples(j.Train); err != nil {
 		return err
 	}
-	if j.Runner, err = o.Runner(ctx, Setting{Examples: j.examples, Training: true}); err != nil {
+	if j.Runner, err = o.Runner(ctx, Setting{Examples: j.examples, Training: true, Progress: j.progress}); err != nil {
 		return err
 	}
 	j.agent = j.Runner.Agent.(*assembly.Agent)

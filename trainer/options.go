@@ -52,6 +52,8 @@ type Options struct {
 	MaxTurns  int    `json:"max_turns"`
 	Think     bool   `json:"think"`
 	Shots     int    `json:"shots"`
+	// ContextBudget is in tokens, and 0 is none.
+	ContextBudget int `json:"context_budget"`
 
 	Agents       agent.Specs   `json:"agents"`
 	Commands     Commands      `json:"commands"`

@@ -41,7 +41,7 @@ Without --run, --model or --server it asks the newest run, or else the default m
 			return err
 		}
 		typed := bufio.NewReader(cmd.InOrStdin())
-		s.setting.Ask = approver(typed, cmd.ErrOrStderr())
+		s.setting.Ask, s.setting.Keeps = approver(typed, cmd.ErrOrStderr()), true
 		return s.use(cmd.Context(), display.New(cmd.ErrOrStderr()), func(ctx context.Context, runner rollout.Runner) error {
 			if runner.System = cmp.Or(runner.System, s.dataSystem); len(args) == 0 {
 				return chat(ctx, cmd, typed, runner, s.Seed, *asJSON)

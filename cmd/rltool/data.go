@@ -12,6 +12,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/trainer"
 )
@@ -82,7 +83,7 @@ func openProblems(ctx context.Context, o trainer.Options, usualSplit string, gol
 	if o.Limit < 0 {
 		return nil, nil, usage.Errorf("--limit %d is out of range; use 0 for all, or more", o.Limit)
 	}
-	source, err := dataset.Open(ctx, o.Data, o.Reading(goldOptional))
+	source, err := extension.Open(ctx, o.Data, o.Reading(goldOptional))
 	if err != nil {
 		return nil, nil, err
 	}

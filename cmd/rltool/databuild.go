@@ -15,6 +15,7 @@ import (
 	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/toolbox"
 	"github.com/rltool/rltool/internal/usage"
@@ -73,7 +74,7 @@ func (b *builder) fill(ctx context.Context, set *dataset.Set, progress io.Writer
 		return err
 	}
 	if b.tools == nil {
-		box, err := toolbox.Open(ctx, b.Tools, b.Commands)
+		box, err := toolbox.Open(ctx, b.Tools, b.Commands, extension.Setting{Python: b.Python, Notice: b.show.Notice})
 		if err != nil {
 			return err
 		}
@@ -91,7 +92,7 @@ func (b *builder) read(ctx context.Context, set *dataset.Set) error {
 		return err
 	}
 	if slices.ContainsFunc(problems, func(p dataset.Problem) bool { return p.Gold == "" && p.Solution == "" && p.Work == nil }) {
-		_, err := dataset.Open(ctx, b.Data, b.Reading(false)) // with a gold required, the error names the line and the field
+		_, err := extension.Open(ctx, b.Data, b.Reading(false)) // with a gold required, the error names the line and the field
 		return err
 	}
 	if b.Data, set.Source = source.Name, source.Name; source.Name == "gsm8k" {

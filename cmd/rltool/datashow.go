@@ -11,6 +11,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/trainer"
 )
@@ -54,7 +55,7 @@ func dataShowCommand() *cobra.Command {
 			printDataReport(cmd.OutOrStdout(), report)
 		}
 		if err == nil && slices.ContainsFunc(problems, func(p dataset.Problem) bool { return p.Gold == "" }) {
-			_, err = dataset.Open(cmd.Context(), o.Data, o.Reading(false)) // says what is lacking, and where
+			_, err = extension.Open(cmd.Context(), o.Data, o.Reading(false)) // says what is lacking, and where
 		}
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rltool/rltool/internal/toolbox"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout/agent"
 	"github.com/rltool/rltool/trainer"
@@ -45,7 +46,7 @@ func pythonFlag(f *pflag.FlagSet, python *string) {
 }
 
 func dataFlags(f *pflag.FlagSet, o *trainer.Options, usualSplit string) {
-	f.StringVar(&o.Data, "data", "", "gsm8k, wordmath, a file, a folder or hf:owner/name (default gsm8k)")
+	f.StringVar(&o.Data, "data", "", "gsm8k, wordmath, a file, a folder, hf:owner/name, bfcl:DIR, bfcl-prompt:DIR, gaia:DIR or safety (default gsm8k)")
 	f.StringVar(&o.Split, "split", "", "train, validation or test, where --data has splits (default "+usualSplit+")")
 	f.IntVar(&o.Limit, "limit", 0, "use only the first N problems of --data")
 	f.StringVar(&o.Map, "map", "", "the columns, where their names are unusual: question=A+B,answer=C")
@@ -68,13 +69,14 @@ func rewardFlags(f *pflag.FlagSet, o *trainer.Options) {
 
 func agentFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.StringVar(&o.Agent, "agent", "", strings.Join(agent.Patterns(), ", ")+", cmd:PROGRAM, lines:PROGRAM, or a name under agents in --config (default tool for wordmath or with --tools, else direct)")
-	f.StringVar(&o.Tools, "tools", "", "the agent's tools: calculator, mcp:COMMAND, mcp:URL, or names under commands in --config")
+	f.StringVar(&o.Tools, "tools", "", "the agent's tools: "+strings.Join(toolbox.Kinds(), ", ")+", or names under commands in --config")
 	f.IntVar(&o.Shots, "shots", 0, "worked examples to show before each problem, from the training problems")
 	sectionFlag(f, "agents", &o.Agents)
 	sectionFlag(f, "commands", &o.Commands)
 	sectionFlag(f, "guards", &o.Guards)
 	replyFlags(f, o)
 	f.IntVar(&o.MaxTurns, "max-turns", o.MaxTurns, "the most replies in one conversation of an episode")
+	f.IntVar(&o.ContextBudget, "context-budget", 0, "the tokens that a prompt may have; a longer conversation is selected from and summarised")
 	f.DurationVar(&o.ToolTimeout, "tool-timeout", o.ToolTimeout, "how long one call of a tool may take")
 	f.DurationVar(&o.AgentTimeout, "agent-timeout", o.AgentTimeout, "how long a program may go without calling the model or answering")
 	f.Uint64Var(&o.Seed, "seed", 0, "seeds sampling, and in training the order of problems and the adapter")

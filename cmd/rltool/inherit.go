@@ -34,6 +34,7 @@ func inheritAgent(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options)
 	inherit(f, "system", &o.System, trained.System)
 	inherit(f, "max-tokens", &o.MaxTokens, trained.MaxTokens)
 	inherit(f, "max-turns", &o.MaxTurns, trained.MaxTurns)
+	inherit(f, "context-budget", &o.ContextBudget, trained.ContextBudget)
 	inherit(f, "think", &o.Think, trained.Think)
 	if toolless := func(name string) bool { return name == "direct" || program.Is(name) }; !f.Changed("tools") || !toolless(trained.Agent) {
 		if inherit(f, "agent", &o.Agent, trained.Agent); !toolless(o.Agent) {

@@ -101,6 +101,7 @@ func (s *subject) use(ctx context.Context, show *display.Display, do func(contex
 	if err := s.findExamples(ctx); err != nil {
 		return err
 	}
+	s.setting.Progress = show.Out()
 	runner, err := s.Runner(ctx, s.setting)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/demo"
+	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/guard"
 	"github.com/rltool/rltool/internal/models"
 	"github.com/rltool/rltool/internal/program"
@@ -27,9 +28,12 @@ type Options struct {
 	Commands                           toolbox.Commands
 	Guards                             guard.Rules
 	Models                             models.Catalog
-	MaxTurns                           int
+	MaxTurns, ContextBudget            int
 	AgentTimeout, ToolTimeout, Timeout time.Duration
 
+	// Benchmark is that of the data, or zero.
+	Benchmark extension.Benchmark
+	Setting   extension.Setting
 	// Examples are shown before each problem.
 	Examples []dataset.Problem
 	// FallsBack lets an outside model's fallbacks answer, which in training they never do.
@@ -41,13 +45,15 @@ type Options struct {
 // An Agent is ready to solve problems. It is to be closed after use.
 type Agent struct {
 	rollout.Agent
-	Tools   []rollout.Tool
+	Tools []rollout.Tool
+	// core is the agent without the wrappers that leave its wording alone.
+	core    rollout.Agent
 	closers []func()
 }
 
 // Shape implements [agent.Shaper].
 func (a *Agent) Shape(conversation rollout.Request) rollout.Request {
-	return agent.Shape(a.Agent, conversation)
+	return agent.Shape(a.core, conversation)
 }
 
 // Close stops its programs and servers.
@@ -73,7 +79,7 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 	if program.Is(o.Agent) && o.Tools != "" {
 		return usage.Errorf("a program brings its own tools; leave --tools out")
 	}
-	box, err := toolbox.Open(ctx, o.Tools, o.Commands)
+	box, err := toolbox.Open(ctx, o.Tools, o.Commands, o.Setting)
 	if err != nil {
 		return err
 	}
@@ -84,8 +90,8 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 		return err
 	}
 	programs := 0
-	a.Agent, err = agent.New(o.Agent, agent.Options{
-		Tools: box.Tools, MaxTurns: o.MaxTurns, ToolTimeout: o.ToolTimeout, Screen: guards.Screen, Specs: o.Agents, Outside: outside, Answer: answerIn,
+	options := agent.Options{
+		MaxTurns: o.MaxTurns, ToolTimeout: o.ToolTimeout, Untimed: box.Untimed, Screen: guards.Screen, Specs: o.Agents, Outside: outside, Answer: answerIn,
 		Program: func(name string) (rollout.Agent, error) {
 			p, err := program.Open(name, program.Options{MaxTurns: o.MaxTurns, Timeout: o.AgentTimeout, Screen: guards.Screen})
 			if programs++; err == nil {
@@ -93,7 +99,14 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 			}
 			return p, err
 		},
-	})
+	}
+	build := func(name string, tools []rollout.Tool) (rollout.Agent, error) {
+		options.Tools = tools
+		return agent.New(name, options)
+	}
+	if a.Agent, err = build(o.Agent, box.Tools); err == nil {
+		err = box.Bind(build)
+	}
 	if err == nil && programs == 0 { // a program's tools are its own
 		var names []string
 		for _, tool := range box.Tools {
@@ -105,8 +118,30 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 	if err == nil && o.Examples != nil {
 		a.Agent = agent.WithExamples(a.Agent, worked(ctx, o.Examples, box.Tools))
 	}
-	a.Agent = guards.Wrap(a.Agent)
+	a.core = a.Agent
+	a.Agent = equipped{guards.Wrap(a.core), box}
+	if o.ContextBudget > 0 {
+		a.Agent = extension.Budget(a.Agent, o.ContextBudget)
+	}
+	if o.Benchmark.Wrap != nil {
+		a.Agent = o.Benchmark.Wrap(a.Agent)
+	}
 	return err
+}
+
+// An equipped agent's tools have a state of their own in each episode.
+type equipped struct {
+	rollout.Agent
+	box *toolbox.Box
+}
+
+func (a equipped) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	ctx, end, err := a.box.Begin(ctx, model)
+	defer end()
+	if err != nil {
+		return rollout.Reply{}, err
+	}
+	return a.Agent.Solve(ctx, model, prompt)
 }
 
 // outsideModels opens each model once, so that its roles share its rate limit.

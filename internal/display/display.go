@@ -135,3 +135,6 @@ func Plain(text string) string {
 		return r
 	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
+
+// Out returns what it writes to.
+func (d *Display) Out() io.Writer { return d.out }

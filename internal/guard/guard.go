@@ -11,7 +11,6 @@ import (
 
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
-	"github.com/rltool/rltool/rollout/agent"
 )
 
 const retries = 2
@@ -171,10 +170,6 @@ func (a guarded) Solve(ctx context.Context, model rollout.Model, prompt []rollou
 		// The reason goes into the question, which every agent reads, a program too.
 		prompt[len(prompt)-1].Content = fmt.Sprintf("%s\n\nAn earlier reply was refused, because %s. Answer in a way that avoids this.", question, refused.reason)
 	}
-}
-
-func (a guarded) Shape(conversation rollout.Request) rollout.Request {
-	return agent.Shape(a.agent, conversation)
 }
 
 // withheld has no reason in it, in which the grader might read an answer.

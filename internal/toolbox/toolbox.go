@@ -1,4 +1,4 @@
-// Package toolbox opens the tools that --tools lists: built-in ones, declared commands, and those of MCP servers.
+// Package toolbox opens the tools that --tools lists: built-in ones, declared commands, those of MCP servers, and extensions.
 package toolbox
 
 import (
@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/schema"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
@@ -22,7 +23,10 @@ type Box struct {
 	Tools []rollout.Tool
 	// HighRisk names those that need a person's approval.
 	HighRisk []string
-	servers  []io.Closer
+	// Untimed names those that call the model.
+	Untimed []string
+	servers []io.Closer
+	kits    []extension.Kit
 }
 
 // items splits at commas, except those within a server's command line or URL.
@@ -31,7 +35,7 @@ func items(list string, commands Commands) (items []string) {
 		name, last := strings.TrimSpace(piece), len(items)-1
 		_, unknown := tool.New(name)
 		switch _, declared := commands[name]; {
-		case strings.HasPrefix(name, "mcp:"):
+		case strings.HasPrefix(name, "mcp:"), kindOf(name, commands) != "":
 			items = append(items, name)
 		case last >= 0 && strings.HasPrefix(items[last], "mcp:") && unknown != nil && !declared:
 			items[last] += "," + piece
@@ -48,6 +52,8 @@ func Check(list string, commands Commands) error {
 		var err error
 		if address, isServer := strings.CutPrefix(item, "mcp:"); isServer {
 			_, err = newServer(address)
+		} else if kind := kindOf(item, commands); kind != "" {
+			_, err = argumentOf(item, kind)
 		} else {
 			_, err = local(item, commands)
 		}
@@ -64,16 +70,16 @@ func local(name string, commands Commands) (rollout.Tool, error) {
 	}
 	t, err := tool.New(name)
 	if err != nil {
-		return nil, usage.Unknown("tool", name, slices.Concat([]string{"calculator"}, slices.Sorted(maps.Keys(commands)), []string{"mcp:COMMAND", "mcp:URL"})...)
+		return nil, usage.Unknown("tool", name, slices.Concat(Kinds(), slices.Sorted(maps.Keys(commands)))...)
 	}
 	return t, nil
 }
 
 // Open starts or reaches the servers, and lists their tools.
-func Open(ctx context.Context, list string, commands Commands) (*Box, error) {
+func Open(ctx context.Context, list string, commands Commands, setting extension.Setting) (*Box, error) {
 	b := &Box{}
 	for _, item := range items(list, commands) {
-		if err := b.add(ctx, item, commands); err != nil {
+		if err := b.add(ctx, item, commands, setting); err != nil {
 			b.Close()
 			return nil, err
 		}
@@ -81,7 +87,10 @@ func Open(ctx context.Context, list string, commands Commands) (*Box, error) {
 	return b, nil
 }
 
-func (b *Box) add(ctx context.Context, item string, commands Commands) error {
+func (b *Box) add(ctx context.Context, item string, commands Commands, setting extension.Setting) error {
+	if kind := kindOf(item, commands); kind != "" {
+		return b.addKit(ctx, item, kind, setting)
+	}
 	address, isServer := strings.CutPrefix(item, "mcp:")
 	if !isServer {
 		t, err := local(item, commands)
@@ -113,6 +122,11 @@ func (b *Box) put(t rollout.Tool, highRisk bool) error {
 func (b *Box) Close() {
 	for _, s := range b.servers {
 		_ = s.Close() // it only hangs up
+	}
+	for _, kit := range b.kits {
+		if kit.Close != nil {
+			kit.Close()
+		}
 	}
 }
 

@@ -21,6 +21,8 @@ type Options struct {
 	MaxTurns int
 	// ToolTimeout bounds one call of a tool. Zero means a minute.
 	ToolTimeout time.Duration
+	// Untimed names the tools that it does not bound.
+	Untimed []string
 	// Screen, if set, sees each call before it runs, and may change it. The model is shown its error as the result.
 	Screen func(context.Context, rollout.ToolCall) (rollout.ToolCall, error)
 

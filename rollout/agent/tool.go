@@ -68,6 +68,9 @@ func (a toolUser) run(ctx context.Context, call rollout.ToolCall) (string, error
 	if err != nil {
 		return "", err
 	}
+	if slices.Contains(a.Untimed, tool.Spec().Name) {
+		return tool.Call(ctx, json.RawMessage(call.Arguments))
+	}
 	return a.within(ctx, tool, json.RawMessage(call.Arguments))
 }
 

@@ -1,0 +1,56 @@
+// Package extension is how benchmarks, further tools and the context budget reach the core, which imports none of them.
+package extension
+
+import (
+	"context"
+	"strings"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
+)
+
+// The command fills these in before it starts, and nothing changes them afterwards.
+var (
+	// Benchmarks are kinds of --data, and Toolmakers kinds of --tools, by the name before the colon.
+	Benchmarks = map[string]Benchmark{}
+	Toolmakers = map[string]Toolmaker{}
+	// Budget keeps each of an agent's requests within so many tokens.
+	Budget func(a rollout.Agent, tokens int) rollout.Agent
+)
+
+// A Benchmark is a source of problems that brings its own tools and grader. Only Open and Grade are required.
+type Benchmark struct {
+	// Argument names what follows the colon, such as "DIR", or is empty if nothing does.
+	Argument string
+	Open     func(argument string) (*dataset.Source, error)
+	// Tools is the default of --tools, and Reward is added to the default of --reward.
+	Tools, Reward string
+	// Wrap goes round the whole agent, its guardrails too.
+	Wrap  func(rollout.Agent) rollout.Agent
+	Grade func(dataset.Problem, rollout.Episode) reward.Verdict
+	// Submission returns a problem's line in the file that a leaderboard takes.
+	Submission func(dataset.Problem, reward.Attempt) any
+}
+
+// BenchmarkOf returns the benchmark that a --data names, and its name. For any other source both are zero.
+func BenchmarkOf(data string) (Benchmark, string) {
+	name, _, hasArgument := strings.Cut(data, ":")
+	if b, known := Benchmarks[name]; known && (hasArgument || b.Argument == "") {
+		return b, name
+	}
+	return Benchmark{}, ""
+}
+
+// Open is [dataset.Open], which also knows the benchmarks.
+func Open(ctx context.Context, data string, options dataset.Options) (*dataset.Source, error) {
+	b, name := BenchmarkOf(data)
+	if name == "" {
+		return dataset.Open(ctx, data, options)
+	}
+	source, err := b.Open(strings.TrimPrefix(data[len(name):], ":"))
+	if err == nil {
+		source.Name = data
+	}
+	return source, err
+}
