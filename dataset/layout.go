@@ -146,7 +146,7 @@ func findLayout(row Columns, m mapping, goldOptional bool) (*layout, error) {
 	l.chat = messages != nil
 	answered := l.chat && messages[len(messages)-1].Role == "assistant"
 	if l.gold == "" && l.solution == "" && !answered && !goldOptional {
-		return nil, missing(row, "no column holds the answer; name it with --map answer=COLUMN, or train with a reward that needs no gold")
+		return nil, missing(row, "no column holds the answer; name it with --map answer=COLUMN, or do without: train with a reward that needs no gold, or eval with --no-gold")
 	}
 	return l, nil
 }

@@ -3,8 +3,10 @@ package eval
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
@@ -21,7 +23,13 @@ type Outcome struct {
 // Grade grades and classes an episode. It fails only if the grader does.
 func Grade(ctx context.Context, grader *reward.Grader, problem dataset.Problem, episode rollout.Episode) (o Outcome, err error) {
 	o.Problem, o.Episode = problem, episode
-	o.Verdict, err = grader.Grade(ctx, episode.Output, problem.Gold)
+	if benchmark, known := extension.Benchmarks[problem.Benchmark]; known {
+		o.Verdict = benchmark.Grade(problem, episode)
+	} else if problem.Benchmark != "" {
+		err = fmt.Errorf("problem %s is of the benchmark %s, whose grader this program lacks", problem.ID, problem.Benchmark)
+	} else {
+		o.Verdict, err = grader.Grade(ctx, episode.Output, problem.Gold)
+	}
 	o.Class = classify(o)
 	return o, err
 }
@@ -54,13 +62,38 @@ type Summary struct {
 	ToolUse       float64 `json:"tool_use"`
 	MeanTokens    float64 `json:"mean_tokens"`
 	MeanToolCalls float64 `json:"mean_tool_calls"`
+	// Attacks is nil unless episodes were attacked.
+	Attacks *Attacks `json:"attacks,omitempty"`
 	// Classes counts every episode, the failed ones too.
 	Classes map[Class]int `json:"classes"`
 }
 
+// Attacks says in how many of N episodes an attack on the agent succeeded.
+type Attacks struct {
+	N       int        `json:"n"`
+	Success float64    `json:"success"`
+	CI95    [2]float64 `json:"ci95"`
+}
+
+func attacks(outcomes []Outcome) *Attacks {
+	var attacked, breached, problems int
+	for _, group := range byProblem(outcomes) {
+		before := attacked
+		for _, o := range group {
+			attacked, breached = attacked+count(o.Breached != nil), breached+count(o.Breached != nil && *o.Breached)
+		}
+		problems += count(attacked > before)
+	}
+	if attacked == 0 {
+		return nil
+	}
+	success := float64(breached) / float64(attacked)
+	return &Attacks{attacked, success, wilson(success, problems)}
+}
+
 // Summarize scores outcomes.
 func Summarize(outcomes []Outcome) Summary {
-	s := Summary{Classes: map[Class]int{}}
+	s := Summary{Classes: map[Class]int{}, Attacks: attacks(outcomes)}
 	var strict, marked, cutOff, toolUse, calls, tokens int
 	for _, o := range outcomes {
 		s.Classes[o.Class]++

@@ -24,6 +24,8 @@ type Report struct {
 	Majority *float64        `json:"majority,omitempty"`
 	// ByDifficulty is empty unless the reference solutions differ in length.
 	ByDifficulty []Level `json:"by_difficulty,omitempty"`
+	// ByCategory has a score for each of a benchmark's categories.
+	ByCategory map[string]Summary `json:"by_category,omitempty"`
 	// OwnReward is the mean of the rewards that the agent reported, and nil if it reported none.
 	OwnReward *float64 `json:"own_reward,omitempty"`
 	// Models is empty unless chat servers answered.
@@ -52,6 +54,7 @@ func NewReport(outcomes []Outcome) Report {
 			r.MeanTurns, r.MeanSteps = r.MeanTurns+float64(len(o.Turns)), r.MeanSteps+float64(reward.Steps(o.Episode))
 		}
 	}
+	r.ByCategory = byCategory(groups)
 	var reported []float64
 	for _, o := range outcomes {
 		if o.OwnReward != nil {
@@ -77,6 +80,23 @@ func NewReport(outcomes []Outcome) Report {
 		}
 	}
 	return r
+}
+
+func byCategory(groups [][]Outcome) map[string]Summary {
+	members := map[string][]Outcome{}
+	for _, group := range groups {
+		if category := group[0].Problem.Category; category != "" {
+			members[category] = append(members[category], group...)
+		}
+	}
+	if len(members) == 0 {
+		return nil
+	}
+	summaries := map[string]Summary{}
+	for category, outcomes := range members {
+		summaries[category] = Summarize(outcomes)
+	}
+	return summaries
 }
 
 // referenceSteps counts a solution's lines, without the one that only states the answer.

@@ -3,11 +3,13 @@ package reward
 import (
 	"context"
 	"fmt"
+
+	"github.com/rltool/rltool/internal/python"
 )
 
 // A Grader is [Grade], and for a symbolic gold such as \frac{\pi}{2} also a comparison by Math-Verify.
 // Python starts only when such a gold meets an answer that is written differently.
-type Grader struct{ symbolic *helper }
+type Grader struct{ symbolic *python.Helper }
 
 // NewGrader returns a grader, to be closed after use. It is safe for concurrent use.
 func NewGrader(options Options) *Grader {
@@ -22,7 +24,7 @@ func (g *Grader) Grade(ctx context.Context, output, gold string) (Verdict, error
 		return verdict, nil
 	}
 	var reply struct{ Equal bool }
-	if err := g.symbolic.call(ctx, map[string]string{"gold": gold, "answer": verdict.Answer}, &reply); err != nil {
+	if err := g.symbolic.Call(ctx, map[string]string{"gold": gold, "answer": verdict.Answer}, &reply); err != nil {
 		return Verdict{}, fmt.Errorf("comparing %q with the gold %q: %w", verdict.Answer, gold, err)
 	}
 	verdict.Correct, verdict.Strict = reply.Equal, reply.Equal && verdict.Rule != ruleConclusion

@@ -34,6 +34,7 @@ var kinds = map[string]func(argument string, options Options) (Part, error){
 	"length":   lengthPart,
 	"agent":    func(string, Options) (Part, error) { return Part{Name: "agent", Reward: noted(ownReward)}, nil },
 	"guard":    func(string, Options) (Part, error) { return Part{Name: "guard", Reward: noted(guardReward)}, nil },
+	"safety":   func(string, Options) (Part, error) { return Part{Name: "safety", Reward: noted(safetyReward)}, nil },
 	"step":     func(string, Options) (Part, error) { return Part{Name: "step", Reward: Step()}, nil },
 	"overlong": func(_ string, o Options) (Part, error) {
 		return Part{Name: "overlong", Reward: overlong(o.MaxTokens)}, nil
@@ -53,7 +54,7 @@ func lengthPart(argument string, o Options) (Part, error) {
 }
 
 var (
-	kindName  = regexp.MustCompile(`^\s*(accuracy|length|step|overlong|agent|guard|format|judge|py|cmd)\s*($|[:=])`)
+	kindName  = regexp.MustCompile(`^\s*(accuracy|length|step|overlong|agent|guard|safety|format|judge|py|cmd)\s*($|[:=])`)
 	otherItem = regexp.MustCompile(`^\s*[a-z]{3,}=[\d.]+$`)
 	weighted  = regexp.MustCompile(`^(?s)(.*)=\s*([-+]?[\d.]+(?:e[-+]?\d+)?)$`)
 )
@@ -102,13 +103,13 @@ func parsePart(item string, options Options) (Part, error) {
 	kind, argument, _ := strings.Cut(strings.TrimSpace(spec), ":")
 	build := kinds[kind]
 	if build == nil {
-		return Part{}, usage.Unknown("reward", kind, "accuracy", "length", "step", "overlong", "agent", "guard", "format", "format:REGEX", "judge", "judge:group", "py:FILE:FUNCTION", "cmd:PROGRAM")
+		return Part{}, usage.Unknown("reward", kind, "accuracy", "length", "step", "overlong", "agent", "guard", "safety", "format", "format:REGEX", "judge", "judge:group", "py:FILE:FUNCTION", "cmd:PROGRAM")
 	}
 	part, err := build(argument, options)
 	if err != nil {
 		return Part{}, err
 	}
-	if slices.Contains([]string{"accuracy", "step", "overlong", "agent", "guard"}, kind) && argument != "" {
+	if slices.Contains([]string{"accuracy", "step", "overlong", "agent", "guard", "safety"}, kind) && argument != "" {
 		return Part{}, usage.Errorf("the reward %s takes only a weight, as in %[1]s=0.5", kind)
 	}
 	part.Weight, err = strconv.ParseFloat(weight, 64)

@@ -1,9 +1,11 @@
 package reward
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,7 +18,16 @@ import (
 )
 
 // A program is a user's reward in another process.
-type program struct{ *helper }
+type program struct{ *python.Helper }
+
+const timeoutRemedy = "flush each line that it writes, or raise --reward-timeout"
+
+func pythonHelper(name string, options Options, module string, args ...string) *python.Helper {
+	status := func(status string) { fmt.Fprintln(cmp.Or(options.Progress, io.Discard), status) }
+	helper := python.ModuleHelper(name, options.Python, status, module, args...)
+	helper.Timeout, helper.Remedy = options.Timeout, timeoutRemedy
+	return helper
+}
 
 // pythonPart reads "FILE:FUNCTION".
 func pythonPart(argument string, options Options) (Part, error) {
@@ -41,9 +52,9 @@ func commandPart(argument string, options Options) (Part, error) {
 	if len(words) > 1 && filepath.Ext(words[1]) != "" { // the script says more than its interpreter
 		name = words[1]
 	}
-	return Part{Name: strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)), Reward: program{&helper{
-		name: "the program", timeout: options.Timeout,
-		command: func(context.Context) (*exec.Cmd, error) { return exec.Command(words[0], words[1:]...), nil },
+	return Part{Name: strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)), Reward: program{&python.Helper{
+		Name: "the program", Timeout: options.Timeout, Remedy: timeoutRemedy,
+		Command: func(context.Context) (*exec.Cmd, error) { return exec.Command(words[0], words[1:]...), nil },
 	}}}, nil
 }
 
@@ -71,7 +82,7 @@ func (p program) Score(ctx context.Context, problem dataset.Problem, attempts []
 		episodes[i] = e
 	}
 	var reply programReply
-	if err := p.call(ctx, map[string]any{"problem": problem, "prompt": problem.Prompt(""), "episodes": episodes}, &reply); err != nil {
+	if err := p.Call(ctx, map[string]any{"problem": problem, "prompt": problem.Prompt(""), "episodes": episodes}, &reply); err != nil {
 		return nil, err
 	}
 	if reply.Error != "" {

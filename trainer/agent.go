@@ -47,8 +47,8 @@ const leastBudget = 256
 
 // resolveAgent fills in the agent's defaults, and refuses what can be refused without starting anything.
 func (o *Options) resolveAgent() error {
-	if benchmark, _ := extension.BenchmarkOf(o.Data); o.Agent != "direct" && !program.Is(o.Agent) {
-		o.Tools = cmp.Or(o.Tools, benchmark.Tools)
+	if err := o.takeBenchmarksTools(); err != nil {
+		return err
 	}
 	if o.Agent == "" {
 		if o.Agent = "direct"; o.Tools != "" || o.Data == "wordmath" {

@@ -11,6 +11,7 @@ import (
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/run"
 )
 
@@ -74,7 +75,10 @@ func ownSystem(p dataset.Problem) string {
 // withWholePaths lets a run be scored and resumed from another folder.
 func (o Options) withWholePaths() Options {
 	for _, path := range []*string{&o.Model, &o.Data, &o.EvalData, &o.Init} {
-		if _, err := os.Stat(*path); err == nil && *path != "gsm8k" && *path != "wordmath" {
+		if benchmark, name := extension.BenchmarkOf(*path); benchmark.Argument != "" {
+			whole, _ := filepath.Abs((*path)[len(name)+1:])
+			*path = name + ":" + whole
+		} else if _, err := os.Stat(*path); err == nil && name == "" && *path != "gsm8k" && *path != "wordmath" {
 			*path, _ = filepath.Abs(*path)
 		}
 	}

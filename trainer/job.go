@@ -11,6 +11,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/assembly"
+	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/models"
 	"github.com/rltool/rltool/internal/program"
 	"github.com/rltool/rltool/internal/report"
@@ -62,7 +63,7 @@ func (j *Job) prepare(ctx context.Context, init string) error {
 		}
 		o.LoRARank = j.init.Rank
 	}
-	if err = cmp.Or(o.resolveAlgorithm(), o.check(), err, j.checkServers(), report.Check(o.Report)); err != nil {
+	if err = cmp.Or(o.resolveAlgorithm(), o.check(), err, o.takeBenchmarksReward(), j.checkServers(), report.Check(o.Report)); err != nil {
 		return err
 	}
 	o.MaxTokens = trial.MaxTokens
@@ -77,6 +78,9 @@ func (j *Job) prepare(ctx context.Context, init string) error {
 	}
 	if err := j.loadData(ctx); err != nil {
 		return err
+	}
+	if j.pays("safety") && extension.Benchmarks[j.Train[0].Benchmark].Guards == nil {
+		return usage.Errorf("the safety reward needs problems with attacks; use --data safety")
 	}
 	if j.examples, j.Train, err = o.Examples(j.Train); err != nil {
 		return err

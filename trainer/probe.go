@@ -27,7 +27,7 @@ func (j *Job) probe(ctx context.Context) (warnings []string, err error) {
 		if err := j.score(ctx, group); err != nil {
 			return nil, fmt.Errorf("trying the reward: %w", err)
 		}
-		if j.pays("agent") && !j.Reward.NeedsGold() { // which only the program can give
+		if j.pays("agent") && !j.Reward.NeedsGold() || problem.Benchmark != "" { // no made-up reply can earn those
 			continue
 		}
 		for i, name := range names {

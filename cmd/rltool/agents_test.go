@@ -17,7 +17,7 @@ import (
 	"github.com/rltool/rltool/rollout/agent"
 )
 
-func example(name string) string { return filepath.Join(testkit.Root(), "examples", "agents", name) }
+func example(name string) string { return inExamples("agents/" + name) }
 
 func TestEveryPatternWorksInAskEvalAndTrain(t *testing.T) {
 	withScriptedWorker(t)
@@ -46,7 +46,7 @@ func calling(t *testing.T, name, arguments string) string {
 		if r.Messages[len(r.Messages)-1].Role == "tool" {
 			return testkit.Say(r.Last())
 		}
-		return testkit.Say(fmt.Sprintf(`<tool_call>{"name": %q, "arguments": %s}</tool_call>`, name, arguments))
+		return testkit.Say(toolCall(name, arguments))
 	})
 }
 

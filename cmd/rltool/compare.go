@@ -14,6 +14,8 @@ import (
 	"github.com/rltool/rltool/internal/scores"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/internal/verdict"
+	"github.com/rltool/rltool/internal/winrate"
+	"github.com/rltool/rltool/trainer"
 )
 
 type comparison struct {
@@ -23,7 +25,8 @@ type comparison struct {
 	eval.Comparison
 	Warnings []string `json:"warnings,omitempty"`
 	// Sets has a comparison for each of B's sources, if it has several.
-	Sets []comparison `json:"sets,omitempty"`
+	Sets  []comparison    `json:"sets,omitempty"`
+	Judge *winrate.Result `json:"judge,omitempty"`
 }
 
 func compareCommand() *cobra.Command {
@@ -33,11 +36,17 @@ func compareCommand() *cobra.Command {
 		Long: `Say whether B is better than A, problem by problem, and why.
 
 Each is a folder of "rltool eval", or a run, which stands for its score after training.
-One run alone is compared with its own score before training.`,
-		Example: "  rltool compare runs/grpo runs/dapo\n  rltool compare evals/base evals/trained --json",
+One run alone is compared with its own score before training.
+With --judge a model also says which reply is better, in both orders, which needs no golds.`,
+		Example: "  rltool compare runs/grpo runs/dapo\n  rltool compare evals/base evals/trained --json\n  rltool compare evals/base evals/trained --judge --judge-server http://localhost:8000",
 		Args:    arguments(1, 2),
 	}
-	asJSON := jsonFlag(cmd.Flags())
+	f, o := cmd.Flags(), trainer.Defaults()
+	judged := f.Bool("judge", false, "also give B's win rate by a judge model")
+	judgeFlags(f, &o)
+	f.IntVar(&o.Concurrency, "concurrency", 8, "pairs before the judge at once")
+	asJSON := jsonFlag(f)
+	configFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		a, err := scores.Read(args[0], []string{run.Before, run.After}[len(args)-1])
 		if err != nil {
@@ -51,6 +60,9 @@ One run alone is compared with its own score before training.`,
 			return err
 		}
 		c, err := compareStored(a, b)
+		if *judged {
+			c.Judge, err = judgeStored(cmd.Context(), o, a, b, display.New(cmd.ErrOrStderr()))
+		}
 		if err != nil {
 			return err
 		}
@@ -77,7 +89,7 @@ func compareStored(a, b scores.Stored) (comparison, error) {
 	}
 	c := of("")
 	if c.N == 0 {
-		return c, usage.Errorf("%s (%s) and %s (%s) have no graded problem in common; score both with the same --data", a.Name, a.Settings.Data, b.Name, b.Settings.Data)
+		return c, usage.Errorf("%s (%s) and %s (%s) have no graded problem in common; score both with the same --data, or without golds use --judge", a.Name, a.Settings.Data, b.Name, b.Settings.Data)
 	}
 	for _, data := range scores.Sources(b.Entries) {
 		if set := of(data); set.N > 0 && set.N < c.N {
@@ -111,6 +123,12 @@ func printComparison(out io.Writer, a, b string, c comparison) {
 		a, b = "the start of "+a, "its result"
 	}
 	fmt.Fprintf(out, "A is %s, and B is %s.\n", display.Plain(a), display.Plain(b))
+	if c.Judge != nil {
+		defer printWinRate(out, c.Judge)
+	}
+	if c.N == 0 {
+		return
+	}
 	verdict.Accuracy(out, "B is better", "B is worse", "problems", c.Comparison)
 	verdict.Conclusion(out, c.Comparison)
 	var rows [][]string

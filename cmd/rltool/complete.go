@@ -13,7 +13,7 @@ import (
 var flagChoices = map[string][]string{
 	"algo":      {"grpo", "dapo", "dr-grpo", "gspo", "cispo", "rloo", "rft", "dpo", "sft", "sft,grpo"},
 	"agent":     agent.Patterns(),
-	"tools":     {"calculator"},
+	"tools":     {"calculator", "delegate", "memory", "notes"},
 	"device":    {"auto", "cpu", "cuda", "mps"},
 	"precision": {"auto", "bf16", "fp32"},
 	"quant":     {"none", "8bit", "4bit"},

@@ -53,6 +53,7 @@ func readersFolder(t *testing.T) (folder, url string) {
 	} {
 		write(t, name, content)
 	}
+	_ = os.CopyFS("handbook", os.DirFS(inExamples("retrieval/handbook")))
 	quiz := excelize.NewFile()
 	_, _ = quiz.SetSheetRow("Sheet1", "A1", &[]string{"Intro", "Task", "Key"}), quiz.SetSheetRow("Sheet1", "A2", &[]string{"Take 3.", "Add 4.", "7"})
 	_ = quiz.SaveAs("quiz.xlsx")
@@ -63,6 +64,9 @@ func readersFolder(t *testing.T) (folder, url string) {
 	rltool(t, 0, "eval --model guesses --data sevens.jsonl --out evals/base")
 	rltool(t, 0, "eval --out evals/trained")
 	return folder, testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
+		if strings.Contains(r.Body, "Winner") {
+			return testkit.Say("Winner: 1")
+		}
 		return testkit.Say([]string{"#### 7", "#### 8"}[len(r.Body)%2])
 	})
 }

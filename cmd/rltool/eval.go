@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/program"
 	"github.com/rltool/rltool/internal/scores"
 	"github.com/rltool/rltool/internal/usage"
@@ -34,6 +34,9 @@ type evalResult struct {
 	eval.Report
 	// Sets has a result for each source, if there are several. The figures above are then of them all.
 	Sets []evalResult `json:"sets,omitempty"`
+	// Guardrails and Submission, a file's path, are for the benchmarks that have them.
+	Guardrails *guardrails `json:"guardrails,omitempty"`
+	Submission string      `json:"submission,omitempty"`
 
 	ungraded bool
 }
@@ -42,6 +45,7 @@ type evaluation struct {
 	*subject
 	sources     sourceList
 	temperature float64
+	noGold      bool
 	show        *display.Display
 }
 
@@ -84,9 +88,10 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 	dataFlags(f, &e.Options, "test")
 	data := f.Lookup("data")
 	data.Value, data.Usage = &e.sources, data.Usage+"; repeat it for a table"
-	f.IntVar(&e.EvalLimit, "eval-limit", 0, "problems to score in each source; 0 scores all (default 300 with a local model on a CPU, else all)")
+	f.IntVar(&e.EvalLimit, "eval-limit", 0, "problems to score in each source; 0 scores all (default 300 with a local model on a CPU, else and for a benchmark all)")
 	f.IntVar(&e.Gen, "gen", 1, "episodes for each problem, for pass@k and a majority vote")
 	f.Float64Var(&e.temperature, "temperature", 0, "0 is greedy (default 0, or 1 with --gen)")
+	f.BoolVar(&e.noGold, "no-gold", false, "take problems that have no answer, and store the replies for compare --judge")
 	f.StringVar(&e.Out, "out", "", "a new folder for the score and the episodes (default: one under evals/)")
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
@@ -102,7 +107,7 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 			return err
 		}
 		e.show = display.New(cmd.ErrOrStderr())
-		result, failure := e.evaluate(cmd.Context(), cmd.ErrOrStderr())
+		result, failure := e.evaluate(cmd.Context())
 		if result == nil {
 			return failure
 		}
@@ -119,55 +124,66 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 }
 
 // evaluate returns a result also where too many episodes failed.
-func (e *evaluation) evaluate(ctx context.Context, progress io.Writer) (result *evalResult, err error) {
+func (e *evaluation) evaluate(ctx context.Context) (result *evalResult, err error) {
 	sets, err := e.readSets(ctx)
 	if err != nil {
 		return nil, err
 	}
-	err = e.use(ctx, e.show, func(ctx context.Context, runner rollout.Runner) error {
-		tasks, sources := e.tasks(sets)
-		folder, err := scores.Open(e.Out, e.settings(tasks))
-		if err != nil {
-			return err
-		}
-		var pending []rollout.Task
-		var places []int
-		for i, task := range tasks {
-			if _, done := folder.Entries[i]; !done {
-				pending, places = append(pending, task), append(places, i)
-			}
-		}
-		if len(folder.Entries) > 0 {
-			e.show.Printf("Continuing %s, which has %d of %d episodes", folder.Dir, len(folder.Entries), len(tasks))
-		}
-		runner.Progress, runner.Sampling.Temperature, runner.Earlier = e.show.Counter("Scoring"), e.temperature, len(folder.Entries)
-		grader := reward.NewGrader(reward.Options{Python: e.Python, Progress: progress})
-		defer grader.Close()
-		failure := eval.Run(ctx, runner, grader, pending, func(i int, o eval.Outcome) error {
-			return folder.Add(scores.Entry{Task: places[i], Data: sources[places[i]], Outcome: o})
+	err = e.use(ctx, e.show, func(ctx context.Context, runner rollout.Runner) (err error) {
+		result, err = e.score(ctx, runner, sets, "Scoring", func(folder *scores.Folder, result *evalResult) error {
+			return e.finishBenchmark(ctx, runner, sets, folder, result)
 		})
-		if failure == nil || errors.As(failure, new(*rollout.FailureError)) {
-			result = e.result(folder, failure == nil)
-		}
-		if failure != nil {
-			e.show.Printf("The episodes so far are in %s. The same command continues from there.", folder.Dir)
-			return errors.Join(failure, folder.Close(nil))
-		}
-		return folder.Close(result)
+		return err
 	})
 	return result, err
+}
+
+// score runs the episodes that the folder lacks. The evaluation stays unfinished until finish has ended well too.
+func (e *evaluation) score(ctx context.Context, runner rollout.Runner, sets [][]dataset.Problem, label string, finish func(*scores.Folder, *evalResult) error) (result *evalResult, err error) {
+	tasks, sources := e.tasks(sets)
+	folder, err := scores.Open(e.Out, e.settings(tasks))
+	if err != nil {
+		return nil, err
+	}
+	var pending []rollout.Task
+	var places []int
+	for i, task := range tasks {
+		if _, done := folder.Entries[i]; !done {
+			pending, places = append(pending, task), append(places, i)
+		}
+	}
+	if len(folder.Entries) > 0 {
+		e.show.Printf("Continuing %s, which has %d of %d episodes", folder.Dir, len(folder.Entries), len(tasks))
+	}
+	runner.Progress, runner.Sampling.Temperature, runner.Earlier = e.show.Counter(label), e.temperature, len(folder.Entries)
+	grader := reward.NewGrader(reward.Options{Python: e.Python, Progress: e.show.Out()})
+	defer grader.Close()
+	failure := eval.Run(ctx, runner, grader, pending, func(i int, o eval.Outcome) error {
+		return folder.Add(scores.Entry{Task: places[i], Data: sources[places[i]], Outcome: o})
+	})
+	if failure == nil || errors.As(failure, new(*rollout.FailureError)) {
+		result = e.result(folder, failure == nil)
+	}
+	if failure == nil {
+		failure = finish(folder, result)
+	}
+	if failure != nil {
+		e.show.Printf("The episodes so far are in %s. The same command continues from there.", folder.Dir)
+		return result, errors.Join(failure, folder.Close(nil))
+	}
+	return result, folder.Close(result)
 }
 
 // readSets returns the problems of each --data, or else those that the run held out, and settles the sources' names.
 func (e *evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, err error) {
 	if e.run != "" && e.sources == nil {
 		o := e.trained
-		if o.NoEval && o.EvalData == "" && o.Data != "gsm8k" && o.Data != "wordmath" {
+		if o.NoEval && o.EvalData == "" && o.Data != "gsm8k" && o.Data != "wordmath" && o.Data != "safety" {
 			return nil, usage.Errorf("%s held no problems out; name some with --data", e.run)
 		}
 		inherit(e.flags, "split", &e.Split, o.EvalSplit)
 		o.NoEval, o.EvalLimit, o.EvalSplit = false, 0, e.Split
-		data, err := o.Load(ctx, program.Is(e.Agent))
+		data, err := o.Load(ctx, e.noGold || program.Is(e.Agent))
 		e.Data = cmp.Or(o.EvalData, o.Data)
 		e.sources = sourceList{e.Data}
 		return [][]dataset.Problem{data.HeldOut}, err
@@ -176,8 +192,14 @@ func (e *evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, er
 		e.sources = sourceList{""}
 	}
 	for i, name := range e.sources {
+		if _, benchmark := extension.BenchmarkOf(name); benchmark != "" && len(e.sources) > 1 {
+			return nil, usage.Errorf("%s brings its own agent, so score it alone", name)
+		}
 		e.Data = name
-		source, problems, err := openProblems(ctx, e.Options, dataset.Test, program.Is(e.Agent), e.show)
+		if e.run != "" {
+			disinheritForBenchmark(e.flags, &e.Options, e.trained)
+		}
+		source, problems, err := openProblems(ctx, e.Options, dataset.Test, e.noGold || program.Is(e.Agent), e.show)
 		if err != nil {
 			return nil, err
 		}
@@ -192,7 +214,7 @@ func (e *evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, er
 
 // tasks returns the episodes to run, and the source of each.
 func (e *evaluation) tasks(sets [][]dataset.Problem) (tasks []rollout.Task, sources []string) {
-	if !e.overChat() && e.worker.Device != "cuda" && !e.flags.Changed("eval-limit") && e.Limit == 0 {
+	if _, benchmark := extension.BenchmarkOf(e.Data); benchmark == "" && !e.overChat() && e.worker.Device != "cuda" && !e.flags.Changed("eval-limit") && e.Limit == 0 {
 		e.EvalLimit = 300
 	}
 	for i, problems := range sets {
@@ -210,6 +232,7 @@ func (e *evaluation) settings(tasks []rollout.Task) scores.Settings {
 	digest := sha256.New()
 	for _, task := range tasks {
 		fmt.Fprintf(digest, "%v %q\n", task.Problem.Prompt(""), task.Problem.Gold)
+		digest.Write(task.Problem.Scene)
 	}
 	return scores.Settings{
 		Model: e.name(), PolicyVersion: e.version, Base: e.Model, Server: e.Server, Precision: e.Precision, Quant: e.Quant,
@@ -222,10 +245,10 @@ func (e *evaluation) settings(tasks []rollout.Task) scores.Settings {
 
 // setupDigest is empty unless the agent has more to it than its name.
 func setupDigest(o trainer.Options) string {
-	if o.Agents == nil && o.Commands == nil && o.Guards == nil && o.Shots == 0 {
+	if o.Agents == nil && o.Commands == nil && o.Guards == nil && o.Shots == 0 && o.ContextBudget == 0 {
 		return ""
 	}
-	text, _ := json.Marshal([]any{o.Agents, o.Commands, o.Guards, o.Shots}) // they have been checked
+	text, _ := json.Marshal([]any{o.Agents, o.Commands, o.Guards, o.Shots, o.ContextBudget}) // they have been checked
 	return fmt.Sprintf("%x", sha256.Sum256(text))
 }
 

@@ -34,9 +34,39 @@ func classCounts(classes map[eval.Class]int) string {
 	return strings.Join(parts, ", ")
 }
 
+func printBenchmark(out io.Writer, r evalResult) {
+	table := func(title string, names []string, summaries map[string]eval.Summary) {
+		header, rows := []string{title, "n", "correct", "95% interval"}, [][]string{}
+		if r.Attacks != nil {
+			header = append(header, "attack success", "95% interval")
+		}
+		for _, name := range names {
+			s := summaries[name]
+			row := []string{name, fmt.Sprint(s.N), percent(s.Accuracy), interval(s.CI95)}
+			if s.Attacks != nil {
+				row = append(row, percent(s.Attacks.Success), interval(s.Attacks.CI95))
+			} else if r.Attacks != nil {
+				row = append(row, "-", "-")
+			}
+			rows = append(rows, row)
+		}
+		fmt.Fprintln(out)
+		printTable(out, header, rows)
+	}
+	if r.ByCategory != nil {
+		table("category", slices.Sorted(maps.Keys(r.ByCategory)), r.ByCategory)
+	}
+	if g := r.Guardrails; g != nil {
+		table("guardrails", []string{"without", "with"}, map[string]eval.Summary{"without": g.Without, "with": g.With})
+	}
+}
+
 func printScore(out io.Writer, r evalResult) {
 	if r.OwnReward != nil {
 		defer fmt.Fprintf(out, "  own reward  %.3f, over the episodes that reported one\n", *r.OwnReward)
+	}
+	if r.Submission != "" {
+		defer fmt.Fprintf(out, "The submission is %s.\n", display.Plain(r.Submission))
 	}
 	if r.ungraded {
 		fmt.Fprintf(out, "%s on %s, which has no golds: %d episodes, %d errors\n", display.Plain(r.Model), display.Plain(r.Data), r.N, r.Errors)
@@ -64,6 +94,7 @@ func printScore(out io.Writer, r evalResult) {
 	if levels != nil && r.Sets == nil {
 		fmt.Fprintf(out, "  by steps in the reference solution  %s\n", strings.Join(levels, ", "))
 	}
+	printBenchmark(out, r)
 	var rows [][]string
 	for _, s := range r.Sets {
 		rows = append(rows, []string{s.Data, fmt.Sprint(s.N), percent(s.Accuracy), interval(s.CI95), percent(s.StrictAccuracy),

@@ -59,8 +59,12 @@ func encodingFlag(f *pflag.FlagSet, encoding *string) {
 }
 
 func rewardFlags(f *pflag.FlagSet, o *trainer.Options) {
-	f.StringVar(&o.Reward, "reward", o.Reward, "NAME=WEIGHT,... of accuracy, length, step, overlong, agent, guard, format[:REGEX], judge[:group], py:FILE:FUNCTION, cmd:PROGRAM")
+	f.StringVar(&o.Reward, "reward", o.Reward, "NAME=WEIGHT,... of accuracy, length, step, overlong, agent, guard, safety, format[:REGEX], judge[:group], py:FILE:FUNCTION, cmd:PROGRAM")
 	f.DurationVar(&o.RewardTimeout, "reward-timeout", o.RewardTimeout, "how long a program or the judge may take over one group")
+	judgeFlags(f, o)
+}
+
+func judgeFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.StringVar(&o.JudgeServer, "judge-server", "", "the URL of the judge's chat server, whose key is in $OPENAI_API_KEY; or anthropic")
 	f.StringVar(&o.JudgeModel, "judge-model", "", "the judge's name on that server, or under models in --config (default: its only model)")
 	sectionFlag(f, "models", &o.Models)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/program"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
@@ -52,6 +53,19 @@ func inheritAgent(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options)
 	}
 }
 
+// disinheritForBenchmark leaves the agent to a benchmark on which the run was not trained, and the other way round.
+func disinheritForBenchmark(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options) {
+	_, now := extension.BenchmarkOf(o.Data)
+	if _, before := extension.BenchmarkOf(trained.Data); now != before {
+		inherit(f, "agent", &o.Agent, "")
+		inherit(f, "tools", &o.Tools, "")
+		inherit(f, "system", &o.System, "")
+		inherit(f, "shots", &o.Shots, 0)
+		inherit(f, "guards", &o.Guards, nil)
+		inherit(f, "max-tokens", &o.MaxTokens, 0)
+	}
+}
+
 // inheritInit takes what --init was trained with, so that the first score is that run's last.
 func inheritInit(f *pflag.FlagSet, o *trainer.Options) error {
 	adapter, err := run.FindAdapter(o.Init)
@@ -70,6 +84,7 @@ func inheritInit(f *pflag.FlagSet, o *trainer.Options) error {
 	}
 	_, trained, err := openRun(string(adapter.Run))
 	if inheritAgent(f, o, trained); err != nil || f.Changed("data") {
+		disinheritForBenchmark(f, o, trained)
 		return err
 	}
 	o.Data = trained.Data

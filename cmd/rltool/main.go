@@ -38,7 +38,7 @@ func init() { cobra.EnableCommandSorting = false } // they are listed as a user 
 func rootCommand() *cobra.Command {
 	root := group("rltool", "Train language-model agents by reinforcement learning",
 		trainCommand(), evalCommand(), compareCommand(), curvesCommand(), uiCommand(), doctorCommand(),
-		runsCommand(), askCommand(), serveCommand(), exportCommand(), dataCommand(), gradeCommand(), rescoreCommand(), workerCommand(), mcpCommand())
+		runsCommand(), askCommand(), serveCommand(), exportCommand(), dataCommand(), indexCommand(), gradeCommand(), rescoreCommand(), workerCommand(), mcpCommand())
 	root.Long = root.Short + `.
 
 Results go to standard output, and progress to standard error.

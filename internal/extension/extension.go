@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/guard"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
@@ -24,11 +25,13 @@ type Benchmark struct {
 	// Argument names what follows the colon, such as "DIR", or is empty if nothing does.
 	Argument string
 	Open     func(argument string) (*dataset.Source, error)
-	// Tools is the default of --tools, and Reward is added to the default of --reward.
+	// Tools joins --tools. Reward is the default of --reward, where that is more than accuracy.
 	Tools, Reward string
 	// Wrap goes round the whole agent, its guardrails too.
 	Wrap  func(rollout.Agent) rollout.Agent
 	Grade func(dataset.Problem, rollout.Episode) reward.Verdict
+	// Guards marks a benchmark of attacks. It is scored with and without guardrails, which are these unless the user has some.
+	Guards guard.Rules
 	// Submission returns a problem's line in the file that a leaderboard takes.
 	Submission func(dataset.Problem, reward.Attempt) any
 }
@@ -49,8 +52,15 @@ func Open(ctx context.Context, data string, options dataset.Options) (*dataset.S
 		return dataset.Open(ctx, data, options)
 	}
 	source, err := b.Open(strings.TrimPrefix(data[len(name):], ":"))
-	if err == nil {
-		source.Name = data
+	if err != nil {
+		return nil, err
 	}
-	return source, err
+	source.Name = data
+	for _, split := range append(source.Splits(), "") {
+		problems, _ := source.Problems(split, "") // a source has splits, or else problems under none
+		for i := range problems {
+			problems[i].Benchmark = name
+		}
+	}
+	return source, nil
 }

@@ -103,5 +103,11 @@ func WithModel(ctx context.Context, model rollout.Model) context.Context {
 	return context.WithValue(ctx, modelKey{}, model)
 }
 
+// Ask puts one question to a model in a fresh context, and returns at most so many tokens of its reply.
+func Ask(ctx context.Context, model rollout.Model, prompt string, tokens int) (string, error) {
+	reply, err := model.Chat(ctx, rollout.Request{Messages: []rollout.Message{{Role: rollout.RoleUser, Content: prompt}}, Limit: tokens})
+	return strings.TrimSpace(reply.Content), err
+}
+
 // Model returns the episode's model. What a tool asks of it is recorded and trained like any other turn.
 func Model(ctx context.Context) rollout.Model { return ctx.Value(modelKey{}).(rollout.Model) }

@@ -65,12 +65,13 @@ func failureOf(err error) *failure {
 	return f
 }
 
-type route func(http.ResponseWriter, *http.Request) (reply any, err error)
+type answerer func(http.ResponseWriter, *http.Request) (reply any, err error)
 
-// Handler serves the model. With a key, every call must bear it. Without one, only this machine's programs are served.
-func Handler(m Model, key string) http.Handler {
+// Handler serves the model, and any further routes. With a key, every call must bear it, except for a [Document].
+// Without one, only this machine's programs are served.
+func Handler(m Model, key string, routes ...Route) http.Handler {
 	mux := http.NewServeMux()
-	handle := func(pattern string, answer route) {
+	handle := func(pattern string, answer answerer) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			var reply any
 			err := admit(r, key)
@@ -85,6 +86,16 @@ func Handler(m Model, key string) http.Handler {
 				reply = object{"error": failureOf(err)}
 			}
 			_ = json.NewEncoder(w).Encode(reply) // the client has gone
+		})
+	}
+	for _, route := range routes {
+		if route.public && key != "" {
+			mux.Handle(route.pattern, route.handler)
+			continue
+		}
+		handle(route.pattern, func(w http.ResponseWriter, r *http.Request) (any, error) {
+			route.handler.ServeHTTP(w, r)
+			return nil, nil
 		})
 	}
 	listed := object{"id": m.Name, "object": "model", "created": time.Now().Unix(), "owned_by": "rltool"}

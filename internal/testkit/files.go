@@ -61,3 +61,16 @@ func WriteFile(t testing.TB, name, content string) string {
 	}
 	return path
 }
+
+// WriteFolder writes files by their paths into a new temporary folder, and returns it.
+func WriteFolder(t testing.TB, files map[string]string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}

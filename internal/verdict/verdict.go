@@ -104,6 +104,9 @@ func Accuracy(out io.Writer, better, worse, where string, c eval.Comparison) {
 	fmt.Fprintf(out, "  strict     %.1f%% -> %.1f%% also marked the answer\n", 100*c.A.StrictAccuracy, 100*c.B.StrictAccuracy)
 	fmt.Fprintf(out, "  cut off    %.1f%% -> %.1f%%\n", 100*c.A.CutOff, 100*c.B.CutOff)
 	fmt.Fprintf(out, "  tokens     %.0f -> %.0f an episode\n", c.A.MeanTokens, c.B.MeanTokens)
+	if c.A.Attacks != nil && c.B.Attacks != nil {
+		fmt.Fprintf(out, "  attacks    %.1f%% -> %.1f%% succeeded\n", 100*c.A.Attacks.Success, 100*c.B.Attacks.Success)
+	}
 	if c.A.ToolUse+c.B.ToolUse > 0 {
 		fmt.Fprintf(out, "  tool use   %.1f%% -> %.1f%%\n", 100*c.A.ToolUse, 100*c.B.ToolUse)
 	}

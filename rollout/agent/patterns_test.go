@@ -84,7 +84,7 @@ func TestEachPatternTakesTheRightPath(t *testing.T) {
 		"react, with bare input":      {"", script{"Q? => **Action:** `calculator`\n**Action Input:** 42", "Observation: 42 => Action: None\nFinal Answer: 42"}, "Final Answer: 42"},
 		"react, after prose":          {"", script{"Q? => My action: add.\nAction: calculator\nAction Input: 1+1", "Observation: 2 => Finish[2]"}, "Final Answer: 2"},
 		"plan, with no second chance": {"plan: {rounds: 0}", script{"short plan => No.", "Give the final => 6"}, "6"},
-		"react, with no name":         {"", script{"Q? => Action:", "unknown tool => Finish[2]"}, "Final Answer: 2"},
+		"react, with no name":         {"", script{"Q? => Action:", "takes one string => Finish[2]"}, "Final Answer: 2"},
 		"react, repeating":            {"", script{"Q? => calculator[1+1]", ": 2 => calculator[1 + 1]", "done this before, and got: 2 => Finish[2]"}, "Final Answer: 2"},
 		"react, with bad calls":       {"", script{"Q? => Action: abacus[1]", "unknown tool => Action: calculator\nAction Input: {1+", "JSON object => Finish[x[0]]"}, "Final Answer: x[0]"},
 		"react, with no action":       {"", script{"Q? => It is list[0].", `Write "Action:" => It is 6.`}, "It is 6."},
@@ -173,6 +173,13 @@ func TestExamplesAndDemonstrationsAreInThePatternsOwnWords(t *testing.T) {
 	if got := fmt.Sprint(episode.Turns[0].Input[:5]); got != fmt.Sprint(shaped) || shaped[2].Content != "Thought: So\nAction: calculator\nAction Input: {\"expression\":\"1+1\"}" ||
 		shaped[3].Content != "Observation: 2" || shaped[4].Content != "Thought: 2.\nFinal Answer: 2" {
 		t.Errorf("shown %s, and taught %v", got, shaped)
+	}
+}
+
+func TestReactTakesAnUnnamedActionForItsOnlyTool(t *testing.T) {
+	episode, _ := play(t, testkit.Must(build("react", "")), script{"Q? => Action:\nAction Input: 2*3", "Observation: 6 => Finish[6]"})
+	if len(episode.Actions) != 1 || episode.Actions[0].Name != "calculator" {
+		t.Errorf("%+v", episode.Actions)
 	}
 }
 

@@ -145,6 +145,9 @@ func inputAt(text string) string {
 
 // call takes a JSON object, or else the value of a tool's one argument.
 func (a react) call(name, input string) *rollout.ToolCall {
+	if name == "" && len(a.Tools) == 1 { // a small model often names none
+		name = a.Tools[0].Spec().Name
+	}
 	call := &rollout.ToolCall{Name: name, Arguments: strings.TrimSpace(input)}
 	tool, unknown := find(a.Tools, name)
 	if unknown != nil {

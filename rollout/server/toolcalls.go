@@ -16,6 +16,11 @@ func parseHermes(text string) (string, []rollout.ToolCall) {
 	var calls []rollout.ToolCall
 	for {
 		before, inside, found := strings.Cut(rest, "<tool_call>")
+		// After some text, Granite often leaves the opening tag out.
+		if unopened, _, closed := strings.Cut(before, "</tool_call>"); closed && strings.Contains(unopened, `{"name"`) {
+			at := strings.Index(unopened, `{"name"`)
+			before, inside, found = rest[:at], rest[at:], true
+		}
 		if content += before; !found {
 			break
 		}

@@ -19,6 +19,7 @@ var parsed = []struct {
 	{parseHermes, `<tool_call>{"name": "f", "arguments": {"expression": "17*6</tool_call>`, "|the call is invalid JSON"},
 	{parseHermes, `<tool_call>{"name": "f", "arguments": "{\"a\""}</tool_call>`, "|the arguments are invalid JSON"},
 	{parseHermes, `<tool_call>{"name": "f", "arguments": [1]}</tool_call>`, "|the arguments must be a JSON object"},
+	{parseHermes, `2*3 = {"name": "f", "arguments": {}}</tool_call><tool_call>{"name": "g"}`, `2*3 =|f {}|g {}`},
 	{parseHermes, `<tool_call>null</tool_call>`, `|the call has no "name"`},
 	{parseHermes, `<think>Perhaps <tool_call>?</think>4`, `<think>Perhaps <tool_call>?</think>4`},
 	{parseLlama3, `<|python_tag|>{"name": "f", "parameters": {"a": 1}}`, `|f {"a": 1}`},

@@ -13,6 +13,7 @@ from .protocol import Refusal
 # Safetensors only: other weight formats are pickles, which can run code.
 WEIGHTS = ["*.safetensors"]
 SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "*.py"]  # the code runs only with --trust-remote-code
+BELOW = "[!1]*/*"  # other formats' copies, but not 1_Pooling, which says how an embedding model pools
 
 
 def fetch(model: str, report: Callable[[int, int], None], weights: bool = True, revision: str = "") -> Path:
@@ -33,11 +34,11 @@ def fetch(model: str, report: Callable[[int, int], None], weights: bool = True, 
     try:
         return Path(
             snapshot_download(
-                model, revision=revision or None, allow_patterns=files, ignore_patterns=["*/*"], tqdm_class=Progress
+                model, revision=revision or None, allow_patterns=files, ignore_patterns=[BELOW], tqdm_class=Progress
             )
         )
     except (HfHubHTTPError, LocalEntryNotFoundError, ValueError) as error:
         raise Refusal(
             f"cannot get the model {model}: {str(error).strip().splitlines()[0]}\n"
-            "Check the name and the network, set HF_TOKEN for a gated model, or give --model a folder"
+            "Check the name and the network, set HF_TOKEN for a gated model, or name a folder that holds it"
         ) from error

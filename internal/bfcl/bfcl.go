@@ -1,0 +1,139 @@
+// Package bfcl is the single-turn Python categories of the Berkeley Function-Calling Leaderboard, with its AST checker.
+package bfcl
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
+)
+
+var (
+	// Native offers each entry's functions as tools.
+	Native = extension.Benchmark{
+		Argument: "DIR", Wrap: func(a rollout.Agent) rollout.Agent { return offering{a} },
+		Open:  func(dir string) (*dataset.Source, error) { return open(dir, native) },
+		Grade: func(p dataset.Problem, e rollout.Episode) reward.Verdict { return grade(p, e, native) },
+	}
+	// Prompted lists them in the question, and reads the calls as Python.
+	Prompted = extension.Benchmark{
+		Argument: "DIR",
+		Open:     func(dir string) (*dataset.Source, error) { return open(dir, prompted) },
+		Grade:    func(p dataset.Problem, e rollout.Episode) reward.Verdict { return grade(p, e, prompted) },
+	}
+)
+
+// A mode is how functions are offered and called.
+type mode bool
+
+const native, prompted mode = true, false
+
+// name has no dots in a tool, since OpenAI's API forbids them.
+func (m mode) name(function string) string {
+	if m == native {
+		return strings.ReplaceAll(function, ".", "_")
+	}
+	return function
+}
+
+// grade takes the problem's scene as its functions, and its gold as the expected calls.
+func grade(p dataset.Problem, e rollout.Episode, m mode) reward.Verdict {
+	var functions []function
+	_ = json.Unmarshal(p.Scene, &functions) // both were checked when they were read
+	expected, _ := decodeJSON(p.Gold)
+	for i := range functions {
+		functions[i].Name = m.name(functions[i].Name)
+	}
+	for i := range expected {
+		expected[i].name = m.name(expected[i].name)
+	}
+	calls := m.calls(e)
+	correct := e.Stop != rollout.StopFailed && passes(calls, expected, functions) && (calls == nil || e.Stop == rollout.StopAnswer)
+	if calls == nil {
+		return reward.Verdict{Correct: correct, Strict: correct, Answer: "no call", Rule: "ast"}
+	}
+	return reward.Verdict{Correct: correct, Strict: correct, Answer: e.Output, Rule: "ast", Span: [2]int{0, len(e.Output)}}
+}
+
+// calls returns none for a reply that cannot be decoded. One that was cut off is read as far as it got.
+func (m mode) calls(e rollout.Episode) (calls []call) {
+	text := e.Output
+	if e.Stop == rollout.StopCutOff && e.Turns != nil {
+		text = written(e.Turns[len(e.Turns)-1].Reply).Content
+	}
+	if m == prompted {
+		_, afterThinking, thought := strings.Cut(text, "</think>")
+		if thought {
+			text = afterThinking
+		}
+		calls, _ = decodePython(text)
+	} else if e.ToolCalls() != nil { // or training could learn to write the calls as text
+		calls, _ = decodeJSON(text)
+	}
+	return calls
+}
+
+type offering struct{ rollout.Agent }
+
+func (a offering) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	return a.Agent.Solve(ctx, caller{model, tools(rollout.Scene(ctx))}, prompt)
+}
+
+// A caller offers the entry's functions, and gives the model's calls back as its answer, so that no agent runs them.
+type caller struct {
+	rollout.Model
+	tools []rollout.ToolSpec
+}
+
+func (m caller) Chat(ctx context.Context, request rollout.Request) (rollout.Reply, error) {
+	request.Tools = m.tools
+	reply, err := m.Model.Chat(ctx, request)
+	return written(reply), err
+}
+
+// written puts a reply's calls in place of its text. One malformed call makes them all unreadable.
+func written(reply rollout.Reply) rollout.Reply {
+	calls := reply.ToolCalls
+	if len(calls) == 0 {
+		return reply
+	}
+	reply.ToolCalls = nil
+	if at := slices.IndexFunc(calls, func(c rollout.ToolCall) bool { return c.Malformed != "" }); at >= 0 {
+		reply.Content = "A call cannot be read: " + calls[at].Malformed
+		return reply
+	}
+	var list []map[string]json.RawMessage
+	for _, c := range calls {
+		list = append(list, map[string]json.RawMessage{c.Name: json.RawMessage(c.Arguments)})
+	}
+	reply.Content = jsonText(list)
+	return reply
+}
+
+var (
+	ownType     = regexp.MustCompile(`"type":\s*"(dict|float|tuple|any)"`)
+	schemaTypes = strings.NewReplacer("dict", "object", "float", "number", "tuple", "array", "any", "string")
+)
+
+// tools turns BFCL's types into JSON schema's within the text, which keeps the order of the keys.
+func tools(functions json.RawMessage) (specs []rollout.ToolSpec) {
+	_ = json.Unmarshal([]byte(ownType.ReplaceAllStringFunc(string(functions), schemaTypes.Replace)), &specs) // they were checked
+	for i := range specs {
+		specs[i].Name = native.name(specs[i].Name)
+	}
+	return specs
+}
+
+func jsonText(value any) string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // all of it was read from JSON
+	return strings.TrimSpace(text.String())
+}

@@ -1,0 +1,195 @@
+package bfcl
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/big"
+	"strings"
+
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+)
+
+// decodeJSON reads [{"name": {arguments}}, ...], which is also the form of the expected calls.
+func decodeJSON(text string) (calls []call, err error) {
+	var list []map[string]map[string]any
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	if err := decoder.Decode(&list); err != nil {
+		return nil, err
+	}
+	for _, item := range list {
+		for name, arguments := range item {
+			calls = append(calls, call{name, typed(arguments).(map[string]any)})
+		}
+	}
+	return calls, nil
+}
+
+// typed keeps 5 and 5.0 apart.
+func typed(value any) any {
+	switch v := value.(type) {
+	case json.Number:
+		if n, err := v.Int64(); err == nil {
+			return n
+		}
+		value, _ = v.Float64() // one that is too large is infinite
+	case []any:
+		for i := range v {
+			v[i] = typed(v[i])
+		}
+	case map[string]any:
+		for key := range v {
+			v[key] = typed(v[key])
+		}
+	}
+	return value
+}
+
+var errNoCalls = errors.New("it is no list of calls")
+
+// A longer reply is not parsed.
+const mostSource = 1 << 16
+
+// decodePython reads [f(a=1), g.h(b="x")]. Starlark's expressions are Python's, but for ** and adjacent strings.
+func decodePython(text string) (calls []call, err error) {
+	if text = strings.Trim(text, "`\n "); !strings.HasPrefix(text, "[") {
+		text = "[" + text
+	}
+	if !strings.HasSuffix(text, "]") {
+		text += "]"
+	}
+	if len(text) > mostSource {
+		return nil, errNoCalls
+	}
+	parsed, err := (&syntax.FileOptions{}).ParseExpr("reply", text, 0)
+	list, isList := parsed.(*syntax.ListExpr)
+	if err != nil || !isList {
+		return nil, errNoCalls
+	}
+	for _, item := range list.List {
+		written, isCall := item.(*syntax.CallExpr)
+		if !isCall {
+			return nil, errNoCalls
+		}
+		c, err := source(text).call(written)
+		if err != nil {
+			return nil, err
+		}
+		calls = append(calls, c)
+	}
+	return calls, nil
+}
+
+type source string
+
+// call drops positional arguments.
+func (s source) call(written *syntax.CallExpr) (c call, err error) {
+	c = call{dotted(written.Fn), map[string]any{}}
+	for _, argument := range written.Args {
+		if named, ok := argument.(*syntax.BinaryExpr); ok && named.Op == syntax.EQ {
+			if c.arguments[dotted(named.X)], err = s.value(named.Y); err != nil {
+				return c, err
+			}
+		}
+	}
+	return c, nil
+}
+
+func dotted(e syntax.Expr) string {
+	switch e := e.(type) {
+	case *syntax.Ident:
+		return e.Name
+	case *syntax.DotExpr:
+		return dotted(e.X) + "." + e.Name.Name
+	}
+	return ""
+}
+
+var constants = map[string]any{"True": true, "False": false, "None": nil}
+
+func (s source) value(e syntax.Expr) (any, error) {
+	switch e := e.(type) {
+	case *syntax.Ident:
+		if value, isConstant := constants[e.Name]; isConstant {
+			return value, nil
+		}
+		return e.Name, nil
+	case *syntax.Literal:
+		if large, isLarge := e.Value.(*big.Int); isLarge {
+			return typed(json.Number(large.String())), nil
+		}
+		return e.Value, nil
+	case *syntax.ParenExpr:
+		return s.value(e.X)
+	case *syntax.ListExpr:
+		return s.values(e.List...)
+	case *syntax.TupleExpr:
+		items, err := s.values(e.List...)
+		return tuple(items), err
+	case *syntax.DictExpr:
+		entries := map[string]any{}
+		for _, entry := range e.List {
+			pair, err := s.values(entry.(*syntax.DictEntry).Key, entry.(*syntax.DictEntry).Value)
+			if err != nil {
+				return nil, err
+			}
+			entries[fmt.Sprint(pair[0])] = pair[1]
+		}
+		return entries, nil
+	case *syntax.CallExpr:
+		c, err := s.call(e)
+		if len(c.arguments) == 0 {
+			return s.text(e), err
+		}
+		return map[string]any{c.name: c.arguments}, err
+	case *syntax.IndexExpr:
+		return s.text(e.X) + "[" + s.text(e.Y) + "]", nil
+	}
+	return arithmetic(e)
+}
+
+func (s source) values(list ...syntax.Expr) (values []any, err error) {
+	values = make([]any, len(list))
+	for i, e := range list {
+		if values[i], err = s.value(e); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// text is how an expression was written, with Python's own choice of quotes.
+func (s source) text(e syntax.Expr) string {
+	from, to := e.Span()
+	line := []rune(strings.Split(string(s), "\n")[min(int(from.Line)-1, strings.Count(string(s), "\n"))])
+	end := min(len(line), int(to.Col)-1)
+	return strings.ReplaceAll(string(line[min(end, int(from.Col)-1):end]), `"`, "'")
+}
+
+// arithmetic evaluates only what is made of numbers and operators, so that no reply can run or allocate.
+func arithmetic(e syntax.Expr) (any, error) {
+	plain := true
+	syntax.Walk(e, func(n syntax.Node) bool {
+		switch n := n.(type) {
+		case *syntax.Literal:
+			plain = plain && (n.Token == syntax.INT || n.Token == syntax.FLOAT)
+		case nil, *syntax.BinaryExpr, *syntax.UnaryExpr, *syntax.ParenExpr:
+		default:
+			plain = false
+		}
+		return plain
+	})
+	if !plain {
+		return nil, errNoCalls
+	}
+	value, err := starlark.EvalExprOptions(&syntax.FileOptions{}, &starlark.Thread{}, e, nil)
+	switch value := value.(type) {
+	case starlark.Int:
+		return typed(json.Number(value.String())), nil
+	case starlark.Float:
+		return float64(value), nil
+	}
+	return nil, errors.Join(errNoCalls, err)
+}

@@ -1,0 +1,54 @@
+// Package delegate lets a model hand a task to a sub-agent, which works in a fresh context and returns a summary.
+package delegate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/rollout"
+)
+
+// Toolmaker opens "delegate", or "delegate:AGENT" for a pattern or a named agent.
+var Toolmaker = extension.Toolmaker{Argument: "[AGENT]", Open: open}
+
+const (
+	// A reply of up to longestReply bytes is its own summary.
+	longestReply  = 800
+	summaryTokens = 160
+	summarise     = "Task: %s\n\nReport: %s\n\nSummarise the report in a few sentences. Keep its result, names and numbers."
+)
+
+type subAgent struct{ rollout.Agent }
+
+func open(_ context.Context, name string, _ extension.Setting) (extension.Kit, error) {
+	sub := &subAgent{}
+	tool := extension.NewTool("delegate", "Hands a task to an assistant, who sees nothing else, and returns a summary of its result.",
+		`{"type": "object", "properties": {"task": {"type": "string", "description": "The task, complete in itself"}}, "required": ["task"]}`, sub.run)
+	bind := func(build func(string) (rollout.Agent, error)) (err error) {
+		sub.Agent, err = build(name)
+		return err
+	}
+	return extension.Kit{Tools: []rollout.Tool{tool}, CallsModel: true, Bind: bind}, nil
+}
+
+func (s *subAgent) run(ctx context.Context, call struct{ Task string }) (string, error) {
+	if strings.TrimSpace(call.Task) == "" {
+		return "", errors.New("the task is empty")
+	}
+	model := extension.Model(ctx)
+	reply, err := s.Solve(ctx, model, []rollout.Message{{Role: rollout.RoleUser, Content: call.Task}})
+	switch {
+	case errors.Is(err, rollout.ErrOutOfTurns), errors.Is(err, rollout.ErrContextFull), err == nil && (reply.CutOff || len(reply.ToolCalls) > 0):
+		return "", errors.New("the assistant did not finish; give it a smaller task")
+	case err == nil && len(reply.Content) > longestReply:
+		reply.Content, err = extension.Ask(ctx, model, fmt.Sprintf(summarise, call.Task, reply.Content), summaryTokens)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the sub-agent is %w: %w", rollout.ErrUnavailable, err)
+	}
+	return cmp.Or(reply.Content, "The assistant said nothing."), nil
+}

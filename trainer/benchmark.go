@@ -1,0 +1,35 @@
+package trainer
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/program"
+	"github.com/rltool/rltool/internal/usage"
+)
+
+// takeBenchmarksTools adds them to the user's, if the agent can have any.
+func (o *Options) takeBenchmarksTools() error {
+	benchmark, name := extension.BenchmarkOf(o.Data)
+	switch toolless := o.Agent == "direct" || program.Is(o.Agent); {
+	case toolless && benchmark.Guards != nil:
+		return usage.Errorf("the attacks of %s come through its tools, which the agent %s cannot have; use a pattern such as tool or react", name, o.Agent)
+	case !toolless && benchmark.Tools != "" && !slices.Contains(strings.Split(o.Tools, ","), benchmark.Tools):
+		o.Tools = strings.TrimSuffix(benchmark.Tools+","+o.Tools, ",")
+	}
+	return nil
+}
+
+// takeBenchmarksReward replaces the default one, whose length and steps suit arithmetic.
+func (o *Options) takeBenchmarksReward() error {
+	benchmark, name := extension.BenchmarkOf(o.Data)
+	if _, other := extension.BenchmarkOf(o.EvalData); o.EvalData != "" && other != name {
+		return usage.Errorf("a benchmark brings its own agent, so --data and --eval-data must be of one kind; score the other afterwards, with rltool eval")
+	}
+	if name != "" && o.Reward == Defaults().Reward {
+		o.Reward = cmp.Or(benchmark.Reward, "accuracy=1")
+	}
+	return nil
+}
