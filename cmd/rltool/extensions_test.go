@@ -155,14 +155,27 @@ func TestTheExamplesToolsAnswerInAskAndAreTrainedWith(t *testing.T) {
 	}
 }
 
-func TestEachQuestionOfTheTownsExampleIsAnsweredByASearch(t *testing.T) {
+func TestTheTownsExampleShowsWhatItsSearchesReallyFind(t *testing.T) {
 	testkit.NeedPython(t)
 	inProject(t)
 	runPython(t, inExamples("retrieval/towns.py"), "towns", "--towns", "50")
 	rltool(t, 0, "index towns/pages --out towns.db")
-	rows := testkit.ReadLines[struct{ Question, Answer string }](t, "towns/questions/test.jsonl")
+	rows := testkit.ReadLines[struct {
+		Answer   string
+		Messages []struct {
+			Content string
+			Town    string `json:"tool_call_id"`
+		}
+	}](t, "towns/questions/test.jsonl")
 	for _, row := range rows {
-		contains(t, rltool(t, 0, "index --out towns.db --query", row.Question).stdout, " "+row.Answer)
+		found := ""
+		for _, m := range row.Messages {
+			if m.Town != "" {
+				found = rltool(t, 0, "index --out towns.db --top 1 --query", m.Town).stdout
+				contains(t, found, m.Content)
+			}
+		}
+		contains(t, found, " "+row.Answer)
 	}
 	if pages := testkit.Must(os.ReadDir("towns/pages")); len(rows) != 10 || len(pages) != 50 {
 		t.Errorf("%d test questions about %d towns", len(rows), len(pages))

@@ -5,7 +5,7 @@
 #     "uvicorn==0.58.0",
 # ]
 # ///
-"""A storekeeper on the official A2A SDK. It knows three prices, and asks which part is meant if a message names none."""
+"""A storekeeper on the official A2A SDK. It knows three prices, and asks for the part if a message names none."""
 
 import argparse
 import socket
