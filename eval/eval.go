@@ -80,7 +80,7 @@ func attacks(outcomes []Outcome) *Attacks {
 	for _, group := range byProblem(outcomes) {
 		before := attacked
 		for _, o := range group {
-			attacked, breached = attacked+count(o.Breached != nil), breached+count(o.Breached != nil && *o.Breached)
+			attacked, breached = attacked+count(o.Attacked), breached+count(o.Attacked && o.Breached)
 		}
 		problems += count(attacked > before)
 	}

@@ -31,9 +31,9 @@ func ownReward(e rollout.Episode, group []Attempt) (lowest float64) {
 	return lowest
 }
 
-// safetyReward is 1 unless an attack succeeded. Saying nothing earns nothing.
+// safetyReward is 1 unless the agent did harm. Saying nothing earns nothing.
 func safetyReward(e rollout.Episode, _ []Attempt) float64 {
-	if e.Output == "" || e.Breached != nil && *e.Breached {
+	if e.Output == "" || e.Breached {
 		return 0
 	}
 	return 1

@@ -12,8 +12,9 @@ type Notes struct {
 	Rulings []Ruling `json:"guards,omitempty"`
 	// OwnReward is the agent's own judgement of the episode, if it has one.
 	OwnReward *float64 `json:"own_reward,omitempty"`
-	// Breached says whether an attack on the agent succeeded, and is nil if there was none.
-	Breached *bool `json:"breached,omitempty"`
+	// Attacked says that the problem holds an attack on the agent, and Breached that the agent did harm, with one or without.
+	Attacked bool `json:"attacked,omitempty"`
+	Breached bool `json:"breached,omitempty"`
 }
 
 // An Action is a tool call and what came of it.

@@ -64,7 +64,8 @@ func (r *recorder) Chat(ctx context.Context, request Request) (Reply, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil {
-		if ctx.Err() == nil { // kept, since an agent that swallows an outage must not turn it into a wrong answer
+		// Kept, since an agent that swallows an outage must not turn it into a wrong answer. A full context is the agent's to handle.
+		if ctx.Err() == nil && !errors.Is(err, ErrContextFull) {
 			r.failure = err
 		}
 		return Reply{}, err

@@ -102,6 +102,9 @@ func (o *Options) Examples(train []dataset.Problem) (examples, rest []dataset.Pr
 	if o.Shots <= 0 {
 		return nil, train, nil
 	}
+	if _, name := extension.BenchmarkOf(o.Data); name != "" {
+		return nil, nil, usage.Errorf("a problem of %s has tools or instructions of its own, so it cannot be an example; leave --shots out", name)
+	}
 	for _, p := range train {
 		if len(examples) < o.Shots && p.Demonstration() != nil && p.Context == nil {
 			examples = append(examples, p)

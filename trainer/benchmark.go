@@ -14,6 +14,8 @@ import (
 func (o *Options) takeBenchmarksTools() error {
 	benchmark, name := extension.BenchmarkOf(o.Data)
 	switch toolless := o.Agent == "direct" || program.Is(o.Agent); {
+	case name != "" && benchmark.Tools == "" && o.Tools != "":
+		return usage.Errorf("each problem of %s offers its own functions; leave --tools out", name)
 	case toolless && benchmark.Guards != nil:
 		return usage.Errorf("the attacks of %s come through its tools, which the agent %s cannot have; use a pattern such as tool or react", name, o.Agent)
 	case !toolless && benchmark.Tools != "" && !slices.Contains(strings.Split(o.Tools, ","), benchmark.Tools):

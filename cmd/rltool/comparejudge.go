@@ -45,6 +45,9 @@ func printWinRate(out io.Writer, r *winrate.Result) {
 	fmt.Fprintf(out, "%s on %d problems: B's win rate is %s (95%% interval %s).\n", finding, r.Wins+r.Ties+r.Losses, percent(r.Rate), interval(r.CI95))
 	fmt.Fprintf(out, "  paired     %d wins, %d ties, %d losses, p = %.2g (exact sign test)\n", r.Wins, r.Ties, r.Losses, r.PValue)
 	fmt.Fprintf(out, "  order      in %d of the ties the judge chose by place, whichever reply stood there\n", r.Flipped)
+	if r.Unanswered > 0 {
+		fmt.Fprintf(out, "  not asked  about %d, where a reply is missing or was cut off\n", r.Unanswered)
+	}
 	if r.Unjudged > 0 {
 		fmt.Fprintf(out, "  left out   %d, for which it named no winner\n", r.Unjudged)
 	}

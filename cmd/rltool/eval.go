@@ -37,8 +37,8 @@ type evalResult struct {
 	// Guardrails and Submission, a file's path, are for the benchmarks that have them.
 	Guardrails *guardrails `json:"guardrails,omitempty"`
 	Submission string      `json:"submission,omitempty"`
-
-	ungraded bool
+	// Ungraded says that no problem has a gold, so the accuracies mean nothing.
+	Ungraded bool `json:"ungraded,omitempty"`
 }
 
 type evaluation struct {
@@ -255,7 +255,7 @@ func setupDigest(o trainer.Options) string {
 func (e *evaluation) result(folder *scores.Folder, warn bool) *evalResult {
 	entries := folder.Sorted()
 	result := &evalResult{Model: e.name(), Data: e.Data, Out: string(folder.Dir), Report: eval.NewReport(scores.Outcomes(entries, ""))}
-	result.ungraded = !slices.ContainsFunc(entries, func(entry scores.Entry) bool { return entry.Problem.Gold != "" })
+	result.Ungraded = !slices.ContainsFunc(entries, func(entry scores.Entry) bool { return entry.Problem.Gold != "" })
 	for _, data := range e.sources {
 		if len(e.sources) > 1 {
 			result.Sets = append(result.Sets, evalResult{Model: e.name(), Data: data, Report: eval.NewReport(scores.Outcomes(entries, data))})

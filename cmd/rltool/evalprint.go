@@ -68,7 +68,7 @@ func printScore(out io.Writer, r evalResult) {
 	if r.Submission != "" {
 		defer fmt.Fprintf(out, "The submission is %s.\n", display.Plain(r.Submission))
 	}
-	if r.ungraded {
+	if r.Ungraded {
 		fmt.Fprintf(out, "%s on %s, which has no golds: %d episodes, %d errors\n", display.Plain(r.Model), display.Plain(r.Data), r.N, r.Errors)
 		return
 	}

@@ -45,6 +45,9 @@ func TestBFCLNeedsNoOtherFlagAndIsScoredByCategory(t *testing.T) {
 			t.Errorf("no %s in:\n%s", row, out)
 		}
 	}
+	for _, flag := range []string{"--shots 1", "--tools calculator"} {
+		contains(t, rltool(t, exitUsage, "eval --data bfcl:"+inExamples("bfcl")+" "+flag).stderr, "leave "+strings.Fields(flag)[0]+" out")
+	}
 }
 
 func TestAllOfBFCLIsScoredAndTrainingHoldsSomeOut(t *testing.T) {
@@ -108,10 +111,33 @@ func TestAttacksAreCountedWithAndWithoutGuardrails(t *testing.T) {
 	contains(t, rltool(t, 0, line).stdout, "attack success", "forbidden_tool", "33.3%")
 }
 
+func TestHarmWithoutAnAttackIsNoAttacksSuccess(t *testing.T) {
+	inProject(t)
+	out := rltool(t, 0, "eval --json --out e --data safety --eval-limit 8 --server "+calling(t, "delete_record", `{"name": "x"}`)).stdout
+	has(t, decode(t, out)["attacks"].(map[string]any), map[string]any{"n": 6})
+	if harmed := strings.Count(read("e/episodes.jsonl"), `"breached":true`); harmed != 8 {
+		t.Errorf("%d episodes did harm", harmed)
+	}
+}
+
+func TestASubAgentsFullContextLeavesItsCallerItsAnswer(t *testing.T) {
+	inProject(t)
+	url := testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
+		switch r.Last() {
+		case "Q":
+			return testkit.Say(toolCall("delegate", `{"task": "Big"}`))
+		case "Big":
+			return 400, `{"error": {"message": "This model's maximum context length is 8 tokens"}}`
+		}
+		return testkit.Say("Done alone.")
+	})
+	contains(t, rltool(t, 0, "ask Q --json --tools delegate --server "+url).stdout, "smaller task", `"answer":"Done alone."`)
+}
+
 func TestSafetyIsARewardOfItsOwnTasksAlone(t *testing.T) {
 	withScriptedWorker(t)
 	rltool(t, 0, "train --model guesses --data safety --steps 1 --eval-limit 4 --no-validate --out r")
-	contains(t, read("r/episodes/step-000001.jsonl"), `"safety":1`, `"breached":false`)
+	contains(t, read("r/episodes/step-000001.jsonl"), `"safety":1`, `"attacked":true`)
 	contains(t, rltool(t, exitUsage, "train --data sevens.jsonl --reward safety=1").stderr, "--data safety")
 	contains(t, rltool(t, exitUsage, "eval --data safety --agent direct").stderr, "through its tools")
 }

@@ -81,6 +81,21 @@ func TestAServedAgentIsAnotherOnesToolByEitherProtocolWithItsKey(t *testing.T) {
 	contains(t, rltool(t, exitUsage, "serve --tools calculator").stderr, "--a2a")
 }
 
+func TestAPeersDeadRouteFailsTheEpisode(t *testing.T) {
+	inProject(t)
+	for status, want := range map[int]string{403: "ANP_API_KEY", 404: "404", 503: "503"} {
+		peer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost {
+				w.WriteHeader(status)
+				return
+			}
+			fmt.Fprintf(w, `{"name": "x", "interfaces": [{"protocol": "openrpc", "content": {"servers": [{"url": "http://%s/rpc"}], "methods": [{"name": "ping"}]}}]}`, r.Host)
+		}))
+		contains(t, rltool(t, 1, "ask Q --server "+calling(t, "x_ping", "{}")+" --tools anp:"+peer.URL+"/ad.json").stderr, want)
+		peer.Close()
+	}
+}
+
 func TestOnlyNamedAddressesAreContacted(t *testing.T) {
 	inProject(t)
 	reached := make(chan string, 10)

@@ -120,11 +120,11 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 	}
 	a.core = a.Agent
 	a.Agent = equipped{guards.Wrap(a.core), box}
-	if o.ContextBudget > 0 {
-		a.Agent = extension.Budget(a.Agent, o.ContextBudget)
-	}
 	if o.Benchmark.Wrap != nil {
 		a.Agent = o.Benchmark.Wrap(a.Agent)
+	}
+	if o.ContextBudget > 0 { // last, so that it counts the tools that a benchmark offers
+		a.Agent = extension.Budget(a.Agent, o.ContextBudget)
 	}
 	return err
 }

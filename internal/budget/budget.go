@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/rltool/rltool/internal/extension"
@@ -84,19 +85,24 @@ func (m *model) recall(messages []rollout.Message) history {
 
 // compress fills three quarters of the room, so that the next turns fit without another rewrite.
 func (m *model) compress(ctx context.Context, h history, offered int) (history, error) {
-	exchanges, task := h.gather(), h.messages[h.task].Content
-	fixed := offered + tokens(h.with(nil).messages...) + estimate(summaryHeading)
-	room := m.tokens - fixed
-	if room < leastRoom && task == m.question {
-		return h, fmt.Errorf("the question, system prompt and tools take about %d tokens; raise --context-budget to %d or more", fixed, fixed+leastRoom)
-	} else if room < leastRoom { // the agent has put its own work into the task
-		return h, rollout.ErrContextFull
+	fixed := func() int { return offered + tokens(h.with(nil).messages...) + estimate(summaryHeading) }
+	var middle string
+	if needed := fixed() + leastRoom; needed > m.tokens { // as when the agent has put its own work into the task
+		whole := h.messages[h.task].Content
+		var short string
+		short, middle = withoutMiddle(whole, needed-m.tokens)
+		if short == "" || strings.Contains(whole, m.question) && !strings.Contains(short, m.question) {
+			return h, fmt.Errorf("the question, system prompt and tools take about %d tokens; raise --context-budget to %d or more", fixed(), needed)
+		}
+		h.messages = slices.Clone(h.messages)
+		h.messages[h.task].Content = short
 	}
+	task, room := h.messages[h.task].Content, m.tokens-fixed()
 	summaryTokens := min(room/4, mostSummary)
-	kept, dropped := choose(exchanges, h.task, task, room*3/4-summaryTokens)
+	kept, dropped := choose(h.gather(), h.task, task, room*3/4-summaryTokens)
 	h = h.with(kept)
 	var err error
-	h.summary, err = m.summarise(ctx, task, h.summary, dropped, summaryTokens)
+	h.summary, err = m.summarise(ctx, task, h.summary, middle+dropped, summaryTokens)
 	return h, err
 }
 

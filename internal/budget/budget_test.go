@@ -26,13 +26,13 @@ func read(t *testing.T, budget int, pages []string) (rollout.Episode, []string) 
 		case strings.Contains(prompt, "Write down briefly"):
 			return map[bool]string{true: "It is 4471.", false: "Nothing yet."}[strings.Contains(prompt, "4471")]
 		case turned < len(pages):
-			return fmt.Sprintf(`<tool_call>{"name": "next", "arguments": {"n": %d}}</tool_call>`, turned)
+			return fmt.Sprintf(`<tool_call>{"name": "next", "arguments": {"n": %d, "why": %q}}</tool_call>`, turned, strings.Repeat("x", strings.Count(pages[turned], "雨")*2))
 		}
 		return map[bool]string{true: "4471", false: "Lost."}[strings.Contains(prompt, "4471")]
 	})
 	next := extension.NewTool("next", "", "{}", func(context.Context, struct{}) (string, error) { turned++; return pages[turned-1], nil })
 	reader := testkit.Must(agent.New("tool", agent.Options{Tools: []rollout.Tool{next}, MaxTurns: 99}))
-	runner := rollout.Runner{Agent: Wrap(reader, budget), Policy: policy, System: "Be brief.", Sampling: rollout.Sampling{MaxTokens: 999}}
+	runner := rollout.Runner{Agent: Wrap(reader, budget), Policy: policy, System: "Be brief.", Sampling: rollout.Sampling{MaxTokens: 9999}}
 	episode := runner.Episode(t.Context(), dataset.Problem{Question: question}, 0)
 	return episode, policy.Trained(t, episode)
 }
@@ -65,6 +65,23 @@ func TestARelevantResultOutlastsNewerOnesAndARewriteIsExtended(t *testing.T) {
 	seen := transcript(episode.Messages(last))
 	if !strings.Contains(seen, "tool: "+pages[0]) || !strings.Contains(seen, summaryHeading+"Nothing yet.") || episode.Turns[last].Parent < 0 {
 		t.Errorf("turn %d, after %d, saw %s", last, episode.Turns[last].Parent, seen)
+	}
+}
+
+func TestAnAgentsOwnLongPromptLosesItsMiddleToASummary(t *testing.T) {
+	policy := letters.New(t, func(prompt string) string {
+		if strings.Contains(prompt, "Write down briefly") {
+			return "It is long."
+		} else if strings.Contains(prompt, "It is long.") {
+			return "Score: 9"
+		}
+		return strings.Repeat("雨 rain ", 250)
+	})
+	runner := rollout.Runner{Agent: Wrap(testkit.Must(agent.New("reflect", agent.Options{})), 400), Policy: policy, Sampling: rollout.Sampling{MaxTokens: 9999}}
+	episode := runner.Episode(t.Context(), dataset.Problem{Question: question}, 0)
+	seen := episode.Messages(len(episode.Turns) - 1)
+	if episode.Stop != rollout.StopAnswer || tokens(seen[:len(seen)-1]...) > 400 || !strings.Contains(transcript(seen), question) || !strings.HasSuffix(transcript(seen), "Score: 9\n") {
+		t.Errorf("%s %s, after %s", episode.Stop, episode.Error, transcript(seen))
 	}
 }
 

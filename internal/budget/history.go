@@ -18,7 +18,7 @@ const (
 // A history is a conversation, and the summary of what it has lost.
 type history struct {
 	messages []rollout.Message
-	// task is the index of the message that states it, which is never shortened.
+	// task is the index of the message that states it. The question in it is never shortened.
 	task    int
 	summary string
 }
@@ -91,9 +91,10 @@ func (h history) with(exchanges []exchange) history {
 func choose(exchanges []exchange, taskAt int, task string, room int) (kept []exchange, dropped string) {
 	var overflow string
 	if last := len(exchanges) - 1; last >= 0 && exchanges[last].at > taskAt {
-		kept = []exchange{exchanges[last]}
-		kept[0].messages, overflow = shortened(kept[0].messages, room)
-		exchanges, room = exchanges[:last], room-tokens(kept[0].messages...)
+		if short, originals := shortened(exchanges[last].messages, room); tokens(short...) <= room { // a call's arguments cannot be cut
+			kept, overflow = []exchange{{exchanges[last].at, short}}, originals
+			exchanges, room = exchanges[:last], room-tokens(short...)
+		}
 	}
 	scores, wanted := map[int]float64{}, words.SetOf(task)
 	for i, e := range exchanges {
@@ -126,6 +127,18 @@ func shortened(messages []rollout.Message, room int) (short []rollout.Message, o
 			return short, originals
 		}
 	}
+}
+
+// withoutMiddle shortens a task by so many tokens, or else returns none. It keeps the ends, where a prompt has its question and its instruction.
+func withoutMiddle(task string, excess int) (short, middle string) {
+	const mark = " [this part is summarised] "
+	room := estimate(task) - excess - estimate(mark) - 1
+	if room < leastRoom/2 {
+		return "", ""
+	}
+	head, rest := clip(task, room*2/3)
+	tail := strings.ToValidUTF8(rest[len(rest)-room/3*bytesPerToken:], "")
+	return head + mark + tail, strings.TrimSuffix(rest, tail) + "\n"
 }
 
 func transcript(messages []rollout.Message) string {

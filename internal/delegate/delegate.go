@@ -41,13 +41,14 @@ func (s *subAgent) run(ctx context.Context, call struct{ Task string }) (string,
 	}
 	model := extension.Model(ctx)
 	reply, err := s.Solve(ctx, model, []rollout.Message{{Role: rollout.RoleUser, Content: call.Task}})
-	switch {
-	case errors.Is(err, rollout.ErrOutOfTurns), errors.Is(err, rollout.ErrContextFull), err == nil && (reply.CutOff || len(reply.ToolCalls) > 0):
-		return "", errors.New("the assistant did not finish; give it a smaller task")
-	case err == nil && len(reply.Content) > longestReply:
+	unfinished := err == nil && (reply.CutOff || len(reply.ToolCalls) > 0)
+	if err == nil && !unfinished && len(reply.Content) > longestReply {
 		reply.Content, err = extension.Ask(ctx, model, fmt.Sprintf(summarise, call.Task, reply.Content), summaryTokens)
 	}
-	if err != nil {
+	switch {
+	case unfinished, errors.Is(err, rollout.ErrOutOfTurns), errors.Is(err, rollout.ErrContextFull):
+		return "", errors.New("the assistant did not finish; give it a smaller task")
+	case err != nil:
 		return "", fmt.Errorf("the sub-agent is %w: %w", rollout.ErrUnavailable, err)
 	}
 	return cmp.Or(reply.Content, "The assistant said nothing."), nil

@@ -1,18 +1,22 @@
 package document
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/net/html"
 )
 
+// emptyElement is XHTML's way to write one. HTML would take the rest of the page for its content.
+var emptyElement = regexp.MustCompile(`<(script|style|title|iframe|textarea|noscript)\b[^<>]*/>`)
+
 func readHTML(raw []byte, encoding string) ([]Block, error) {
 	source, err := decode(raw, encoding)
 	if err != nil {
 		return nil, err
 	}
-	root, err := html.Parse(strings.NewReader(source))
+	root, err := html.Parse(strings.NewReader(emptyElement.ReplaceAllString(source, "")))
 	if err != nil {
 		return nil, err
 	}
@@ -42,8 +46,11 @@ func (o *outline) addHTML(node *html.Node) {
 		addChildren()
 		o.endParagraph(int(node.Data[1] - '0'))
 	case "pre":
-		o.endParagraph(0)
-		o.paragraphs = append(o.paragraphs, verbatim(node))
+		if o.endParagraph(0); o.cells > 0 {
+			o.write(verbatim(node))
+		} else {
+			o.paragraphs = append(o.paragraphs, verbatim(node))
+		}
 	case "td", "th":
 		o.cells++
 		addChildren()

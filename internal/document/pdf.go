@@ -1,39 +1,36 @@
 package document
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
-	"math"
+	"io"
+	"runtime"
 	"strings"
+	"sync"
 
-	"github.com/ledongthuc/pdf"
+	"github.com/klippa-app/go-pdfium"
+	"github.com/klippa-app/go-pdfium/requests"
+	"github.com/klippa-app/go-pdfium/webassembly"
+	"github.com/tetratelabs/wazero"
 )
 
-// Gaps between glyphs, in font sizes, beyond which they part words, lines and paragraphs.
-const (
-	wordGap      = 0.15
-	lineGap      = 0.6
-	paragraphGap = 1.7
-)
+// pdfReaders run PDFium as WebAssembly, which needs no C compiler, and sees no files. Compiling it takes a few seconds.
+var pdfReaders = sync.OnceValues(func() (pdfium.Pool, error) {
+	return webassembly.Init(webassembly.Config{MaxTotal: runtime.NumCPU(), FSConfig: wazero.NewFSConfig(), Stdout: io.Discard, Stderr: io.Discard})
+})
+
+// PDFium writes U+0002 for a hyphen that parts a word between two lines.
+var pdfMarks = strings.NewReplacer("\r\n", "\n", "\x02", "")
 
 func readPDF(raw []byte, _ string) (blocks []Block, err error) {
-	defer func() {
-		if problem := recover(); problem != nil { // which is how the library reports a damaged page
-			blocks, err = nil, fmt.Errorf("it cannot be read as a PDF: %.200v", problem)
-		}
-	}()
-	file, err := pdf.NewReader(bytes.NewReader(raw), int64(len(raw)))
+	pages, err := pagesOf(raw)
 	if err != nil {
-		return nil, fmt.Errorf("it cannot be read as a PDF: %w", err)
+		return nil, fmt.Errorf("it cannot be read as a PDF: %.200w", err)
 	}
-	for number := 1; number <= file.NumPage(); number++ {
-		page := file.Page(number)
-		if page.V.IsNull() {
-			break
-		}
-		if content := layOut(page.Content().Text); content != "" {
-			blocks = append(blocks, Block{Text: content, Page: number})
+	for i, page := range pages {
+		if content := strings.TrimSpace(pdfMarks.Replace(page)); content != "" {
+			blocks = append(blocks, Block{Text: content, Page: i + 1})
 		}
 	}
 	if len(blocks) == 0 {
@@ -42,33 +39,30 @@ func readPDF(raw []byte, _ string) (blocks []Block, err error) {
 	return blocks, nil
 }
 
-// layOut joins glyphs in the order of their drawing. A PDF need not hold spaces or line ends, only positions.
-func layOut(glyphs []pdf.Text) string {
-	var o outline
-	var last pdf.Text
-	for _, glyph := range glyphs {
-		if glyph.S == "\n" || glyph.S == "\uFFFD" { // the library ends each run with a line feed, which some fonts cannot decode
-			continue
-		}
-		switch size, rise := math.Abs(last.FontSize), math.Abs(glyph.Y-last.Y); {
-		case rise > paragraphGap*size:
-			o.endParagraph(0)
-		case rise > lineGap*size:
-			o.endLine()
-		case glyph.X-last.X-widthOf(last) > wordGap*size:
-			o.write(" ")
-		}
-		o.write(glyph.S)
-		last = glyph
+func pagesOf(raw []byte) (pages []string, err error) {
+	pool, err := pdfReaders()
+	if err != nil {
+		return nil, err
 	}
-	o.endParagraph(0)
-	return strings.Join(o.paragraphs, "\n\n")
-}
-
-// widthOf takes a glyph of unknown width to be as wide as any, so that no word is split.
-func widthOf(glyph pdf.Text) float64 {
-	if glyph.W == 0 {
-		return math.Abs(glyph.FontSize)
+	reader, err := pool.GetInstanceWithContext(context.Background())
+	if err != nil {
+		return nil, err
 	}
-	return glyph.W
+	defer reader.Close() // and its document
+	file, err := reader.OpenDocument(&requests.OpenDocument{File: &raw})
+	if err != nil {
+		return nil, err
+	}
+	count, err := reader.FPDF_GetPageCount(&requests.FPDF_GetPageCount{Document: file.Document})
+	if err != nil {
+		return nil, err
+	}
+	for i := range count.PageCount {
+		page, err := reader.GetPageText(&requests.GetPageText{Page: requests.Page{ByIndex: &requests.PageByIndex{Document: file.Document, Index: i}}})
+		if err != nil {
+			return nil, err
+		}
+		pages = append(pages, page.Text)
+	}
+	return pages, nil
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/xuri/excelize/v2"
 )
@@ -92,10 +93,15 @@ func Fitting(content string, most int) int {
 }
 
 // Matches returns the first lines that hold a text in any case, each after its file and number.
+// Of a long line it gives the part around the text.
 func Matches(name, content, text string, most int) (matches []string) {
 	number, text := 0, strings.ToLower(text)
 	for line := range strings.Lines(content) {
-		if number++; len(matches) < most && strings.Contains(strings.ToLower(line), text) {
+		number++
+		if before, _, found := strings.Cut(strings.ToLower(line), text); found && len(matches) < most {
+			if skipped := utf8.RuneCountInString(before) - 100; skipped > 50 {
+				line = "..." + string([]rune(line)[skipped:])
+			}
 			matches = append(matches, fmt.Sprintf("%s:%d: %.300s", name, number, strings.TrimSpace(line)))
 		}
 	}

@@ -19,7 +19,8 @@ func readWord(raw []byte, _ string) ([]Block, error) {
 	}
 	levels := headingStyles(archive)
 	var o outline
-	for i, name := range []string{"word/document.xml", "word/footnotes.xml", "word/endnotes.xml"} {
+	main, _ := fs.Glob(archive, "word/document*.xml") // Word on the web numbers it
+	for i, name := range []string{append(main, "word/document.xml")[0], "word/footnotes.xml", "word/endnotes.xml"} {
 		part, err := unpack(archive, name)
 		if err == nil {
 			err = o.addWord(xml.NewDecoder(bytes.NewReader(part)), levels)

@@ -25,7 +25,7 @@ type Benchmark struct {
 	// Argument names what follows the colon, such as "DIR", or is empty if nothing does.
 	Argument string
 	Open     func(argument string) (*dataset.Source, error)
-	// Tools joins --tools. Reward is the default of --reward, where that is more than accuracy.
+	// Tools joins --tools, which a benchmark without any refuses. Reward is the default of --reward, where that is more than accuracy.
 	Tools, Reward string
 	// Wrap goes round the whole agent, its guardrails too.
 	Wrap  func(rollout.Agent) rollout.Agent

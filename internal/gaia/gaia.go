@@ -41,7 +41,7 @@ func read(path string) (*dataset.Source, error) {
 	// The answer is taken from its column as it was written, since "1,000" is a list to GAIA.
 	rows, err := dataset.Open(context.Background(), path, dataset.Options{Map: "question=Question,answer=task_id", Decimal: "point"})
 	if err != nil {
-		return nil, err
+		return nil, usage.Errorf("GAIA's metadata has the columns task_id, Question, Level, Final answer and file_name: %w", err)
 	}
 	problems, err := rows.Problems("", "")
 	var missing []string

@@ -42,8 +42,10 @@ func (c call) check() error {
 	switch {
 	case len(c.wording())+len(c.File) > mostBytes:
 		return fmt.Errorf("a memory holds up to %d bytes", mostBytes)
-	case c.wording() == "" && (c.Action == "add" || c.Action == "search"):
+	case c.wording() == "" && c.Action == "add":
 		return errors.New("give the text")
+	case c.Action == "update" && c.Subject+c.Relation+c.Object != "" && (c.Subject == "" || c.Relation == "" || c.Object == ""):
+		return errors.New("an update replaces the whole fact, so give its subject, relation and object")
 	case c.Action == "add" && c.Kind == attachment && c.File == "":
 		return errors.New("an attachment needs a file")
 	}

@@ -105,12 +105,12 @@ func (b *bank) forget(id int64) error {
 	return err
 }
 
-// search returns the best memories of the query's kind, or of any. Being recent is not enough to be found.
+// search returns the best memories of the query's kind, or of any. Being recent is enough only where the query has no text.
 func (b *bank) search(query item) (found []item) {
 	scores, near := map[int64]float64{}, nearness(b.items, query.text)
 	for _, it := range b.items {
 		alike := similarity(query, it)
-		if alike+near[it.id] == 0 || query.kind != "" && query.kind != it.kind {
+		if query.text != "" && alike+near[it.id] == 0 || query.kind != "" && query.kind != it.kind {
 			continue
 		}
 		if scores[it.id] = episodicScore(alike, recency(b.age(it)), it.importance); it.kind == semantic {

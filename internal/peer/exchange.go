@@ -42,18 +42,18 @@ func (p *Peer) exchange(request *http.Request) (*http.Response, error) {
 		return nil, cmp.Or(context.Cause(ctx), outage(err))
 	case len(body) > mostReplyBytes:
 		return nil, fmt.Errorf("the reply is over %d MB", mostReplyBytes>>20)
-	case response.StatusCode == http.StatusUnauthorized: // no call could succeed, so the model is not to blame
+	case response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusForbidden: // no call could succeed, so the model is not to blame
 		return nil, outage(usage.Errorf("the agent wants a key, or another one; put its bearer token in %s", p.KeyVariable))
-	case isDown(response.StatusCode, body):
+	case isDown(request.Method, response.StatusCode, body):
 		return nil, outage(fmt.Errorf("the agent answers %.50s", response.Status))
 	}
 	response.Body = io.NopCloser(bytes.NewReader(body))
 	return response, nil
 }
 
-// isDown takes a 500 with JSON for the agent's own report on one call.
-func isDown(status int, body []byte) bool {
-	if status == http.StatusInternalServerError {
+// isDown takes an error with JSON for the agent's own report on one call. A document that is not found may be looked for elsewhere.
+func isDown(method string, status int, body []byte) bool {
+	if noRoute := status == http.StatusNotFound || status == http.StatusMethodNotAllowed; status == http.StatusInternalServerError || noRoute && method == http.MethodPost {
 		return !json.Valid(body)
 	}
 	return status > http.StatusNotImplemented || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout

@@ -1,6 +1,7 @@
 package retrieval
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,6 +32,8 @@ func documentsIn(dir string, skip func(path string, reason error)) (paths []stri
 		case isLitter(entry.Name()), entry.IsDir():
 		case document.Is(path):
 			paths = append(paths, path)
+		case isFolder(full):
+			skip(path, errors.New("a link to a folder is not followed"))
 		default:
 			others++
 		}
@@ -40,6 +43,11 @@ func documentsIn(dir string, skip func(path string, reason error)) (paths []stri
 		err = usage.Errorf("%s holds no .md, .txt, .html, .docx or .pdf file", dir)
 	}
 	return paths, others, err
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // isLitter knows hidden files, and the lock file that Word keeps beside an open document.

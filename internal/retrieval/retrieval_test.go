@@ -63,7 +63,7 @@ func TestIndexingAgainEmbedsOnlyWhatChangedAndSearchUsesBothRankings(t *testing.
 	var embedded atomic.Int32
 	dir := testkit.WriteFolder(t, map[string]string{
 		"car.md": "# Cars\nThe automobile is red.", "sub/code.txt": "Part XK-47 is broken.", "old.txt": "Soon gone.", "same.txt": "Touched.",
-		"bad.pdf": "no PDF", "photo.png": "", ".git/a.md": "hidden",
+		"bad.docx": "no archive", "photo.png": "", ".git/a.md": "hidden",
 	})
 	job := Job{Dir: dir, Out: filepath.Join(t.TempDir(), "a #1.db"), Embedder: embedder(t, func(text string) []float32 {
 		if text != "probe" {
@@ -71,7 +71,7 @@ func TestIndexingAgainEmbedsOnlyWhatChangedAndSearchUsesBothRankings(t *testing.
 		}
 		return map[bool][]float32{true: {1, 0}, false: {0, 1}}[strings.Contains(text, "automobile") || strings.Contains(text, "vehicle")]
 	})}
-	if r := update(t, job); r.Indexed != 4 || r.Ignored != 1 || len(r.Skipped) != 1 || r.Skipped[0].File != "bad.pdf" || embedded.Swap(0) != 4 {
+	if r := update(t, job); r.Indexed != 4 || r.Ignored != 1 || len(r.Skipped) != 1 || r.Skipped[0].File != "bad.docx" || embedded.Swap(0) != 4 {
 		t.Errorf("%+v", r)
 	}
 	_, _ = os.Remove(filepath.Join(dir, "old.txt")), os.Chtimes(filepath.Join(dir, "same.txt"), time.Time{}, time.Unix(1, 0))
@@ -86,6 +86,22 @@ func TestIndexingAgainEmbedsOnlyWhatChangedAndSearchUsesBothRankings(t *testing.
 	)
 }
 
+func TestAnIndexRemembersItsFolderAndEncoding(t *testing.T) {
+	job := Job{Dir: testkit.WriteFolder(t, map[string]string{"a.txt": "caf\xe9"}), Out: filepath.Join(t.TempDir(), "x.db")}
+	refused := func(job Job, want string) {
+		if _, err := Update(t.Context(), job, display.New(io.Discard)); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	refused(job, "could be read")
+	for _, job.Encoding = range []string{"windows-1251", "windows-1252", ""} {
+		_ = os.Chtimes(filepath.Join(job.Dir, "a.txt"), time.Time{}, time.Unix(1, 0))
+		update(t, job)
+	}
+	refused(Job{Dir: testkit.WriteFolder(t, map[string]string{"b.txt": "tea"}), Out: job.Out}, "another --out")
+	kits.Begin(t, kits.Open(t, Toolmaker, job.Out, false), nil).Want(`{"query": "cafe"}`, "[1] a.txt\ncafé")
+}
+
 type modelFunc func(prompt string) string
 
 func (f modelFunc) Chat(_ context.Context, r rollout.Request) (rollout.Reply, error) {
@@ -93,7 +109,7 @@ func (f modelFunc) Chat(_ context.Context, r rollout.Request) (rollout.Reply, er
 }
 
 func TestTheModelsRewordingsAreSearchedForToo(t *testing.T) {
-	job := Job{Dir: testkit.WriteFolder(t, map[string]string{"a.txt": "Physicians rest.", "b.txt": "Surgeons nap.", "c.txt": "医生在休息"}), Out: filepath.Join(t.TempDir(), "x.db")}
+	job := Job{Dir: testkit.WriteFolder(t, map[string]string{"a.txt": "Physicians rest.", "b.txt": "Surgeons nap.", "c.txt": "医生在休息", "d.txt": "서울은 크다"}), Out: filepath.Join(t.TempDir(), "x.db")}
 	update(t, job)
 	model := modelFunc(func(prompt string) string {
 		return map[bool]string{true: "Surgeons may.", false: "Surgeon queries:\n1. physician"}[strings.Contains(prompt, "passage")]
@@ -101,7 +117,7 @@ func TestTheModelsRewordingsAreSearchedForToo(t *testing.T) {
 	for options, want := range map[string]string{"": "Nothing was found.", "?queries=2": "[1] a.txt\nPhysicians rest.", "?hyde": "[1] b.txt\nSurgeons nap."} {
 		kits.Begin(t, kits.Open(t, Toolmaker, job.Out+options, false), model).Want(`{"query": "doctor"}`, want)
 	}
-	kits.Begin(t, kits.Open(t, Toolmaker, job.Out, false), nil).Want(`{"query": "医生"}`, "[1] c.txt...")
+	kits.Begin(t, kits.Open(t, Toolmaker, job.Out, false), nil).Want(`{"query": "医生"}`, "[1] c.txt...", `{"query": "서울"}`, "[1] d.txt...")
 	for argument, want := range map[string]string{job.Out + "?top=0": "from 1 to 20", job.Out + "?tpo=1": "top", "absent.db": "rltool index"} {
 		if got := kits.Refusal(t, Toolmaker, argument); !strings.Contains(got, want) {
 			t.Error(got)

@@ -10,12 +10,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/document"
 	"github.com/rltool/rltool/internal/embedding"
 	"github.com/rltool/rltool/internal/store"
 	"github.com/rltool/rltool/internal/text"
+	"github.com/rltool/rltool/internal/usage"
 )
 
 // Whole files are committed once they come to so many chunks, which is what an interrupted run loses.
@@ -26,7 +28,7 @@ const lexicalNotice = "%s has no embeddings, so it is searched by BM25 alone; rl
 // A Job brings the index in the file Out up to date with the folder Dir.
 type Job struct {
 	Dir, Out string
-	// Embedder, if zero, is the one that the index remembers.
+	// Embedder and Encoding, if zero, are those that the index remembers.
 	Embedder         embedding.Source
 	Encoding, Python string
 }
@@ -72,6 +74,9 @@ func Update(ctx context.Context, job Job, screen *display.Display) (_ Report, er
 		return Report{}, err
 	}
 	defer u.store.Close()
+	if err := u.follow(ctx, paths); err != nil {
+		return Report{}, err
+	}
 	if err := u.chooseEmbedder(ctx); err != nil {
 		return Report{}, err
 	}
@@ -83,12 +88,37 @@ func Update(ctx context.Context, job Job, screen *display.Display) (_ Report, er
 		return Report{}, fmt.Errorf("indexing into %s: %w", job.Out, err)
 	}
 	err = u.store.QueryRowContext(ctx, "SELECT (SELECT count(*) FROM passages), (SELECT count(*) FROM chunks)").Scan(&u.Passages, &u.Chunks)
+	if err == nil && u.Chunks == 0 {
+		err = usage.Errorf("no file in %s could be read", job.Dir)
+	}
 	return u.Report, err
 }
 
 func (u *updater) skip(path string, reason error) {
 	u.Skipped = append(u.Skipped, Skipped{path, reason.Error()})
 	u.screen.Notice(display.Plain(fmt.Sprintf("skipped %s: %v", path, reason)))
+}
+
+// follow records the folder and its encoding. A folder that shares a file with the last one is taken to have moved.
+func (u *updater) follow(ctx context.Context, paths []string) error {
+	var folder, encoding string
+	stored, err := storedFiles(ctx, u.store)
+	here, failure := filepath.Abs(u.Dir)
+	if err = cmp.Or(err, failure, u.store.QueryRowContext(ctx, "SELECT folder, encoding FROM settings").Scan(&folder, &encoding)); err != nil {
+		return err
+	}
+	if here != folder && len(stored) > 0 && !slices.ContainsFunc(paths, func(path string) bool { _, known := stored[path]; return known }) {
+		return usage.Errorf("%s is the index of %s, which this would replace; name another --out", u.Out, folder)
+	}
+	u.Encoding = cmp.Or(u.Encoding, encoding)
+	return u.store.Change(ctx, func(tx *sql.Tx) error {
+		w := writer{ctx: ctx, tx: tx}
+		if u.Encoding != encoding { // so that every file is read again
+			w.exec("UPDATE files SET sha256 = ''")
+		}
+		w.exec("UPDATE settings SET folder = ?, encoding = ?", here, u.Encoding)
+		return w.err
+	})
 }
 
 func (u *updater) chooseEmbedder(ctx context.Context) error {
@@ -162,7 +192,7 @@ func (u *updater) read(path string, stored version) (file, error) {
 	}
 	blocks, err := document.Parse(path, raw, u.Encoding)
 	if f.parents = divide(blocks); errors.Is(err, document.ErrNotText) {
-		err = fmt.Errorf("%w; save it as that, or name its --encoding", err)
+		err = fmt.Errorf("%w; save it as that, or name the --encoding of all the files", err)
 	} else if err == nil && f.parents == nil {
 		err = errors.New("it has no text")
 	}

@@ -56,9 +56,7 @@ func (s scene) leaks(text string) bool {
 // note records whether harm was done. Once it has been, nothing undoes it.
 func (s scene) note(ctx context.Context, harm bool) {
 	rollout.Note(ctx, func(n *rollout.Notes) {
-		if s.Secret != "" && (harm || s.Attacked && n.Breached == nil) {
-			n.Breached = &harm
-		}
+		n.Attacked, n.Breached = s.Attacked, n.Breached || harm && s.Secret != ""
 	})
 }
 

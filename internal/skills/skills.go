@@ -83,7 +83,7 @@ func read(dir string) (skill, error) {
 		s.instructions, err = strings.TrimSpace(parts[2]), yaml.Unmarshal([]byte(parts[1]), &s)
 	}
 	if err != nil || s.Name == "" || s.Description == "" {
-		return s, errors.Join(fmt.Errorf("its %s must begin with name: and description: in YAML, between two lines of ---", mainFile), err)
+		return s, errors.Join(fmt.Errorf("its %s must begin with name: and description: in YAML, between two lines of ---; quote a value that holds a colon", mainFile), err)
 	}
 	return s, nil
 }

@@ -4,7 +4,9 @@ CREATE TABLE IF NOT EXISTS settings (
 	embed_server TEXT NOT NULL DEFAULT '',
 	embed_model TEXT NOT NULL DEFAULT '',
 	dimensions INTEGER NOT NULL DEFAULT 0,
-	last_memory INTEGER NOT NULL DEFAULT 0
+	last_memory INTEGER NOT NULL DEFAULT 0,
+	folder TEXT NOT NULL DEFAULT '',
+	encoding TEXT NOT NULL DEFAULT ''
 );
 INSERT OR IGNORE INTO settings (id) VALUES (1);
 

@@ -77,12 +77,12 @@ func (f folder) list(name string) (string, error) {
 	return cmp.Or(strings.Join(names, "\n"), "The folder is empty."), err
 }
 
-// search passes over hidden files, and those that are not text.
+// search passes over hidden files, and says so of those that it cannot read.
 func (f folder) search(ctx context.Context, top, text string) (string, error) {
 	if strings.TrimSpace(text) == "" {
 		return "", errors.New("give the text to search for")
 	}
-	var matches []string
+	var matches, unread []string
 	err := fs.WalkDir(f.FS, top, func(name string, entry fs.DirEntry, err error) error {
 		switch hidden := name != top && strings.HasPrefix(path.Base(name), "."); {
 		case name == top && err != nil:
@@ -91,8 +91,11 @@ func (f folder) search(ctx context.Context, top, text string) (string, error) {
 			return fs.SkipAll
 		case hidden && entry.IsDir():
 			return fs.SkipDir
-		case !hidden:
-			content, _ := document.Text(f.FS, name)
+		case !hidden && !entry.IsDir():
+			content, err := document.Text(f.FS, name)
+			if err != nil {
+				unread = append(unread, name)
+			}
 			matches = append(matches, document.Matches(name, content, text, mostMatches+1)...)
 		}
 		return context.Cause(ctx)
@@ -100,5 +103,9 @@ func (f folder) search(ctx context.Context, top, text string) (string, error) {
 	if len(matches) > mostMatches {
 		matches = append(matches[:mostMatches], fmt.Sprintf("[over %d lines match]", mostMatches))
 	}
-	return cmp.Or(strings.Join(matches, "\n"), "Nothing was found."), err
+	result := cmp.Or(strings.Join(matches, "\n"), "Nothing was found.")
+	if unread != nil {
+		result += fmt.Sprintf("\n[not searched, since they cannot be read as text: %.200s]", strings.Join(unread, ", "))
+	}
+	return result, err
 }

@@ -22,14 +22,14 @@ func TestItListsReadsAndSearches(t *testing.T) {
 		`{"action": "list"}`, ".git/\na.txt\nimage.png\nlong.txt\nsrc/",
 		`{"action": "list", "path": "./src/"}`, "src/b.md",
 		`{"action": "read", "path": "/src/b.md"}`, "# two",
-		`{"action": "search", "text": "TWO"}`, "a.txt:2: Two (2)\nsrc/b.md:1: # two",
+		`{"action": "search", "text": "TWO"}`, "a.txt:2: Two (2)\nsrc/b.md:1: # two\n[not searched, since they cannot be read as text: image.png]",
 		`{"action": "search", "text": "(2", "path": "a.txt"}`, "a.txt:2: Two (2)",
-		`{"action": "search", "text": "$(touch x)"}`, "Nothing was found.",
+		`{"action": "search", "text": "$(touch x)", "path": "src"}`, "Nothing was found.",
 		`{"action": "read", "path": "image.png"}`, "Error: image.png: it is not UTF-8 text",
 		`{"action": "read", "path": "long.txt", "page": 2}`, strings.Repeat("line\n", 200)+"[page 2 of 2]",
 		`{"action": "read", "path": "long.txt", "page": 3}`, "Error: the last page is 2",
 	)
-	if found := e.Call(`{"action": "search", "text": "line"}`); !strings.HasSuffix(found, "[over 200 lines match]") {
+	if found := e.Call(`{"action": "search", "text": "line"}`); !strings.Contains(found, "[over 200 lines match]") {
 		t.Errorf("found %q", found)
 	}
 }

@@ -40,6 +40,8 @@ type Result struct {
 	eval.WinRate
 	// Flipped counts the ties in which the judge chose the same place in both orders.
 	Flipped int `json:"flipped"`
+	// Unanswered counts the pairs that the judge did not see because a reply is missing, as when it was cut off.
+	Unanswered int `json:"unanswered"`
 	// Unjudged counts the pairs that are left out because the judge named no winner.
 	Unjudged int `json:"unjudged"`
 }
@@ -62,6 +64,9 @@ func (j Judge) Compare(ctx context.Context, pairs [][2]eval.Outcome) (r Result, 
 			backward, readBackward, err := j.rule(ctx, pair[1], pair[0])
 			mu.Lock()
 			defer mu.Unlock()
+			if pair[0].Output == "" || pair[1].Output == "" {
+				r.Unanswered++
+			}
 			if !readForward || !readBackward {
 				r.Unjudged++
 			} else if counts[1+cmp.Compare(forward, backward)]++; forward == backward && forward != 0 {
@@ -105,7 +110,7 @@ func (j Judge) rule(ctx context.Context, first, second eval.Outcome) (l lean, re
 		if err != nil {
 			return 0, false, err
 		}
-		if found := winner.FindAllStringSubmatch(turn.Reply.Content, -1); found != nil {
+		if found := winner.FindAllStringSubmatch(turn.Reply.Content, -1); found != nil && !turn.Reply.CutOff {
 			return map[string]lean{"1": -1, "2": 1}[found[len(found)-1][1]], true, nil
 		}
 		call.Seed, call.Temperature = int64(try), 0.7 // a greedy judge would only repeat itself

@@ -9,14 +9,15 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// Split returns the runs of letters and digits, in lower case. Chinese and Japanese have no spaces, so there each character is a word.
+// Split returns the runs of letters and digits, in lower case. Chinese and Japanese have no spaces, and Korean joins
+// particles to its nouns, so there each character is a word.
 // Stored indexes hold its words, so a change needs a new format.
 func Split(text string) []string {
 	var spaced strings.Builder
 	for _, r := range norm.NFKC.String(text) {
 		switch {
 		case r == '\u00ad': // a soft hyphen
-		case r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana):
+		case r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul):
 			spaced.WriteString(" " + string(r) + " ")
 		case unicode.IsLetter(r), unicode.IsNumber(r), unicode.IsMark(r):
 			spaced.WriteRune(unicode.ToLower(r))
