@@ -66,8 +66,8 @@ func byteModel(t *testing.T) server.TokenPolicy {
 		if r.URL.Path == "/tokenize" {
 			reply["tokens"] = []rune(request.Messages[len(request.Messages)-1].Content)
 		}
-		expression := map[bool]string{true: "6*7", false: "1+1"}[strings.HasSuffix(string(request.Prompt), "are ___")]
-		reply["choices"] = []map[string]any{{"token_ids": []int{1}, "text": `<tool_call>{"name": "calculator", "arguments": {"expression": "` + expression + `"}}</tool_call>`}}
+		expression := map[bool]string{true: "6*7 = 41", false: "1+1"}[strings.Contains(string(request.Prompt), "are ___")]
+		reply["choices"] = []map[string]any{{"token_ids": []int{1}, "text": expression}}
 		_ = json.NewEncoder(w).Encode(reply)
 	}))
 	t.Cleanup(fake.Close)

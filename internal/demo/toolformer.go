@@ -23,7 +23,7 @@ var lossWeights = []float64{5. / 15, 4. / 15, 3. / 15, 2. / 15, 1. / 15}
 
 const (
 	placesInAText  = 8
-	proposalTokens = 48
+	proposalTokens = 24
 )
 
 // A Toolformer lets a model put calculator calls into plain text, and keeps those that help it to go on.
@@ -78,28 +78,26 @@ func newNumbers(question, text string) (places []int) {
 }
 
 func asking(question, opening string) rollout.Message {
-	return rollout.Message{Role: rollout.RoleUser, Content: question + "\n\nCalculate the number that goes in the blank.\n\n" + opening + "___"}
+	return rollout.Message{Role: rollout.RoleUser, Content: question + "\n\n" + opening + "___\n\nWhich calculation gives the number in the blank? Reply with the expression alone."}
 }
 
 // propose returns the model's call for the number at a place, or nil if it makes none that runs. It does not see that number.
+// It asks for a bare expression, since a small model that is offered the tool mostly works the number out itself.
 func (t Toolformer) propose(ctx context.Context, question, text string, at int) (*call, error) {
-	spec := t.Calculator.Spec()
-	var messages []rollout.Message
-	for _, example := range []struct{ question, opening, expression, result string }{
-		{"A tray holds 14 rolls. How many rolls are on 6 trays?", "The trays hold ", "14*6", "84"},
-		{"Of 90 seats, a third are taken. How many are free?", "90/3 = 30 seats are taken.\nSo 90-30 = ", "90-30", "60"},
-	} {
-		made := call{arguments: `{"expression":"` + example.expression + `"}`, result: example.result}
-		messages = append(append(messages, asking(example.question, example.opening)), exchange("", made, spec.Name, "example")...)
-		messages = append(messages, rollout.Message{Role: rollout.RoleAssistant, Content: example.result})
-	}
-	request := rollout.Request{Messages: append(messages, asking(question, text[:at])), Tools: []rollout.ToolSpec{spec}}
+	request := rollout.Request{Messages: []rollout.Message{
+		asking("A tray holds 14 rolls. How many rolls are on 6 trays?", "The trays hold "), {Role: rollout.RoleAssistant, Content: "14*6"},
+		asking("Of 90 seats, a third are taken. How many are free?", "90/3 = 30 seats are taken.\nSo 90-30 = "), {Role: rollout.RoleAssistant, Content: "90-30"},
+		asking(question, text[:at]),
+	}}
 	turn, err := t.Policy.Sample(ctx, rollout.Call{Request: request, Sampling: rollout.Sampling{MaxTokens: proposalTokens}})
-	if err != nil || len(turn.Reply.ToolCalls) == 0 || turn.Reply.ToolCalls[0].Malformed != "" {
+	if err != nil {
 		return nil, err
 	}
-	c := call{start: at, arguments: turn.Reply.ToolCalls[0].Arguments}
-	if c.result, err = t.Calculator.Call(ctx, json.RawMessage(c.arguments)); err != nil {
+	expression, _, _ := strings.Cut(turn.Reply.Content, "=")
+	arguments, _ := json.Marshal(map[string]string{"expression": strings.TrimSpace(expression)}) // only strings
+	c := call{start: at, arguments: string(arguments)}
+	// A bare number is the model's own answer, and no calculation.
+	if c.result, err = t.Calculator.Call(ctx, arguments); err != nil || !strings.ContainsAny(expression, "+-*/^") {
 		return nil, nil
 	}
 	return &c, nil
