@@ -36,14 +36,15 @@ import (
 //	hangs            answers nothing
 //
 // A text is a token for each character, but "#### 7" is sampled as the one id 7000.
-// $SCRIPTED_GOLDS names a JSON file of other right answers, by question, and $SCRIPTED_REAL_PYTHON runs py: rewards.
+// $SCRIPTED_GOLDS names a JSON file of other right answers, by question, and $SCRIPTED_REAL_PYTHON runs py: rewards and encoders.
 // $SCRIPTED_UPDATE is how long an update takes.
 func ActAsWorker() {
 	actAsEngine()
 	if !slices.ContainsFunc(os.Args, func(arg string) bool { return strings.HasPrefix(arg, "rltool_worker") }) {
 		return
 	}
-	if python := os.Getenv("SCRIPTED_REAL_PYTHON"); python != "" && slices.Contains(os.Args, "rltool_worker.rewards") {
+	if slices.Contains(os.Args, "rltool_worker.rewards") || slices.Contains(os.Args, "rltool_worker.encoders") {
+		python := os.Getenv("SCRIPTED_REAL_PYTHON") // without one this fails, where the script would wait for ever
 		panic(syscall.Exec(python, append([]string{python}, os.Args[1:]...), os.Environ()))
 	}
 	stdin := bufio.NewReader(os.Stdin)
