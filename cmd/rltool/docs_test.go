@@ -105,7 +105,7 @@ func follow(t *testing.T, args []string) {
 		inBackground(t, append(args, "--host", "127.0.0.1", "--port", "0")...)
 	case args[0] == "ui" && !slices.Contains(args, "--out"):
 		inBackground(t, args...)
-	case slices.Contains(args, "--time"), slices.Contains(args, "examples/recipes/gsm8k.yaml"):
+	case slices.Contains(args, "--time"), args[0] == "train" && slices.Contains(args, "examples/recipes/gsm8k.yaml"):
 		rltool(t, 0, "", append(args, "--time", "1s")...)
 	default:
 		rltool(t, 0, "", args...)
