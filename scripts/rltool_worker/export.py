@@ -31,7 +31,7 @@ class Exporter:
         self.folder = download.fetch(
             job.model, lambda done, total: tell(download={"done": done, "total": total}), revision=job.revision
         )
-        hub_constants.HF_HUB_OFFLINE = True
+        hub_constants.HF_HUB_OFFLINE = True  # or bitsandbytes, which PEFT imports, would fetch a kernel and run it
         self.is_whole = whole.is_model(Path(job.adapter))
         self.config = models.read_config(job.model, self.folder, job.trust_remote_code)
         self.chat = Chat(self.folder, job.trust_remote_code)

@@ -3,11 +3,18 @@ import os
 
 import pytest
 import tiny
+from huggingface_hub import constants as hub_constants
 
 from rltool_worker.hardware import Hardware
 from rltool_worker.models import Base
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def restore_hub_access(monkeypatch):
+    """A job that has its model takes its process offline, which would stop a later test's first download."""
+    monkeypatch.setattr(hub_constants, "HF_HUB_OFFLINE", hub_constants.HF_HUB_OFFLINE)
 
 
 @pytest.fixture(scope="session")
