@@ -6,6 +6,7 @@ from typing import Any
 
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 from tqdm import tqdm
 
 from .protocol import Refusal
@@ -14,6 +15,14 @@ from .protocol import Refusal
 WEIGHTS = ["*.safetensors"]
 SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "*.py"]  # the code runs only with --trust-remote-code
 BELOW = "[!1]*/*"  # other formats' copies, but not 1_Pooling, which says how an embedding model pools
+
+# The Hub's client raises this error when a listing fails and nothing is cached. A wrong name raises another.
+retrying = Retrying(
+    retry=retry_if_exception_type(LocalEntryNotFoundError),
+    stop=stop_after_attempt(4),
+    wait=wait_exponential(),
+    reraise=True,
+)
 
 
 def fetch(model: str, report: Callable[[int, int], None], weights: bool = True, revision: str = "") -> Path:
@@ -33,7 +42,7 @@ def fetch(model: str, report: Callable[[int, int], None], weights: bool = True, 
     files = SMALL_FILES + WEIGHTS if weights else SMALL_FILES
     try:
         return Path(
-            snapshot_download(
+            retrying.wraps(snapshot_download)(
                 model, revision=revision or None, allow_patterns=files, ignore_patterns=[BELOW], tqdm_class=Progress
             )
         )
