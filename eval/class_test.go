@@ -71,11 +71,13 @@ func TestAChangeIsPutDownToWhatTheWrongEpisodeLacked(t *testing.T) {
 	for question, pair := range map[string][2]rollout.Episode{
 		"cut off": {cutOff, right}, "no tool": {saying("41"), withTool}, "bad call": {right, saying("41", badCall)},
 		"silent": {saying("Hm."), right}, "misread": {saying("It takes 42 hours to fill 3 tanks"), right},
-		"wrong": {saying("41"), right}, "same": {right, right},
+		"misread sentence": {saying("Final answer: It takes 42 hours to fill 3 tanks"), right},
+		"wrong box":        {saying(`Of 42 tanks, \boxed{3} are left`), right},
+		"wrong":            {saying("41"), right}, "same": {right, right},
 	} {
 		a, b = append(a, graded(t, question, pair[0])), append([]Outcome{graded(t, question, pair[1])}, b...)
 	}
-	if got := Compare(a, b).Causes; got != (Causes{CutOffs: Change{1, 0}, ToolUse: Change{1, 1}, Format: Change{2, 0}, Answers: Change{1, 0}}) {
+	if got := Compare(a, b).Causes; got != (Causes{CutOffs: Change{1, 0}, ToolUse: Change{1, 1}, Format: Change{3, 0}, Answers: Change{2, 0}}) {
 		t.Errorf("got %+v", got)
 	}
 }

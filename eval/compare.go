@@ -30,7 +30,7 @@ type Causes struct {
 	CutOffs Change `json:"cut_offs"`
 	// ToolUse: the wrong episode made a bad call, ran out of turns, or used no tool where the right one did.
 	ToolUse Change `json:"tool_use"`
-	// Format: no answer could be read, or the gold is in the last line but another number was read.
+	// Format: no answer could be read, or the gold is in the last line but another number was read from its prose.
 	Format  Change `json:"format"`
 	Answers Change `json:"answers"`
 }
@@ -47,10 +47,15 @@ func (c *Causes) of(wrong, right Outcome) *Change {
 		return &c.CutOffs
 	case wrong.Class == MalformedCall, wrong.Stop == rollout.StopToolCall, len(wrong.ToolCalls()) == 0 && len(right.ToolCalls()) > 0:
 		return &c.ToolUse
-	case wrong.Class == NoAnswer, !wrong.Marked() && endsWithGold(wrong):
+	case wrong.Class == NoAnswer, readFromProse(wrong) && endsWithGold(wrong):
 		return &c.Format
 	}
 	return &c.Answers
+}
+
+// readFromProse includes "Final answer:", since a whole sentence may follow it. A box leaves the grader no choice.
+func readFromProse(o Outcome) bool {
+	return !o.Marked() || o.Rule == "phrase"
 }
 
 func endsWithGold(o Outcome) bool {
