@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"strings"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/assembly"
@@ -39,6 +40,8 @@ type Setting struct {
 	Ask func(ctx context.Context, question string) bool
 	// Keeps lets memories and notes outlast an episode. Otherwise each has its own copy.
 	Keeps bool
+	// Private lists more files and folders with golds than the options name, which no tool may show to the model.
+	Private []string
 	// Progress hears what the user should know about the tools.
 	Progress io.Writer
 }
@@ -89,7 +92,10 @@ func (o *Options) Runner(ctx context.Context, setting Setting) (rollout.Runner, 
 		Agent: o.Agent, Tools: o.Tools, Agents: o.Agents, Commands: o.Commands, Guards: o.Guards, Models: o.Models,
 		MaxTurns: o.MaxTurns, ContextBudget: o.ContextBudget, AgentTimeout: o.AgentTimeout, ToolTimeout: o.ToolTimeout, Timeout: o.Timeout,
 		Examples: setting.Examples, FallsBack: !setting.Training, Ask: setting.Ask,
-		Benchmark: benchmark, Setting: extension.Setting{Keeps: setting.Keeps, Python: o.Python, Notice: display.New(cmp.Or(setting.Progress, io.Discard)).Notice},
+		Benchmark: benchmark, Setting: extension.Setting{
+			Keeps: setting.Keeps, Python: o.Python, Private: append(o.dataPaths(), setting.Private...),
+			Notice: display.New(cmp.Or(setting.Progress, io.Discard)).Notice,
+		},
 	})
 	if err != nil {
 		return rollout.Runner{}, err
@@ -115,4 +121,28 @@ func (o *Options) Examples(train []dataset.Problem) (examples, rest []dataset.Pr
 		return nil, nil, usage.Errorf("--shots %d needs more training problems than that, each a single question with a solution or a gold", o.Shots)
 	}
 	return examples, rest, nil
+}
+
+// dataPaths returns the files and folders that the problems are read from.
+func (o *Options) dataPaths() (paths []string) {
+	for _, name := range []string{o.Data, o.EvalData} {
+		if path := LocalPath(name); path != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// LocalPath returns the file or folder that a --data names, or "" if it names none.
+func LocalPath(data string) string {
+	if benchmark, name := extension.BenchmarkOf(data); name != "" {
+		if benchmark.Argument == "" {
+			return ""
+		}
+		return data[len(name)+1:]
+	}
+	if data == "gsm8k" || data == "wordmath" || strings.HasPrefix(data, "hf:") {
+		return ""
+	}
+	return data
 }

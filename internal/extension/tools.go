@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 )
@@ -25,6 +26,10 @@ type Setting struct {
 	Keeps bool
 	// Python is the flag of that name.
 	Python string
+	// Secrets says which variables a tool's program inherits.
+	Secrets secret.Filter
+	// Private lists the files and folders that hold golds, which no tool may show to the model: the data, and the run or evaluation.
+	Private []string
 	// Notice tells the user something once.
 	Notice func(string)
 }
