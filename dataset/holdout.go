@@ -1,33 +1,36 @@
 package dataset
 
 import (
-	"hash/maphash"
 	"maps"
-	"math/rand/v2"
-	"strings"
+	"math"
+	"slices"
 )
 
-// HoldOut returns the source with a test split. If it had none, that is its validation split, or
-// else a fifth of its problems and at most 1,000. The choice is the same on every call, and a repeated question stays on one side.
-func (s *Source) HoldOut() *Source {
+// About one problem in this many is held out, and no more different ones than mostHeldOut.
+const (
+	oneHeldOutIn = 5
+	mostHeldOut  = 1000
+)
+
+// HoldOut returns the source with a test split. If it had none, that is its validation split,
+// or else those of its problems that choose returns.
+func (s *Source) HoldOut(choose func(all []Problem) Known) *Source {
 	if s.splits[Test] != nil {
 		return s
 	}
 	held := *s
 	held.whole, held.splits = nil, map[string][]Problem{Train: s.whole}
 	maps.Copy(held.splits, s.splits)
-	if held.splits[Test] = s.splits[Validation]; held.splits[Test] != nil {
+	if s.splits[Validation] != nil {
+		held.splits[Test] = s.splits[Validation]
 		return &held
 	}
 	all := held.splits[Train]
-	chosen := map[uint64]bool{}
-	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(len(all))[:min(1000, (len(all)+4)/5)] {
-		chosen[all[i].key()] = true
-	}
-	held.splits[Train] = nil
+	chosen := choose(all)
+	held.splits[Train], held.splits[Test] = nil, nil
 	for _, problem := range all {
 		split := Train
-		if chosen[problem.key()] {
+		if chosen.Has(problem) {
 			split = Test
 		}
 		held.splits[split] = append(held.splits[split], problem)
@@ -35,30 +38,16 @@ func (s *Source) HoldOut() *Source {
 	return &held
 }
 
-// Overlap returns the problems of b whose question is also in a, apart from case and spacing.
-func Overlap(a, b []Problem) (shared []Problem) {
-	seen := make(map[uint64]bool, len(a))
-	for _, problem := range a {
-		seen[problem.key()] = true
+// ChooseByContent picks the problems to hold out: those whose fingerprint lies in the lowest fifth of all possible ones.
+// So a problem stays on its side when a file grows, shrinks or is reordered, and so do its repeats.
+// Only at the limits do the others matter: at least one is picked, at least one is left, and at most 1,000 are picked.
+func ChooseByContent(all []Problem) Known {
+	fingerprints := NewKnown(all).Sorted()
+	count, _ := slices.BinarySearch(fingerprints, math.MaxUint64/oneHeldOutIn)
+	count = max(1, min(count, len(fingerprints)-1, mostHeldOut))
+	chosen := Known{}
+	for _, fingerprint := range fingerprints[:min(count, len(fingerprints))] {
+		chosen[fingerprint] = true
 	}
-	for _, problem := range b {
-		if seen[problem.key()] {
-			shared = append(shared, problem)
-		}
-	}
-	return shared
-}
-
-var keySeed = maphash.MakeSeed()
-
-// key is the same for problems that ask the same.
-func (p Problem) key() uint64 {
-	var hash maphash.Hash
-	hash.SetSeed(keySeed)
-	for _, message := range p.Prompt("") {
-		for word := range strings.FieldsSeq(strings.ToLower(message.Content)) {
-			hash.WriteString(word)
-		}
-	}
-	return hash.Sum64()
+	return chosen
 }

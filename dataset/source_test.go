@@ -81,22 +81,3 @@ func TestWordmathIsStableAndItsSplitsShareNothing(t *testing.T) {
 		t.Errorf("the first 100 test problems have %d forms, want 12 or more", len(shapes))
 	}
 }
-
-func TestHoldOutKeepsARepeatedQuestionOnOneSide(t *testing.T) {
-	source := &Source{}
-	for i := range 200 {
-		source.whole = append(source.whole, Problem{Question: string(rune('a' + i%150))})
-	}
-	held := source.HoldOut()
-	train, test := held.splits[Train], held.splits[Test]
-	if len(train)+len(test) != 200 || len(test) < 40 || len(test) > 80 {
-		t.Errorf("split 200 into %d and %d", len(train), len(test))
-	}
-	for _, a := range train {
-		for _, b := range test {
-			if a.Question == b.Question {
-				t.Fatalf("%q is on both sides", a.Question)
-			}
-		}
-	}
-}

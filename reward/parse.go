@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 )
@@ -27,7 +28,11 @@ type Options struct {
 	// Judge is the model that scores by Rubric.
 	Judge  rollout.Policy
 	Rubric string
+	// A program inherits no variable that looks like a secret, unless PassEnv names it, and none that KeyEnvs names.
+	PassEnv, KeyEnvs []string
 }
+
+func (o Options) secrets() secret.Filter { return secret.Filter{Pass: o.PassEnv, Keys: o.KeyEnvs} }
 
 var kinds = map[string]func(argument string, options Options) (Part, error){
 	"accuracy": func(string, Options) (Part, error) { return Part{Name: "accuracy", Reward: Accuracy()}, nil },
@@ -77,6 +82,14 @@ func Parse(list string, options Options) (Mix, error) {
 		return nil, usage.Errorf("every weight in --reward %s is 0, so nothing could be learned", list)
 	}
 	return mix, nil
+}
+
+// Items returns those of a list that are of these kinds, such as "py" or "judge". It reads no file.
+func Items(list string, kinds ...string) []string {
+	return slices.DeleteFunc(splitItems(list), func(item string) bool {
+		found := kindName.FindStringSubmatch(item)
+		return found == nil || !slices.Contains(kinds, found[1])
+	})
 }
 
 // splitItems splits at commas, except those inside a pattern or a command line.

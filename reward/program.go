@@ -18,13 +18,16 @@ import (
 )
 
 // A program is a user's reward in another process.
-type program struct{ *python.Helper }
+type program struct {
+	*python.Helper
+	words []string
+}
 
 const timeoutRemedy = "flush each line that it writes, or raise --reward-timeout"
 
 func pythonHelper(name string, options Options, module string, args ...string) *python.Helper {
 	status := func(status string) { fmt.Fprintln(cmp.Or(options.Progress, io.Discard), status) }
-	helper := python.ModuleHelper(name, options.Python, status, module, args...)
+	helper := python.ModuleHelper(name, options.Python, status, options.secrets(), module, args...)
 	helper.Timeout, helper.Remedy = options.Timeout, timeoutRemedy
 	return helper
 }
@@ -39,7 +42,8 @@ func pythonPart(argument string, options Options) (Part, error) {
 	if _, err := os.Stat(file); err != nil {
 		return Part{}, usage.Errorf("reward py:%s: %w", argument, err)
 	}
-	return Part{Name: function, Reward: program{pythonHelper("the function's process", options, "rltool_worker.rewards", file, function)}}, nil
+	helper := pythonHelper("the function's process", options, "rltool_worker.rewards", file, function)
+	return Part{Name: function, Reward: program{helper, []string{file}}}, nil
 }
 
 // commandPart reads a command line. It is split as a shell would split it, but no shell runs it.
@@ -54,8 +58,22 @@ func commandPart(argument string, options Options) (Part, error) {
 	}
 	return Part{Name: strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)), Reward: program{&python.Helper{
 		Name: "the program", Timeout: options.Timeout, Remedy: timeoutRemedy,
-		Command: func(context.Context) (*exec.Cmd, error) { return exec.Command(words[0], words[1:]...), nil },
-	}}}, nil
+		Command: func(context.Context) (*exec.Cmd, error) {
+			cmd := exec.Command(words[0], words[1:]...)
+			cmd.Env = options.secrets().Environ()
+			return cmd, nil
+		},
+	}, words}}, nil
+}
+
+// Programs returns the command line of each part that is a user's program, and for a Python function its file.
+func (m Mix) Programs() (commands [][]string) {
+	for _, part := range m {
+		if p, isProgram := part.Reward.(program); isProgram {
+			commands = append(commands, p.words)
+		}
+	}
+	return commands
 }
 
 type programEpisode struct {

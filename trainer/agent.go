@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"strings"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/assembly"
@@ -78,7 +77,7 @@ func (o *Options) resolveAgent() error {
 	case o.Shots > 0 && program.Is(o.Agent):
 		return usage.Errorf("a program writes its own prompts; leave --shots out")
 	}
-	return cmp.Or(o.Agents.Check(), o.Commands.Check(), o.Guards.Check(), o.Models.Check(), toolbox.Check(o.Tools, o.Commands))
+	return cmp.Or(o.checkPassEnv(), o.Agents.Check(), o.Commands.Check(), o.Guards.Check(), o.Models.Check(), toolbox.Check(o.Tools, o.Commands))
 }
 
 // Runner resolves the agent's options, and returns a greedy runner that lacks only its policy.
@@ -93,7 +92,7 @@ func (o *Options) Runner(ctx context.Context, setting Setting) (rollout.Runner, 
 		MaxTurns: o.MaxTurns, ContextBudget: o.ContextBudget, AgentTimeout: o.AgentTimeout, ToolTimeout: o.ToolTimeout, Timeout: o.Timeout,
 		Examples: setting.Examples, FallsBack: !setting.Training, Ask: setting.Ask,
 		Benchmark: benchmark, Setting: extension.Setting{
-			Keeps: setting.Keeps, Python: o.Python, Private: append(o.dataPaths(), setting.Private...),
+			Keeps: setting.Keeps, Python: o.Python, Secrets: o.Secrets(), Private: append(o.DataPaths(), setting.Private...),
 			Notice: display.New(cmp.Or(setting.Progress, io.Discard)).Notice,
 		},
 	})
@@ -121,28 +120,4 @@ func (o *Options) Examples(train []dataset.Problem) (examples, rest []dataset.Pr
 		return nil, nil, usage.Errorf("--shots %d needs more training problems than that, each a single question with a solution or a gold", o.Shots)
 	}
 	return examples, rest, nil
-}
-
-// dataPaths returns the files and folders that the problems are read from.
-func (o *Options) dataPaths() (paths []string) {
-	for _, name := range []string{o.Data, o.EvalData} {
-		if path := LocalPath(name); path != "" {
-			paths = append(paths, path)
-		}
-	}
-	return paths
-}
-
-// LocalPath returns the file or folder that a --data names, or "" if it names none.
-func LocalPath(data string) string {
-	if benchmark, name := extension.BenchmarkOf(data); name != "" {
-		if benchmark.Argument == "" {
-			return ""
-		}
-		return data[len(name)+1:]
-	}
-	if data == "gsm8k" || data == "wordmath" || strings.HasPrefix(data, "hf:") {
-		return ""
-	}
-	return data
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/reward"
 )
 
 // An algorithm is a preset of the one loop. A zero field is as in plain GRPO.
@@ -98,7 +99,7 @@ func (o *Options) resolveAlgorithm() error {
 	if sft := algorithms["sft"]; o.twoStages() {
 		o.SFTSteps, o.SFTBatch, o.SFTLR = cmp.Or(o.SFTSteps, sft.steps), cmp.Or(o.SFTBatch, sft.batch), cmp.Or(o.SFTLR, sft.lr)
 	}
-	if preset.shaping != "" && !strings.Contains(o.Reward, preset.shaping) {
+	if preset.shaping != "" && len(reward.Items(o.Reward, preset.shaping)) == 0 {
 		o.Reward += "," + preset.shaping + "=1"
 	}
 	return nil
@@ -131,4 +132,9 @@ func (j *Job) lastStage() stage {
 	s := j.options.stage(j.options.lastAlgo())
 	s.given = s.given || s.name == "dpo" && len(j.Train) > 0 && j.Train[0].Rejected != ""
 	return s
+}
+
+// Replies reports whether a stage samples its replies, and whether one takes them from the data.
+func (j *Job) Replies() (sampled, given bool) {
+	return !j.lastStage().given, j.stages()[0].given
 }

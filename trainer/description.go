@@ -2,6 +2,7 @@ package trainer
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,7 +12,6 @@ import (
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/run"
 )
 
@@ -20,6 +20,11 @@ type description struct {
 	Format  int     `json:"format"`
 	Started string  `json:"started"`
 	Options Options `json:"options"`
+	// Signature shows that this user named the options' programs and servers, on this machine.
+	Signature string `json:"signature,omitempty"`
+	// Folder is where the run was, and Project the current folder then. By them its files are found after a move.
+	Folder  string `json:"folder"`
+	Project string `json:"project"`
 	// Data is the source's name as it was given, where the options have its whole path.
 	Data           string `json:"data"`
 	DataSHA256     string `json:"data_sha256"`
@@ -36,6 +41,9 @@ type description struct {
 	Device        string            `json:"device"`
 	Precision     string            `json:"precision"`
 	Libraries     map[string]string `json:"libraries"`
+	// Setup is what the held-out scores were taken with, and Changes says when that has changed.
+	Setup   Setup    `json:"setup_sha256,omitempty"`
+	Changes []change `json:"changes,omitempty"`
 }
 
 func (l *loop) description() description {
@@ -44,7 +52,11 @@ func (l *loop) description() description {
 		Data: l.Source.Name, DataSHA256: l.Source.SHA256, EvalDataSHA256: l.evalSHA256, TrainProblems: len(l.Train),
 		DataSystem: shared(l.Train, ownSystem), DataTools: shared(l.Train, dataset.Problem.Tools), AgentTools: demo.Offers(l.tools), Examples: l.examples,
 	}
-	if d.Options.Out = string(l.dir); l.resumed != nil {
+	d.Options.Out, d.Signature = string(l.dir), d.Options.signature()
+	d.Folder, _ = filepath.Abs(string(l.dir))
+	d.Project, _ = os.Getwd()
+	d.Setup, d.Changes = l.setup, l.changes
+	if l.resumed != nil {
 		d.Started = l.resumed.Started
 	}
 	if w := l.worker; w != nil {
@@ -72,19 +84,6 @@ func ownSystem(p dataset.Problem) string {
 	return ""
 }
 
-// withWholePaths lets a run be scored and resumed from another folder.
-func (o Options) withWholePaths() Options {
-	for _, path := range []*string{&o.Model, &o.Data, &o.EvalData, &o.Init} {
-		if benchmark, name := extension.BenchmarkOf(*path); benchmark.Argument != "" {
-			whole, _ := filepath.Abs((*path)[len(name)+1:])
-			*path = name + ":" + whole
-		} else if _, err := os.Stat(*path); err == nil && name == "" && *path != "gsm8k" && *path != "wordmath" {
-			*path, _ = filepath.Abs(*path)
-		}
-	}
-	return o
-}
-
 // settleSteps gives the run its length, which may depend on the device.
 func (l *loop) settleSteps() {
 	switch o := &l.options; {
@@ -99,7 +98,7 @@ func (l *loop) settleSteps() {
 }
 
 // describe records and shows what is about to run.
-func (l *loop) describe() error {
+func (l *loop) describe(ctx context.Context) error {
 	if o := l.options; l.firstTime("plan") {
 		l.show.Printf("Training on %s (%s): %s, %s agent, in %s", l.Source.Name, l.place(), l.plan(), o.Agent, l.dir)
 		if l.state.Step > 0 {
@@ -111,7 +110,11 @@ func (l *loop) describe() error {
 		l.worker.NoticeTools(l.show, o.Tools)
 	}
 	l.state.Status = run.Running
-	if err := l.dir.WriteJSON(run.InfoFile, l.description()); err != nil {
+	if err := l.beginSeen(); err != nil {
+		return err
+	}
+	l.loaded = l.options.ModelSetup(ctx, l.worker)
+	if _, err := l.checkSetup(ctx); err != nil {
 		return err
 	}
 	return l.commit(l.state)

@@ -35,8 +35,10 @@ type Job struct {
 	grader     *reward.Grader
 	judgeModel *models.Chain
 	progress   io.Writer
-	// resumed is the description of the run that the job continues, and extended is whether it is now to be longer.
-	resumed  *description
+	// past is the model's training so far: that of --init, and in a resumed run its own.
+	past History
+	// resumed is the run that the job continues, and extended is whether it is now to be longer.
+	resumed  *StoredRun
 	extended bool
 }
 
@@ -49,6 +51,11 @@ func Prepare(ctx context.Context, options Options, progress io.Writer) (*Job, er
 	}
 	if err := job.prepare(ctx, options.Init); err != nil {
 		return nil, err
+	}
+	if len(job.HeldOut) == 0 && !options.NoEval {
+		job.close()
+		return nil, usage.Errorf("every problem that could be held out is, or has been, trained on, so a score would say nothing; " +
+			"name others with --eval-data, or give --no-eval")
 	}
 	return job, nil
 }
@@ -63,10 +70,18 @@ func (j *Job) prepare(ctx context.Context, init string) error {
 		}
 		o.LoRARank = j.init.Rank
 	}
-	if err = cmp.Or(o.resolveAlgorithm(), o.check(), err, o.takeBenchmarksReward(), j.checkServers(), report.Check(o.Report)); err != nil {
+	if err = cmp.Or(o.takeBenchmarksReward(), o.resolveAlgorithm(), o.check(), err, j.checkServers(), report.Check(o.Report)); err != nil {
 		return err
 	}
 	o.MaxTokens = trial.MaxTokens
+	if j.resumed != nil {
+		j.past, err = HistoryOf(string(j.resumed.Dir))
+	} else {
+		j.past, err = HistoryOf(o.Init, o.Model)
+	}
+	if err != nil {
+		return err
+	}
 	if err := j.takeProgramsReward(ctx); err != nil {
 		return err
 	}
@@ -96,10 +111,10 @@ func (j *Job) prepare(ctx context.Context, init string) error {
 // takeProgramsReward adds a program's own reward to the default ones, or with no golds puts it in their place.
 func (j *Job) takeProgramsReward(ctx context.Context) error {
 	o := &j.options
-	if !program.Is(o.Agent) || !strings.HasPrefix(o.Reward, Defaults().Reward) || strings.Contains(o.Reward, "agent") || j.resumed != nil {
+	if !program.Is(o.Agent) || !strings.HasPrefix(o.Reward, Defaults().Reward) || len(reward.Items(o.Reward, "agent")) > 0 || j.resumed != nil {
 		return nil
 	}
-	data, err := o.Load(ctx, true)
+	data, err := o.Load(ctx, true, j.past)
 	if o.Reward += ",agent=1"; err == nil && !slices.ContainsFunc(data.Train, func(p dataset.Problem) bool { return !lacksGold(p) }) {
 		o.Reward = strings.TrimPrefix(o.Reward, Defaults().Reward+",")
 	}
@@ -114,11 +129,11 @@ func (j *Job) loadData(ctx context.Context) (err error) {
 	o := &j.options
 	needsGold := j.Reward.NeedsGold() || o.Curriculum || j.lastStage().byVerdict
 	// Only the data can say whether dpo has pairs, which need no gold.
-	if j.Data, err = o.Load(ctx, !needsGold || o.lastAlgo() == "sft" || o.lastAlgo() == "dpo"); err != nil {
+	if j.Data, err = o.Load(ctx, !needsGold || o.lastAlgo() == "sft" || o.lastAlgo() == "dpo", j.past); err != nil {
 		return err
 	}
 	if needsGold && !j.lastStage().given && slices.ContainsFunc(slices.Concat(j.Train, j.Validation, j.HeldOut), lacksGold) {
-		_, err = o.Load(ctx, false) // says what is lacking, and where
+		_, err = o.Load(ctx, false, j.past) // says what is lacking, and where
 		return err
 	}
 	if o.Curriculum && j.lastStage().given {

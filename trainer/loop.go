@@ -35,6 +35,16 @@ type loop struct {
 	revision string
 	// recovered is whether the state was read from disk, and pardoned whether the user extends a run in spite of its drops.
 	recovered, pardoned bool
+	// extending is zero unless the run had finished before.
+	extending keptResult
+	// setup is that of the stored scores, and changes are those that it has gone through.
+	setup   Setup
+	changes []change
+	// loaded is the setup of the model that the worker holds.
+	loaded Setup
+	// problems is a digest of those that are scored, and fingerprint identifies one that is trained on.
+	problems    string
+	fingerprint func(dataset.Problem) dataset.Fingerprint
 
 	show     *display.Display
 	reporter *report.Reporter
@@ -47,6 +57,23 @@ type loop struct {
 }
 
 func (l *loop) train(ctx context.Context) (Result, error) {
+	result, err := l.trainAndScore(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	// A program that is started for each episode may have been edited since the first score.
+	edited, err := l.checkSetup(ctx)
+	if edited && err == nil {
+		result, err = l.trainAndScore(ctx)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return result, l.dir.WriteJSON(run.ResultFile, result)
+}
+
+// trainAndScore takes the steps and the scores that the run still lacks.
+func (l *loop) trainAndScore(ctx context.Context) (Result, error) {
 	before, err := l.scoreHeldOut(ctx, run.Before)
 	if err != nil {
 		return Result{}, err
@@ -64,8 +91,7 @@ func (l *loop) train(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result := l.result(before, afterSFT, after)
-	return result, l.dir.WriteJSON(run.ResultFile, result)
+	return l.result(before, afterSFT, after), nil
 }
 
 // trainStage takes what is left of a stage's steps, and scores its result.
@@ -98,6 +124,9 @@ func (l *loop) step(ctx context.Context) error {
 	}
 	batches, err := l.stage.batches(records)
 	if err := errors.Join(err, l.checkSignal(records)); err != nil {
+		return err
+	}
+	if err := l.markSeen(next.Step, records); err != nil {
 		return err
 	}
 	m := measure(next.Step, records, batches)

@@ -23,8 +23,13 @@ type Options struct {
 	Python          string        `json:"python"`
 	TrustRemoteCode bool          `json:"trust_remote_code"`
 	Timeout         time.Duration `json:"timeout"`
+	// PassEnv names the secrets that agents, tools and rewards may inherit.
+	PassEnv []string `json:"pass_env"`
+	// TrustRun consents to the programs, servers and variables that somebody else's run names. It is never stored.
+	TrustRun bool `json:"-"`
 
 	Server      string `json:"server"`
+	KeyEnv      string `json:"key_env"`
 	ServerArgs  string `json:"server_args"`
 	Concurrency int    `json:"concurrency"`
 	Staleness   int    `json:"staleness"`
@@ -64,6 +69,7 @@ type Options struct {
 	Reward        string        `json:"reward"`
 	RewardTimeout time.Duration `json:"reward_timeout"`
 	JudgeServer   string        `json:"judge_server"`
+	JudgeKeyEnv   string        `json:"judge_key_env"`
 	JudgeModel    string        `json:"judge_model"`
 	Rubric        string        `json:"rubric"`
 

@@ -1,6 +1,10 @@
 package trainer
 
-import "github.com/rltool/rltool/eval"
+import (
+	"slices"
+
+	"github.com/rltool/rltool/eval"
+)
 
 // A Result is what a finished run found.
 type Result struct {
@@ -38,6 +42,9 @@ type HeldOut struct {
 // result pairs the accuracy of the problems that have a gold, and the reward or the likelihood of all.
 func (l *loop) result(before, afterSFT, after []record) Result {
 	r := Result{Run: string(l.dir), Data: l.Source.Name, Steps: l.state.Step, Updates: l.state.PolicyVersion, Notices: l.Notices, Judge: l.judgeModel.Usage()}
+	for _, c := range l.changes {
+		r.Notices = append(slices.Clip(r.Notices), c.String())
+	}
 	if before != nil && before[0].Given {
 		a, pairs := likelihoods(before)
 		b, _ := likelihoods(after)

@@ -3,6 +3,7 @@ package trainer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"slices"
@@ -19,24 +20,27 @@ var (
 	placeOptions  = []string{
 		"out", "device", "precision", "memory", "python", "timeout", "report", "reward-timeout", "judge-server", "trust-remote-code",
 		"server", "server-args", "concurrency", "nproc", "fsdp", "learner", "models", "agent-timeout", "tool-timeout",
+		"key-env", "judge-key-env", "pass-env",
 	}
 )
 
 // Resume returns the job that continues the run of that path or name. It calls change with the run's options.
 // Any change that would alter what the run does is refused, and so is changed data.
 func Resume(ctx context.Context, name string, change func(*Options) error, progress io.Writer) (*Job, error) {
-	dir, err := run.Find(name)
+	was, err := OpenRun(name)
 	if err != nil {
 		return nil, err
 	}
-	was := description{Options: Defaults()}
-	if err := dir.ReadJSON(run.InfoFile, &was); err != nil {
-		return nil, err
-	}
-	job := &Job{options: was.Options, progress: progress, resumed: &was}
-	o := &job.options
+	job := &Job{options: was.Options, progress: progress, resumed: was}
+	o, dir := &job.options, was.Dir
 	if err := change(o); err != nil {
 		return nil, err
+	}
+	if err := was.CheckTrust(*o, func(string) bool { return false }); err != nil {
+		return nil, err
+	}
+	if o.Reward != was.Options.Reward {
+		_ = o.takeBenchmarksReward() // as below
 	}
 	_ = o.resolveAlgorithm() // so that the first command's own flags are no change; prepare reports any error
 	if err := job.checkChanges(was.Options, dir); err != nil {
@@ -106,10 +110,24 @@ func (l *loop) recover() error {
 	return err
 }
 
+// A keptResult is the copy of a finished run's result, and its last step.
+type keptResult struct {
+	folder run.Dir
+	step   int
+}
+
 // rewind removes what came after a recovered state. It waits for the worker, so that a resume that cannot start costs nothing.
 func (l *loop) rewind() error {
 	if !l.recovered {
 		return nil
+	}
+	_, finished := l.dir.Finished()
+	kept, err := l.dir.KeepResult(l.state)
+	if err != nil {
+		return fmt.Errorf("keeping the run's result so far: %w", err)
+	}
+	if finished {
+		l.extending = keptResult{kept, l.state.Step}
 	}
 	l.state.Status = run.Running
 	return l.dir.Rewind(l.state)

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/digest"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/report"
 	"github.com/rltool/rltool/internal/run"
@@ -24,7 +26,10 @@ func (j *Job) newLoop() *loop {
 	l := &loop{Job: j, show: display.New(j.progress), told: map[string]bool{}, clock: clock{started: time.Now()}}
 	if l.state.Status = run.Running; j.resumed != nil {
 		l.revision, l.pardoned = j.resumed.ModelRevision, j.extended
+		l.setup, l.changes = j.resumed.Setup, j.resumed.Changes
 	}
+	l.fingerprint = dataset.Fingerprinter(j.Train)
+	l.problems = digest.New(context.Background(), dataset.NewKnown(j.HeldOut).Sorted(), dataset.NewKnown(j.Validation).Sorted()).String()
 	for _, notice := range j.Notices {
 		l.show.Notice(notice)
 	}
@@ -45,27 +50,41 @@ func (j *Job) Run(ctx context.Context) (result Result, err error) {
 			l.show.Printf("Warning: the reward can be cheated: %s", cheat)
 		}
 	}
+	made := run.AbsentFolders(cmp.Or(l.options.Out, run.Root))
 	unlock, err := l.open()
 	if err != nil {
 		return Result{}, err
 	}
 	defer unlock()
-	if l.state.Status == run.Done && !l.extended && l.dir.ReadJSON(run.ResultFile, &result) == nil {
+	if _, finished := l.dir.Finished(); finished && !l.extended && l.dir.ReadJSON(run.ResultFile, &result) == nil {
 		l.show.Printf("%s is finished; a higher --steps would extend it.", l.dir)
 		return result, nil
 	}
-	result, err = l.supervise(ctx)
-	if err != nil && !l.told["plan"] {
-		// Nothing was run, so the same command must work once the cause is mended.
-		if unlock(); l.resumed == nil {
-			err = errors.Join(err, os.RemoveAll(string(l.dir)))
+	if l.resumed != nil {
+		if err := l.recover(); err != nil {
+			return Result{}, err
 		}
-		return Result{}, err
 	}
-	return result, l.finish(ctx, err)
+	result, err = l.supervise(ctx)
+	switch {
+	case err != nil && l.extending.folder != "" && l.state.Step == l.extending.step:
+		l.show.Printf("No further step was taken, so %s is as it was.", l.dir)
+		return Result{}, errors.Join(err, l.dir.RestoreResult(l.extending.folder))
+	case err == nil || l.told["plan"]:
+		return result, l.finish(ctx, err)
+	case l.resumed == nil:
+		// Nothing was run, so the same command must work once the cause is mended.
+		unlock()
+		err = errors.Join(err, l.dir.Abandon())
+		if l.options.Out == "" {
+			made = append([]string{string(l.dir)}, made...)
+		}
+		run.RemoveIfEmpty(made)
+	}
+	return Result{}, err
 }
 
-// open claims the run's folder, and takes up its state if it has one.
+// open claims the run's folder.
 func (l *loop) open() (unlock func(), err error) {
 	if l.dir = run.Dir(l.options.Out); l.resumed == nil {
 		name := run.NewName(run.Root, strings.ReplaceAll(l.options.Algo, ",", "-"))
@@ -73,12 +92,10 @@ func (l *loop) open() (unlock func(), err error) {
 			return nil, err
 		}
 	}
-	if unlock, err = l.dir.Lock(); err != nil {
-		return nil, err
+	if unlock, err = l.dir.Lock(); err != nil || l.resumed != nil {
+		return unlock, err
 	}
-	if l.resumed != nil {
-		err = l.recover()
-	} else if err = run.CheckFree(string(l.dir)); err == nil { // another process may have come and gone
+	if err = run.CheckFree(string(l.dir)); err == nil { // another process may have come and gone
 		err = l.dir.WriteJSON(run.InfoFile, l.description())
 	}
 	if err != nil {
@@ -107,7 +124,7 @@ func (l *loop) supervise(ctx context.Context) (result Result, err error) {
 			if err = l.begin(ctx); err != nil {
 				return err
 			}
-			if err = l.describe(); err == nil {
+			if err = l.describe(ctx); err == nil {
 				result, err = l.train(ctx)
 			}
 			return err

@@ -91,10 +91,16 @@ func (j *Job) parseRewards(ctx context.Context) (err error) {
 	if o.RewardTimeout <= 0 {
 		return usage.Errorf("--reward-timeout %v leaves a reward no time; use a duration such as 60s", o.RewardTimeout)
 	}
-	options := reward.Options{MaxTokens: o.MaxTokens, Python: o.Python, Progress: j.progress, Timeout: o.RewardTimeout, Rubric: o.Rubric}
-	if o.Models.Has(o.JudgeServer, o.JudgeModel) {
+	if err := o.checkPassEnv(); err != nil {
+		return err
+	}
+	options := reward.Options{
+		MaxTokens: o.MaxTokens, Python: o.Python, Progress: j.progress, Timeout: o.RewardTimeout, Rubric: o.Rubric,
+		PassEnv: o.PassEnv, KeyEnvs: o.Secrets().Keys,
+	}
+	if o.Models.Has(o.JudgeServer, o.JudgeModel) && len(reward.Items(o.Reward, "judge")) > 0 {
 		// No fallback: another judge is another reward.
-		if j.judgeModel, err = o.Models.Open(ctx, o.JudgeServer, o.JudgeModel, models.Patience{RetryFor: 30 * time.Second, Timeout: o.RewardTimeout}, false); err != nil {
+		if j.judgeModel, err = o.Models.Open(ctx, o.Judge(), models.Patience{RetryFor: 30 * time.Second, Timeout: o.RewardTimeout}, false); err != nil {
 			return err
 		}
 		options.Judge, o.JudgeModel = j.judgeModel, j.judgeModel.Name

@@ -21,7 +21,7 @@ func (j *Job) workerConfig() worker.Config {
 
 func (j *Job) fleetConfig() fleet.Config {
 	o := j.options
-	return fleet.Config{Server: o.Server, Args: o.ServerArgs, Rank: o.LoRARank, MaxTokens: o.MaxTokens, Staleness: o.Staleness, Timeout: o.Timeout, Proves: true}
+	return fleet.Config{Server: o.Server, KeyEnv: o.KeyEnv, Args: o.ServerArgs, Rank: o.LoRARank, MaxTokens: o.MaxTokens, Staleness: o.Staleness, Timeout: o.Timeout, Proves: true}
 }
 
 func (j *Job) checkServers() error {

@@ -27,7 +27,7 @@ func (l *loop) validationInterval() int {
 }
 
 func (l *loop) validated() bool {
-	return l.state.Best != nil && l.state.Validations[len(l.state.Validations)-1].Step == l.state.Step
+	return l.state.Best != nil && l.state.Best.Merits != nil && l.state.Validations[len(l.state.Validations)-1].Step == l.state.Step
 }
 
 // validationDue leaves out one that would fall just before the last.
@@ -37,9 +37,10 @@ func (l *loop) validationDue() bool {
 }
 
 // validate scores the policy, and the first time also the stage's start, which a short run is thus spared.
+// After a change of setup it scores the best checkpoint again.
 func (l *loop) validate(ctx context.Context) error {
-	if l.state.Best == nil {
-		if err := l.validateAsOf(ctx, run.State{Step: l.state.StageFrom, Checkpoint: l.state.Start}); err != nil {
+	if best := cmp.Or(l.state.Best, &run.Best{Step: l.state.StageFrom, Checkpoint: l.state.Start}); best.Merits == nil {
+		if err := l.validateAsOf(ctx, run.State{Step: best.Step, Checkpoint: best.Checkpoint}); err != nil || best.Step == l.state.Step {
 			return err
 		}
 	}
@@ -63,7 +64,7 @@ func (l *loop) validateAsOf(ctx context.Context, served run.State) error {
 	next, score := l.state, stat.Mean(slices.Collect(maps.Values(merits)), nil)
 	next.Validations = append(slices.Clip(next.Validations), run.Validation{Step: served.Step, Figure: figure, Score: score})
 	switch c := compareMerits(next.Best, merits); {
-	case next.Best == nil || c.After >= c.Before:
+	case next.Best == nil || next.Best.Merits == nil || c.After >= c.Before:
 		next.Best, next.Drops = &run.Best{Step: served.Step, Checkpoint: served.Checkpoint, Merits: merits}, 0
 	case c.PValue < 0.05:
 		next.Drops++
@@ -110,7 +111,7 @@ func compareMerits(best *run.Best, merits map[int]float64) eval.MeanComparison {
 
 // chooseResult keeps the last checkpoint as the stage's result, unless validation clearly prefers another.
 func (l *loop) chooseResult(ctx context.Context) error {
-	if l.stopSampling(); l.state.Best != nil && !l.validated() {
+	if l.stopSampling(); l.state.Best != nil && l.Validation != nil && !l.validated() {
 		if err := l.validate(ctx); err != nil {
 			return err
 		}

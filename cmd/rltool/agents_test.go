@@ -24,7 +24,7 @@ func TestEveryPatternWorksInAskEvalAndTrain(t *testing.T) {
 	for _, name := range agent.Patterns() {
 		rltool(t, 0, "train --model guesses --data sevens.jsonl --steps 1 --batch 4 --shots 1 --eval-limit 2 --agent "+name+" --out "+name)
 		contains(t, read(name+"/episodes/step-000001.jsonl"), `"content":"7"`, `"trained":true`)
-		has(t, decode(t, rltool(t, 0, "eval --json "+name).stdout), map[string]any{"n": 20, "errors": 0})
+		has(t, decode(t, rltool(t, 0, "eval --json "+name).stdout), map[string]any{"n": heldOutSevens, "errors": 0})
 		contains(t, rltool(t, 0, "ask Q --run "+name).stdout, "assistant  7\n", "#### ")
 	}
 }

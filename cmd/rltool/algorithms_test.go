@@ -186,7 +186,7 @@ func TestSFTWithoutGoldsIsScoredByLossAndDropsLongRows(t *testing.T) {
 	})
 	const train = "train --model guesses --algo sft --data chat.jsonl --steps 2 "
 	contains(t, rltool(t, 0, train+"--max-length 512 --no-eval").stdout, "dropped 5 of the 50 rows checked, which are longer than 512 tokens")
-	contains(t, rltool(t, 0, train+"--out r").stdout, "The loss per token improved on 10 held-out problems", "1.000 -> 0.250")
+	contains(t, rltool(t, 0, train+"--out r").stdout, "The loss per token improved on 9 held-out problems", "1.000 -> 0.250")
 	for _, row := range lastUpdates(t, "r")[0].Rows {
 		var trained []rune
 		for i, id := range row.Tokens {
@@ -208,7 +208,7 @@ func TestDPOTakesPairsFromAFile(t *testing.T) {
 		return fmt.Sprintf(`{"prompt": "Q%d", "chosen": "Gladly, here it is.", "rejected": "No!"}`, i)
 	})
 	result := decode(t, rltool(t, 0, "train --model guesses --algo dpo --data chat.jsonl --steps 1 --out r --json").stdout)
-	has(t, result["margin"].(map[string]any), map[string]any{"n": 10, "before": 4 - 20, "after": 2 - 10})
+	has(t, result["margin"].(map[string]any), map[string]any{"n": 11, "before": 4 - 20, "after": 2 - 10})
 	update := lastUpdates(t, "r")[0]
 	if len(update.Rows) != 16 || update.Episodes != 16 || len(update.Rows[0].Tokens) != len(update.Rows[1].Tokens)+16 {
 		t.Errorf("got %+v", update)

@@ -40,6 +40,10 @@ Without --run, --model or --server it asks the newest run, or else the default m
 		if err := s.choose(*runName); err != nil {
 			return err
 		}
+		if err := cmp.Or(s.checkModelFlags(cmd), s.checkExamplesFlag(cmd)); err != nil {
+			return err
+		}
+		noteUnused(cmd, "is for several episodes at once, and ask runs one", "concurrency")
 		typed := bufio.NewReader(cmd.InOrStdin())
 		s.setting.Ask, s.setting.Keeps = approver(typed, cmd.ErrOrStderr()), true
 		return s.use(cmd.Context(), display.New(cmd.ErrOrStderr()), func(ctx context.Context, runner rollout.Runner) error {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -48,6 +47,11 @@ With --judge a model also says which reply is better, in both orders, which need
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !*judged {
+			if err := refuseUnused(cmd, "is for the judge, which is asked only with --judge", append(judgeFlagNames, "concurrency")...); err != nil {
+				return err
+			}
+		}
 		a, err := scores.Read(args[0], []string{run.Before, run.After}[len(args)-1])
 		if err != nil {
 			return err
@@ -66,6 +70,7 @@ With --judge a model also says which reply is better, in both orders, which need
 		if err != nil {
 			return err
 		}
+		c.Warnings = append(c.Warnings, setupWarnings(a, b)...)
 		for _, warning := range c.Warnings {
 			display.New(cmd.ErrOrStderr()).Printf("Warning: %s.", warning)
 		}
@@ -110,12 +115,33 @@ func compareStored(a, b scores.Stored) (comparison, error) {
 	if slices.ContainsFunc(eval.Pairs(allOfA, graded(b, "")), func(p [2]eval.Outcome) bool { return p[0].Problem.Gold != p[1].Problem.Gold }) {
 		c.Warnings = append(c.Warnings, "the data differ: some questions have different golds")
 	}
+	return c, nil
+}
+
+// setupWarnings names what differs between two scores, beside the model.
+func setupWarnings(a, b scores.Stored) (warnings []string) {
+	const doubt = ", so a change may not be the model's"
 	for _, name := range run.Differences(a.Settings, b.Settings) {
-		if strings.Contains(" agent tools system max-tokens max-turns think temperature ", " "+name+" ") {
-			c.Warnings = append(c.Warnings, "--"+name+" differs, so a change may not be the model's")
+		switch name {
+		case "agent", "tools", "system", "max-tokens", "max-turns", "think", "temperature":
+			warnings = append(warnings, "--"+name+" differs"+doubt)
+		case "setup-sha256":
+			warnings = append(warnings, "the setup differs in --shots, --context-budget, or the config's agents, commands or guards"+doubt)
 		}
 	}
-	return c, nil
+	if warnings == nil && b.Settings.Contents != nil {
+		for _, name := range a.Settings.Contents.Differences(b.Settings.Contents) {
+			if name == "agent" || name == "tools" {
+				warnings = append(warnings, "the content of the "+name+" differs, in a program, a file or an example"+doubt)
+			}
+		}
+	}
+	for _, side := range []scores.Stored{a, b} {
+		if trained := scores.TrainedOn(side.Entries, ""); trained > 0 {
+			warnings = append(warnings, fmt.Sprintf("the model of %s was trained on %d of its problems, which flatters it", side.Name, trained))
+		}
+	}
+	return warnings
 }
 
 func printComparison(out io.Writer, a, b string, c comparison) {

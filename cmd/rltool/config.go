@@ -1,8 +1,11 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -12,58 +15,121 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/usage"
 )
 
-// configFlag lets a YAML file set whichever flags the command line leaves alone.
-func configFlag(cmd *cobra.Command) {
+// trainingOnly are the keys that any other command passes over without a word, so that one file serves them all.
+var trainingOnly = strings.Fields(`algo gen batch steps epochs time lr warmup decay updates kl curriculum max-length scale
+	sft-steps sft-batch sft-lr lora-rank lora-alpha no-eval validate-every validate-limit no-validate
+	staleness nproc fsdp learner report resume`)
+
+// fromConfig is the annotation of a flag that the config file has set.
+const fromConfig = "from-config"
+
+// configKeys holds a config file's values, by the flags' names.
+type configKeys map[string]yaml.Node
+
+func (k configKeys) rename(from, to string) {
+	if value, has := k[from]; has {
+		k[to] = value
+		delete(k, from)
+	}
+}
+
+// configFlag lets a YAML file set whichever flags the command line leaves alone. A command may adapt the keys first.
+func configFlag(cmd *cobra.Command, adapt ...func(configKeys)) {
 	path := cmd.Flags().String("config", "", "a YAML file of options, under the flags' names; flags win")
 	cmd.Flags().SortFlags = false
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if *path == "" {
 			return nil
 		}
-		if err := applyConfig(cmd.Flags(), trainCommand().Flags(), *path); err != nil {
+		keys, err := readConfig(*path)
+		if err == nil {
+			for _, change := range adapt {
+				change(keys)
+			}
+			err = applyConfig(cmd, keys)
+		}
+		if err != nil {
 			return usage.Errorf("--config %s: %w", *path, err)
 		}
 		return nil
 	}
 }
 
-// applyConfig passes over the options that only training has, so that one file serves every command.
-func applyConfig(f, training *pflag.FlagSet, path string) error {
+func readConfig(path string) (configKeys, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var values map[string]yaml.Node
-	if err := yaml.Unmarshal(content, &values); err != nil {
-		return fmt.Errorf("it must hold lines such as \"gen: 4\": %w", err)
+	var written map[string]yaml.Node
+	documents := yaml.NewDecoder(bytes.NewReader(content))
+	if err := documents.Decode(&written); err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("it must hold lines such as \"gen: 4\": %w", err)
 	}
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		name, node := strings.ReplaceAll(key, "_", "-"), values[key]
-		if f.Lookup(name) == nil && training.Lookup(name) != nil {
-			continue
-		} else if f.Lookup(name) == nil {
-			return usage.Unknown("option", key, flagNames(f, "")...)
+	var more any
+	if _ = documents.Decode(&more); more != nil {
+		return nil, errors.New("it goes on after a line ---, and only one set of options is read; remove that line")
+	}
+	keys := configKeys{}
+	for key, value := range written {
+		name := strings.ReplaceAll(key, "_", "-")
+		if _, twice := keys[name]; twice {
+			return nil, fmt.Errorf("it has %s twice, in two spellings; remove one", name)
 		}
-		items := []string{node.Value}
-		if f.Lookup(name).Value.Type() == sectionType {
-			text, _ := yaml.Marshal(&node) // it has just been read
-			items[0] = string(text)
-		} else if node.Kind != yaml.ScalarNode && node.Decode(&items) != nil {
-			return fmt.Errorf("line %d: %s must be a value, or a list of values", node.Line, key)
+		keys[name] = value
+	}
+	if _, nested := keys["config"]; nested {
+		return nil, errors.New("one config file cannot name another; put the options in one")
+	}
+	return keys, nil
+}
+
+func applyConfig(cmd *cobra.Command, keys configKeys) error {
+	f, training := cmd.Flags(), trainCommand().Flags()
+	// A key in the file is for the file's server, and not for another on the command line.
+	for server, key := range map[string]string{"server": "key-env", "judge-server": "judge-key-env"} {
+		if own, has := keys[server]; has && f.Changed(server) && f.Lookup(server).Value.String() != own.Value {
+			delete(keys, key)
 		}
-		if !f.Changed(name) && node.Tag != "!!null" {
-			if err := f.Set(name, strings.Join(items, ",")); err != nil {
-				if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && node.Kind == yaml.MappingNode {
-					err = fmt.Errorf("in %s: %w", key, invalid.Unwrap())
-				}
-				return fmt.Errorf("line %d: %w", node.Line, err)
+	}
+	var unused []string
+	for _, name := range slices.Sorted(maps.Keys(keys)) {
+		switch {
+		case f.Lookup(name) != nil:
+			if err := setFromConfig(f, name, keys[name]); err != nil {
+				return fmt.Errorf("line %d: %w", keys[name].Line, err)
 			}
+		case training.Lookup(name) == nil:
+			return usage.Unknown("option", name, flagNames(f, "")...)
+		case !slices.Contains(trainingOnly, name):
+			unused = append(unused, name)
 		}
+	}
+	if unused != nil {
+		display.New(cmd.ErrOrStderr()).Notice(fmt.Sprintf("The config file's %s has no effect on %s.", strings.Join(unused, ", "), cmd.CommandPath()))
 	}
 	return nil
+}
+
+func setFromConfig(f *pflag.FlagSet, name string, node yaml.Node) error {
+	items := []string{node.Value}
+	if f.Lookup(name).Value.Type() == sectionType {
+		text, _ := yaml.Marshal(&node) // it has just been read
+		items[0] = string(text)
+	} else if node.Kind != yaml.ScalarNode && node.Decode(&items) != nil {
+		return fmt.Errorf("%s must be a value, or a list of values", name)
+	}
+	if f.Changed(name) || node.Tag == "!!null" {
+		return nil
+	}
+	err := f.Set(name, strings.Join(items, ","))
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok && node.Kind == yaml.MappingNode {
+		return fmt.Errorf("in %s: %w", name, invalid.Unwrap())
+	}
+	return cmp.Or(err, f.SetAnnotation(name, fromConfig, []string{"true"}))
 }
 
 const sectionType = "yaml"

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2/maybe"
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/internal/chart"
@@ -27,10 +25,16 @@ In the terminal, a title gives the mean of the first and of the last quarter of 
 		Args:    arguments(0, math.MaxInt),
 	}
 	out := cmd.Flags().String("out", "", "write an image, .png or .svg, or every metric as .csv")
+	force := forceFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		format := strings.ToLower(strings.TrimPrefix(filepath.Ext(*out), "."))
 		if *out != "" && format != "png" && format != "svg" && format != "csv" {
 			return usage.Unknown("file type", *out, ".png", ".svg", ".csv")
+		}
+		if *out == "" {
+			noteUnused(cmd, "is for a file of --out", "force")
+		} else if err := checkDrawing(*out, *force, map[string]string{"png": "PNG", "svg": "<svg", "csv": "run,step,"}[format]); err != nil {
+			return err
 		}
 		runs, err := readCurves(names)
 		if err != nil {
@@ -67,14 +71,4 @@ func readCurves(names []string) (runs []chart.Run, err error) {
 		runs = append(runs, chart.Run{Name: dir.Name(), Steps: steps})
 	}
 	return runs, err
-}
-
-// writeOutput writes the file that --out names, whole or not at all.
-func writeOutput(cmd *cobra.Command, path string, content []byte, what string) error {
-	err := os.MkdirAll(filepath.Dir(path), 0o755)
-	if err = cmp.Or(err, maybe.WriteFile(path, content, 0o644)); err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	display.New(cmd.ErrOrStderr()).Printf("Wrote %s to %s", what, path)
-	return nil
 }

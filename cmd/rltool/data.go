@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -29,7 +30,8 @@ func dataBuildCommand() *cobra.Command {
 
 An SFT set's replies are the data's own solutions. With --tools their <<2*3=6>> notes become tool calls,
 and with --toolformer the model proposes the calls. With --from-run, --server or --model the replies
-are a model's correct episodes instead.`,
+are a model's correct episodes instead. Those are stored under evals/ as they end, so to continue
+a build that stopped, repeat its command.`,
 		Example: `  rltool data build --data gsm8k --format rl --out rl.parquet
   rltool data build --data gsm8k --format sft --tools calculator --out calls.jsonl
   rltool data build --from-run runs/mine --out correct.jsonl
@@ -39,6 +41,7 @@ are a model's correct episodes instead.`,
 	f := cmd.Flags()
 	format := f.String("format", "", "rl, sft, alpaca or verl (default rl, or sft where replies are made)")
 	out := f.String("out", "-", "a .parquet or .jsonl file, or - for JSONL on standard output")
+	force := forceFlag(f)
 	b := &builder{}
 	f.StringVar(&b.fromRun, "from-run", "", "keep the correct training episodes of this run")
 	f.BoolVar(&b.toolformer, "toolformer", false, "let --model propose calls within the solutions, and keep those that lower its loss")
@@ -63,17 +66,32 @@ are a model's correct episodes instead.`,
 		if err := write(set, io.Discard); err != nil { // refuses an unknown format before any download
 			return err
 		}
-		if err := b.fill(cmd.Context(), &set, cmd.ErrOrStderr()); err != nil {
+		checkOut := func() error {
+			if *out == "-" {
+				return nil
+			}
+			return checkOutput(*out, *force, b.inputs())
+		}
+		if err := checkOut(); err != nil {
 			return err
 		}
 		if *out == "-" {
-			return write(set, cmd.OutOrStdout())
+			noteUnused(cmd, "is for a file of --out", "force")
 		}
-		var content bytes.Buffer
-		if err := write(set, &content); err != nil {
+		if err := b.checkFlags(cmd); err != nil {
 			return err
 		}
-		return writeOutput(cmd, *out, content.Bytes(), fmt.Sprintf("%d rows", len(set.Problems)))
+		return b.build(cmd.Context(), set, func(set dataset.Set) error {
+			if *out == "-" {
+				return write(set, cmd.OutOrStdout())
+			}
+			var content bytes.Buffer
+			// The file may have appeared in the hours that a teacher takes.
+			if err := cmp.Or(checkOut(), write(set, &content)); err != nil {
+				return err
+			}
+			return writeOutput(cmd, *out, content.Bytes(), fmt.Sprintf("%d rows", len(set.Problems)))
+		})
 	}
 	return cmd
 }

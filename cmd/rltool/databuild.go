@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
@@ -17,11 +18,12 @@ import (
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/scores"
 	"github.com/rltool/rltool/internal/toolbox"
 	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/tool"
+	"github.com/rltool/rltool/trainer"
 )
 
 // A builder finds the problems of a set, and the replies that it teaches.
@@ -58,13 +60,52 @@ func (b *builder) emptySet(format string) (dataset.Set, error) {
 	return dataset.Set{Format: cmp.Or(format, "rl")}, toolbox.Check(b.Tools, b.Commands)
 }
 
-func (b *builder) fill(ctx context.Context, set *dataset.Set, progress io.Writer) (err error) {
+// checkFlags goes by where the replies come from.
+func (b *builder) checkFlags(cmd *cobra.Command) error {
+	if b.fromRun != "" {
+		if err := refuseUnused(cmd, "is for --data, and --from-run brings its own problems", append(readingFlagNames, "split")...); err != nil {
+			return err
+		}
+	} else if err := checkReadingFlags(cmd, b.Data); err != nil {
+		return err
+	}
+	if b.distils() {
+		return b.checkModelFlags(cmd)
+	}
+	unused := slices.Concat(episodeFlagNames, []string{"key-env", "server-args"})
+	if b.Agent != "tool" && b.Agent != "direct" || b.fromRun != "" {
+		unused = append(unused, "agent")
+	}
+	if !b.toolformer {
+		unused = slices.Concat(unused, loadingFlagNames, []string{"timeout"})
+	}
+	return refuseUnused(cmd, "is for the episodes of a model, which answers only with --server or --model", unused...)
+}
+
+// inputs returns the files and folders that the build reads.
+func (b *builder) inputs() []string {
+	paths := b.DataPaths()
+	if dir, err := run.Find(b.fromRun); b.fromRun != "" && err == nil {
+		paths = append(paths, string(dir))
+	}
+	return paths
+}
+
+// build fills the set, and hands it to save.
+func (b *builder) build(ctx context.Context, set dataset.Set, save func(dataset.Set) error) (err error) {
+	finish := func(problems []dataset.Problem) error {
+		if err := b.findTools(ctx); err != nil {
+			return err
+		}
+		set.Problems, set.System, set.Tools, set.KeepGolds = problems, b.System, demo.Offers(b.tools), b.fromRun != "" || b.distils()
+		return save(set)
+	}
 	if b.fromRun != "" {
 		set.Problems, err = b.episodesOfRun()
-	} else if err = b.read(ctx, set); err != nil {
+	} else if err = b.read(ctx, &set); err != nil {
 		return err
 	} else if b.distils() {
-		set.Problems, err = b.episodesOfModel(ctx, set.Problems, progress)
+		return b.askTeacher(ctx, set.Problems, finish)
 	} else if b.toolformer {
 		set.Problems, err = b.proposeCalls(ctx, set.Problems)
 	} else if b.Tools != "" {
@@ -73,16 +114,21 @@ func (b *builder) fill(ctx context.Context, set *dataset.Set, progress io.Writer
 	if err != nil {
 		return err
 	}
-	if b.tools == nil {
-		box, err := toolbox.Open(ctx, b.Tools, b.Commands, extension.Setting{Python: b.Python, Notice: b.show.Notice})
-		if err != nil {
-			return err
-		}
-		defer box.Close()
-		b.tools = box.Tools
+	return finish(set.Problems)
+}
+
+// findTools lists the tools that the rows offer, unless an agent has had them already.
+func (b *builder) findTools(ctx context.Context) error {
+	if b.tools != nil {
+		return nil
 	}
-	set.System, set.Tools, set.KeepGolds = b.System, demo.Offers(b.tools), b.fromRun != "" || b.distils()
-	return err
+	box, err := toolbox.Open(ctx, b.Tools, b.Commands, extension.Setting{Python: b.Python, Secrets: b.Secrets(), Notice: b.show.Notice})
+	if err != nil {
+		return err
+	}
+	defer box.Close()
+	b.tools = box.Tools
+	return nil
 }
 
 func (b *builder) read(ctx context.Context, set *dataset.Set) error {
@@ -104,14 +150,19 @@ func (b *builder) read(ctx context.Context, set *dataset.Set) error {
 
 // episodesOfRun reads only the steps' episodes, so no held-out problem gets into a training set.
 func (b *builder) episodesOfRun() ([]dataset.Problem, error) {
-	dir, trained, err := openRun(b.fromRun)
+	stored, err := trainer.OpenRun(b.fromRun)
 	if err != nil {
 		return nil, err
 	}
-	inheritAgent(b.flags, &b.Options, trained)
+	// Of the run's agent only the tools are started, to list them.
+	inheritAgent(b.flags, &b.Options, stored.Options)
+	used := trainer.Options{Tools: b.Tools, Commands: b.Commands, PassEnv: b.PassEnv, TrustRun: b.TrustRun}
+	if err := stored.CheckTrust(used, b.flags.Changed); err != nil {
+		return nil, err
+	}
 	var correct []eval.Outcome
 	episodes := 0
-	for _, path := range dir.StepFiles() {
+	for _, path := range stored.Dir.StepFiles() {
 		outcomes, err := run.ReadLines[eval.Outcome](path)
 		if err != nil {
 			return nil, err
@@ -123,30 +174,32 @@ func (b *builder) episodesOfRun() ([]dataset.Problem, error) {
 	return dataset.First(problems, b.Limit), err
 }
 
-func (b *builder) episodesOfModel(ctx context.Context, problems []dataset.Problem, progress io.Writer) ([]dataset.Problem, error) {
+// askTeacher is an evaluation, so that it keeps each reply, and stays unfinished until the set has been saved.
+func (b *builder) askTeacher(ctx context.Context, problems []dataset.Problem, finish func([]dataset.Problem) error) error {
 	if err := b.findExamples(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	problems = demo.Unseen(b.setting.Examples, problems)
-	outcomes := make([]eval.Outcome, len(problems)*b.Gen)
-	err := b.use(ctx, b.show, func(ctx context.Context, runner rollout.Runner) error {
-		grader := reward.NewGrader(reward.Options{Python: b.Python, Progress: progress})
-		defer grader.Close()
-		if runner.Progress = b.show.Counter("Sampling"); b.Gen > 1 {
-			runner.Sampling.Temperature = 1
-		}
-		return eval.Run(ctx, runner, grader, rollout.Tasks(problems, b.Gen, b.Seed), func(i int, o eval.Outcome) error {
-			outcomes[i] = o
-			return nil
+	e := &evaluation{subject: b.subject, sources: sourceList{b.Data}, show: b.show}
+	e.EvalLimit = 0
+	if b.Gen > 1 {
+		e.temperature = 1
+	}
+	sets := [][]dataset.Problem{demo.Unseen(b.setting.Examples, problems)}
+	return b.use(ctx, b.show, func(ctx context.Context, runner rollout.Runner) error {
+		_, err := e.score(ctx, runner, sets, "Sampling", func(folder *scores.Folder, result *evalResult) error {
+			if result.Models != nil {
+				b.show.Printf("Answered by %s", result.Models)
+			}
+			b.show.Printf("All replies, the wrong ones too, are in %s", folder.Dir)
+			outcomes := scores.Outcomes(folder.Sorted(), "")
+			kept, err := b.distil(outcomes, len(outcomes))
+			if err != nil {
+				return err
+			}
+			return finish(kept)
 		})
+		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	if used := eval.NewReport(outcomes).Models; used != nil {
-		b.show.Printf("Answered by %s", used)
-	}
-	return b.distil(outcomes, len(outcomes))
 }
 
 func (b *builder) distil(outcomes []eval.Outcome, episodes int) ([]dataset.Problem, error) {

@@ -44,6 +44,9 @@ func dataShowCommand() *cobra.Command {
 			return usage.Errorf("%s and --data both name the data; give one", args[0])
 		}
 		o.Data = cmp.Or(append(args, o.Data)...)
+		if err := checkReadingFlags(cmd, o.Data); err != nil {
+			return err
+		}
 		source, problems, err := openProblems(cmd.Context(), o, dataset.Train, true, display.New(io.Discard))
 		if err != nil {
 			return err

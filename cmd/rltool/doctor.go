@@ -2,11 +2,9 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -47,10 +45,10 @@ and whether it will learn. Nothing is kept. It exits with 1 if it finds a fault.
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := completeOptions(f, &s.Options); err != nil {
+		if err := completeOptions(cmd, &s.Options); err != nil {
 			return err
 		}
-		c, err := s.examine(cmd.Context(), cmd.ErrOrStderr())
+		c, err := s.examine(cmd)
 		if err = cmp.Or(cmd.Context().Err(), err); err != nil {
 			return err
 		}
@@ -70,31 +68,36 @@ and whether it will learn. Nothing is kept. It exits with 1 if it finds a fault.
 // describesRun reports whether a flag says more than where to run.
 func describesRun(f *pflag.FlagSet) (does bool) {
 	f.Visit(func(flag *pflag.Flag) {
-		does = does || !slices.Contains([]string{"json", "server", "model", "python", "device", "timeout", "trust-remote-code"}, flag.Name)
+		does = does || !slices.Contains([]string{"json", "server", "key-env", "model", "python", "device", "timeout", "trust-remote-code"}, flag.Name)
 	})
 	return does
 }
 
-func (s *subject) examine(ctx context.Context, progress io.Writer) (c checkup, err error) {
+func (s *subject) examine(cmd *cobra.Command) (c checkup, err error) {
+	ctx, progress := cmd.Context(), cmd.ErrOrStderr()
 	show := display.New(progress)
 	defer show.Clear()
 	var cannotTrain error
 	if s.overChat() {
-		_, cannotTrain = fleet.Examine(ctx, s.Server, os.Getenv("OPENAI_API_KEY"))
+		_, cannotTrain = fleet.Examine(ctx, s.Server, s.KeyEnv)
 	}
 	// A run is rehearsed on a server that can train. On any other, episodes are only sampled.
 	options, chats := s.Options, s.overChat() && (cannotTrain != nil || !describesRun(s.flags))
 	if takeServedModel(ctx, s.flags, &options); chats {
+		noteUnused(cmd, "is for a model that rltool loads, and this one is a server's", loadingFlagNames...)
 		options.Model, options.Server = trainer.Defaults().Model, "" // a server's name for its model need not be one that could be loaded
 	}
 	var job *trainer.Job
 	if describesRun(s.flags) {
 		job, err = trainer.Prepare(ctx, options, progress)
 	} else if !chats {
-		err = cmp.Or(s.workerConfig().Check(), fleet.Config{Server: s.Server}.Check())
+		err = cmp.Or(s.workerConfig().Check(), fleet.Config{Server: s.Server, KeyEnv: s.KeyEnv}.Check())
 	}
 	if err != nil {
 		return c, err
+	}
+	if job != nil {
+		noteUnusedInJob(cmd, job)
 	}
 	show.Status("Checking")
 	var policy rollout.Policy
@@ -138,7 +141,7 @@ func (s *subject) serverCheck(err, cannotTrain error) doctor.Check {
 	models := shellquote.Join("curl", strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1")+"/v1/models")
 	switch {
 	case strings.Contains(check.Found, "(HTTP 401)"), strings.Contains(check.Found, "(HTTP 403)"):
-		check.Fix = "export OPENAI_API_KEY=KEY"
+		check.Fix = "export SERVER_KEY=KEY, and give --key-env SERVER_KEY, or key_env in the config file"
 	case strings.Contains(check.Found, "(HTTP "):
 		check.Fix = "read the server's log, and give --model a name that this lists: " + models
 	default:

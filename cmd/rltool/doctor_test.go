@@ -41,7 +41,7 @@ func TestDoctorNamesTheFix(t *testing.T) {
 	contains(t, rltool(t, exitFailed, "doctor --python ./absent").stdout, "fault    python", "leave --python out")
 	contains(t, rltool(t, exitFailed, "doctor --model dies-loading").stdout, "fault    python", "the scripted fault")
 	locked := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return http.StatusUnauthorized, "who?" })
-	contains(t, rltool(t, exitFailed, "doctor --server "+locked).stdout, "fault    server", "export OPENAI_API_KEY")
+	contains(t, rltool(t, exitFailed, "doctor --server "+locked).stdout, "fault    server", "--key-env SERVER_KEY")
 }
 
 func TestDoctorForecastsARunAndKeepsNothing(t *testing.T) {

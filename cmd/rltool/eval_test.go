@@ -110,12 +110,12 @@ func TestAnEvaluationThatStoppedGoesOnWhereItWas(t *testing.T) {
 func TestAKeyIsSentAndNeverStoredOrShown(t *testing.T) {
 	inProject(t)
 	const key = "sk-very-secret"
-	t.Setenv("OPENAI_API_KEY", key)
+	t.Setenv("SERVER_KEY", key)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "wrong key: "+r.Header.Get("Authorization"), http.StatusUnauthorized)
 	}))
 	defer server.Close()
-	out := rltool(t, exitFailed, "eval --data sevens.jsonl --model m --out e --server "+server.URL)
+	out := rltool(t, exitFailed, "eval --data sevens.jsonl --model m --out e --key-env SERVER_KEY --server "+server.URL)
 	if all := fmt.Sprint(out, filesOf(t, "e")); strings.Contains(all, key) || !strings.Contains(read("e/episodes.jsonl"), "Bearer [the key]") {
 		t.Errorf("got %s", all)
 	}

@@ -61,6 +61,19 @@ func printBenchmark(out io.Writer, r evalResult) {
 	}
 }
 
+// printCaveats goes with the score, where it is not lost among the progress.
+func printCaveats(out io.Writer, r evalResult) {
+	sets := r.Sets
+	if sets == nil {
+		sets = []evalResult{r}
+	}
+	for _, set := range sets {
+		if set.TrainedOn > 0 {
+			fmt.Fprintf(out, "The model was trained on %d of these problems of %s, so this is no held-out score.\n", set.TrainedOn, display.Plain(set.Data))
+		}
+	}
+}
+
 func printScore(out io.Writer, r evalResult) {
 	if r.OwnReward != nil {
 		defer fmt.Fprintf(out, "  own reward  %.3f, over the episodes that reported one\n", *r.OwnReward)
@@ -68,6 +81,7 @@ func printScore(out io.Writer, r evalResult) {
 	if r.Submission != "" {
 		defer fmt.Fprintf(out, "The submission is %s.\n", display.Plain(r.Submission))
 	}
+	defer printCaveats(out, r)
 	if r.Ungraded {
 		fmt.Fprintf(out, "%s on %s, which has no golds: %d episodes, %d errors\n", display.Plain(r.Model), display.Plain(r.Data), r.N, r.Errors)
 		return

@@ -31,7 +31,8 @@ func trustFlag(f *pflag.FlagSet, trust *bool) {
 }
 
 func serverFlags(f *pflag.FlagSet, o *trainer.Options) {
-	f.StringVar(&o.Server, "server", "", "the URLs of replicas, whose key is in $OPENAI_API_KEY; llama, vllm or sglang to start one; or, outside training, anthropic")
+	f.StringVar(&o.Server, "server", "", "the URLs of replicas; llama, vllm or sglang to start one; or, outside training, anthropic")
+	f.StringVar(&o.KeyEnv, "key-env", "", "the environment variable that holds the key of --server (default: none, but OpenAI and Anthropic get their own)")
 	f.StringVar(&o.ServerArgs, "server-args", "", "more flags for the server that rltool starts")
 	f.IntVar(&o.Concurrency, "concurrency", 0, "episodes in flight (default 32 on a chat server, else what fills the servers)")
 }
@@ -65,7 +66,8 @@ func rewardFlags(f *pflag.FlagSet, o *trainer.Options) {
 }
 
 func judgeFlags(f *pflag.FlagSet, o *trainer.Options) {
-	f.StringVar(&o.JudgeServer, "judge-server", "", "the URL of the judge's chat server, whose key is in $OPENAI_API_KEY; or anthropic")
+	f.StringVar(&o.JudgeServer, "judge-server", "", "the URL of the judge's chat server, or anthropic")
+	f.StringVar(&o.JudgeKeyEnv, "judge-key-env", "", "the environment variable that holds the key of --judge-server")
 	f.StringVar(&o.JudgeModel, "judge-model", "", "the judge's name on that server, or under models in --config (default: its only model)")
 	sectionFlag(f, "models", &o.Models)
 	f.StringVar(&o.Rubric, "rubric", "", "tells the judge what a good reply is")
@@ -83,7 +85,13 @@ func agentFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.IntVar(&o.ContextBudget, "context-budget", 0, "the tokens that a prompt may have; a longer conversation is selected from and summarised")
 	f.DurationVar(&o.ToolTimeout, "tool-timeout", o.ToolTimeout, "how long one call of a tool may take")
 	f.DurationVar(&o.AgentTimeout, "agent-timeout", o.AgentTimeout, "how long a program may go without calling the model or answering")
+	passEnvFlag(f, o)
+	f.BoolVar(&o.TrustRun, "trust-run", false, "use the programs, servers and variables that a run names, though you did not make it on this machine")
 	f.Uint64Var(&o.Seed, "seed", 0, "seeds sampling, and in training the order of problems and the adapter")
+}
+
+func passEnvFlag(f *pflag.FlagSet, o *trainer.Options) {
+	f.StringSliceVar(&o.PassEnv, "pass-env", nil, "environment variables with secrets that your agent, tools and rewards may have; they inherit no others")
 }
 
 func replyFlags(f *pflag.FlagSet, o *trainer.Options) {

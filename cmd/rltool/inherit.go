@@ -13,15 +13,6 @@ import (
 	"github.com/rltool/rltool/trainer"
 )
 
-func openRun(name string) (run.Dir, trainer.Options, error) {
-	info := struct{ Options trainer.Options }{trainer.Defaults()}
-	dir, err := run.Find(name)
-	if err == nil {
-		err = dir.ReadJSON(run.InfoFile, &info)
-	}
-	return dir, info.Options, err
-}
-
 func inherit[T any](f *pflag.FlagSet, flag string, option *T, trained T) {
 	if !f.Changed(flag) {
 		*option = trained
@@ -48,6 +39,7 @@ func inheritAgent(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options)
 	inherit(f, "commands", &o.Commands, trained.Commands)
 	inherit(f, "guards", &o.Guards, trained.Guards)
 	inherit(f, "models", &o.Models, trained.Models)
+	inherit(f, "pass-env", &o.PassEnv, trained.PassEnv)
 	if !program.Is(o.Agent) {
 		inherit(f, "shots", &o.Shots, trained.Shots)
 	}
@@ -82,29 +74,56 @@ func inheritInit(f *pflag.FlagSet, o *trainer.Options) error {
 		inherit(f, "model", &o.Model, adapter.Base)
 		return nil
 	}
-	_, trained, err := openRun(string(adapter.Run))
-	if inheritAgent(f, o, trained); err != nil || f.Changed("data") {
-		disinheritForBenchmark(f, o, trained)
+	stored, err := trainer.OpenRun(string(adapter.Run))
+	if err != nil {
 		return err
 	}
+	inheritAgent(f, o, stored.Options)
+	if f.Changed("data") {
+		disinheritForBenchmark(f, o, stored.Options)
+	} else {
+		inheritData(f, o, stored.Options)
+	}
+	return stored.CheckTrust(*o, f.Changed)
+}
+
+func inheritData(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options) {
 	o.Data = trained.Data
 	inherit(f, "split", &o.Split, trained.Split)
 	inherit(f, "eval-data", &o.EvalData, trained.EvalData)
 	inherit(f, "eval-split", &o.EvalSplit, trained.EvalSplit)
 	inherit(f, "eval-limit", &o.EvalLimit, trained.EvalLimit)
+	inheritReading(f, o, trained)
+}
+
+func inheritReading(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options) {
 	inherit(f, "map", &o.Map, trained.Map)
 	inherit(f, "encoding", &o.Encoding, trained.Encoding)
 	inherit(f, "decimal", &o.Decimal, trained.Decimal)
-	return nil
 }
 
 // overlay sets on stored the flags that were given. They are bound to o.
 func overlay(f *pflag.FlagSet, o, stored *trainer.Options) (err error) {
+	typed := *o
 	given := map[pflag.Value]string{}
-	f.Visit(func(flag *pflag.Flag) { given[flag.Value] = flag.Value.String() })
+	f.Visit(func(flag *pflag.Flag) {
+		if flag.Name != "pass-env" { // to set a list again would add to it
+			given[flag.Value] = flag.Value.String()
+		}
+	})
 	*o = *stored
 	for value, text := range given {
 		err = errors.Join(err, value.Set(text))
+	}
+	if f.Changed("pass-env") {
+		o.PassEnv = typed.PassEnv
+	}
+	// A key was named for one server, and does not follow the run to another.
+	if o.Server != stored.Server {
+		o.KeyEnv = typed.KeyEnv
+	}
+	if o.JudgeServer != stored.JudgeServer {
+		o.JudgeKeyEnv = typed.JudgeKeyEnv
 	}
 	*stored = *o
 	return err

@@ -17,8 +17,17 @@ func TestMain(m *testing.M) {
 	if os.Getenv("ACT_AS_RLTOOL") != "" {
 		main()
 	}
-	goleak.VerifyTestMain(m)
+	// The tests' runs are signed with a key of their own, and not the user's.
+	settings := testkit.Must(os.MkdirTemp("", "rltool-settings-"))
+	_ = os.Setenv("XDG_CONFIG_HOME", settings)
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
+		_ = os.RemoveAll(settings)
+		os.Exit(code)
+	}))
 }
+
+// heldOutSevens is how many of the 100 problems of sevens.jsonl are held out, by their content.
+const heldOutSevens = 18
 
 // inProject moves to a new folder, with sevens.jsonl: 100 problems whose gold is 7.
 func inProject(t *testing.T) {

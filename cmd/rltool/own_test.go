@@ -40,8 +40,9 @@ func TestDataShow(t *testing.T) {
 func TestTrainWarnsOfCheatsAndOverlapBeforeAModelLoads(t *testing.T) {
 	withScriptedWorker(t)
 	const train = "train --model learns --data sevens.jsonl --steps 1 "
-	early, _, _ := strings.Cut(rltool(t, 0, train+"--eval-data sevens.jsonl --reward accuracy,format:^$=2,format:Step=0.1").stderr, "Loading")
-	contains(t, early, "overlap: 100 of the 100", "an empty reply earns 2, and the gold 1", "may learn to pad")
+	write(t, "more.jsonl", read("sevens.jsonl")+`{"question": "New", "answer": "7"}`)
+	early, _, _ := strings.Cut(rltool(t, 0, train+"--eval-data more.jsonl --reward accuracy,format:^$=2,format:Step=0.1").stderr, "Loading")
+	contains(t, early, "overlap: 100 of the 101", "an empty reply earns 2, and the gold 1", "may learn to pad")
 	if out := rltool(t, 0, train); strings.Contains(out.stderr, "cheated") {
 		t.Errorf("the default reward got a warning:\n%s", out.stderr)
 	}
@@ -54,7 +55,7 @@ func TestProblemsNeedNoGoldUnderAUsersReward(t *testing.T) {
 	withScriptedWorker(t)
 	write(t, "open.jsonl", strings.ReplaceAll(read("sevens.jsonl"), `, "answer": "7"`, ""))
 	contains(t, rltool(t, exitUsage, "train --model learns --data open.jsonl").stderr, "needs no gold")
-	contains(t, rltool(t, 0, "train --model learns --data open.jsonl --steps 2 --reward format:7").stdout, "The reward improved on 20", "-> 1.000")
+	contains(t, rltool(t, 0, "train --model learns --data open.jsonl --steps 2 --reward format:7").stdout, "The reward improved on 18", "-> 1.000")
 	if out := rltool(t, 0, "curves").stdout; strings.Contains(out, "accuracy") || !strings.Contains(out, "format reward") {
 		t.Error(out)
 	}

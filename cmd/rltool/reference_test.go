@@ -33,7 +33,7 @@ func describeCommands(t *testing.T, page *strings.Builder, parent *cobra.Command
 		var rows, again []string
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
 			text := strings.NewReplacer("|", `\|`, "<", `\<`).Replace(f.Usage)
-			if !strings.Contains(" 0 0s false ", " "+f.DefValue+" ") && f.DefValue != "" {
+			if !strings.Contains(" 0 0s false [] ", " "+f.DefValue+" ") && f.DefValue != "" {
 				text += " (default `" + f.DefValue + "`)"
 			}
 			if row := fmt.Sprintf("| `--%s` | %s |\n", f.Name, text); explained[row] {

@@ -25,15 +25,20 @@ func rescoreCommand() *cobra.Command {
 	}
 	f := cmd.Flags()
 	rewardFlags(f, &o)
+	passEnvFlag(f, &o)
 	pythonFlag(f, &o.Python)
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
 	// A run from elsewhere may name any program as its reward, so only the command line says what runs.
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dir, trained, err := openRun(args[0])
+		stored, err := trainer.OpenRun(args[0])
 		if err != nil {
 			return err
 		}
+		if err := checkJudgeFlags(cmd, o); err != nil {
+			return err
+		}
+		dir, trained := stored.Dir, stored.Options
 		o.MaxTokens = trained.MaxTokens
 		result, err := trainer.Rescore(cmd.Context(), string(dir), o, cmd.ErrOrStderr())
 		if err != nil {

@@ -16,11 +16,11 @@ import (
 
 var timings = regexp.MustCompile(`"(\w*seconds|started)": ?[^,}\n]+`)
 
-// filesOf returns a folder's files by name, without timings, the log and hidden files.
+// filesOf returns a folder's files by name, without timings, the log, hidden files and the results that it has outgrown.
 func filesOf(t *testing.T, dir string) map[string]string {
 	files := map[string]string{}
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && name != "worker.log" && !strings.HasPrefix(entry.Name(), ".") {
+		if err == nil && !entry.IsDir() && name != "worker.log" && !strings.HasPrefix(name, "earlier/") && !strings.HasPrefix(entry.Name(), ".") {
 			files[name] = timings.ReplaceAllString(read(filepath.Join(dir, name)), "")
 		}
 		return err
@@ -77,6 +77,7 @@ func TestDamageCostsOnlyWhatWasDamaged(t *testing.T) {
 		withScriptedWorker(t)
 		want := unbroken(t, guessing+"--out r --steps 6")
 		rltool(t, 0, guessing+"--out r --steps 4")
+		write(t, "r/state.json", strings.Replace(read("r/state.json"), `"done"`, `"interrupted"`, 1))
 		damage()
 		contains(t, rltool(t, 0, "train --resume r --steps 6").stderr, notice)
 		sameFiles(t, filesOf(t, "r"), want)

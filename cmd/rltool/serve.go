@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -48,14 +47,6 @@ then run the whole agent, with its pattern, tools and guards.`,
 	agentFlags(f, &s.Options)
 	f.StringVar(&s.Data, "data", "", "the source of the examples of --shots (default: the run's, else gsm8k)")
 	configFlag(cmd)
-	readConfig := cmd.PreRunE
-	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
-		typed := slices.IndexFunc(flagsOfA2A, f.Changed) // a config file may hold them for other commands
-		if err := readConfig(cmd, args); err != nil || typed < 0 || *asAgent {
-			return err
-		}
-		return usage.Errorf("--%s is for the agent, which serve runs only with --a2a", flagsOfA2A[typed])
-	}
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		key := os.Getenv("RLTOOL_API_KEY")
@@ -69,7 +60,15 @@ then run the whole agent, with its pattern, tools and guards.`,
 			return usage.Errorf("the model %s is on another server; give --model a Hugging Face name or a folder", s.Model)
 		}
 		tools := s.Tools
-		if !*asAgent {
+		if *asAgent {
+			if err := s.checkExamplesFlag(cmd); err != nil {
+				return err
+			}
+		} else {
+			if err := refuseUnused(cmd, "is for the agent, which serve runs only with --a2a", flagsOfA2A...); err != nil {
+				return err
+			}
+			s.Models, s.PassEnv = nil, nil
 			s.Agent, s.Tools, s.Agents, s.Guards, s.Shots, s.ContextBudget, s.Data = "direct", "", nil, nil, 0, 0, ""
 		}
 		listener, err := listen(*host, *port)

@@ -87,7 +87,7 @@ func TestRunsAreListedWithTheirVerdicts(t *testing.T) {
 	defer testkit.Must(run.Dir("runs/busy").Lock())()
 	_ = os.Truncate("runs/torn/run.json", 9)
 	contains(t, strings.Join(strings.Fields(rltool(t, 0, "runs").stdout), " "),
-		"good done grpo sevens.jsonl 2 Improved: ", "-> 100.0% of 20", "killed interrupted grpo sevens.jsonl 1 none; continue", "busy running", "torn unreadable")
+		"good done grpo sevens.jsonl 2 Improved: ", "-> 100.0% of 18", "killed interrupted grpo sevens.jsonl 1 none; continue", "busy running", "torn unreadable")
 	contains(t, rltool(t, 0, "runs --json").stdout, `"after":1`)
 	contains(t, rltool(t, 0, "__complete export go").stdout, "good\n")
 	contains(t, rltool(t, 0, "__complete export --format", "").stdout, "ollama\n")

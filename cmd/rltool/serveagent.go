@@ -14,7 +14,10 @@ import (
 )
 
 // flagsOfA2A are those that serve takes only with --a2a.
-var flagsOfA2A = []string{"agent", "tools", "shots", "data", "max-turns", "context-budget", "tool-timeout", "agent-timeout", "seed"}
+var flagsOfA2A = []string{
+	"agent", "tools", "shots", "data", "max-turns", "context-budget", "tool-timeout", "agent-timeout", "seed",
+	"agents", "commands", "guards", "pass-env",
+}
 
 func describeAgent(tools []rollout.Tool) string {
 	var names []string

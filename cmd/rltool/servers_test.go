@@ -19,17 +19,17 @@ import (
 const throughServer = "train --data sevens.jsonl --out r --steps 3 --server "
 
 func TestTrainingThroughAnEngineLeavesNoAdapterOnIt(t *testing.T) {
-	t.Setenv("OPENAI_API_KEY", "secret")
+	t.Setenv("SERVER_KEY", "secret")
 	for _, line := range []string{testkit.VLLM, testkit.SGLang} {
 		withScriptedWorker(t)
 		engine := testkit.StartEngine(t, line+" --api-key secret", testkit.Guess)
-		result := decode(t, rltool(t, 0, throughServer+engine.URL+"/v1 --json").stdout)
+		result := decode(t, rltool(t, 0, throughServer+engine.URL+"/v1 --json --key-env SERVER_KEY").stdout)
 		if result["before"] == 1.0 || result["after"] != 1.0 || engine.Loaded() != nil {
 			t.Errorf("%s gave %v, and holds %v", line, result, engine.Loaded())
 		}
 		contains(t, read("r/run.json"), `"model": "guesses"`)
 		contains(t, read("r/adapter/adapter_model.safetensors"), `8000,1],"trained":[false,false`, "-0.5,-0.25]")
-		contains(t, rltool(t, 0, "doctor --data sevens.jsonl --server "+engine.URL).stdout, "forecast time")
+		contains(t, rltool(t, 0, "doctor --key-env SERVER_KEY --data sevens.jsonl --server "+engine.URL).stdout, "forecast time")
 	}
 }
 
@@ -54,19 +54,19 @@ func TestAnEngineThatRLToolStartsIsRestartedAndThenStopped(t *testing.T) {
 
 func TestAServerThatCannotTrainIsRefusedWithTheFlagsThatItNeeds(t *testing.T) {
 	withScriptedWorker(t)
-	t.Setenv("OPENAI_API_KEY", "secret")
+	t.Setenv("SERVER_KEY", "secret")
 	stranger := func(context.Context, doubles.Sample) doubles.Sampled {
 		return doubles.Sampled{IDs: []int{7000, 1}, Logprobs: []float64{-9, -9}}
 	}
 	for url, wanted := range map[string][]string{
 		testkit.StartEngine(t, "vllm serve guesses --enable-lora", testkit.Guess).URL:     {"VLLM_ALLOW_RUNTIME_LORA_UPDATING=1 vllm serve guesses --enable-lora"},
 		testkit.StartEngine(t, testkit.VLLM+" --max-lora-rank 8", testkit.Guess).URL:      {"--max-lora-rank 16"},
-		testkit.StartEngine(t, testkit.VLLM+" --api-key other", testkit.Guess).URL:        {"401"},
+		testkit.StartEngine(t, testkit.VLLM+" --api-key other", testkit.Guess).URL:        {"401", "--key-env"},
 		testkit.StartEngine(t, testkit.VLLM, stranger).URL:                                {"serves another model"},
 		testkit.StartEngine(t, "sglang serve --model-path guesses", testkit.Guess).URL:    {"--lora-target-modules all", "SGLANG_ADMIN_API_KEY"},
 		testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return 500, "" }): {"takes no token ids", "vllm serve", "sglang serve", "llama-server --models-preset"},
 	} {
-		contains(t, rltool(t, exitUsage, throughServer+url).stderr, append(wanted, "cannot train")...)
+		contains(t, rltool(t, exitUsage, throughServer+url+" --key-env SERVER_KEY").stderr, append(wanted, "cannot train")...)
 		if _, err := os.Stat("r"); err == nil {
 			t.Fatal("the refused run was left behind")
 		}

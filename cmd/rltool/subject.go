@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/assembly"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/fleet"
@@ -26,9 +25,9 @@ type subject struct {
 	trainer.Options
 	flags *pflag.FlagSet
 
-	// run is empty unless the subject is one, and trained holds its options.
+	// run is empty and trained is nil unless the subject is a run.
 	run     run.Dir
-	trained trainer.Options
+	trained *trainer.StoredRun
 	// revision is that of the run's model, and dataSystem the system prompt that its data had.
 	revision, dataSystem string
 	setting              trainer.Setting
@@ -37,6 +36,8 @@ type subject struct {
 	worker  *worker.Worker
 	fleet   *fleet.Fleet
 	version int
+	// adapter is the folder that is served, if any.
+	adapter string
 }
 
 func newSubject(f *pflag.FlagSet) *subject {
@@ -61,23 +62,26 @@ func (s *subject) choose(name string) (err error) {
 	if s.overChat() {
 		return usage.Errorf("a run and a chat server both say which model to use; give one, or --server llama, vllm or sglang")
 	}
-	if s.run, s.trained, err = openRun(name); err != nil {
+	if s.trained, err = trainer.OpenRun(name); err != nil {
 		return err
 	}
-	inheritAgent(s.flags, &s.Options, s.trained)
-	var info struct {
-		Revision   string `json:"model_revision"`
-		DataSystem string `json:"data_system"`
-		Examples   []dataset.Problem
+	s.run, s.dataSystem = s.trained.Dir, s.trained.DataSystem
+	inheritAgent(s.flags, &s.Options, s.trained.Options)
+	if len(s.trained.Examples) == s.Shots {
+		s.setting.Examples = s.trained.Examples
 	}
-	err = s.run.ReadJSON(run.InfoFile, &info)
-	if len(info.Examples) == s.Shots {
-		s.setting.Examples = info.Examples
+	if s.Model == s.trained.Options.Model {
+		s.revision = s.trained.ModelRevision
 	}
-	if s.dataSystem = info.DataSystem; s.Model == s.trained.Model {
-		s.revision = info.Revision
+	return nil
+}
+
+// history returns what the subject has been trained on. A model's folder may be that of a run too.
+func (s *subject) history() (trainer.History, error) {
+	if s.overChat() {
+		return trainer.History{}, nil
 	}
-	return err
+	return trainer.HistoryOf(string(s.run), s.Model)
 }
 
 func (s *subject) name() string {
@@ -97,6 +101,12 @@ func (s *subject) use(ctx context.Context, show *display.Display, do func(contex
 	defer show.Clear()
 	if s.Concurrency < 0 || s.Concurrency == 0 && s.flags.Changed("concurrency") {
 		return usage.Errorf("--concurrency must be 1 or more")
+	}
+	if s.trained != nil {
+		if err := s.trained.CheckTrust(s.Options, s.flags.Changed); err != nil {
+			return err
+		}
+		s.setting.Private = append(s.setting.Private, s.trained.Options.DataPaths()...)
 	}
 	if err := s.findExamples(ctx); err != nil {
 		return err
@@ -129,11 +139,16 @@ func (s *subject) findExamples(ctx context.Context) error {
 		return nil
 	}
 	o := s.Options
-	if o.Split, o.NoEval = "", true; s.run != "" && !s.flags.Changed("data") {
-		o = s.trained
+	o.Split, o.NoEval = "", true
+	if s.run != "" && !s.flags.Changed("data") {
+		o = s.trained.Options
 	}
 	o.Shots, o.Limit = s.Shots, 0
-	data, err := o.Load(ctx, true)
+	past, err := s.history()
+	if err != nil {
+		return err
+	}
+	data, err := o.Load(ctx, true, past)
 	if err == nil {
 		s.setting.Examples, _, err = o.Examples(data.Train)
 	}
@@ -146,12 +161,11 @@ func (s *subject) load(ctx context.Context, show *display.Display, do func(conte
 	if err := cmp.Or(s.workerConfig().Check(), servers.Check()); err != nil {
 		return err
 	}
-	adapter := ""
 	if s.run != "" {
-		if adapter, s.version, err = s.run.Adapter(); err != nil {
+		if s.adapter, s.version, err = s.run.Adapter(); err != nil {
 			return err
 		}
-		if show.Printf("Using the run %s", s.run); adapter == "" {
+		if show.Printf("Using the run %s", s.run); s.adapter == "" {
 			show.Notice("It made no update, so this is its base model.")
 		}
 	}
@@ -160,10 +174,10 @@ func (s *subject) load(ctx context.Context, show *display.Display, do func(conte
 	}
 	defer s.worker.Stop()
 	if s.worker.NoticeTools(show, s.Tools); servers.Proves {
-		if s.run != "" && s.trained.LoRARank == 0 {
-			return usage.Errorf("the run trained all weights, so give --model %s in its place", adapter)
+		if s.run != "" && s.trained.Options.LoRARank == 0 {
+			return usage.Errorf("the run trained all weights, so give --model %s in its place", s.adapter)
 		}
-		if servers.Rank, err = s.worker.StartScorer(ctx, adapter); err != nil {
+		if servers.Rank, err = s.worker.StartScorer(ctx, s.adapter); err != nil {
 			return err
 		}
 		if servers.Folder, err = os.MkdirTemp("", "rltool-"); err != nil {
@@ -175,7 +189,7 @@ func (s *subject) load(ctx context.Context, show *display.Display, do func(conte
 		return s.worker.Explain(ctx, err)
 	}
 	defer s.fleet.Close()
-	if err = s.fleet.Serve(ctx, adapter, s.version); err == nil {
+	if err = s.fleet.Serve(ctx, s.adapter, s.version); err == nil {
 		err = do(ctx)
 	}
 	return s.worker.Explain(ctx, err)
@@ -190,11 +204,11 @@ func (s *subject) workerConfig() worker.Config {
 
 // connect returns the model behind a chat API. It takes a server's only one, unless --model names one.
 func (s *subject) connect(ctx context.Context) (*models.Chain, error) {
-	name := ""
+	choice := models.Choice{Server: s.Server, KeyEnv: s.KeyEnv, KeyFlag: "--key-env"}
 	if s.flags.Changed("model") {
-		name = s.Model
+		choice.Model = s.Model
 	}
-	chain, err := s.Models.Open(ctx, s.Server, name, models.Patience{RetryFor: 10 * time.Second, Timeout: s.Timeout}, true)
+	chain, err := s.Models.Open(ctx, choice, models.Patience{RetryFor: 10 * time.Second, Timeout: s.Timeout}, true)
 	if err == nil {
 		s.Model = chain.Name
 	}

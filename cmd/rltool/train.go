@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -36,14 +35,20 @@ func trainCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		var job *trainer.Job
 		if *resume != "" {
-			job, err = trainer.Resume(cmd.Context(), *resume, func(stored *trainer.Options) error { return overlay(f, &o, stored) }, cmd.ErrOrStderr())
-		} else if err = completeOptions(f, &o); err == nil {
+			job, err = trainer.Resume(cmd.Context(), *resume, func(stored *trainer.Options) error {
+				if err := overlay(f, &o, stored); err != nil {
+					return err
+				}
+				return checkTrainFlags(cmd, o)
+			}, cmd.ErrOrStderr())
+		} else if err = completeOptions(cmd, &o); err == nil {
 			takeServedModel(cmd.Context(), f, &o)
 			job, err = trainer.Prepare(cmd.Context(), o, cmd.ErrOrStderr())
 		}
 		if err != nil {
 			return err
 		}
+		noteUnusedInJob(cmd, job)
 		result, err := job.Run(cmd.Context())
 		if err != nil {
 			return err
@@ -105,15 +110,21 @@ func trainFlags(f *pflag.FlagSet, o *trainer.Options) {
 // takeServedModel makes the model of a --server the one to train, unless another is named. The run reports a server's faults.
 func takeServedModel(ctx context.Context, f *pflag.FlagSet, o *trainer.Options) {
 	if o.Server != "" && !f.Changed("model") && o.Init == "" {
-		if served, err := fleet.Examine(ctx, o.Server, os.Getenv("OPENAI_API_KEY")); err == nil {
+		if served, err := fleet.Examine(ctx, o.Server, o.KeyEnv); err == nil {
 			o.Model = cmp.Or(served, o.Model)
 		}
 	}
 }
 
-func completeOptions(f *pflag.FlagSet, o *trainer.Options) error {
-	if err := refuseZeros(f, "batch", "lr", "updates", "sft-steps", "sft-batch", "sft-lr", "validate-every", "concurrency", "nproc", "lora-alpha"); err != nil || o.Init == "" {
+func completeOptions(cmd *cobra.Command, o *trainer.Options) error {
+	f := cmd.Flags()
+	if err := refuseZeros(f, "batch", "lr", "updates", "sft-steps", "sft-batch", "sft-lr", "validate-every", "concurrency", "nproc", "lora-alpha"); err != nil {
 		return err
 	}
-	return inheritInit(f, o)
+	if o.Init != "" {
+		if err := inheritInit(f, o); err != nil {
+			return err
+		}
+	}
+	return checkTrainFlags(cmd, *o)
 }

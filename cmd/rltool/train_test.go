@@ -17,7 +17,7 @@ func TestTrainThenEvalAndCurvesNeedNoArguments(t *testing.T) {
 	withScriptedWorker(t)
 	out := rltool(t, 0, "train --algo grpo --gen 4 --model learns --data sevens.jsonl --steps 3")
 	contains(t, out.stderr, "accuracy  reward  r:length  r:step", "left", "3/3", "no fast bf16")
-	contains(t, out.stdout, "The model improved on 20 held-out problems", "-> 100.0%", "95% interval", "0 broken, p = ")
+	contains(t, out.stdout, "The model improved on 18 held-out problems", "-> 100.0%", "95% interval", "0 broken, p = ")
 
 	dir := testkit.Must(filepath.Glob("runs/*"))[0]
 	has(t, decode(t, read(dir+"/state.json")), map[string]any{"status": "done", "step": 3, "policy_version": 1})
@@ -27,7 +27,7 @@ func TestTrainThenEvalAndCurvesNeedNoArguments(t *testing.T) {
 		t.Errorf("stored %d episodes of a step, want 32", len(episodes))
 	}
 
-	has(t, decode(t, rltool(t, 0, "eval --json").stdout), map[string]any{"n": 20, "accuracy": 1, "model": dir})
+	has(t, decode(t, rltool(t, 0, "eval --json").stdout), map[string]any{"n": heldOutSevens, "accuracy": 1, "model": dir})
 	contains(t, rltool(t, 0, "ask Anything?").stdout, "user       Anything?", "assistant  #### 7")
 	contains(t, rltool(t, 0, "curves").stdout, "accuracy: ", "-> 1.00", "total reward", "length reward", "step reward")
 	rltool(t, 0, "curves --out plots/a.png", filepath.Base(dir), dir)

@@ -44,6 +44,7 @@ checkpoints go back to the run's folder. With --nodes, start it on every node, a
 			return err
 		}
 		if host.Show = display.New(cmd.ErrOrStderr()); host.Ranks.Node > 0 {
+			noteUnused(cmd, "is for node 0, which alone listens", "host", "port", "trust-remote-code")
 			return host.Follow(cmd.Context())
 		}
 		if host.Token = os.Getenv(worker.TokenVariable); len(host.Token) < shortestToken {

@@ -11,8 +11,8 @@ model=Qwen/Qwen3-8B
 run=runs/cluster
 mapfile -t nodes < <(scontrol show hostnames "$SLURM_JOB_NODELIST")
 RLTOOL_WORKER_TOKEN=$(openssl rand -hex 24)
-OPENAI_API_KEY=$(openssl rand -hex 24)
-export RLTOOL_WORKER_TOKEN OPENAI_API_KEY VLLM_API_KEY=$OPENAI_API_KEY VLLM_ALLOW_RUNTIME_LORA_UPDATING=1
+VLLM_API_KEY=$(openssl rand -hex 24)
+export RLTOOL_WORKER_TOKEN VLLM_API_KEY VLLM_ALLOW_RUNTIME_LORA_UPDATING=1
 
 on() { srun --nodes=1 --ntasks=1 --overlap --nodelist="$1" "${@:2}" & }
 await() { for _ in $(seq 360); do curl -s -o /dev/null "$1" && return; sleep 5; done; return 1; }
@@ -28,7 +28,7 @@ done
 learner=http://${nodes[0]}:8100
 for url in "${servers[@]}" "$learner"; do await "$url/health"; done
 
-place=(--learner "$learner" --server "$(IFS=,; echo "${servers[*]}")")
+place=(--learner "$learner" --server "$(IFS=,; echo "${servers[*]}")" --key-env VLLM_API_KEY)
 if [ -e "$run/run.json" ]; then
   rltool train --resume "$run" "${place[@]}"
 else

@@ -93,7 +93,7 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 	options := agent.Options{
 		MaxTurns: o.MaxTurns, ToolTimeout: o.ToolTimeout, Untimed: box.Untimed, Screen: guards.Screen, Specs: o.Agents, Outside: outside, Answer: answerIn,
 		Program: func(name string) (rollout.Agent, error) {
-			p, err := program.Open(name, program.Options{MaxTurns: o.MaxTurns, Timeout: o.AgentTimeout, Screen: guards.Screen})
+			p, err := program.Open(name, program.Options{MaxTurns: o.MaxTurns, Timeout: o.AgentTimeout, Screen: guards.Screen, Secrets: o.Setting.Secrets})
 			if programs++; err == nil {
 				a.closers = append(a.closers, p.Close)
 			}
@@ -152,7 +152,7 @@ func (a *Agent) outsideModels(ctx context.Context, o Options) func(string) (roll
 			return nil, usage.Unknown("model under models in --config", name, slices.Sorted(maps.Keys(o.Models))...)
 		}
 		if opened[name] == nil {
-			chain, err := o.Models.Open(ctx, "", name, models.Patience{RetryFor: 30 * time.Second, Timeout: o.Timeout}, o.FallsBack)
+			chain, err := o.Models.Open(ctx, models.Choice{Model: name}, models.Patience{RetryFor: 30 * time.Second, Timeout: o.Timeout}, o.FallsBack)
 			if err != nil {
 				return nil, err
 			}

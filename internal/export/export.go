@@ -115,9 +115,12 @@ func open(dir run.Dir) (*source, error) {
 	if s.adapter = adapter.Folder; err != nil {
 		return nil, err
 	}
-	if err := dir.ReadJSON(run.InfoFile, s); err != nil {
+	stored, err := trainer.OpenRun(string(dir))
+	if err != nil {
 		return nil, err
 	}
+	s.Options, s.ModelRevision = stored.Options, stored.ModelRevision
+	s.DataSystem, s.DataTools, s.AgentTools = stored.DataSystem, stored.DataTools, stored.AgentTools
 	if calculator, _ := tool.Parse(s.Options.Tools); s.AgentTools == "" { // a run that did not store its tools had no other
 		s.AgentTools = demo.Offers(calculator)
 	}

@@ -90,8 +90,8 @@ func describe(ctx context.Context, client *server.Client, w *worker.Worker) (d d
 }
 
 // Examine returns the base model of the first of some URLs, if it tells, and an error if it is of no kind that can train.
-func Examine(ctx context.Context, urls, key string) (model string, err error) {
-	client, err := Config{}.connect(append(models.URLs(urls), "")[0], key)
+func Examine(ctx context.Context, urls, keyEnv string) (model string, err error) {
+	client, err := Config{KeyEnv: keyEnv}.connectTo(append(models.URLs(urls), "")[0])
 	if err != nil {
 		return "", err
 	}

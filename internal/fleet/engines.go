@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	"github.com/rltool/rltool/internal/python"
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/rollout/server"
 )
 
@@ -51,7 +51,7 @@ var engines = map[string]engine{
 	string(server.SGLang): {
 		program: "sglang", install: "install it in an environment of its own, with: uv tool install sglang",
 		training: func(f *Fleet) (env, args []string) {
-			return []string{"SGLANG_ADMIN_API_KEY=$OPENAI_API_KEY"}, words("serve", "--model-path", f.worker.Model, "--enable-lora", "--max-lora-rank", f.config.Rank,
+			return []string{"SGLANG_ADMIN_API_KEY=$SERVER_KEY"}, words("serve", "--model-path", f.worker.Model, "--enable-lora", "--max-lora-rank", f.config.Rank,
 				"--lora-target-modules", "all", "--max-loras-per-batch", f.config.versions())
 		},
 		tuning: func(f *Fleet, key string, sharesGPU bool) (env, args []string) {
@@ -138,7 +138,7 @@ func (f *Fleet) enlistOwn(ctx context.Context, e engine) error {
 		}
 		r.launch = func() *exec.Cmd {
 			cmd := exec.Command(e.program, slices.Concat(args, ownArgs, more, words("--host", "127.0.0.1", "--port", port))...)
-			if cmd.Env = slices.Concat(os.Environ(), env, ownEnv); f.config.Server == string(server.Llama) {
+			if cmd.Env = slices.Concat(secret.ForDownloads.Environ(), env, ownEnv); f.config.Server == string(server.Llama) {
 				cmd.Dir = f.scratch
 			}
 			return cmd

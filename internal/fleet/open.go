@@ -18,6 +18,7 @@ import (
 
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/models"
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/internal/worker"
 )
@@ -26,6 +27,8 @@ import (
 type Config struct {
 	// Server is empty for the worker's own, the name of an engine to start, or URLs with commas between them.
 	Server string
+	// KeyEnv names the variable that holds the key of those URLs.
+	KeyEnv string
 	// Args are more flags for an engine, quoted as in a shell.
 	Args string
 	// Rank is the adapter's, and MaxTokens the longest reply.
@@ -65,6 +68,9 @@ func (c Config) Check() error {
 	for _, url := range models.URLs(c.Server) {
 		if _, err := c.connect(url, ""); err != nil {
 			return usage.Errorf("%w, nor one of llama, vllm and sglang", err)
+		}
+		if _, err := secret.Key("openai", url, c.KeyEnv); err != nil {
+			return err
 		}
 	}
 	if c.Server != "" && len(models.URLs(c.Server)) == 0 {
@@ -107,7 +113,7 @@ func (f *Fleet) enlist(ctx context.Context) (err error) {
 	}
 	for _, url := range models.URLs(f.config.Server) {
 		r := &replica{name: url}
-		if r.client, err = f.config.connect(url, os.Getenv("OPENAI_API_KEY")); err != nil {
+		if r.client, err = f.config.connectTo(url); err != nil {
 			return err
 		}
 		f.replicas = append(f.replicas, r)

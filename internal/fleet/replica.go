@@ -10,7 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rltool/rltool/internal/models"
 	"github.com/rltool/rltool/internal/python"
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout/server"
 )
@@ -41,7 +43,16 @@ type member struct {
 
 // A failing call is soon given up, since another replica can take it, or else the fleet waits for this one.
 func (c Config) connect(url, key string) (*server.Client, error) {
-	return server.New(server.Config{URL: url, APIKey: key, RetryFor: time.Second, Timeout: c.Timeout})
+	return server.New(server.Config{URL: url, APIKey: key, KeyAdvice: models.KeyAdvice("--key-env"), RetryFor: time.Second, Timeout: c.Timeout})
+}
+
+// connectTo reaches a server that the user has started.
+func (c Config) connectTo(url string) (*server.Client, error) {
+	key, err := secret.Key("openai", url, c.KeyEnv)
+	if err != nil {
+		return nil, err
+	}
+	return c.connect(url, key)
 }
 
 // patient bounds a load. The worker has a deadline of its own, which goes by progress.
@@ -135,6 +146,8 @@ func (f *Fleet) refusal(m *member, err error) error {
 	switch {
 	case statusOf(err) == 0 && !usage.Is(err):
 		return fmt.Errorf("%s: %w", m.name, err)
+	case statusOf(err) == http.StatusUnauthorized && m.process == nil:
+		return usage.Errorf("%s cannot train: %w", m.name, err)
 	case m.process != nil:
 		return usage.Errorf("%w", m.process.Failure(fmt.Sprintf("cannot train: %v", err)))
 	}

@@ -17,7 +17,7 @@ func (echo) Sample(context.Context, rollout.Call) (rollout.Turn, error) {
 
 func TestCallsAreSpacedByTheRateLimitAndCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // on a clock of its own
-		chain, err := Catalog{"slow": {Server: "http://127.0.0.1:1", Model: "m", RequestsPerMinute: 6}}.Open(t.Context(), "", "slow", Patience{}, true)
+		chain, err := Catalog{"slow": {Server: "http://127.0.0.1:1", Model: "m", RequestsPerMinute: 6}}.Open(t.Context(), Choice{Model: "slow"}, Patience{}, true)
 		if err != nil {
 			t.Fatal(err)
 		}

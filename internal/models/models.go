@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout/server"
 )
@@ -46,6 +47,12 @@ func (c Catalog) Check() error {
 			return usage.Unknown("api", spec.API, "openai", anthropic)
 		case !(spec.RequestsPerMinute >= 0):
 			return usage.Errorf("the model %s needs a requests_per_minute above 0, or none", name)
+		case spec.KeyEnv != "" && secret.CheckName(spec.KeyEnv) != nil:
+			return usage.Errorf("key_env of the model %s: %w", name, secret.CheckName(spec.KeyEnv))
+		}
+		// Even that of a model which is never asked is stored with a run.
+		if strings.ContainsAny(c[name].Server, "@?") {
+			return usage.Errorf("the server of the model %s is stored and shown, so it may hold no password or query; use key_env", name)
 		}
 		for _, other := range c[name].Fallback {
 			if _, known := c[other]; !known {
@@ -62,16 +69,27 @@ func (c Catalog) Has(server, name string) bool { return server != "" || c[name].
 // Patience is how long a failing call is tried again, and how long one try may take.
 type Patience struct{ RetryFor, Timeout time.Duration }
 
-// Open returns the named model of a server, or with no server that of the catalog.
-// Only with fallsBack does another model ever answer in its place.
-func (c Catalog) Open(ctx context.Context, server, name string, patience Patience, fallsBack bool) (*Chain, error) {
-	specs := []Spec{{Server: server, Model: name}}
-	if server == "" {
-		names := []string{name}
-		for i := 0; i < len(names) && fallsBack; i++ {
-			names = append(names, slices.DeleteFunc(slices.Clone(c[names[i]].Fallback), func(n string) bool { return slices.Contains(names, n) })...)
+// A Choice is the flags that name a model: a server's, or with no server one of the catalog.
+type Choice struct {
+	Server, Model string
+	// KeyEnv names the variable with the server's key, and KeyFlag is the flag that sets it.
+	KeyEnv, KeyFlag string
+}
+
+// KeyAdvice says how to give a server its key by a flag or a field.
+func KeyAdvice(by string) string {
+	return "to give this server its key, put that in an environment variable, and name the variable with " + by
+}
+
+// Open returns the chosen model. Only with fallsBack does another model ever answer in its place.
+func (c Catalog) Open(ctx context.Context, choice Choice, patience Patience, fallsBack bool) (*Chain, error) {
+	names, specs := []string{choice.Model}, []Spec{{Server: choice.Server, Model: choice.Model, KeyEnv: choice.KeyEnv}}
+	keyAdvice := KeyAdvice(choice.KeyFlag)
+	if choice.Server == "" {
+		if fallsBack {
+			names = c.withFallbacks(choice.Model)
 		}
-		specs = nil
+		specs, keyAdvice = nil, KeyAdvice("the model's key_env in the config file")
 		for _, name := range names {
 			specs = append(specs, c[name])
 		}
@@ -79,7 +97,7 @@ func (c Catalog) Open(ctx context.Context, server, name string, patience Patienc
 	// A model that cannot be reached is passed over, as it would be later. Wrong settings are not.
 	chain, failures := &Chain{}, error(nil)
 	for _, spec := range specs {
-		replicas, err := spec.connect(ctx, patience)
+		replicas, err := spec.connect(ctx, patience, keyAdvice)
 		if failures = errors.Join(failures, err); replicas != nil {
 			chain.models = append(chain.models, replicas)
 		}
@@ -88,7 +106,7 @@ func (c Catalog) Open(ctx context.Context, server, name string, patience Patienc
 		chain.Close()
 		return nil, failures
 	}
-	chain.Name = cmp.Or(name, chain.models[0][0].model)
+	chain.Name = cmp.Or(choice.Model, chain.models[0][0].model)
 	return chain, nil
 }
 
@@ -97,15 +115,13 @@ func URLs(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
-func (s Spec) connect(ctx context.Context, patience Patience) (replicas []*link, err error) {
+func (s Spec) connect(ctx context.Context, patience Patience, keyAdvice string) (replicas []*link, err error) {
 	official := s.Server == anthropic
 	if official {
 		s.API, s.Server = anthropic, cmp.Or(os.Getenv("ANTHROPIC_BASE_URL"), "https://api.anthropic.com")
+		s.KeyEnv = cmp.Or(s.KeyEnv, "ANTHROPIC_API_KEY")
 	}
-	variable := cmp.Or(s.KeyEnv, strings.ToUpper(cmp.Or(s.API, "openai"))+"_API_KEY")
 	switch {
-	case os.Getenv(variable) == "" && (official || s.KeyEnv != ""):
-		return nil, usage.Errorf("the key of %s is read from $%s, which is not set", s.Server, variable)
 	case s.API == anthropic && s.Model == "":
 		return nil, usage.Errorf("Anthropic's API has many models, so name one")
 	case len(URLs(s.Server)) == 0:
@@ -113,7 +129,11 @@ func (s Spec) connect(ctx context.Context, patience Patience) (replicas []*link,
 	}
 	limit := rate.NewLimiter(cmp.Or(rate.Limit(s.RequestsPerMinute/60), rate.Inf), 1)
 	for _, url := range URLs(s.Server) {
-		client, err := server.New(server.Config{URL: url, APIKey: os.Getenv(variable), RetryFor: patience.RetryFor, Timeout: patience.Timeout})
+		key, err := secret.Key(cmp.Or(s.API, "openai"), url, s.KeyEnv)
+		if err != nil {
+			return nil, err
+		}
+		client, err := server.New(server.Config{URL: url, APIKey: key, KeyAdvice: keyAdvice, RetryFor: patience.RetryFor, Timeout: patience.Timeout})
 		if err != nil {
 			return nil, err
 		}
@@ -134,4 +154,20 @@ func (s Spec) connect(ctx context.Context, patience Patience) (replicas []*link,
 		return nil, err
 	}
 	return replicas, nil
+}
+
+// Answering returns the server and the model of a name and of its fallbacks, in the order in which they are asked.
+func (c Catalog) Answering(name string) (models [][2]string) {
+	for _, name := range c.withFallbacks(name) {
+		models = append(models, [2]string{c[name].Server, c[name].Model})
+	}
+	return models
+}
+
+func (c Catalog) withFallbacks(name string) []string {
+	names := []string{name}
+	for i := 0; i < len(names); i++ {
+		names = append(names, slices.DeleteFunc(slices.Clone(c[names[i]].Fallback), func(n string) bool { return slices.Contains(names, n) })...)
+	}
+	return names
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/internal/loopback"
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/serve"
 	"github.com/rltool/rltool/rollout"
 )
@@ -29,6 +30,8 @@ type Options struct {
 	Timeout  time.Duration
 	// Screen sees each tool call before the program does, and may change or refuse it.
 	Screen func(context.Context, rollout.ToolCall) (rollout.ToolCall, error)
+	// Secrets says which variables it inherits.
+	Secrets secret.Filter
 }
 
 // A gateway serves OpenAI's chat API. A request's key says which episode it belongs to.

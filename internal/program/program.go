@@ -51,7 +51,7 @@ func Open(name string, options Options) (Agent, error) {
 func (g *gateway) command(words []string, key string) *exec.Cmd {
 	cmd := exec.Command(words[0], words[1:]...)
 	direct := strings.Trim(os.Getenv("NO_PROXY")+","+os.Getenv("no_proxy"), ",") + ",127.0.0.1"
-	cmd.Env = append(os.Environ(), "OPENAI_BASE_URL="+g.url, "OPENAI_API_BASE="+g.url, "OPENAI_API_KEY="+key,
+	cmd.Env = append(g.Secrets.Environ(), "OPENAI_BASE_URL="+g.url, "OPENAI_API_BASE="+g.url, "OPENAI_API_KEY="+key,
 		"NO_PROXY="+strings.Trim(direct, ","), "no_proxy="+strings.Trim(direct, ","), "PYTHONUTF8=1", "PYTHONUNBUFFERED=1")
 	return cmd
 }

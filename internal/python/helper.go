@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"sync"
 	"time"
+
+	"github.com/rltool/rltool/internal/secret"
 )
 
 // A Python helper may import large libraries or load a model before it is ready.
@@ -29,13 +31,13 @@ type Helper struct {
 }
 
 // ModuleHelper returns a helper that runs a module of the embedded package. named and status are those of [Find].
-func ModuleHelper(name, named string, status func(string), module string, args ...string) *Helper {
+func ModuleHelper(name, named string, status func(string), secrets secret.Filter, module string, args ...string) *Helper {
 	return &Helper{Name: name, Greets: true, Command: func(ctx context.Context) (*exec.Cmd, error) {
 		interpreter, err := Find(ctx, named, status)
 		if err != nil {
 			return nil, err
 		}
-		return Module(ctx, interpreter, module, args...)
+		return ModuleWith(ctx, secrets, interpreter, module, args...)
 	}}
 }
 

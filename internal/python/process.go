@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/usage"
 )
 
@@ -24,15 +25,20 @@ var allocator = []string{
 	"glibc.malloc.tcache_count=0", "glibc.malloc.mxfast=0",
 }
 
-// Module returns the command that runs a module of the embedded package.
+// Module returns the command that runs a module of the embedded package, with only the secrets that a download needs.
 func Module(ctx context.Context, interpreter, module string, args ...string) (*exec.Cmd, error) {
+	return ModuleWith(ctx, secret.ForDownloads, interpreter, module, args...)
+}
+
+// ModuleWith is Module for one that is to have other secrets, or none.
+func ModuleWith(ctx context.Context, secrets secret.Filter, interpreter, module string, args ...string) (*exec.Cmd, error) {
 	dir, err := unpack(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// -P keeps the user's folder off the import path, where a random.py would shadow the library's.
 	cmd := exec.Command(interpreter, append([]string{"-P", "-m", module}, args...)...)
-	cmd.Env = append([]string{"HF_HUB_DISABLE_TELEMETRY=1", "GLIBC_TUNABLES=" + strings.Join(allocator, ":")}, os.Environ()...)
+	cmd.Env = append([]string{"HF_HUB_DISABLE_TELEMETRY=1", "GLIBC_TUNABLES=" + strings.Join(allocator, ":")}, secrets.Environ()...)
 	if own := os.Getenv("PYTHONPATH"); own != "" {
 		dir += string(filepath.ListSeparator) + own
 	}

@@ -25,6 +25,15 @@ func Words(line string) ([]string, error) {
 	return words, nil
 }
 
+// Split is Words without its checks. A line that cannot be split is one word.
+func Split(line string) []string {
+	words, err := shellquote.Split(line)
+	if err != nil || len(words) == 0 {
+		return []string{line}
+	}
+	return words
+}
+
 const mostOutput = 1 << 20
 
 // Run gives a child its input, and returns its output once it has ended well. Nothing of its process group outlives the call.

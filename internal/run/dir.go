@@ -26,6 +26,9 @@ const (
 	MetricsFile = "metrics.jsonl"
 	ResultFile  = "result.json"
 	LogFile     = "worker.log"
+	SeenFile    = "seen.jsonl"
+	// EvalFile is what an evaluation's folder has in InfoFile's place.
+	EvalFile    = "eval.json"
 	EpisodesDir = "episodes"
 	InitDir     = "init"
 	SFTDir      = "sft"
@@ -74,6 +77,53 @@ func Create(path string) (Dir, error) {
 		return "", usage.Errorf("--out must name a folder that can be written: %w", err)
 	}
 	return Dir(path), nil
+}
+
+// AbsentFolders returns those that creating the path would make, the deepest first.
+func AbsentFolders(path string) []string {
+	if _, err := os.Lstat(path); err == nil || path == filepath.Dir(path) {
+		return nil
+	}
+	return append([]string{path}, AbsentFolders(filepath.Dir(path))...)
+}
+
+// RemoveIfEmpty removes folders in order, but none that holds anything.
+func RemoveIfEmpty(folders []string) {
+	for _, folder := range folders {
+		_ = os.Remove(folder)
+	}
+}
+
+// Abandon removes what a run wrote before its first step, and nothing else.
+func (d Dir) Abandon() (err error) {
+	for _, name := range []string{StateFile, SeenFile, LogFile, InitDir, "tensorboard", "wandb", InfoFile, lockFile} {
+		err = errors.Join(err, os.RemoveAll(d.Path(name)))
+	}
+	return err
+}
+
+// HoldsResults reports whether the folder is a run's or an evaluation's.
+func (d Dir) HoldsResults() bool { return d.has(InfoFile) || d.has(EvalFile) }
+
+func (d Dir) has(name string) bool {
+	_, err := os.Stat(d.Path(name))
+	return err == nil
+}
+
+// Owner returns the run that a folder is, or is a checkpoint or an adapter of.
+func Owner(folder string) (Dir, bool) {
+	path, err := filepath.EvalSymlinks(folder)
+	if err != nil {
+		return "", false
+	}
+	// The deepest is earlier/STEP/adapter.
+	for range 4 {
+		if Dir(path).has(InfoFile) && filepath.Base(filepath.Dir(path)) != earlierDir {
+			return Dir(path), true
+		}
+		path = filepath.Join(path, "..")
+	}
+	return "", false
 }
 
 // Find opens a run by its path, or by its name under runs/.

@@ -16,7 +16,7 @@ import (
 func (d Dir) LastGood() (state State, notice string, err error) {
 	damaged := StateFile
 	switch err := d.ReadJSON(StateFile, &state); {
-	case errors.Is(err, fs.ErrNotExist) && d.matching(checkpointsDir+"/*") == nil:
+	case errors.Is(err, fs.ErrNotExist) && d.matching(checkpointsDir+"/*") == nil && !d.has(adapterDir):
 		return State{Status: Running}, "", nil
 	case err == nil:
 		if damaged = d.firstDamaged(state.Checkpoint, state.Start); damaged == "" {
@@ -32,11 +32,25 @@ func (d Dir) LastGood() (state State, notice string, err error) {
 	if damaged != StateFile && state.PolicyVersion <= 1 {
 		earlier = append(earlier, State{Status: Running}) // nothing came before the first update
 	}
+	const remedy = "restore it, or go on from the run's result in a new run, with --init %[2]s"
 	if earlier == nil {
-		return state, "", usage.Errorf("%s is damaged, and no earlier checkpoint is whole; restore it, or start a new run with --init", d.Path(damaged))
+		return state, "", usage.Errorf("%s is damaged or gone, and no earlier checkpoint is whole; "+remedy, d.Path(damaged), d.lastWeights(damaged))
 	}
+	finished := state.Status == Done
 	state = slices.MaxFunc(earlier, func(a, b State) int { return 2*(a.Step-b.Step) + a.Stage - b.Stage })
+	// With no step's checkpoint left, going back would undo far more than the damage did.
+	if d.has(adapterDir) && (finished || state.Checkpoint == state.Start) {
+		return state, "", usage.Errorf("%s is damaged or gone, and to go back would undo what the run has learned; "+remedy, d.Path(damaged), d.lastWeights(damaged))
+	}
 	return d.withWholeBest(state), fmt.Sprintf("%s is damaged, so the run goes back to step %d.", d.Path(damaged), state.Step), nil
+}
+
+// lastWeights names what --init can go on from. Without its state, a run cannot say where that is.
+func (d Dir) lastWeights(damaged string) string {
+	if damaged == StateFile {
+		return d.Path(adapterDir)
+	}
+	return string(d)
 }
 
 func (d Dir) firstDamaged(checkpoints ...string) string {
@@ -90,6 +104,9 @@ func (d Dir) Rewind(state State) error {
 		if err := os.RemoveAll(d.Path(name)); err != nil {
 			return err
 		}
+	}
+	if err := d.forgetAfter(state.Step); err != nil {
+		return err
 	}
 	content, err := os.ReadFile(d.Path(MetricsFile))
 	if errors.Is(err, fs.ErrNotExist) {

@@ -54,7 +54,7 @@ type Validation struct {
 	Score  float64 `json:"score"`
 }
 
-// Best is a checkpoint, with its figure on each validation problem.
+// Best is a checkpoint, with its figure on each validation problem. It has none while it waits to be validated again.
 type Best struct {
 	Step       int             `json:"step"`
 	Checkpoint string          `json:"checkpoint"`

@@ -2,7 +2,10 @@
 package scores
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path/filepath"
@@ -12,10 +15,11 @@ import (
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/trainer"
 )
 
 const (
-	infoFile     = "eval.json"
+	infoFile     = run.EvalFile
 	episodesFile = "episodes.jsonl"
 	root         = "evals"
 )
@@ -40,10 +44,34 @@ type Settings struct {
 	MaxTurns  int    `json:"max_turns"`
 	Think     bool   `json:"think"`
 	// Setup is a digest of the agents, commands, guards and shots, if there are any.
-	Setup       string  `json:"setup_sha256"`
-	Temperature float64 `json:"temperature"`
-	Gen         int     `json:"gen"`
-	Seed        uint64  `json:"seed"`
+	Setup string `json:"setup_sha256"`
+	// Contents has digests of what the names above stand for. Evaluations of the first release have none.
+	Contents    trainer.Setup `json:"contents_sha256"`
+	Temperature float64       `json:"temperature"`
+	Gen         int           `json:"gen"`
+	Seed        uint64        `json:"seed"`
+}
+
+// SetupDigest is empty unless the agent has more to it than its name.
+func SetupDigest(o trainer.Options) string {
+	if o.Agents == nil && o.Commands == nil && o.Guards == nil && o.Shots == 0 && o.ContextBudget == 0 {
+		return ""
+	}
+	text, _ := json.Marshal([]any{o.Agents, o.Commands, o.Guards, o.Shots, o.ContextBudget}) // they have been checked
+	return fmt.Sprintf("%x", sha256.Sum256(text))
+}
+
+// differences names what differs from stored settings: the options, and then what the same options now stand for.
+func (s Settings) differences(stored Settings) (options, contents []string) {
+	contents = s.Contents.Differences(stored.Contents)
+	if stored.Contents == nil {
+		contents = []string{trainer.Self}
+	}
+	if s.Problems != stored.Problems {
+		contents = append(contents, "problems")
+	}
+	stored.Contents, stored.Problems, stored.PolicyVersion, stored.Setup = s.Contents, s.Problems, s.PolicyVersion, s.Setup
+	return run.Differences(stored, s), contents
 }
 
 type info struct {
@@ -58,6 +86,8 @@ type Entry struct {
 	// Task is the episode's place in the evaluation, and Data its problem's source.
 	Task int    `json:"task"`
 	Data string `json:"data"`
+	// TrainedOn is true if the model was trained on the problem.
+	TrainedOn bool `json:"trained_on,omitempty"`
 	eval.Outcome
 }
 
@@ -65,7 +95,9 @@ type Entry struct {
 type Folder struct {
 	Dir run.Dir
 	// Entries has an entry for each task that has ended, by its place.
-	Entries  map[int]Entry
+	Entries map[int]Entry
+	// Changed names what is no longer as it was, if that has kept the same command's episodes from being used.
+	Changed  []string
 	settings Settings
 	unlock   func()
 	lines    *run.Lines
@@ -86,33 +118,53 @@ func unfinished(dir run.Dir) (Settings, bool) {
 }
 
 // Open continues the unfinished evaluation with these settings, at path or else under evals/, or begins a new one.
-// Episodes that failed are run again.
+// Episodes that failed are run again, and so are all if anything that shaped them has changed.
 func Open(path string, settings Settings) (f *Folder, err error) {
-	if path == "" {
-		path = run.NewName(root, "eval")
-		found, _ := filepath.Glob(filepath.Join(root, "*")) // the pattern is valid
-		for _, other := range found {
-			if stored, unfinished := unfinished(run.Dir(other)); unfinished && stored == settings {
-				path = other
-			}
-		}
-	}
 	f = &Folder{Dir: run.Dir(path), Entries: map[int]Entry{}, settings: settings}
-	if stored, unfinished := unfinished(f.Dir); !unfinished {
-		if f.Dir, err = run.Create(path); err != nil {
+	if path == "" {
+		f.Dir, f.Changed = find(settings)
+	}
+	stored, continues := unfinished(f.Dir)
+	options, contents := settings.differences(stored)
+	if !continues {
+		if f.Dir, err = run.Create(string(f.Dir)); err != nil {
 			return nil, err
 		}
-	} else if changed := run.Differences(stored, settings); changed != nil {
-		return nil, usage.Errorf("--out %s holds an unfinished evaluation with another %s; repeat its command, or name a new folder", path, changed[0])
+	} else if options != nil {
+		return nil, usage.Errorf("--out %s holds an unfinished evaluation with another %s; repeat its command, or name a new folder", path, options[0])
 	}
 	if f.unlock, err = f.Dir.Lock(); err != nil {
 		return nil, err
 	}
-	if err := f.reopen(); err != nil {
+	if continues && contents != nil {
+		f.Changed, err = contents, f.Dir.SetAside(episodesFile)
+	}
+	if err == nil {
+		err = f.reopen()
+	}
+	if err != nil {
 		f.unlock()
 		return nil, err
 	}
 	return f, nil
+}
+
+// find returns the folder under evals/ that the settings continue. Or else it returns a new one,
+// and what has changed if the same command has left one unfinished.
+func find(settings Settings) (dir run.Dir, changed []string) {
+	found, _ := filepath.Glob(filepath.Join(root, "*")) // the pattern is valid
+	for _, other := range slices.Backward(found) {
+		stored, unfinished := unfinished(run.Dir(other))
+		options, contents := settings.differences(stored)
+		switch {
+		case !unfinished || options != nil:
+		case contents == nil:
+			return run.Dir(other), nil
+		case changed == nil:
+			changed = contents
+		}
+	}
+	return run.Dir(run.NewName(root, "eval")), changed
 }
 
 func (f *Folder) reopen() error {

@@ -11,6 +11,7 @@ import (
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/trainer"
 )
 
 // A Stored is an evaluation as it is read back.
@@ -38,17 +39,15 @@ func Read(name, scoreName string) (Stored, error) {
 	if err != nil {
 		return Stored{}, usage.Errorf("%s is no folder of rltool eval; as a run: %w", name, err)
 	}
-	var trained struct {
-		Options struct {
-			Settings
-			EvalData string `json:"eval_data"`
-		}
-	}
-	if err := dir.ReadJSON(run.InfoFile, &trained); err != nil {
+	trained, err := trainer.OpenRun(string(dir))
+	if err != nil {
 		return Stored{}, err
 	}
-	settings := trained.Options.Settings
-	settings.Gen, settings.Data = 1, cmp.Or(trained.Options.EvalData, settings.Data)
+	o := trained.Options
+	settings := Settings{
+		Data: cmp.Or(o.EvalData, o.Data), Quant: o.Quant, Agent: o.Agent, Tools: o.Tools, System: o.System,
+		MaxTokens: o.MaxTokens, MaxTurns: o.MaxTurns, Think: o.Think, Setup: SetupDigest(o), Contents: trained.Setup, Gen: 1,
+	}
 	entries, err := run.ReadLines[Entry](dir.Episodes(scoreName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return Stored{}, usage.Errorf("%s has no score %s training; make one with: rltool eval %[1]s --out DIR", dir, scoreName)
@@ -74,4 +73,14 @@ func Sources(entries []Entry) (names []string) {
 		}
 	}
 	return names
+}
+
+// TrainedOn counts the problems that the model was trained on: of all sources, or of the named one.
+func TrainedOn(entries []Entry, data string) (count int) {
+	for _, entry := range entries {
+		if entry.TrainedOn && entry.Sample == 0 && (data == "" || entry.Data == data) {
+			count++
+		}
+	}
+	return count
 }

@@ -27,7 +27,9 @@ type Filter struct {
 func (f Filter) Environ() []string {
 	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, value, _ := strings.Cut(entry, "=")
-		isSecret := slices.Contains(f.Keys, name) || secretName.MatchString(name) || secretValue.MatchString(value)
+		// Git fails if the names of its settings are taken from beside their count.
+		byName := secretName.MatchString(name) && !strings.HasPrefix(name, "GIT_CONFIG_KEY_")
+		isSecret := byName || secretValue.MatchString(value) || slices.Contains(f.Keys, name)
 		return isSecret && !slices.Contains(f.Pass, name)
 	})
 }

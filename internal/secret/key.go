@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/rltool/rltool/internal/usage"
@@ -23,6 +24,9 @@ var providers = map[string]provider{
 // named for the server. Without one it is the provider's key if the server is the provider's, and else empty.
 func Key(api, server, variable string) (string, error) {
 	if variable != "" {
+		if err := CheckName(variable); err != nil {
+			return "", err
+		}
 		if os.Getenv(variable) == "" {
 			return "", usage.Errorf("the key of %s is read from $%s, which is not set", server, variable)
 		}
@@ -45,4 +49,14 @@ func sameOrigin(a, b string) bool {
 func Origin(address *url.URL) string {
 	port := cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])
 	return address.Scheme + "://" + net.JoinHostPort(strings.ToLower(address.Hostname()), port)
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// CheckName refuses what is no variable's name. It does not quote it, since that is likely to be the key itself.
+func CheckName(variable string) error {
+	if !variableName.MatchString(variable) || secretValue.MatchString(variable) {
+		return usage.Errorf("give the name of the environment variable that holds the secret, as in MY_KEY, and not the secret itself")
+	}
+	return nil
 }

@@ -100,10 +100,16 @@ func (all Specs) NeedTools(name string) bool {
 		if p := s.pattern(queue[0]); p == "tool" || p == "react" || p == "plan" && s.Agent == "" || p == "router" && s.Routes == nil {
 			return true
 		}
-		seen[queue[0]], queue = true, append(append(queue, s.Agent, s.Adviser), s.Roles...)
-		for _, route := range s.Routes {
-			queue = append(queue, route.Agent)
-		}
+		seen[queue[0]], queue = true, append(queue, s.Inner()...)
 	}
 	return false
+}
+
+// Inner returns the names of the agents within it. Some may be empty.
+func (s Spec) Inner() []string {
+	names := append([]string{s.Agent, s.Adviser}, s.Roles...)
+	for _, route := range s.Routes {
+		names = append(names, route.Agent)
+	}
+	return names
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/sashabaranov/go-openai"
 	"github.com/segmentio/encoding/json" // encoding/json takes half of an episode's time over lists of ids
 
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/usage"
 )
 
@@ -24,6 +25,8 @@ type Config struct {
 	// URL is the server's address, with or without /v1.
 	URL    string
 	APIKey string
+	// KeyAdvice follows the error of a server that wants another key. It says how to give one.
+	KeyAdvice string
 	// RetryFor is how long a failing call is tried again. Zero tries once.
 	RetryFor time.Duration
 	// Timeout bounds one attempt. Zero waits for as long as the context does.
@@ -45,7 +48,7 @@ func New(config Config) (*Client, error) {
 		return nil, usage.Errorf("the server %q is not a URL such as http://localhost:8000", config.URL)
 	}
 	if address.User != nil || address.RawQuery != "" {
-		return nil, usage.Errorf("a server's URL is stored and shown, so it may hold no password or query; put the key in OPENAI_API_KEY")
+		return nil, usage.Errorf("a server's URL is stored and shown, so it may hold no password or query; put the key in a variable, and name that with --key-env, or with key_env in the config file")
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 1024, 1024
@@ -53,12 +56,22 @@ func New(config Config) (*Client, error) {
 	c := &Client{
 		config: config,
 		root:   strings.TrimSuffix(strings.TrimRight(config.URL, "/"), "/v1"),
-		http:   &http.Client{Transport: transport},
+		http:   &http.Client{Transport: transport, CheckRedirect: withinOrigin},
 	}
 	settings := openai.DefaultConfig(config.APIKey)
 	settings.BaseURL, settings.HTTPClient = c.root+"/v1", overlayer{c.http}
 	c.openai = openai.NewClientWithConfig(settings)
 	return c, nil
+}
+
+// withinOrigin refuses a redirect to another service, which would get the key too.
+func withinOrigin(next *http.Request, earlier []*http.Request) error {
+	first := earlier[0].URL
+	toHTTPS := first.Port() == "" && next.URL.Scheme == "https" && next.URL.Host == first.Host
+	if len(earlier) >= 10 || secret.Origin(next.URL) != secret.Origin(first) && !toHTTPS {
+		return http.ErrUseLastResponse
+	}
+	return nil
 }
 
 // Close drops the idle connections.
@@ -124,7 +137,9 @@ func (c *Client) send(ctx context.Context, method, route string, request any) (_
 		return nil, err
 	}
 	post.Header.Set("Content-Type", "application/json")
-	post.Header.Set("Authorization", "Bearer "+c.config.APIKey)
+	if c.config.APIKey != "" {
+		post.Header.Set("Authorization", "Bearer "+c.config.APIKey)
+	}
 	response, err := c.http.Do(post)
 	if err != nil || response.StatusCode == http.StatusOK {
 		return response, err
@@ -133,7 +148,7 @@ func (c *Client) send(ctx context.Context, method, route string, request any) (_
 	if body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
 		return nil, err
 	}
-	return nil, refusalOf(response, body)
+	return nil, c.advised(refusalOf(response, body))
 }
 
 // An exchange carries what go-openai cannot: request fields that it lacks or drops at zero, such

@@ -26,6 +26,15 @@ type refusal struct {
 
 func (r refusal) Error() string { return fmt.Sprintf("%.500s (HTTP %d)", r.message, r.status) }
 
+// advised adds the way to give a key to the error of a server that wants one.
+func (c *Client) advised(err error) error {
+	refused, _ := errors.AsType[refusal](err)
+	if refused.status != http.StatusUnauthorized || strings.HasSuffix(err.Error(), c.config.KeyAdvice) {
+		return err
+	}
+	return fmt.Errorf("%w; %s", err, c.config.KeyAdvice)
+}
+
 func (r refusal) Status() int { return r.status }
 
 func (r refusal) Is(target error) bool { return target == rollout.ErrContextFull && r.contextFull() }
@@ -98,7 +107,7 @@ func retry[T any](ctx context.Context, c *Client, attempt func(context.Context) 
 		if request, ok := errors.AsType[*url.Error](err); ok {
 			err = request.Err
 		}
-		return result, fmt.Errorf("server %s: %w", c.root, err)
+		return result, fmt.Errorf("server %s: %w", c.root, c.advised(err))
 	}
 	return result, nil
 }

@@ -1,0 +1,83 @@
+package trainer
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// withWholePaths lets a run be scored and resumed from another folder.
+func (o Options) withWholePaths() Options {
+	o.changePaths(func(path string) string {
+		if !exists(path) {
+			return path
+		}
+		whole, _ := filepath.Abs(path)
+		return whole
+	})
+	return o
+}
+
+// changePaths applies a change to each option that may be a file or a folder.
+func (o *Options) changePaths(change func(path string) string) {
+	for _, option := range []*string{&o.Model, &o.Data, &o.EvalData, &o.Init} {
+		if path := LocalPath(*option); path != "" {
+			*option = strings.TrimSuffix(*option, path) + change(path)
+		}
+	}
+}
+
+// relocate mends the paths of a run whose project has been renamed, moved or copied.
+func (r *StoredRun) relocate() {
+	o := &r.Options
+	folder, _ := filepath.Abs(string(r.Dir))
+	if folder == r.Folder {
+		return
+	}
+	o.changePaths(func(path string) string { return r.nowAt(path, folder) })
+	if r.Project == "" {
+		return
+	}
+	// A program's command line may have paths anywhere within it.
+	inProject := regexp.MustCompile(regexp.QuoteMeta(r.Project+string(filepath.Separator)) + `[^\s:,=?"']*`)
+	within := func(text string) string {
+		return inProject.ReplaceAllStringFunc(text, func(path string) string { return r.nowAt(path, folder) })
+	}
+	o.Agent, o.Tools, o.Reward, o.Python = within(o.Agent), within(o.Tools), within(o.Reward), within(o.Python)
+	for name, command := range o.Commands {
+		command.Run = within(command.Run)
+		o.Commands[name] = command
+	}
+}
+
+// nowAt returns where a stored path is, for a run that is now in folder. What has moved along with the run comes first,
+// so that a copy of a project uses its own files.
+func (r *StoredRun) nowAt(path, folder string) string {
+	if !filepath.IsAbs(path) {
+		return path
+	}
+	if relative, err := filepath.Rel(r.Folder, path); r.Folder != "" && err == nil && exists(filepath.Join(folder, relative)) {
+		return filepath.Join(folder, relative)
+	}
+	if exists(path) {
+		return path
+	}
+	// Where the run does not say how the two lay, the longest end of the path that is found in its project will do.
+	project := "."
+	if above, found := strings.CutSuffix(folder, string(filepath.Separator)+filepath.Clean(r.Options.Out)); found {
+		project = above
+	}
+	parts := strings.FieldsFunc(path, func(c rune) bool { return c == '/' || c == '\\' })
+	for i := range parts {
+		if candidate, _ := filepath.Abs(filepath.Join(project, filepath.Join(parts[i:]...))); exists(candidate) {
+			return candidate
+		}
+	}
+	return path
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
