@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/export"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/rollout/agent"
@@ -25,7 +26,8 @@ var flagChoices = map[string][]string{
 // completeRuns offers the runs' names, and where none fits the shell offers paths.
 func completeRuns(_ *cobra.Command, _ []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 	for _, dir := range run.Recent(run.InfoFile) {
-		if strings.HasPrefix(dir.Name(), typed) {
+		// The shell reads a name from each line, so one with a newline or a tab would become others.
+		if strings.HasPrefix(dir.Name(), typed) && display.Line(dir.Name()) == dir.Name() {
 			names = append(names, dir.Name())
 		}
 	}

@@ -56,7 +56,7 @@ The export is loaded back and compared with the trained model, and is kept only 
 }
 
 func printExport(out io.Writer, from run.Dir, r export.Result) {
-	fmt.Fprintf(out, "Exported %s to %s (%s, %.0f MB).\n", display.Plain(string(from)), display.Plain(r.Out), strings.TrimSpace(r.Format+" "+r.GGUFType), float64(r.Bytes)/1e6)
+	fmt.Fprintf(out, "Exported %s to %s (%s, %.0f MB).\n", display.Line(string(from)), display.Line(r.Out), strings.TrimSpace(r.Format+" "+r.GGUFType), float64(r.Bytes)/1e6)
 	fmt.Fprintf(out, "Loaded back, it is %.2g nats a token from the trained model. The base model is %.2g from it.\n", r.ExportKL, r.BaseKL)
 	if r.ExportKL > 0.1 {
 		fmt.Fprintln(out, "Warning: that is a large loss, at which a small model's tool calls can break altogether. Prefer --gguf-type q8_0.")

@@ -111,7 +111,7 @@ func (o indexOptions) run(cmd *cobra.Command) (result indexResult, err error) {
 func (r indexResult) print(out io.Writer) {
 	if r.Report != nil {
 		fmt.Fprintf(out, "Files: %d indexed, %d unchanged, %d removed, %d skipped, %d of other kinds.\n", r.Indexed, r.Unchanged, r.Removed, len(r.Skipped), r.Ignored)
-		fmt.Fprintf(out, "%s holds %d passages in %d chunks.\n", display.Plain(r.Index), r.Passages, r.Chunks)
+		fmt.Fprintf(out, "%s holds %d passages in %d chunks.\n", display.Line(r.Index), r.Passages, r.Chunks)
 	}
 	if r.Results != nil {
 		fmt.Fprintln(out, display.Plain(retrieval.Format(r.Results)))

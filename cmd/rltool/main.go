@@ -8,10 +8,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"regexp"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -54,6 +52,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or input, 130 interrupted.`
 }
 
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int) {
+	// All output leaves here, so no command can hand a model's or a file's control characters to a terminal.
+	stdout, stderr = display.Escaping(stdout), display.Escaping(stderr)
 	root := rootCommand()
 	root.SetArgs(args)
 	root.SetIn(stdin)
@@ -105,16 +105,9 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// terminalControls are those that JSON allows unescaped.
-var terminalControls = regexp.MustCompile(`[\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
-
+// printJSON also escapes the control characters that JSON allows as they are.
 func printJSON(out io.Writer, value any) error {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
+	encoder := json.NewEncoder(display.Escaping(out))
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	_, err := io.WriteString(out, terminalControls.ReplaceAllStringFunc(text.String(), func(c string) string { return fmt.Sprintf(`\u%04x`, []rune(c)[0]) }))
-	return err
+	return encoder.Encode(value)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -54,8 +53,8 @@ func runsCommand() *cobra.Command {
 		table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "run\tstatus\talgo\tdata\tsteps\tverdict")
 		for _, r := range runs {
-			row := fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%s", run.Dir(r.Run).Name(), r.Status, r.Algo, r.Data, r.Steps, r.Verdict)
-			fmt.Fprintln(table, strings.ReplaceAll(display.Plain(row), "\n", " "))
+			name := run.Dir(r.Run).Name()
+			fmt.Fprintln(table, display.Row(name, r.Status, r.Algo, r.Data, fmt.Sprint(r.Steps), r.Verdict))
 		}
 		return table.Flush()
 	}

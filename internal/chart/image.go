@@ -45,7 +45,7 @@ func Image(runs []Run, format string) ([]byte, error) {
 
 func (p panel) plot(runs []Run, withLegend bool) (*plot.Plot, error) {
 	drawn := plot.New()
-	drawn.Title.Text, drawn.X.Label.Text, drawn.X.Tick.Marker = display.Plain(p.title), "step", plot.TickerFunc(wholeSteps)
+	drawn.Title.Text, drawn.X.Label.Text, drawn.X.Tick.Marker = display.Line(p.title), "step", plot.TickerFunc(wholeSteps)
 	for _, f := range []*font.Font{&drawn.Title.TextStyle.Font, &drawn.X.Label.TextStyle.Font, &drawn.X.Tick.Label.Font, &drawn.Y.Tick.Label.Font, &drawn.Legend.TextStyle.Font} {
 		f.Variant, f.Size = "Sans", 10
 	}
@@ -66,7 +66,7 @@ func (p panel) plot(runs []Run, withLegend bool) (*plot.Plot, error) {
 		mean := &plotter.Line{XYs: points(c.steps, smooth(c.values)), LineStyle: draw.LineStyle{Color: strong, Width: 2}}
 		raw.Color, dots.GlyphStyle = faint, draw.GlyphStyle{Color: faint, Radius: 1.5, Shape: draw.CircleGlyph{}}
 		if drawn.Add(raw, dots, mean); withLegend {
-			drawn.Legend.Add(display.Plain(runs[i].Name), mean)
+			drawn.Legend.Add(display.Line(runs[i].Name), mean)
 		}
 	}
 	drawn.X.Min, drawn.Y.Min, drawn.Y.Max = 0, min(0, drawn.Y.Min), max(1, drawn.Y.Max)

@@ -19,7 +19,7 @@ func Terminal(runs []Run, width int) string {
 	var out strings.Builder
 	column := min(max(width/2, 36), 60)
 	for _, run := range runs {
-		fmt.Fprintf(&out, "%s: %d steps, as a moving mean\n\n", display.Plain(run.Name), len(run.Steps))
+		fmt.Fprintf(&out, "%s: %d steps, as a moving mean\n\n", display.Line(run.Name), len(run.Steps))
 		all := panels([]Run{run})
 		for i := 0; i < len(all); i += 2 {
 			left, right := all[i].lines(column), []string{}
@@ -46,7 +46,7 @@ func at(lines []string, i int) string {
 func (p panel) lines(width int) []string {
 	steps, values := p.curves[0].steps, p.curves[0].values
 	quarter := max(1, len(values)/4)
-	title := fmt.Sprintf("%s: %.2f -> %.2f", display.Plain(p.title), stat.Mean(values[:quarter], nil), stat.Mean(values[len(values)-quarter:], nil))
+	title := fmt.Sprintf("%s: %.2f -> %.2f", display.Line(p.title), stat.Mean(values[:quarter], nil), stat.Mean(values[len(values)-quarter:], nil))
 	if len(values) == 1 {
 		return []string{title}
 	}

@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
@@ -30,7 +28,7 @@ func New(out io.Writer) *Display { return &Display{out: out, live: Width(out) > 
 
 // Width returns the columns of a terminal, and 0 for anything else.
 func Width(out io.Writer) int {
-	if file, ok := out.(*os.File); ok {
+	if file, ok := unescaped(out).(*os.File); ok {
 		width, _, _ := term.GetSize(int(file.Fd()))
 		return width
 	}
@@ -74,7 +72,7 @@ func (d *Display) Counter(label string) func(done, total int) {
 			if 4*done >= total { // work ends in waves, so the first results say little
 				line += fmt.Sprintf(", about %s left", Duration(time.Since(start)/time.Duration(done)*time.Duration(total-done)))
 			}
-			fmt.Fprintln(d.out, Plain(line))
+			fmt.Fprintln(d.out, Line(line))
 		}
 	}
 }
@@ -97,7 +95,8 @@ func (d *Display) show(label string, total int) {
 		return
 	}
 	options := []progressbar.Option{
-		progressbar.OptionSetWriter(d.out), progressbar.OptionSetDescription(label), progressbar.OptionSetWidth(16),
+		progressbar.OptionSetWriter(unescaped(d.out)), progressbar.OptionSetDescription(Line(label)),
+		progressbar.OptionSetWidth(16),
 		progressbar.OptionSetRenderBlankState(true), progressbar.OptionSetSpinnerChangeInterval(0),
 		progressbar.OptionSetElapsedTime(total > 0), progressbar.OptionSetPredictTime(total > 0),
 	}
@@ -109,7 +108,7 @@ func (d *Display) show(label string, total int) {
 
 func (d *Display) clear() {
 	if d.bar != nil {
-		fmt.Fprint(d.out, "\r\x1b[K")
+		fmt.Fprint(unescaped(d.out), "\r\x1b[K")
 		d.bar = nil
 	}
 }
@@ -124,16 +123,6 @@ func Duration(d time.Duration) string {
 		return fmt.Sprintf("%dm", minutes)
 	}
 	return fmt.Sprintf("%dh%02dm", minutes/60, minutes%60)
-}
-
-// Plain replaces control characters, so that a model's or a file's text cannot drive the terminal.
-func Plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, strings.ReplaceAll(text, "\r\n", "\n"))
 }
 
 // Out returns what it writes to.
