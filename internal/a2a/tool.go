@@ -65,7 +65,7 @@ func connect(ctx context.Context, p *peer.Peer) (c card, client *a2aclient.Clien
 		return c, nil, err
 	}
 	if c.needsKey() && p.Key() == "" {
-		return c, nil, usage.Errorf("its card asks for a key; put its bearer token in %s", p.KeyVariable)
+		return c, nil, usage.Errorf("its card asks for a key; %s", p.KeyAdvice())
 	}
 	var elsewhere error
 	for _, offered := range c.SupportedInterfaces {

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -27,12 +26,8 @@ func (p *Peer) exchange(request *http.Request) (*http.Response, error) {
 	if err := p.admit(request.URL); err != nil {
 		return nil, outage(err)
 	}
-	if key := p.Key(); key != "" {
-		request = request.Clone(ctx)
-		request.Header.Set("Authorization", "Bearer "+key)
-	}
-	response, err := p.transport.RoundTrip(request)
-	if err != nil {
+	response, err := p.Send(p.transport, request)
+	if err != nil { // also for want of a key: no call could succeed, so the model is not to blame
 		return nil, cmp.Or(context.Cause(ctx), outage(err))
 	}
 	defer response.Body.Close()
@@ -42,8 +37,6 @@ func (p *Peer) exchange(request *http.Request) (*http.Response, error) {
 		return nil, cmp.Or(context.Cause(ctx), outage(err))
 	case len(body) > mostReplyBytes:
 		return nil, fmt.Errorf("the reply is over %d MB", mostReplyBytes>>20)
-	case response.StatusCode == http.StatusUnauthorized, response.StatusCode == http.StatusForbidden: // no call could succeed, so the model is not to blame
-		return nil, outage(usage.Errorf("the agent wants a key, or another one; put its bearer token in %s", p.KeyVariable))
 	case isDown(request.Method, response.StatusCode, body):
 		return nil, outage(fmt.Errorf("the agent answers %.50s", response.Status))
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/internal/python"
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 )
@@ -32,7 +33,7 @@ func (all Commands) Check() error {
 	return nil
 }
 
-func (c Command) tool(name string) (rollout.Tool, error) {
+func (c Command) tool(name string, secrets secret.Filter) (rollout.Tool, error) {
 	words, err := python.Words(c.Run)
 	if err != nil {
 		return nil, usage.Errorf("the tool %s: %w", name, err)
@@ -44,7 +45,14 @@ func (c Command) tool(name string) (rollout.Tool, error) {
 		}
 	}
 	return newChecked(spec, func(ctx context.Context, arguments json.RawMessage) (string, error) {
-		out, err := python.Run(ctx, "the tool", exec.Command(words[0], words[1:]...), string(arguments)+"\n")
+		out, err := python.Run(ctx, "the tool", child(words, secrets), string(arguments)+"\n")
 		return strings.TrimSpace(out), err
 	})
+}
+
+// child returns the command of a user's program, which inherits only the secrets that the user passes on.
+func child(words []string, secrets secret.Filter) *exec.Cmd {
+	cmd := exec.Command(words[0], words[1:]...)
+	cmd.Env = secrets.Environ()
+	return cmd
 }

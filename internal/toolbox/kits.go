@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/peer"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 )
@@ -39,6 +40,14 @@ func argumentOf(item, kind string) (string, error) {
 		return "", usage.Errorf("the tool %q is written as %s", item, form(kind))
 	}
 	return argument, nil
+}
+
+func checkKit(item, kind string) error {
+	argument, err := argumentOf(item, kind)
+	if err == nil && peer.IsAddress(kind, argument) {
+		_, err = peer.ParseAddress(kind, argument)
+	}
+	return err
 }
 
 func (b *Box) addKit(ctx context.Context, item, kind string, setting extension.Setting) error {

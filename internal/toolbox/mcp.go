@@ -7,16 +7,15 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/rltool/rltool/internal/peer"
 	"github.com/rltool/rltool/internal/python"
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 )
@@ -26,9 +25,12 @@ const startTimeout = 5 * time.Minute
 
 // A server is an MCP server's session, which is opened again after it has been lost.
 type server struct {
+	// address is the command line, or the URL without its options.
 	address string
-	// words is nil for a URL.
-	words []string
+	// words is nil for a URL, and remote is zero for a command.
+	words   []string
+	remote  peer.Address
+	secrets secret.Filter
 
 	mu        sync.Mutex
 	session   *mcp.ClientSession
@@ -36,17 +38,19 @@ type server struct {
 	transport *http.Transport
 }
 
-func newServer(address string) (s *server, err error) {
-	s = &server{address: address}
-	if !strings.HasPrefix(address, "http://") && !strings.HasPrefix(address, "https://") {
-		s.words, err = python.Words(address)
-	} else if parsed, unreadable := url.Parse(address); unreadable != nil || parsed.User != nil {
-		return nil, usage.Errorf("an MCP server's URL is stored and shown, so it may hold no password; put a token in MCP_API_KEY")
+func newServer(argument string, secrets secret.Filter) (*server, error) {
+	if peer.IsAddress("mcp", argument) {
+		remote, err := peer.ParseAddress("mcp", argument)
+		if err != nil {
+			return nil, err
+		}
+		return &server{address: remote.URL.String(), remote: remote}, nil
 	}
+	words, err := python.Words(argument)
 	if err != nil {
-		return nil, usage.Errorf("--tools mcp:%s: %w", address, err)
+		return nil, usage.Errorf("--tools mcp:%s: %w", argument, err)
 	}
-	return s, nil
+	return &server{address: argument, words: words, secrets: secrets}, nil
 }
 
 func (s *server) connect(ctx context.Context) (*mcp.ClientSession, error) {
@@ -70,19 +74,20 @@ func (s *server) connect(ctx context.Context) (*mcp.ClientSession, error) {
 func (s *server) dial() (_ mcp.Transport, err error) {
 	if s.words == nil {
 		s.transport = http.DefaultTransport.(*http.Transport).Clone()
-		// A redirect would take the token elsewhere.
-		client := &http.Client{Transport: bearer{s.transport}, CheckRedirect: func(r *http.Request, via []*http.Request) error {
+		client := &http.Client{Transport: keyed{s.remote, s.transport}}
+		// A redirect would take the calls elsewhere.
+		client.CheckRedirect = func(r *http.Request, via []*http.Request) error {
 			if r.URL.Host != via[0].URL.Host || len(via) > 5 {
 				return http.ErrUseLastResponse
 			}
 			return nil
-		}}
+		}
 		if strings.HasSuffix(s.address, "/sse") {
 			return detached{&mcp.SSEClientTransport{Endpoint: s.address, HTTPClient: client}}, nil
 		}
 		return &mcp.StreamableClientTransport{Endpoint: s.address, HTTPClient: client, DisableStandaloneSSE: true}, nil
 	}
-	if s.process, err = python.Start("its process", exec.Command(s.words[0], s.words[1:]...), io.Discard); err != nil {
+	if s.process, err = python.Start("its process", child(s.words, s.secrets), io.Discard); err != nil {
 		return nil, err
 	}
 	replies, writer := io.Pipe()
@@ -104,14 +109,14 @@ func (d detached) Connect(ctx context.Context) (mcp.Connection, error) {
 	return d.Transport.Connect(context.WithoutCancel(ctx))
 }
 
-type bearer struct{ http.RoundTripper }
+// A keyed transport gives each request its server's key.
+type keyed struct {
+	address   peer.Address
+	transport http.RoundTripper
+}
 
-func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
-	if key := os.Getenv("MCP_API_KEY"); key != "" {
-		request = request.Clone(request.Context())
-		request.Header.Set("Authorization", "Bearer "+key)
-	}
-	return b.RoundTripper.RoundTrip(request)
+func (k keyed) RoundTrip(request *http.Request) (*http.Response, error) {
+	return k.address.Send(k.transport, request)
 }
 
 // hangUp needs the lock to be held. It returns the cause, with the server's last words.

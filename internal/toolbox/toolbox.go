@@ -13,6 +13,7 @@ import (
 
 	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/schema"
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/tool"
@@ -46,16 +47,25 @@ func items(list string, commands Commands) (items []string) {
 	return slices.Compact(items)
 }
 
+// KindsIn returns a list's items without their arguments, such as "mcp" and "calculator".
+func KindsIn(list string, commands Commands) (kinds []string) {
+	for _, item := range items(list, commands) {
+		kind, _, _ := strings.Cut(item, ":")
+		kinds = append(kinds, kind)
+	}
+	return kinds
+}
+
 // Check refuses what can be refused without starting anything.
 func Check(list string, commands Commands) error {
 	for _, item := range items(list, commands) {
 		var err error
 		if address, isServer := strings.CutPrefix(item, "mcp:"); isServer {
-			_, err = newServer(address)
+			_, err = newServer(address, secret.Filter{})
 		} else if kind := kindOf(item, commands); kind != "" {
-			_, err = argumentOf(item, kind)
+			err = checkKit(item, kind)
 		} else {
-			_, err = local(item, commands)
+			_, err = local(item, commands, secret.Filter{})
 		}
 		if err != nil {
 			return err
@@ -64,9 +74,9 @@ func Check(list string, commands Commands) error {
 	return nil
 }
 
-func local(name string, commands Commands) (rollout.Tool, error) {
+func local(name string, commands Commands, secrets secret.Filter) (rollout.Tool, error) {
 	if c, declared := commands[name]; declared {
-		return c.tool(name)
+		return c.tool(name, secrets)
 	}
 	t, err := tool.New(name)
 	if err != nil {
@@ -78,7 +88,8 @@ func local(name string, commands Commands) (rollout.Tool, error) {
 // Open starts or reaches the servers, and lists their tools.
 func Open(ctx context.Context, list string, commands Commands, setting extension.Setting) (*Box, error) {
 	b := &Box{}
-	for _, item := range items(list, commands) {
+	setting.Secrets.Keys = slices.Concat(setting.Secrets.Keys, KeyVariables(list, commands))
+	for _, item := range withOwnKeys(items(list, commands)) {
 		if err := b.add(ctx, item, commands, setting); err != nil {
 			b.Close()
 			return nil, err
@@ -93,14 +104,17 @@ func (b *Box) add(ctx context.Context, item string, commands Commands, setting e
 	}
 	address, isServer := strings.CutPrefix(item, "mcp:")
 	if !isServer {
-		t, err := local(item, commands)
+		t, err := local(item, commands, setting.Secrets)
 		if err != nil {
 			return err
 		}
 		return b.put(t, commands[item].HighRisk)
 	}
-	s, err := newServer(address)
+	s, err := newServer(address, setting.Secrets)
 	if err != nil {
+		return err
+	}
+	if err := s.remote.CheckVariables(); err != nil {
 		return err
 	}
 	b.servers = append(b.servers, s)
