@@ -6,9 +6,11 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/rltool/rltool/internal/document"
 	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/private"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -24,9 +26,24 @@ func readAttachment(ctx context.Context, call struct{ Page int }) (string, error
 	if json.Unmarshal(rollout.Scene(ctx), &path) != nil {
 		return "", errors.New("this question has no attachment")
 	}
+	if isPrivate(path) {
+		return "", errors.New("the attachment is the data or a file of keys, and is not shown")
+	}
 	content, err := document.Text(os.DirFS(filepath.Dir(path)), filepath.Base(path))
 	if err != nil {
 		return "", err
 	}
 	return document.Page(content, call.Page)
+}
+
+// isPrivate lets a link lead out of the folder, as all do in Hugging Face's cache, but not to the answers or to keys.
+func isPrivate(path string) bool {
+	if private.HoldsKeys(path) {
+		return true
+	}
+	attached, _ := os.Stat(path) // nil is the same as no file
+	return slices.ContainsFunc([]string{"metadata.jsonl", "metadata.parquet"}, func(name string) bool {
+		answers, err := os.Stat(filepath.Join(filepath.Dir(path), name))
+		return err == nil && os.SameFile(attached, answers)
+	})
 }

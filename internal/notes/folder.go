@@ -3,11 +3,13 @@ package notes
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/rltool/rltool/internal/document"
+	"github.com/rltool/rltool/internal/private"
 	"github.com/rltool/rltool/internal/run"
 )
 
@@ -27,6 +29,17 @@ func (f folder) read(mayBeAbsent bool) (map[string]string, error) {
 		}
 	}
 	return notes, err
+}
+
+// dropPrivate removes the notes whose files no tool may show.
+func (f folder) dropPrivate(notes map[string]string, golds []string) error {
+	files, err := private.Open(string(f), golds)
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	maps.DeleteFunc(notes, func(title, _ string) bool { return files.Hides(title + ".md") })
+	return nil
 }
 
 func (f folder) path(title string) string { return filepath.Join(string(f), title+".md") }

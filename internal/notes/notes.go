@@ -55,6 +55,9 @@ func open(_ context.Context, dir string, setting extension.Setting) (extension.K
 		setting.Notice(display.Plain("Notes are kept in the folder " + dir + "."))
 	}
 	first, err := folder(dir).read(setting.Keeps || dir == "")
+	if err == nil && len(first) > 0 {
+		err = folder(dir).dropPrivate(first, setting.Private)
+	}
 	if err != nil {
 		return extension.Kit{}, usage.Errorf("the notes in %s: %w", dir, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/internal/document"
+	"github.com/rltool/rltool/internal/private"
 	"github.com/rltool/rltool/internal/usage"
 )
 
@@ -30,6 +31,8 @@ func documentsIn(dir string, skip func(path string, reason error)) (paths []stri
 		case isLitter(entry.Name()) && entry.IsDir():
 			return fs.SkipDir
 		case isLitter(entry.Name()), entry.IsDir():
+		case document.Is(path) && private.HoldsKeys(full):
+			skip(path, errors.New("by its name it holds keys"))
 		case document.Is(path):
 			paths = append(paths, path)
 		case isFolder(full):

@@ -31,6 +31,10 @@ func openTool(ctx context.Context, argument string, setting extension.Setting) (
 	if t.index, err = Open(ctx, path, rerank == 1, setting.Python, setting.Notice); err != nil {
 		return extension.Kit{}, err
 	}
+	if err := t.index.refusePrivate(ctx, setting.Private); err != nil {
+		t.index.Close()
+		return extension.Kit{}, fmt.Errorf("%s: %w", path, err)
+	}
 	tool := extension.NewTool("search", "Searches the documents, and returns passages with their sources.",
 		`{"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}`, t.search)
 	// All episodes queue for one reranker, as they do for the model.

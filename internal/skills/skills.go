@@ -20,6 +20,7 @@ import (
 
 	"github.com/rltool/rltool/internal/document"
 	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/private"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 )
@@ -40,13 +41,14 @@ const parameters = `{"type": "object", "properties": {
 type skill struct {
 	Name, Description string
 	dir, instructions string
+	files             *private.Folder
 }
 
 // A library has skills by their names.
 type library map[string]skill
 
 // open takes a folder of skills, or one skill's own.
-func open(_ context.Context, dir string, _ extension.Setting) (extension.Kit, error) {
+func open(_ context.Context, dir string, setting extension.Setting) (extension.Kit, error) {
 	files, _ := fs.Glob(os.DirFS(dir), mainFile) // only a pattern can be wrong
 	if files == nil {
 		files, _ = fs.Glob(os.DirFS(dir), "*/"+mainFile)
@@ -61,14 +63,25 @@ func open(_ context.Context, dir string, _ extension.Setting) (extension.Kit, er
 		if other, taken := skills[s.Name]; err == nil && taken {
 			err = fmt.Errorf("%s has the name %s too; rename one", other.dir, s.Name)
 		}
+		if err == nil {
+			s.files, err = private.Open(s.dir, setting.Private)
+		}
 		if err != nil {
+			skills.close()
 			return extension.Kit{}, usage.Errorf("the skill %s: %w", s.dir, err)
 		}
 		skills[s.Name] = s
 		description += fmt.Sprintf("\n- %s: %.1024s", s.Name, strings.Join(strings.Fields(s.Description), " "))
 	}
 	names, _ := json.Marshal(slices.Sorted(maps.Keys(skills))) // only strings
-	return extension.Kit{Tools: []rollout.Tool{extension.NewTool("load_skill", description, fmt.Sprintf(parameters, names), skills.load)}}, nil
+	tool := extension.NewTool("load_skill", description, fmt.Sprintf(parameters, names), skills.load)
+	return extension.Kit{Tools: []rollout.Tool{tool}, Close: skills.close}, nil
+}
+
+func (l library) close() {
+	for _, s := range l {
+		s.files.Close()
+	}
 }
 
 var frontMatter = regexp.MustCompile(`(?s)\A\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\z)(.*)`)
@@ -93,16 +106,15 @@ func (l library) load(_ context.Context, call struct {
 	Page       int
 }) (string, error) {
 	s := l[call.Name]
-	root, err := os.OpenRoot(s.dir)
+	_, err := os.Stat(s.dir)
 	if err != nil {
 		return "", fmt.Errorf("the skill %s is %w: %w", s.Name, rollout.ErrUnavailable, err)
 	}
-	defer root.Close()
 	content, file := s.instructions, path.Clean(cmp.Or(call.File, mainFile))
-	if others := otherFiles(root.FS()); file == mainFile && others != "" {
+	if others := otherFiles(s.files); file == mainFile && others != "" {
 		content += "\n\nThis skill's other files: " + others
 	} else if file != mainFile {
-		if content, err = document.Text(root.FS(), file); err != nil {
+		if content, err = document.Text(s.files, file); err != nil {
 			return "", fmt.Errorf("%w; leave file out for the skill's instructions", err)
 		}
 	}
@@ -112,13 +124,11 @@ func (l library) load(_ context.Context, call struct {
 func otherFiles(folder fs.FS) string {
 	var names []string
 	_ = fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error { // what cannot be read is not listed
-		switch hidden := name != "." && strings.HasPrefix(path.Base(name), "."); {
+		switch {
 		case err != nil:
 		case len(names) == mostFiles:
 			return fs.SkipAll
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case !hidden && !entry.IsDir() && name != mainFile:
+		case !entry.IsDir() && name != mainFile:
 			names = append(names, name)
 		}
 		return nil

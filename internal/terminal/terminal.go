@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"strings"
 
 	"github.com/rltool/rltool/internal/document"
 	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/private"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 )
@@ -33,16 +33,16 @@ type call struct {
 	Page               int
 }
 
-// A folder is an [os.Root], which no link leads out of.
+// A folder is a [private.Folder], which lacks the files with golds or keys.
 type folder struct{ fs.FS }
 
-func open(_ context.Context, dir string, _ extension.Setting) (extension.Kit, error) {
-	root, err := os.OpenRoot(dir)
+func open(_ context.Context, dir string, setting extension.Setting) (extension.Kit, error) {
+	root, err := private.Open(dir, setting.Private)
 	if err != nil {
 		return extension.Kit{}, usage.Errorf("%w; name the folder that the model may read, as in terminal:DIR", err)
 	}
-	tool := extension.NewTool("terminal", "Lists a folder, reads a file, or searches the files for a text.", parameters, folder{root.FS()}.run)
-	return extension.Kit{Tools: []rollout.Tool{tool}, Close: func() { _ = root.Close() }}, nil
+	tool := extension.NewTool("terminal", "Lists a folder, reads a file, or searches the files for a text.", parameters, folder{root}.run)
+	return extension.Kit{Tools: []rollout.Tool{tool}, Close: root.Close}, nil
 }
 
 func (f folder) run(ctx context.Context, c call) (result string, err error) {
@@ -77,21 +77,19 @@ func (f folder) list(name string) (string, error) {
 	return cmp.Or(strings.Join(names, "\n"), "The folder is empty."), err
 }
 
-// search passes over hidden files, and says so of those that it cannot read.
+// search names the files that it cannot read.
 func (f folder) search(ctx context.Context, top, text string) (string, error) {
 	if strings.TrimSpace(text) == "" {
 		return "", errors.New("give the text to search for")
 	}
 	var matches, unread []string
 	err := fs.WalkDir(f.FS, top, func(name string, entry fs.DirEntry, err error) error {
-		switch hidden := name != top && strings.HasPrefix(path.Base(name), "."); {
+		switch {
 		case name == top && err != nil:
 			return err
 		case len(matches) > mostMatches:
 			return fs.SkipAll
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case !hidden && !entry.IsDir():
+		case !entry.IsDir():
 			content, err := document.Text(f.FS, name)
 			if err != nil {
 				unread = append(unread, name)

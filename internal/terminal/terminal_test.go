@@ -19,7 +19,7 @@ func TestItListsReadsAndSearches(t *testing.T) {
 	})
 	e := kits.Begin(t, kits.Open(t, Toolmaker, dir, false), nil)
 	e.Want(
-		`{"action": "list"}`, ".git/\na.txt\nimage.png\nlong.txt\nsrc/",
+		`{"action": "list"}`, "a.txt\nimage.png\nlong.txt\nsrc/",
 		`{"action": "list", "path": "./src/"}`, "src/b.md",
 		`{"action": "read", "path": "/src/b.md"}`, "# two",
 		`{"action": "search", "text": "TWO"}`, "a.txt:2: Two (2)\nsrc/b.md:1: # two\n[not searched, since they cannot be read as text: image.png]",
