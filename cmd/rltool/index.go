@@ -22,6 +22,8 @@ type indexOptions struct {
 
 type indexResult struct {
 	*retrieval.Report
+	// Server is what the file has been told, if no folder was indexed.
+	Server  embedding.Source    `json:"server,omitzero"`
 	Results []retrieval.Passage `json:"results,omitzero"`
 }
 
@@ -31,7 +33,8 @@ func indexCommand() *cobra.Command {
 		Short: "Index a folder of documents for --tools search:INDEX, or try a query",
 		Long: `Index a folder of Markdown, text, HTML, Word and PDF files for --tools search:INDEX, or try a query.
 
-Indexing again reads only the files that have changed. The index remembers its embedder; without one it uses BM25 alone.`,
+Indexing again reads only the files that have changed. The index remembers its embedder; without one it uses BM25 alone.
+Without DIR, --embed-server tells an index or a memory where its embedding model is served.`,
 		Example: `  rltool index handbook --out handbook.db --embed
   rltool index --out handbook.db --query "How long is parental leave?"`,
 		Args: arguments(0, 1),
@@ -41,8 +44,9 @@ Indexing again reads only the files that have changed. The index remembers its e
 	f.StringVar(&o.Out, "out", "index.db", "the index's file")
 	f.BoolVar(&o.embed, "embed", false, "add embeddings, by "+embedding.DefaultModel+" in the worker")
 	f.StringVar(&o.Embedder.Model, "embed-model", "", "another embedding model: a Hugging Face name or a folder; with --embed-server, the name that it serves")
-	f.StringVar(&o.Embedder.Server, "embed-server", "", "the URL of a /v1/embeddings server, whose key is in $OPENAI_API_KEY")
-	f.StringVar(&o.query, "query", "", "print what the search tool finds for this; without DIR the index is left as it is")
+	f.StringVar(&o.Embedder.Server, "embed-server", "", "the URL of a /v1/embeddings server")
+	f.StringVar(&o.Embedder.KeyEnv, "key-env", "", "the variable that holds the key of --embed-server")
+	f.StringVar(&o.query, "query", "", "print what the search tool finds for this; without DIR no file is indexed")
 	f.IntVar(&o.top, "top", retrieval.DefaultTop, "the passages that --query prints")
 	f.BoolVar(&o.rerank, "rerank", false, "order the passages of --query by a cross-encoder in the worker")
 	encodingFlag(f, &o.Encoding)
@@ -74,10 +78,12 @@ Indexing again reads only the files that have changed. The index remembers its e
 
 func (o indexOptions) check(given func(flag string) bool) error {
 	switch {
-	case o.Dir == "" && !given("query"):
+	case o.Embedder.KeyEnv != "" && o.Embedder.Server == "":
+		return usage.Errorf("--key-env names the key of --embed-server; give that too, or leave it out")
+	case o.Dir == "" && !given("query") && o.Embedder.Server == "":
 		return usage.Errorf("name a folder to index, or give --query")
-	case o.Dir == "" && (o.Embedder != embedding.Source{} || o.Encoding != ""):
-		return usage.Errorf("--encoding and the embedding flags are for indexing; name the folder too, or leave them out")
+	case o.Dir == "" && (o.Embedder.Model != "" || o.Encoding != ""):
+		return usage.Errorf("--encoding, --embed and --embed-model are for indexing; name the folder too, or leave them out")
 	case o.top < 1 || o.top > retrieval.MostTop:
 		return usage.Errorf("--top %d is out of range; use 1 to %d", o.top, retrieval.MostTop)
 	case given("query"):
@@ -97,6 +103,11 @@ func (o indexOptions) run(cmd *cobra.Command) (result indexResult, err error) {
 			return result, err
 		}
 		notice = screen.Status // indexing has named the embedder already
+	} else if o.Embedder.Server != "" {
+		result.Server, err = retrieval.SetServer(ctx, o.Out, o.Embedder.Server, o.Embedder.KeyEnv)
+		if err != nil || o.query == "" {
+			return result, err
+		}
 	}
 	defer screen.Clear()
 	index, err := retrieval.Open(ctx, o.Out, o.rerank, o.Python, notice)
@@ -112,6 +123,9 @@ func (r indexResult) print(out io.Writer) {
 	if r.Report != nil {
 		fmt.Fprintf(out, "Files: %d indexed, %d unchanged, %d removed, %d skipped, %d of other kinds.\n", r.Indexed, r.Unchanged, r.Removed, len(r.Skipped), r.Ignored)
 		fmt.Fprintf(out, "%s holds %d passages in %d chunks.\n", display.Line(r.Index), r.Passages, r.Chunks)
+	}
+	if r.Server.Server != "" {
+		fmt.Fprintf(out, "The file now embeds with %s at %s.\n", display.Line(r.Server.Model), r.Server.Server)
 	}
 	if r.Results != nil {
 		fmt.Fprintln(out, display.Plain(retrieval.Format(r.Results)))

@@ -2,12 +2,13 @@
 package embedding
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/server"
@@ -23,6 +24,8 @@ const batchSize = 32
 type Source struct {
 	Server string `json:"server,omitempty"`
 	Model  string `json:"model"`
+	// KeyEnv is the variable that holds the server's key.
+	KeyEnv string `json:"key_env,omitempty"`
 }
 
 // An Embedder is safe for concurrent use, and is to be closed after it.
@@ -58,8 +61,10 @@ func Open(ctx context.Context, source Source, dimensions int, python string, sta
 }
 
 func (e *Embedder) useServer(ctx context.Context) error {
-	client, err := server.New(server.Config{URL: e.Server, APIKey: os.Getenv("OPENAI_API_KEY"), RetryFor: 3 * time.Second, Timeout: 2 * time.Minute})
-	if err != nil {
+	key, unset := secret.Key("openai", e.Server, e.KeyEnv)
+	client, err := server.New(server.Config{URL: e.Server, APIKey: key, RetryFor: 3 * time.Second, Timeout: 2 * time.Minute})
+	// A wrong URL comes first, since the other error would show a key that is in it.
+	if err = cmp.Or(err, unset); err != nil {
 		return err
 	}
 	if e.Model == "" {

@@ -74,16 +74,21 @@ func Update(ctx context.Context, job Job, screen *display.Display) (_ Report, er
 		return Report{}, err
 	}
 	defer u.store.Close()
+	if job.Embedder == (embedding.Source{}) { // first, so that a refusal changes nothing
+		if u.Job.Embedder, _, err = u.store.Embedder(ctx); err != nil {
+			return Report{}, err
+		}
+	}
 	if err := u.follow(ctx, paths); err != nil {
 		return Report{}, err
 	}
-	if err := u.chooseEmbedder(ctx); err != nil {
+	defer screen.Clear()
+	if err := u.openEmbedder(ctx); err != nil {
 		return Report{}, err
 	}
 	if u.embedder != nil {
 		defer u.embedder.Close()
 	}
-	defer screen.Clear()
 	if err := u.update(ctx, paths); err != nil {
 		return Report{}, fmt.Errorf("indexing into %s: %w", job.Out, err)
 	}
@@ -121,21 +126,18 @@ func (u *updater) follow(ctx context.Context, paths []string) error {
 	})
 }
 
-func (u *updater) chooseEmbedder(ctx context.Context) error {
-	remembered, _, err := u.store.Embedder(ctx)
-	if err != nil {
-		return err
-	}
-	source := cmp.Or(u.Job.Embedder, remembered)
+func (u *updater) openEmbedder(ctx context.Context) (err error) {
+	source := u.Job.Embedder
 	if source == (embedding.Source{}) {
 		u.screen.Notice(display.Plain(fmt.Sprintf(lexicalNotice, u.Out)))
 		return nil
 	}
 	status := func(line string) { u.screen.Printf("%s", display.Plain(line)) }
-	status("Embedding with " + cmp.Or(source.Server, source.Model))
+	u.screen.Status("starting the embedder")
 	if u.embedder, err = embedding.Open(ctx, source, 0, u.Python, status); err != nil {
 		return err
 	}
+	status("Embedding with " + cmp.Or(source.Server, source.Model)) // not before, since a URL with a key is refused
 	u.Report.Embedder = u.embedder.Source
 	if err = u.store.SetEmbedder(ctx, u.embedder.Source, u.embedder.Dimensions); err != nil {
 		u.embedder.Close()

@@ -20,14 +20,18 @@ import (
 
 const (
 	applicationID = 0x726c746c // "rltl"
-	format        = 1
+	// format is the latest that can be read. The schema is that of format 1.
+	format = 2
 )
 
 //go:embed schema.sql
 var schema string
 
 // A Store is an open file, to be closed after use.
-type Store struct{ *sql.DB }
+type Store struct {
+	*sql.DB
+	path string
+}
 
 // Open opens a file that exists, and cannot change it.
 func Open(ctx context.Context, path string) (Store, error) {
@@ -59,23 +63,23 @@ func open(ctx context.Context, path, parameters string, mayCreate bool) (Store, 
 	}
 	db.SetMaxOpenConns(8)
 	db.SetMaxIdleConns(8)
-	s := Store{db}
-	if err := s.check(ctx, path, mayCreate); err != nil {
+	s := Store{db, path}
+	if err := s.check(ctx, mayCreate); err != nil {
 		_ = db.Close() // the first error says more
 		return Store{}, usage.Errorf("%s: %w", path, err)
 	}
 	return s, nil
 }
 
-func (s Store) check(ctx context.Context, path string, mayCreate bool) error {
+func (s Store) check(ctx context.Context, mayCreate bool) error {
 	var id, version int
 	err := s.QueryRowContext(ctx, "SELECT * FROM pragma_application_id, pragma_user_version").Scan(&id, &version)
 	if failure, ok := errors.AsType[*sqlite.Error](err); err != nil && (!ok || failure.Code() != codes.SQLITE_NOTADB) {
 		return err
 	}
-	if info, err := os.Stat(path); err == nil && info.Size() == 0 && mayCreate {
+	if info, err := os.Stat(s.path); err == nil && info.Size() == 0 && mayCreate {
 		return s.Change(ctx, func(tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d; %s", applicationID, format, schema))
+			_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = 1; %s", applicationID, schema))
 			return err
 		})
 	}
