@@ -6,22 +6,31 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/rltool/rltool/internal/public"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/verdict"
 	"github.com/rltool/rltool/trainer"
 )
+
+// withLocalBase loads an adapter whose base model is a folder, which the export knows only by its own name.
+const withLocalBase = `from peft import PeftModel
+from transformers import AutoModelForCausalLM
+# The base model is a local folder, so fill in its path. AutoPeftModelForCausalLM looks for it only at %q.
+base = AutoModelForCausalLM.from_pretrained(%q)
+model = PeftModel.from_pretrained(base, ".")`
 
 // Usage shows how to run an export from within its folder, and names the language of that text.
 func (r Result) Usage() (language, text string) {
 	const loaded = "model = %s.from_pretrained(\".\")"
 	switch r.Format {
 	case "adapter":
+		if r.localBase != "" {
+			return "python", fmt.Sprintf(withLocalBase, "./"+r.localBase, "/path/to/"+r.localBase)
+		}
 		return "python", "from peft import AutoPeftModelForCausalLM\n" + fmt.Sprintf(loaded, "AutoPeftModelForCausalLM")
 	case "merged":
 		return "python", "from transformers import AutoModelForCausalLM\n" + fmt.Sprintf(loaded, "AutoModelForCausalLM")
@@ -36,11 +45,11 @@ func (r Result) Usage() (language, text string) {
 	return "sh", "ollama create my-model && ollama run my-model"
 }
 
-// card returns the model card. All that a user wrote is within fences.
+// card returns the model card, which people upload, so it holds only what is public. All that a user wrote is within fences.
 func (s *source) card(result Result) ([]byte, error) {
-	o := shareable(s.Options)
+	o := s.Options
 	header := map[string]any{"pipeline_tag": "text-generation", "tags": append([]string{"rltool", "trl", "lora"}, strings.Split(o.Algo, ",")...)}
-	if !filepath.IsAbs(s.Options.Model) {
+	if public.OnHub(o.Model) {
 		header["base_model"] = o.Model
 	}
 	if library := map[string]string{"adapter": "peft", "merged": "transformers"}[result.Format]; library != "" {
@@ -50,7 +59,7 @@ func (s *source) card(result Result) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	scores, err := s.scores(o)
+	scores, err := s.scores()
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +73,8 @@ func (s *source) card(result Result) ([]byte, error) {
 		fmt.Fprintf(&card, "%s%s%s%s\n%s\n%[3]s\n\n", title, text, fence, language, strings.TrimRight(body, "\n"))
 	}
 	section("", "The base model's licence applies.\n\n", "text", fmt.Sprintf("base    %s\ndata    %s\nmethod  %s, %s\nformat  %s",
-		strings.TrimSpace(o.Model+" "+s.ModelRevision), o.Data, o.Algo, map[bool]string{true: "all weights", false: fmt.Sprint("LoRA of rank ", o.LoRARank)}[o.LoRARank == 0], strings.TrimSpace(result.Format+" "+result.GGUFType)))
+		strings.TrimSpace(public.Model(o.Model)+" "+s.ModelRevision), public.Data(o.Data), o.Algo,
+		map[bool]string{true: "all weights", false: fmt.Sprint("LoRA of rank ", o.LoRARank)}[o.LoRARank == 0], strings.TrimSpace(result.Format+" "+result.GGUFType)))
 	language, usage := result.Usage()
 	section("## Use\n\n", "From this folder:\n\n", language, usage)
 	if language == "python" {
@@ -79,34 +89,20 @@ func (s *source) card(result Result) ([]byte, error) {
 	section("## Scores\n\n", "These are the run's own, by greedy decoding.\n\n", "text", scores)
 	fmt.Fprintf(&card, "On probe prompts, the KL divergence from the trained model is %.2g nats a token for this export, and %.2g for the base model.\n\n",
 		result.ExportKL, result.BaseKL)
-	section("## Options\n\n", "", "json", indented(o))
+	section("## Options\n\n", "", "json", indented(public.Options(o)))
 	return bytes.TrimSuffix(card.Bytes(), []byte("\n")), nil
 }
 
-var rewardFolder = regexp.MustCompile(`(py:|cmd:)[^,=]*[/\\]`)
-
-// shareable drops what names the trainer's own folders and servers.
-func shareable(o trainer.Options) trainer.Options {
-	for _, path := range []*string{&o.Model, &o.Data, &o.EvalData, &o.Init, &o.Out} {
-		if filepath.IsAbs(*path) {
-			*path = filepath.Base(*path)
-		}
-	}
-	o.Python, o.JudgeServer, o.Reward = "", "", rewardFolder.ReplaceAllString(o.Reward, "$1")
-	return o
-}
-
-func (s *source) scores(o trainer.Options) (string, error) {
+func (s *source) scores() (string, error) {
 	var result trainer.Result
 	err := s.dir.ReadJSON(run.ResultFile, &result)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "The run had not finished, so this checkpoint has no score.", nil
 	}
 	var text strings.Builder
-	result.Data = o.Data
-	verdict.Run(&text, result)
-	if o.Quant != "none" {
-		fmt.Fprintf(&text, "The run trained and scored the base model in %s, and this export starts from its full weights.\n", o.Quant)
+	verdict.Run(&text, public.Result(result))
+	if s.Options.Quant != "none" {
+		fmt.Fprintf(&text, "The run trained and scored the base model in %s, and this export starts from its full weights.\n", s.Options.Quant)
 	}
 	return text.String(), err
 }

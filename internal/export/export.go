@@ -15,6 +15,7 @@ import (
 	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/ollama"
+	"github.com/rltool/rltool/internal/public"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
@@ -45,6 +46,8 @@ type Result struct {
 	BaseKL   float64 `json:"base_kl"`
 
 	think, quotesArguments bool
+	// localBase is the name of the base model's folder, or empty for a model on the Hub.
+	localBase string
 }
 
 // Granite writes a call's arguments as a string until it is taught otherwise, though its template has an object.
@@ -88,6 +91,9 @@ func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Re
 	}
 	result := Result{Out: o.Out, Format: o.Format, GGUFType: o.GGUFType, ExportKL: found.Distance, BaseKL: found.Change, think: s.Options.Think}
 	result.quotesArguments = slices.ContainsFunc(found.Replies, quotedArguments.MatchString)
+	if !public.OnHub(s.Options.Model) {
+		result.localBase = public.Model(s.Options.Model)
+	}
 	if err := s.describe(run.Dir(job.Out), result, found); err != nil {
 		return Result{}, err
 	}

@@ -4,14 +4,18 @@ package report
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/public"
 	"github.com/rltool/rltool/internal/python"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/usage"
 )
 
@@ -45,6 +49,10 @@ func Start(ctx context.Context, list string, dir run.Dir, show *display.Display)
 	if len(names(list)) == 0 {
 		return nil, nil
 	}
+	var info struct{ Options json.RawMessage }
+	if err := dir.ReadJSON(run.InfoFile, &info); err != nil {
+		return nil, err
+	}
 	interpreter, err := python.ForReports(ctx, func(status string) { show.Printf("%s", status) })
 	if err != nil {
 		return nil, err
@@ -53,15 +61,29 @@ func Start(ctx context.Context, list string, dir run.Dir, show *display.Display)
 	if err != nil {
 		return nil, err
 	}
+	cmd.Env = withOwnSecrets(cmd.Env)
 	r := &Reporter{show: show}
 	if r.process, err = python.Start("--report "+list, cmd, io.Discard); err != nil {
 		return nil, err
 	}
-	if err := r.answer(ctx); err != nil {
+	if err := cmp.Or(r.process.Send(public.Options(info.Options)), r.answer(ctx)); err != nil {
 		r.process.Stop()
 		return nil, usage.Errorf("%w\nFor wandb, set WANDB_API_KEY, or WANDB_MODE=offline", err)
 	}
 	return r, nil
+}
+
+// ownSecrets are W&B's, and a proxy's address, which may hold a password.
+var ownSecrets = secret.Filter{Pass: []string{
+	"WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE", "WANDB_CREDENTIALS_FILE", "WANDB_BASE_URL",
+	"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_proxy", "http_proxy", "all_proxy",
+}}
+
+// withOwnSecrets replaces what a module's environment inherits, and keeps what has been set for Python.
+func withOwnSecrets(environment []string) []string {
+	inherited := os.Environ()
+	set := slices.DeleteFunc(environment, func(entry string) bool { return slices.Contains(inherited, entry) })
+	return append(ownSecrets.Environ(), set...)
 }
 
 func (r *Reporter) answer(ctx context.Context) error {

@@ -21,23 +21,24 @@ type snapshot struct {
 	Episodes  map[run.Dir]map[string]json.RawMessage `json:"episodes"`
 }
 
-// Report returns the page as one file, and the number of steps whose episodes it had no room for.
+// Report returns the page as one file with only what is public, and the number of steps whose episodes it had no room for.
 func Report(dirs []run.Dir) (page []byte, leftOut int, err error) {
-	s := snapshot{list(dirs, true), map[run.Dir]overview{}, map[run.Dir]map[string]json.RawMessage{}}
-	for _, dir := range dirs {
-		s.Episodes[dir] = map[string]json.RawMessage{}
-		s.Overviews[dir], err = inFolder(dir, func(f folder) (overview, error) {
+	s := snapshot{publicListings(dirs), map[run.Dir]overview{}, map[run.Dir]map[string]json.RawMessage{}}
+	for i, dir := range dirs {
+		key := s.Runs[i].Path
+		s.Episodes[key] = map[string]json.RawMessage{}
+		s.Overviews[key], err = inFolder(dir, func(f folder) (overview, error) {
 			v, err := f.overview()
 			if err == nil {
-				err = f.gather(s.Episodes[dir], v.Episodes, reportBytes/len(dirs))
+				err = f.gather(s.Episodes[key], v.Episodes, reportBytes/len(dirs))
 			}
 			v.Episodes = slices.DeleteFunc(v.Episodes, func(name string) bool {
-				if s.Episodes[dir][name] == nil && strings.HasPrefix(name, "step-") {
+				if s.Episodes[key][name] == nil && strings.HasPrefix(name, "step-") {
 					leftOut++
 				}
-				return s.Episodes[dir][name] == nil
+				return s.Episodes[key][name] == nil
 			})
-			return v, err
+			return v.public(), err
 		})
 		if err != nil {
 			return nil, 0, err
@@ -63,6 +64,9 @@ func (f folder) gather(into map[string]json.RawMessage, names []string, room int
 			break
 		}
 		episodes, err := f.episodes(name)
+		for i, e := range episodes {
+			episodes[i] = e.public()
+		}
 		if err == nil {
 			into[name], err = json.Marshal(episodes)
 		}

@@ -53,6 +53,8 @@ type overview struct {
 	Verdict     string            `json:"verdict"`
 	// Episodes names the files of episodes that can be shown.
 	Episodes []string `json:"episodes"`
+
+	result *trainer.Result
 }
 
 // A folder reads a run's own files. No link leads out of it.
@@ -104,9 +106,7 @@ func (f folder) overview() (overview, error) {
 		Status: run.Dir(f.Name()).Status(state), Seconds: state.Seconds, Validations: state.Validations,
 	}
 	if result != nil {
-		var words strings.Builder
-		verdict.Run(&words, *result)
-		v.Verdict = words.String()
+		v.result, v.Verdict = result, verdictOf(*result)
 	}
 	files, _ := fs.Glob(f.FS(), run.EpisodesDir+"/*.jsonl") // the pattern is valid
 	for _, file := range files {
@@ -114,6 +114,12 @@ func (f folder) overview() (overview, error) {
 	}
 	v.Metrics, err = run.ParseLines[json.RawMessage](lines)
 	return v, errors.Join(err, run.Dir("it").CheckFormat(info.Format))
+}
+
+func verdictOf(result trainer.Result) string {
+	var words strings.Builder
+	verdict.Run(&words, result)
+	return words.String()
 }
 
 // An episode is a stored one, less what the page does not show.

@@ -1,9 +1,10 @@
 """Writes a base model and its adapter in another format, and loads that back. Its job is a line of standard input."""
 
+import json
 import subprocess
 import sys
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from threading import Thread
 from typing import Any
 
@@ -23,6 +24,24 @@ from .tool_template import with_tools
 
 # The most KL divergence from the trained model, in nats a token, that rounding explains.
 TOLERANCES = {"adapter": 1e-7, "merged": 1e-7, "f16": 1e-4, "q8_0": 0.05, "q4_k_m": 1.0}
+
+
+def is_path(name: str, value: Any) -> bool:
+    if not isinstance(value, str) or name == "content" or name.endswith("token"):  # a token may begin with "/"
+        return False
+    is_absolute = PurePosixPath(value).is_absolute() or PureWindowsPath(value).is_absolute()
+    return is_absolute or name in {"_name_or_path", "name_or_path"}
+
+
+def without_paths(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if not is_path(name, value)}
+
+
+def drop_paths(folder: Path) -> None:
+    """The libraries carry over whatever the base model's settings hold, such as where it was trained."""
+    for path in folder.glob("*config.json"):
+        settings = json.loads(path.read_text(), object_hook=without_paths)
+        path.write_text(json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
 
 
 class Exporter:
@@ -68,9 +87,13 @@ class Exporter:
 
     def adapter(self) -> float:
         config = self.model.peft_config["default"]
-        config.base_model_name_or_path, config.revision = self.job.model, self.job.revision or None
+        base = Path(self.job.model)
+        # With "./" a folder's name is never looked up on the Hub, where it may be somebody else's model.
+        config.base_model_name_or_path = f"./{base.name}" if base.is_dir() else self.job.model
+        config.revision = self.job.revision or None
         self.model.save_pretrained(self.out, save_embedding_layers=False)
         self.chat.tokenizer.save_pretrained(self.out)
+        drop_paths(self.out)
         return self.checked(self.adapted(self.model.unload(), str(self.out)), "adapter")
 
     def merged(self) -> float:
@@ -80,6 +103,7 @@ class Exporter:
         self.model.generation_config = GenerationConfig(eos_token_id=stops, pad_token_id=padding)
         self.model.save_pretrained(self.out)
         self.chat.tokenizer.save_pretrained(self.out)
+        drop_paths(self.out)
         del self.model
         saved = Chat(self.out, self.job.trust_remote_code)
         if saved.stop_ids != self.chat.stop_ids or any(saved.render(p) != self.chat.render(p) for p in self.job.probes):

@@ -1,4 +1,7 @@
-"""Logs a run's metrics. Run as: report RUN TARGET... It reads {step, figures} lines until a null, and answers each."""
+"""Logs a run's metrics. Run as: report RUN TARGET...
+
+It reads a line of the run's public options, then {step, figures} lines until a null, and answers each.
+"""
 
 import hashlib
 import json
@@ -11,7 +14,7 @@ from .parent import Parent
 
 
 class TensorBoard:
-    def __init__(self, run: Path) -> None:
+    def __init__(self, run: Path, _options: dict[str, Any]) -> None:
         from tensorboard.summary import Writer
 
         self.writer = Writer(str(run / "tensorboard"))
@@ -26,7 +29,8 @@ class TensorBoard:
 
 
 class WeightsAndBiases:
-    def __init__(self, run: Path) -> None:
+    def __init__(self, run: Path, options: dict[str, Any]) -> None:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # a traceback holds paths
         import wandb
 
         info = json.loads((run / "run.json").read_text())
@@ -36,7 +40,17 @@ class WeightsAndBiases:
             id=hashlib.sha256(f"{info['started']} {run.name}".encode()).hexdigest()[:16],
             resume="allow",
             dir=run,
-            config=info["options"],
+            config=options,
+            # By default it also uploads the host's name, paths, the command line, the Git remote and the console.
+            settings=wandb.Settings(
+                host="rltool",
+                program="rltool",
+                console="off",
+                disable_git=True,
+                save_code=False,
+                x_disable_meta=True,
+                x_save_requirements=False,
+            ),
         )
         # W&B's own step can never go back, as a validation or a resumed run does.
         self.run.define_metric("*", step_metric="step")
@@ -51,7 +65,8 @@ class WeightsAndBiases:
 def main(run: Path, names: list[str]) -> None:
     parent = Parent()
     kinds: dict[str, Any] = {"tensorboard": TensorBoard, "wandb": WeightsAndBiases}
-    targets = [kinds[name](run) for name in dict.fromkeys(names)]
+    options = json.loads(sys.stdin.readline())
+    targets = [kinds[name](run, options) for name in dict.fromkeys(names)]
     parent.send()
     while message := json.loads(sys.stdin.readline() or "null"):
         for target in targets:

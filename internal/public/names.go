@@ -1,0 +1,75 @@
+package public
+
+import (
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/rltool/rltool/internal/extension"
+)
+
+var hubName = regexp.MustCompile(`^(\w[\w.-]*/)?\w[\w.-]*$`)
+
+// OnHub reports whether a model is named as on the Hugging Face Hub, and is no folder.
+func OnHub(model string) bool {
+	_, err := os.Stat(model)
+	return err != nil && hubName.MatchString(model)
+}
+
+// Model returns a model's name on the Hub, or its folder's own name.
+func Model(model string) string {
+	if OnHub(model) {
+		return model
+	}
+	return baseName(model)
+}
+
+// Data returns what --data names without the path to it: a benchmark, a set on the Hub, or a file's own name.
+func Data(data string) string {
+	if _, benchmark := extension.BenchmarkOf(data); benchmark != "" {
+		return benchmark
+	}
+	if strings.HasPrefix(data, "hf:") {
+		return data
+	}
+	return baseName(data)
+}
+
+// baseName knows both separators, since a run may come from another system.
+func baseName(path string) string {
+	path = strings.TrimRight(path, `/\`)
+	return path[strings.LastIndexAny(path, `/\`)+1:]
+}
+
+// kindOf drops the argument of an item such as "cmd:PROGRAM".
+func kindOf(item string) string {
+	kind, _, _ := strings.Cut(item, ":")
+	return kind
+}
+
+var (
+	// rewardKind matches the start of a part, with an argument that is public.
+	rewardKind = regexp.MustCompile(`^(length:\d+|judge:group|accuracy|length|step|overlong|agent|guard|safety|format|judge|py|cmd)\s*($|[:=])`)
+	weight     = regexp.MustCompile(`=\s*[-+]?[\d.]+(e[-+]?\d+)?$`)
+	function   = regexp.MustCompile(`^py:.*(:\w+)$`)
+)
+
+// rewardParts returns each part's kind and weight, and a Python reward's function, as in "accuracy=1,py:tidy=0.5,cmd".
+func rewardParts(list string) string {
+	var items []string
+	for piece := range strings.SplitSeq(list, ",") {
+		if rewardKind.MatchString(strings.TrimSpace(piece)) {
+			items = append(items, strings.TrimSpace(piece))
+		} else if items != nil { // a pattern or a command line goes on past a comma
+			items[len(items)-1] += "," + strings.TrimSpace(piece)
+		}
+	}
+	for i, item := range items {
+		name := rewardKind.FindStringSubmatch(strings.Split(item, ",")[0])[1]
+		if found := function.FindStringSubmatch(weight.ReplaceAllString(item, "")); found != nil {
+			name += found[1]
+		}
+		items[i] = name + weight.FindString(item)
+	}
+	return strings.Join(items, ",")
+}

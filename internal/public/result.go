@@ -1,0 +1,67 @@
+package public
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// resultFigures are the fields of a result that hold several figures. A field that is one number, or a truth value, is public too.
+var resultFigures = []string{"ci95", "causes", "a", "b", "reward", "loss", "margin"}
+
+// Result returns a run's result with only its public fields. T is the type of result.json.
+func Result[T any](result T) (shared T) {
+	kept := map[string]any{}
+	for name, value := range fieldsOf(result) {
+		var data string
+		var texts []string
+		switch {
+		case isFigure(value), slices.Contains(resultFigures, name):
+			kept[name] = value
+		case name == "data" && json.Unmarshal(value, &data) == nil:
+			kept[name] = Data(data)
+		case name == "notices" && json.Unmarshal(value, &texts) == nil:
+			kept[name] = notices(texts)
+		}
+	}
+	text, _ := json.Marshal(kept) // it was read from JSON, and from a T
+	_ = json.Unmarshal(text, &shared)
+	return shared
+}
+
+func isFigure(value json.RawMessage) bool {
+	return json.Unmarshal(value, new(float64)) == nil || json.Unmarshal(value, new(bool)) == nil
+}
+
+// publicWord is a plain word, a number, a flag's or a data file's name, or a checkpoint, with its punctuation.
+var publicWord = regexp.MustCompile(
+	`^\(?([\pL\d'-]+|-?\d+\.\d+|[\pL\d_-]+\.(jsonl?|ndjson|parquet|[ct]sv|xlsx|txt)|checkpoints/step-\d+)%?\)?[,.;:]?$`)
+
+func isPlainWords(text string) bool {
+	return !slices.ContainsFunc(strings.Split(text, " "), func(word string) bool { return !publicWord.MatchString(word) })
+}
+
+// notices keeps those in plain words, which say how far the scores can be trusted.
+// One with a path, an address or a quotation is cut to the statement before its colon, or else only counted.
+func notices(all []string) (shared []string) {
+	withheld := 0
+	for _, notice := range all {
+		statement, _, _ := strings.Cut(notice, ": ")
+		switch {
+		case isPlainWords(notice):
+			shared = append(shared, notice)
+		case isPlainWords(statement) && strings.Contains(statement, " "):
+			shared = append(shared, statement)
+		case strings.HasPrefix(notice, "overlap: "): // its example's id may be anything, and the fact must not be lost
+			shared = append(shared, "some held-out problems are also trained on, which flatters the score")
+		default:
+			withheld++
+		}
+	}
+	if withheld > 0 {
+		shared = append(shared, fmt.Sprintf("%d of the run's notes may name its files or servers, and can be read only in its result.json", withheld))
+	}
+	return shared
+}
