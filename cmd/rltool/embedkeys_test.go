@@ -47,7 +47,8 @@ func refusedEverywhere(t *testing.T) {
 	t.Helper()
 	before := read("index.db")
 	for _, line := range []string{
-		"index --query drink", "index docs", "ask Q --model guesses --tools search:index.db", "ask Q --model guesses --tools memory:index.db",
+		"index --query drink", "index docs",
+		"ask Q --model guesses --tools search:index.db", "ask Q --model guesses --tools memory:index.db",
 	} {
 		contains(t, rltool(t, exitUsage, line).stderr, "rltool index --out index.db --embed-server URL")
 	}

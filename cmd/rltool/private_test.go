@@ -63,14 +63,17 @@ func TestTheTerminalShowsNoGoldsOrKeys(t *testing.T) {
 	makeLinks(t, os.Symlink, map[string]string{
 		"soft.txt": "golds.jsonl", "settings.txt": ".env", "episodes": "earlier/episodes", "docs/up": "..", "repo": "docs/.git",
 	})
-	makeLinks(t, os.Link, map[string]string{"hard.txt": "golds.jsonl", "hard-env.txt": ".env", "hard-scores.txt": "scores/episodes.jsonl"})
+	makeLinks(t, os.Link, map[string]string{
+		"hard.txt": "golds.jsonl", "hard-env.txt": ".env", "hard-scores.txt": "scores/episodes.jsonl",
+	})
 	const flags = "--data golds.jsonl --tools terminal:."
 	call := func(action, path string) string {
 		return shownTo(t, flags, "terminal", fmt.Sprintf(`{"action": %q, "path": %q, "text": "3"}`, action, path))
 	}
 
 	for _, path := range append(secrets,
-		"golds.jsonl", "GOLDS.JSONL", "/docs/../golds.jsonl", "docs/up/golds.jsonl", "earlier/episodes/step-000001.jsonl", "scores/episodes.jsonl",
+		"golds.jsonl", "GOLDS.JSONL", "/docs/../golds.jsonl", "docs/up/golds.jsonl",
+		"earlier/episodes/step-000001.jsonl", "scores/episodes.jsonl",
 		"soft.txt", "settings.txt", "episodes/step-000001.jsonl", "repo/config", "hard.txt", "hard-env.txt", "hard-scores.txt",
 	) {
 		for _, action := range []string{"read", "search", "list"} {

@@ -91,7 +91,8 @@ func TestPublishedFilesHoldNoKeyPathOrHost(t *testing.T) {
 	write(t, "mine/result.json", edited.String())
 
 	for _, command := range []string{
-		"export --out adapter", "export --format ollama --out ollama", "ui --out report.html", "curves --out curves.csv", "curves --out curves.svg",
+		"export --out adapter", "export --format ollama --out ollama", "ui --out report.html",
+		"curves --out curves.csv", "curves --out curves.svg",
 	} {
 		rltool(t, 0, command, folder+"/mine")
 		publishesNone(t, command[strings.LastIndex(command, " ")+1:], plantedSecrets...)

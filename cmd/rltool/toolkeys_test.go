@@ -77,7 +77,8 @@ func TestAKeyInAToolsURLIsRefusedAndNotShown(t *testing.T) {
 	for _, protocol := range []string{"mcp", "a2a", "anp"} {
 		url := serveWithKey(t, "", toolServer(protocol, "shop")).url
 		for _, address := range []string{
-			url + "?api_key=hunter2", url + "/?k=a,hunter2#key_env=K", strings.Replace(url, "//", "//me:hunter2@", 1), url + "#key_env=hunter2",
+			url + "?api_key=hunter2", url + "/?k=a,hunter2#key_env=K",
+			strings.Replace(url, "//", "//me:hunter2@", 1), url + "#key_env=hunter2",
 		} {
 			refusal := rltool(t, exitUsage, guessing+"--tools", protocol+":"+address).stderr
 			contains(t, refusal, "key_env")

@@ -72,9 +72,13 @@ func (s *source) card(result Result) ([]byte, error) {
 		}
 		fmt.Fprintf(&card, "%s%s%s%s\n%s\n%[3]s\n\n", title, text, fence, language, strings.TrimRight(body, "\n"))
 	}
+	weights := "all weights"
+	if o.LoRARank > 0 {
+		weights = fmt.Sprint("LoRA of rank ", o.LoRARank)
+	}
 	section("", "The base model's licence applies.\n\n", "text", fmt.Sprintf("base    %s\ndata    %s\nmethod  %s, %s\nformat  %s",
 		strings.TrimSpace(public.Model(o.Model)+" "+s.ModelRevision), public.Data(o.Data), o.Algo,
-		map[bool]string{true: "all weights", false: fmt.Sprint("LoRA of rank ", o.LoRARank)}[o.LoRARank == 0], strings.TrimSpace(result.Format+" "+result.GGUFType)))
+		weights, strings.TrimSpace(result.Format+" "+result.GGUFType)))
 	language, usage := result.Usage()
 	section("## Use\n\n", "From this folder:\n\n", language, usage)
 	if language == "python" {

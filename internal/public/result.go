@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// resultFigures are the fields of a result that hold several figures. A field that is one number, or a truth value, is public too.
+// resultFigures are the fields that hold several figures. A field of one number or truth value is public too.
 var resultFigures = []string{"ci95", "causes", "a", "b", "reward", "loss", "margin"}
 
 // Result returns a run's result with only its public fields. T is the type of result.json.
@@ -61,7 +61,8 @@ func notices(all []string) (shared []string) {
 		}
 	}
 	if withheld > 0 {
-		shared = append(shared, fmt.Sprintf("%d of the run's notes may name its files or servers, and can be read only in its result.json", withheld))
+		const note = "%d of the run's notes may name its files or servers, and can be read only in its result.json"
+		shared = append(shared, fmt.Sprintf(note, withheld))
 	}
 	return shared
 }

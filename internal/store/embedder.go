@@ -25,8 +25,8 @@ type embedderRow struct {
 }
 
 func readEmbedder(ctx context.Context, from Reader) (row embedderRow, err error) {
-	err = Each(ctx, from, "SELECT embed_server, embed_model, dimensions, user_version FROM settings, pragma_user_version", nil,
-		[]any{&row.source.Server, &row.source.Model, &row.dimensions, &row.format}, func() {})
+	err = Each(ctx, from, "SELECT embed_server, embed_model, dimensions, user_version FROM settings, pragma_user_version",
+		nil, []any{&row.source.Server, &row.source.Model, &row.dimensions, &row.format}, func() {})
 	if err == nil && row.format >= 2 {
 		err = Each(ctx, from, "SELECT embed_key_env, embed_signature FROM settings", nil,
 			[]any{&row.source.KeyEnv, &row.signature}, func() {})
@@ -58,7 +58,8 @@ func (s Store) Embedder(ctx context.Context) (source embedding.Source, dimension
 	}
 	// The remedy quotes nothing from the file, since it may be pasted into a shell.
 	return embedding.Source{}, 0, usage.Errorf("the file would send %s to %q, which you have not agreed to on this machine; "+
-		"agree, or name another server, with: rltool index --out %s --embed-server URL [--key-env NAME]", sent, row.source.Server, s.path)
+		"agree, or name another server, with: rltool index --out %s --embed-server URL [--key-env NAME]",
+		sent, row.source.Server, s.path)
 }
 
 // EmbeddingModel returns the model that the file's vectors come from, wherever it runs, and their length.
