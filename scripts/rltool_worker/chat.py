@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import TemplateError
 from transformers import AutoTokenizer, GenerationConfig
 
+from . import thinking
 from .models import shared_length
 from .protocol import Conversation, Refusal
 
@@ -17,6 +18,11 @@ Message = dict[str, Any]
 
 # Noncharacters: Unicode keeps them for a program's own use, so they are stripped from content.
 LITERAL, REPLY = "\ufdd0", "\ufdd1"
+
+# The fields in which templates look for a reply's thinking.
+THINKING_FIELDS = ("reasoning_content", "thinking")
+# More than a prompt's part of a think block takes, even at a byte to a token.
+PREFILL_TOKENS = 64
 
 as_json = partial(json.dumps, ensure_ascii=False)
 
@@ -67,17 +73,39 @@ class Chat:
             if message["role"] == "assistant" and i > 0:
                 before = conversation.model_copy(update={"messages": conversation.messages[:i]})
                 prompt = self.render(before) if last is None else self.render_after(before, last, cut_off=False)
-                turns.append((prompt, self.render_reply(conversation, message)))
+                turns.append((prompt, self.render_reply(conversation, message, prompt)))
                 last = i
         return turns
 
-    def render_reply(self, conversation: Conversation, reply: Message) -> list[int]:
-        """Returns the ids up to the end-of-turn token. As the last message, a reply keeps its thinking."""
-        question = {"role": "user", "content": "?"}
-        opening, whole = self.text(conversation, [question]), self.text(conversation, [question, reply], ended=True)
-        ids = self.encode(whole[shared_length(opening, whole) :])
+    def render_reply(self, conversation: Conversation, reply: Message, prompt: list[int]) -> list[int]:
+        """Returns the ids that the model would sample after the prompt, up to the end-of-turn token."""
+        prefill = thinking.Prefill.of(self.decode(prompt[-PREFILL_TOKENS:]))
+        block, answer = thinking.split(reply.get("content") or "")
+        reply = {**reply, "content": answer}
+        if block and not prefill.closes:
+            text = self.with_thinking(conversation, reply, thinking.as_one_block(block) if prefill.opens else block)
+        else:
+            text = self.reply_text(conversation, reply)
+        ids = self.encode(prefill.rest_of(text))
         end = next((i for i, token in enumerate(ids) if token in self.stop_ids), None)
         return [*ids, self.tokenizer.eos_token_id] if end is None else ids[: end + 1]
+
+    def with_thinking(self, conversation: Conversation, reply: Message, block: str) -> str:
+        """Writes the thinking in the template's own form, or as it was given if the template has none or drops it."""
+        fields = dict.fromkeys(THINKING_FIELDS, thinking.without_tags(block).strip())
+        plain, own_form = self.reply_text(conversation, reply), self.reply_text(conversation, reply | fields)
+        if own_form != plain or thinking.STARTS_EMPTY.match(plain):
+            return own_form
+        # The tags stay whole even where the tokenizer counts them as special.
+        pieces = [p if thinking.TAG.fullmatch(p) else as_text(p, self.special) for p in thinking.TAG.split(block)]
+        return "".join(pieces) + plain
+
+    def reply_text(self, conversation: Conversation, reply: Message) -> str:
+        """Returns all that follows the reply's header. It is the last message, since templates rewrite earlier ones."""
+        question = {"role": "user", "content": "?"}
+        prompt, whole = self.text(conversation, [question]), self.text(conversation, [question, reply], ended=True)
+        header = prompt.removesuffix(thinking.Prefill.of(prompt).text)
+        return whole[shared_length(header, whole) :]
 
     def decode(self, ids: list[int]) -> str:
         return str(self.tokenizer.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False))
@@ -106,7 +134,8 @@ class Chat:
         # Tags such as <think> are the assistant's to write, and a system prompt's to mention.
         control = self.special if message["role"] in {"assistant", "system"} else self.control
         content = REPLY if message.get("mark") else as_text(message.get("content") or "", control)
-        return {**as_text(message, self.control), "role": message["role"], "content": content}
+        thoughts = as_text(thinking_of(message), control)
+        return {**as_text(message, self.control), **thoughts, "role": message["role"], "content": content}
 
     def encode(self, text: str) -> list[int]:
         return [i for piece in text.split(LITERAL) for i in self.tokenizer.encode(piece, add_special_tokens=False)]
@@ -126,7 +155,7 @@ class Chat:
         ]
         try:
             text = self.apply_template(messages, [{"type": "function", "function": schema}])
-        except TemplateError:
+        except (TemplateError, TypeError):  # DeepSeek's templates take a call's arguments only as text
             return None
         if "Sounds the depth." not in text:
             return None
@@ -147,6 +176,10 @@ def as_text(value: Any, control: re.Pattern[str]) -> Any:
     return value
 
 
+def thinking_of(message: Message) -> Message:
+    return {field: message[field] for field in THINKING_FIELDS if field in message}
+
+
 def prompt_for_tools(messages: list[Message], tools: list[Message]) -> list[Message]:
     """Writes tools, calls and results as Hermes-style text, for a template that knows none of them."""
     plain: list[Message] = []
@@ -157,7 +190,7 @@ def prompt_for_tools(messages: list[Message], tools: list[Message]) -> list[Mess
             role, content = "user", f"<tool_response>\n{content}\n</tool_response>"
             if before and before["role"] == "tool":
                 content = plain.pop()["content"] + "\n" + content
-        plain.append({"role": role, "content": content})
+        plain.append({"role": role, "content": content, **thinking_of(message)})
     if tools:
         system = plain.pop(0)["content"] + "\n\n" if plain[0]["role"] == "system" else ""
         offer = TOOLS_PROMPT.format(tools="\n".join(map(as_json, tools)))
