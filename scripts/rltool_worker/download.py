@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+from huggingface_hub.errors import HfHubHTTPError, HTTPError, LocalEntryNotFoundError, OfflineModeIsEnabled
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 from tqdm import tqdm
 
 from .protocol import Refusal
@@ -16,12 +16,21 @@ WEIGHTS = ["*.safetensors"]
 SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "*.py"]  # the code runs only with --trust-remote-code
 BELOW = "[!1]*/*"  # other formats' copies, but not 1_Pooling, which says how an embedding model pools
 
-# The Hub's client raises this error when a listing fails and nothing is cached. A wrong name raises another.
+NETWORK_ERRORS = (HTTPError, ConnectionError, TimeoutError)
+
+
+def may_pass(error: BaseException | None) -> bool:
+    """Whether asking again could help, as it cannot with a wrong name or a missing token."""
+    if isinstance(error, LocalEntryNotFoundError):  # a request failed, and nothing was cached
+        return may_pass(error.__cause__)
+    if isinstance(error, HfHubHTTPError):
+        return error.response.status_code in (408, 429) or error.response.status_code >= 500
+    return isinstance(error, NETWORK_ERRORS) and not isinstance(error, OfflineModeIsEnabled)
+
+
+# The Hub's client retries only some of its requests. Files that are whole are not fetched again.
 retrying = Retrying(
-    retry=retry_if_exception_type(LocalEntryNotFoundError),
-    stop=stop_after_attempt(4),
-    wait=wait_exponential(),
-    reraise=True,
+    retry=retry_if_exception(may_pass), stop=stop_after_attempt(4), wait=wait_exponential(), reraise=True
 )
 
 
@@ -46,8 +55,9 @@ def fetch(model: str, report: Callable[[int, int], None], weights: bool = True, 
                 model, revision=revision or None, allow_patterns=files, ignore_patterns=[BELOW], tqdm_class=Progress
             )
         )
-    except (HfHubHTTPError, LocalEntryNotFoundError, ValueError) as error:
+    except (*NETWORK_ERRORS, LocalEntryNotFoundError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise Refusal(
-            f"cannot get the model {model}: {str(error).strip().splitlines()[0]}\n"
+            f"cannot get the model {model}: {cause}\n"
             "Check the name and the network, set HF_TOKEN for a gated model, or name a folder that holds it"
         ) from error
