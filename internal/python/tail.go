@@ -1,6 +1,8 @@
 package python
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -9,6 +11,9 @@ const (
 	tailBytes = 8 << 10
 	tailLines = 15
 )
+
+// nanobind, which Triton uses, lists what it still holds as Python exits. That comes after the cause of a crash.
+var leakReport = regexp.MustCompile(`^(nanobind: (leaked|this is likely)| - leaked | - \.\.\. skipped remainder|See https://nanobind\.)`)
 
 // A tail keeps the end of a child's log, for the error that the user sees.
 type tail struct {
@@ -32,6 +37,7 @@ func (t *tail) whole() string {
 
 func (t *tail) String() string {
 	lines := strings.FieldsFunc(t.whole(), func(r rune) bool { return r == '\n' || r == '\r' })
+	lines = slices.DeleteFunc(lines, leakReport.MatchString)
 	if len(lines) == 0 {
 		return "  (it logged nothing)"
 	}
