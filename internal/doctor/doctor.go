@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/shirou/gopsutil/v4/disk"
@@ -81,17 +80,26 @@ func Worker(ctx context.Context, config worker.Config, status func(string)) []Ch
 	}
 	checks := []Check{libraries(found, interpreter)}
 	if found.Device == "" {
-		return append(checks, Check{"device", Fault, found.Refusal, "rltool train --device auto"})
+		return append(checks, Check{"device", Fault, found.Refusal, otherDevice(config.Device)})
 	}
 	return append(checks, device(found), memory(found), model(found, config.Model))
+}
+
+// otherDevice is the remedy for a device that was refused. Both auto and cuda are refused for a card that cannot be used.
+func otherDevice(refused string) string {
+	if refused == "auto" || refused == "cuda" {
+		return "rltool train --device cpu"
+	}
+	return "rltool train --device auto"
 }
 
 func libraries(found worker.Environment, interpreter string) Check {
 	check := Check{"python", OK, found.Python, ""}
 	var pins []string
 	for _, name := range slices.Sorted(maps.Keys(found.Libraries)) {
-		version, _, _ := strings.Cut(found.Libraries[name], "+") // as in 2.16.0+cpu
-		if check.Found += ", " + name + " " + version; version != python.LockedVersion(name) {
+		version := found.Libraries[name]
+		check.Found += ", " + name + " " + version
+		if !python.Installs(name, version) {
 			pins = append(pins, name+"=="+python.LockedVersion(name))
 		}
 	}

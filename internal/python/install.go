@@ -13,10 +13,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 )
 
-const cpuIndex = "https://download.pytorch.org/whl/cpu"
+// requirementsFile, in an environment, lists what was installed from PyPI.
+const requirementsFile = "requirements.txt"
 
 var (
 	gpuPackages = regexp.MustCompile(`(?m)^(nvidia-|cuda-|triton==).*\n`)
@@ -25,6 +28,9 @@ var (
 	largeDownload = regexp.MustCompile(`Downloading (?:\S*/)?([\w.-]+?)(?:-\d\S*)? (\((?:\d\d[\d.]* ?M|[\d.]+ ?G)i?B\))`)
 	installing    = regexp.MustCompile(`^(Installing collected|Prepared \d+) package`)
 )
+
+const networkAdvice = "Check the network and the disk, and run the command again. " +
+	"Set HTTPS_PROXY for a proxy, or PIP_INDEX_URL and RLTOOL_TORCH_INDEX for mirrors"
 
 var withoutPyTorch = map[string]string{
 	"darwin/amd64":  "PyPI has no current PyTorch for Intel Macs. Use rltool's Docker image, or give --python an environment that has it",
@@ -39,7 +45,7 @@ type installation struct {
 	unread []byte
 }
 
-func (in *installation) install(ctx context.Context, lock []byte) error {
+func (in *installation) install(ctx context.Context, lock []byte, torch torchBuild) error {
 	create, add, err := in.commands(ctx)
 	if err != nil {
 		return err
@@ -47,30 +53,65 @@ func (in *installation) install(ctx context.Context, lock []byte) error {
 	if err := in.run(ctx, create); err != nil {
 		return fmt.Errorf("%w\n%s", err, installAdvice())
 	}
-	if torchPin.Match(lock) && wantsCPUBuild(ctx) && in.run(ctx, add, "--index-url", cpuIndex, string(torchPin.Find(lock))) == nil {
-		lock = gpuPackages.ReplaceAll(lock, nil)
+	switch {
+	case torch == torchBuild{}:
+		err = in.addWithoutGPU(ctx, add, lock)
+	case torch.isOnPyPI(runtime.GOOS):
+		err = in.addLock(ctx, add, lock)
+	default:
+		err = in.addWithTorch(ctx, add, lock, torch)
 	}
-	requirements := filepath.Join(in.dir, "requirements.txt")
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, cmp.Or(withoutPyTorch[runtime.GOOS+"/"+runtime.GOARCH], networkAdvice))
+	}
+	return nil
+}
+
+// addWithoutGPU takes PyTorch's build for the CPU if it can, since PyPI's brings gigabytes of CUDA on Linux.
+func (in *installation) addWithoutGPU(ctx context.Context, add []string, lock []byte) error {
+	pin := string(torchPin.Find(lock))
+	if pin != "" && runtime.GOOS == "linux" && cpuIndexAnswers(ctx) {
+		if err := in.run(ctx, add, "--no-deps", "--index-url", torchIndex("cpu"), pin); err == nil {
+			lock = gpuPackages.ReplaceAll(lock, nil)
+		}
+	}
+	return in.addLock(ctx, add, lock)
+}
+
+// addWithTorch puts a build from PyTorch's index, and the CUDA libraries that it names, in place of the lock's.
+func (in *installation) addWithTorch(ctx context.Context, add []string, lock []byte, torch torchBuild) error {
+	// As an extra index it also wins over a mirror that the user gave uv. No other index has this version.
+	fromIndex := slices.Concat(add, []string{"--extra-index-url", torchIndex(torch.backend), "torch==" + torch.version()})
+	// First, so that an index that cannot be reached costs no other download.
+	if err := in.run(ctx, fromIndex, "--no-deps"); err != nil {
+		return err
+	}
+	others := torchPin.ReplaceAll(gpuPackages.ReplaceAll(lock, nil), nil)
+	if err := in.addLock(ctx, add, others); err != nil {
+		return err
+	}
+	// Last, so that PyTorch's other dependencies are already there in their locked versions.
+	return in.run(ctx, fromIndex)
+}
+
+func (in *installation) addLock(ctx context.Context, add []string, lock []byte) error {
+	requirements := filepath.Join(in.dir, requirementsFile)
 	if err := os.WriteFile(requirements, lock, 0o644); err != nil {
 		return err
 	}
-	if err := in.run(ctx, add, "-r", requirements); err != nil {
-		return fmt.Errorf("%w\n%s", err, cmp.Or(withoutPyTorch[runtime.GOOS+"/"+runtime.GOARCH],
-			"Check the network and the disk, and run the command again. Set HTTPS_PROXY for a proxy, or PIP_INDEX_URL for a mirror"))
-	}
-	return nil
+	return in.run(ctx, add, "--no-deps", "-r", requirements)
 }
 
 // commands returns those that create an environment and add packages to it.
 func (in *installation) commands(ctx context.Context) (create, add []string, err error) {
 	if uv, err := exec.LookPath("uv"); err == nil {
 		return []string{uv, "venv", "--no-project", "--python", ">=3.11", in.dir},
-			[]string{uv, "pip", "install", "--no-deps", "--python", interpreter(in.dir)}, nil
+			[]string{uv, "pip", "install", "--python", interpreter(in.dir)}, nil
 	}
 	for _, name := range []string{"python3", "python", "py", "python3.14", "python3.13", "python3.12", "python3.11"} {
 		if in.run(ctx, []string{name, "-c", "import sys, ensurepip; sys.exit(sys.version_info < (3, 11))"}) == nil {
 			return []string{name, "-m", "venv", in.dir},
-				[]string{interpreter(in.dir), "-m", "pip", "install", "--no-deps", "--no-compile"}, nil
+				[]string{interpreter(in.dir), "-m", "pip", "install", "--no-compile"}, nil
 		}
 	}
 	return nil, nil, errors.New("found neither uv nor a Python of 3.11 or later with its venv module.\n" + installAdvice())
@@ -81,14 +122,10 @@ func installAdvice() string {
 	return "Install uv, which brings its own Python: " + cmp.Or(command, "curl -LsSf https://astral.sh/uv/install.sh | sh")
 }
 
-// wantsCPUBuild is true where PyPI's PyTorch would bring gigabytes of CUDA for nothing.
-func wantsCPUBuild(ctx context.Context) bool {
-	if _, err := exec.LookPath("nvidia-smi"); err == nil || runtime.GOOS != "linux" {
-		return false
-	}
+func cpuIndexAnswers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodHead, cpuIndex+"/torch/", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, torchIndex("cpu")+"/torch/", nil)
 	if err != nil {
 		return false
 	}
@@ -102,10 +139,12 @@ func wantsCPUBuild(ctx context.Context) bool {
 
 func (in *installation) run(ctx context.Context, command []string, args ...string) error {
 	var log tail
-	cmd := exec.CommandContext(ctx, command[0], append(command[1:], args...)...)
+	cmd := exec.CommandContext(ctx, command[0], slices.Concat(command[1:], args)...)
+	// With this variable uv would install another build of PyTorch than the one that the cache is keyed by.
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "UV_TORCH_BACKEND=") })
 	// uv does not read pip's mirror. One that the user gave uv comes later, and wins.
 	if mirror := os.Getenv("PIP_INDEX_URL"); mirror != "" {
-		cmd.Env = append([]string{"UV_INDEX_URL=" + mirror}, os.Environ()...)
+		cmd.Env = append([]string{"UV_INDEX_URL=" + mirror}, cmd.Env...)
 	}
 	cmd.Stdout = io.MultiWriter(&log, in)
 	cmd.Stderr, cmd.WaitDelay = cmd.Stdout, time.Second

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import torch
 
+from . import nvidia
 from .protocol import Refusal
 from .ranks import ALONE, Ranks
 
@@ -46,6 +47,8 @@ def container_bytes() -> float:
 
 
 def choose(device: str, precision: str, memory_gb: float = 0, ranks: Ranks = ALONE) -> Hardware:
+    if device in ("auto", "cuda"):
+        refuse_an_unusable_card()
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     usable = [name for name, found in present.items() if found]
     if device == "auto":
@@ -59,6 +62,27 @@ def choose(device: str, precision: str, memory_gb: float = 0, ranks: Ranks = ALO
     if precision == "auto":
         precision = "bf16" if bf16_pays(device) else "fp32"
     return Hardware(device, precision, memory_gb, ranks)
+
+
+def refuse_an_unusable_card() -> None:
+    """PyTorch would pass over it in silence, and a run meant for a GPU would crawl on the CPU."""
+    cause = why_cuda_fails()
+    if cause and (card := nvidia.find_card()):
+        raise Refusal(
+            f"this machine has an NVIDIA card ({card}), but PyTorch {torch.__version__} cannot use it: {cause}\n"
+            "Mend that, or give --device cpu to run on the CPU"
+        )
+
+
+def why_cuda_fails() -> str:
+    """Runs a kernel, since PyTorch calls a card available even if it has no code for it."""
+    if not torch.backends.cuda.is_built():
+        return "it is built without CUDA"
+    try:
+        torch.ones(1, device="cuda").item()
+    except RuntimeError as error:
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return ""
 
 
 def bf16_pays(device: str) -> bool:
