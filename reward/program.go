@@ -53,7 +53,8 @@ func commandPart(argument string, options Options) (Part, error) {
 		return Part{}, usage.Errorf("reward cmd:%s: %w", argument, err)
 	}
 	name := words[0]
-	if len(words) > 1 && filepath.Ext(words[1]) != "" { // the script says more than its interpreter
+	// A script says more than its interpreter. Any other word may be a secret, and the name is published.
+	if len(words) > 1 && filepath.Ext(words[1]) != "" && isFile(words[1]) {
 		name = words[1]
 	}
 	return Part{Name: strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)), Reward: program{&python.Helper{
@@ -74,6 +75,11 @@ func (m Mix) Programs() (commands [][]string) {
 		}
 	}
 	return commands
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
 }
 
 type programEpisode struct {

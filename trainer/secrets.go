@@ -5,12 +5,13 @@ import (
 
 	"github.com/rltool/rltool/internal/models"
 	"github.com/rltool/rltool/internal/secret"
+	"github.com/rltool/rltool/internal/toolbox"
 	"github.com/rltool/rltool/internal/usage"
 )
 
 // Secrets says which variables the user's programs inherit.
 func (o *Options) Secrets() secret.Filter {
-	filter := secret.Filter{Pass: o.PassEnv, Keys: []string{o.KeyEnv, o.JudgeKeyEnv}}
+	filter := secret.Filter{Pass: o.PassEnv, Keys: append(toolbox.KeyVariables(o.Tools, o.Commands), o.KeyEnv, o.JudgeKeyEnv)}
 	for _, model := range o.Models {
 		filter.Keys = append(filter.Keys, model.KeyEnv)
 	}

@@ -122,7 +122,7 @@ func (b *builder) findTools(ctx context.Context) error {
 	if b.tools != nil {
 		return nil
 	}
-	box, err := toolbox.Open(ctx, b.Tools, b.Commands, extension.Setting{Python: b.Python, Secrets: b.Secrets(), Notice: b.show.Notice})
+	box, err := toolbox.Open(ctx, b.Tools, b.Commands, extension.Setting{Python: b.Python, Secrets: b.Secrets(), Private: b.DataPaths(), Notice: b.show.Notice})
 	if err != nil {
 		return err
 	}

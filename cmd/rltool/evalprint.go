@@ -19,7 +19,7 @@ func interval(ci [2]float64) string { return percent(ci[0]) + " to " + percent(c
 func printTable(out io.Writer, header []string, rows [][]string) {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	for _, row := range append([][]string{header}, rows...) {
-		fmt.Fprintln(table, display.Plain(strings.Join(row, "\t")))
+		fmt.Fprintln(table, display.Row(row...))
 	}
 	_ = table.Flush() // as with any printing
 }

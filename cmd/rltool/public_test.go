@@ -99,7 +99,7 @@ func TestPublishedFilesHoldNoKeyPathOrHost(t *testing.T) {
 	}
 	for _, file := range []string{"adapter/README.md", "report.html"} {
 		contains(t, read(file), "held-out problems of sevens.jsonl", "Using generated wordmath problems, not GSM8K",
-			"flatters the score", "the result is checkpoints/step-000001", "1 of the run")
+			"are also trained on", "the result is checkpoints/step-000001", "1 of the run")
 	}
 	contains(t, read("adapter/README.md"), "base_model: guesses", `"gen": 4`, `"name": "lookup"`,
 		`"tools": "calculator,lookup,mcp,terminal"`, `"reward": "accuracy,length:9=0.1,format=0.2,cmd=0.5"`)

@@ -67,7 +67,7 @@ func printRescoring(out io.Writer, r trainer.Rescoring) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "\nstep\tproblem\trewards before (* is correct)\tafter")
 	for _, change := range r.Changes[:min(r.Changed, shownRerankings)] {
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", change.Step, display.Plain(change.Problem), starred(change.Before, change.Correct), starred(change.After, change.Correct))
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", change.Step, display.Line(change.Problem), starred(change.Before, change.Correct), starred(change.After, change.Correct))
 	}
 	if r.Changed > shownRerankings {
 		fmt.Fprintf(table, "and %d more; --json lists all\n", r.Changed-shownRerankings)

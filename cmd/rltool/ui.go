@@ -29,9 +29,17 @@ The page is served on this machine alone, and needs no network.`,
 	}
 	port := cmd.Flags().Uint16("port", 0, "the port on 127.0.0.1 (default: a free one)")
 	out := cmd.Flags().String("out", "", "write one .html file to share, of the named runs or the newest")
+	force := forceFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
 		if kind := strings.ToLower(filepath.Ext(*out)); *out != "" && kind != ".html" && kind != ".htm" {
 			return usage.Unknown("file type", *out, ".html")
+		}
+		if *out == "" {
+			noteUnused(cmd, "is for a file of --out", "force")
+		} else if err := refuseUnused(cmd, "is for the live page, and --out writes a file", "port"); err != nil {
+			return err
+		} else if err := checkDrawing(*out, *force, "<title>rltool</title>"); err != nil {
+			return err
 		}
 		var dirs []run.Dir
 		if len(names) > 0 || *out != "" {

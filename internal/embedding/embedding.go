@@ -62,7 +62,8 @@ func Open(ctx context.Context, source Source, dimensions int, python string, sta
 
 func (e *Embedder) useServer(ctx context.Context) error {
 	key, unset := secret.Key("openai", e.Server, e.KeyEnv)
-	client, err := server.New(server.Config{URL: e.Server, APIKey: key, RetryFor: 3 * time.Second, Timeout: 2 * time.Minute})
+	const keyAdvice = "to give this server its key, name the variable that holds it: rltool index --out FILE --embed-server URL --key-env NAME"
+	client, err := server.New(server.Config{URL: e.Server, APIKey: key, KeyAdvice: keyAdvice, RetryFor: 3 * time.Second, Timeout: 2 * time.Minute})
 	// A wrong URL comes first, since the other error would show a key that is in it.
 	if err = cmp.Or(err, unset); err != nil {
 		return err

@@ -59,10 +59,10 @@ type source struct {
 	adapter       string
 	tools         []rollout.ToolSpec
 	Options       trainer.Options
-	ModelRevision string `json:"model_revision"`
-	DataSystem    string `json:"data_system"`
-	DataTools     string `json:"data_tools"`
-	AgentTools    string `json:"agent_tools"`
+	ModelRevision string
+	DataSystem    string
+	DataTools     string
+	AgentTools    string
 }
 
 // Run exports a run's result. On any failure it leaves nothing behind.
@@ -75,7 +75,7 @@ func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	defer removeIfEmpty(absentFolders(o.Out))
+	defer run.RemoveIfEmpty(run.AbsentFolders(o.Out))
 	out, err := run.Create(o.Out)
 	if err != nil {
 		return Result{}, err
@@ -99,20 +99,6 @@ func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Re
 	}
 	result.Bytes, err = publish(job.Out, out)
 	return result, err
-}
-
-// absentFolders returns those that creating the path would make, the deepest first.
-func absentFolders(path string) []string {
-	if _, err := os.Lstat(path); err == nil || path == filepath.Dir(path) {
-		return nil
-	}
-	return append([]string{path}, absentFolders(filepath.Dir(path))...)
-}
-
-func removeIfEmpty(folders []string) {
-	for _, folder := range folders {
-		_ = os.Remove(folder)
-	}
 }
 
 func open(dir run.Dir) (*source, error) {

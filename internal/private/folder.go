@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/rltool/rltool/internal/run"
 )
 
 // A Folder is a file system in which private files do not exist, and which no link leads out of.
@@ -33,7 +35,7 @@ func Open(dir string, golds []string) (*Folder, error) {
 	}
 	f := &Folder{root: root, dir: realPath(dir), paths: map[string]bool{}, infos: identities{}}
 	for above := f.dir; above != filepath.Dir(above); above = filepath.Dir(above) {
-		if holdsEpisodes(above) {
+		if run.Dir(above).HoldsResults() {
 			f.Close()
 			return nil, fmt.Errorf("%s is in a run or an evaluation, whose episodes hold the golds", dir)
 		}
@@ -88,7 +90,7 @@ func (f *Folder) isPrivate(full string) bool {
 		return true
 	}
 	info, err := os.Stat(full)
-	return err == nil && (f.infos.has(info) || info.IsDir() && holdsEpisodes(full))
+	return err == nil && (f.infos.has(info) || info.IsDir() && run.Dir(full).HoldsResults())
 }
 
 // findOthers passes over hidden folders, where tools such as DVC keep hard links to ordinary documents.

@@ -2,7 +2,6 @@
 package private
 
 import (
-	"encoding/json"
 	"io/fs"
 	"os"
 	"path"
@@ -27,22 +26,6 @@ func IsName(name string) bool { return strings.HasPrefix(name, ".") || keyFile.M
 // HoldsKeys is [IsName] for a file, and for the one that it links to.
 func HoldsKeys(path string) bool {
 	return IsName(filepath.Base(path)) || IsName(filepath.Base(realPath(path)))
-}
-
-// holdsEpisodes reports whether a folder is a run or an evaluation. A user's own eval.json does not make it one.
-func holdsEpisodes(dir string) bool {
-	return slices.ContainsFunc([]string{"run.json", "eval.json"}, func(name string) bool {
-		file := filepath.Join(dir, name)
-		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() { // opening a pipe would hang
-			return false
-		}
-		var record struct {
-			Format  int
-			Options json.RawMessage
-		}
-		content, _ := os.ReadFile(file) // what cannot be read is no JSON
-		return json.Unmarshal(content, &record) == nil && record.Format > 0 && record.Options != nil
-	})
 }
 
 var (

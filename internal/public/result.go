@@ -55,7 +55,7 @@ func notices(all []string) (shared []string) {
 		case isPlainWords(statement) && strings.Contains(statement, " "):
 			shared = append(shared, statement)
 		case strings.HasPrefix(notice, "overlap: "): // its example's id may be anything, and the fact must not be lost
-			shared = append(shared, "some held-out problems are also trained on, which flatters the score")
+			shared = append(shared, "some of the problems to hold out are also trained on")
 		default:
 			withheld++
 		}

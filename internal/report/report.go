@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -57,11 +56,10 @@ func Start(ctx context.Context, list string, dir run.Dir, show *display.Display)
 	if err != nil {
 		return nil, err
 	}
-	cmd, err := python.Module(ctx, interpreter, "rltool_worker.report", append([]string{string(dir)}, names(list)...)...)
+	cmd, err := python.ModuleWith(ctx, ownSecrets, interpreter, "rltool_worker.report", append([]string{string(dir)}, names(list)...)...)
 	if err != nil {
 		return nil, err
 	}
-	cmd.Env = withOwnSecrets(cmd.Env)
 	r := &Reporter{show: show}
 	if r.process, err = python.Start("--report "+list, cmd, io.Discard); err != nil {
 		return nil, err
@@ -73,18 +71,8 @@ func Start(ctx context.Context, list string, dir run.Dir, show *display.Display)
 	return r, nil
 }
 
-// ownSecrets are W&B's, and a proxy's address, which may hold a password.
-var ownSecrets = secret.Filter{Pass: []string{
-	"WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE", "WANDB_CREDENTIALS_FILE", "WANDB_BASE_URL",
-	"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_proxy", "http_proxy", "all_proxy",
-}}
-
-// withOwnSecrets replaces what a module's environment inherits, and keeps what has been set for Python.
-func withOwnSecrets(environment []string) []string {
-	inherited := os.Environ()
-	set := slices.DeleteFunc(environment, func(entry string) bool { return slices.Contains(inherited, entry) })
-	return append(ownSecrets.Environ(), set...)
-}
+// ownSecrets are W&B's.
+var ownSecrets = secret.Online("WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE", "WANDB_CREDENTIALS_FILE", "WANDB_BASE_URL")
 
 func (r *Reporter) answer(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, r.process.Failure("did not answer"))

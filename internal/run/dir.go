@@ -102,8 +102,19 @@ func (d Dir) Abandon() (err error) {
 	return err
 }
 
-// HoldsResults reports whether the folder is a run's or an evaluation's.
-func (d Dir) HoldsResults() bool { return d.has(InfoFile) || d.has(EvalFile) }
+// HoldsResults reports whether the folder is a run's or an evaluation's. A user's own eval.json does not make it one.
+func (d Dir) HoldsResults() bool { return d.describedBy(InfoFile) || d.describedBy(EvalFile) }
+
+func (d Dir) describedBy(name string) bool {
+	if info, err := os.Stat(d.Path(name)); err != nil || !info.Mode().IsRegular() { // opening a pipe would hang
+		return false
+	}
+	var description struct {
+		Format  int
+		Options json.RawMessage
+	}
+	return d.ReadJSON(name, &description) == nil && description.Format > 0 && description.Options != nil
+}
 
 func (d Dir) has(name string) bool {
 	_, err := os.Stat(d.Path(name))
@@ -118,7 +129,7 @@ func Owner(folder string) (Dir, bool) {
 	}
 	// The deepest is earlier/STEP/adapter.
 	for range 4 {
-		if Dir(path).has(InfoFile) && filepath.Base(filepath.Dir(path)) != earlierDir {
+		if Dir(path).describedBy(InfoFile) && filepath.Base(filepath.Dir(path)) != earlierDir {
 			return Dir(path), true
 		}
 		path = filepath.Join(path, "..")

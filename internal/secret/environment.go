@@ -34,8 +34,11 @@ func (f Filter) Environ() []string {
 	})
 }
 
-// ForDownloads is the filter of rltool's own children that fetch models. A proxy's address may hold a password.
-var ForDownloads = Filter{Pass: []string{
-	"HF_TOKEN", "HF_TOKEN_PATH", "HF_ENDPOINT", "HUGGING_FACE_HUB_TOKEN", "HF_HUB_DISABLE_IMPLICIT_TOKEN",
-	"HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_proxy", "http_proxy", "all_proxy",
-}}
+// Online returns the filter of one of rltool's own children that needs the network and these secrets.
+// It also gets the proxies' addresses, which may hold a password.
+func Online(secrets ...string) Filter {
+	return Filter{Pass: append(secrets, "HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_proxy", "http_proxy", "all_proxy")}
+}
+
+// ForDownloads is the filter of those that fetch models.
+var ForDownloads = Online("HF_TOKEN", "HF_TOKEN_PATH", "HF_ENDPOINT", "HUGGING_FACE_HUB_TOKEN", "HF_HUB_DISABLE_IMPLICIT_TOKEN")
