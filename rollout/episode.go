@@ -19,6 +19,8 @@ type Episode struct {
 	Stop   Stop   `json:"stop"`
 	// Error says why a failed episode failed.
 	Error string `json:"error,omitempty"`
+	// Refused is true if it failed because the server would not take this problem, which is no outage.
+	Refused bool `json:"refused,omitempty"`
 	// Turns form a tree, in which a parent comes before its children.
 	Turns []Turn `json:"turns"`
 	Notes
@@ -30,7 +32,7 @@ type Stop string
 // The ways to end. Only a failed episode is not the model's doing, and it is never scored.
 const (
 	StopAnswer   Stop = "answer"
-	StopCutOff   Stop = "cut_off"   // at the token limit, or with the context full
+	StopCutOff   Stop = "cut_off"   // at the token limit, or with the context filled after the model wrote
 	StopToolCall Stop = "tool_call" // out of turns, still calling tools
 	StopFailed   Stop = "failed"
 )

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -19,8 +20,12 @@ type Policy interface {
 }
 
 // ErrContextFull is a Policy's error for a conversation that has outgrown the model.
-// The episode counts as cut off.
+// The episode counts as cut off, or as refused if the policy has written nothing in it.
 var ErrContextFull = errors.New("the conversation is longer than the model's context")
+
+// ErrRefused is a Policy's error for a request that a working server will not answer, as when a content filter stops it.
+// The episode fails, and is marked as [Episode.Refused].
+var ErrRefused = errors.New("refused")
 
 // Sampling says how each turn is drawn. Temperature 0 is greedy.
 type Sampling struct {
@@ -54,7 +59,8 @@ type recorder struct {
 	seeds   *rand.Rand
 	episode Episode
 	asked   []Request // what each turn was offered, and by which model
-	failure error
+	// failure is the last error of a model, and full the policy's last [ErrContextFull].
+	failure, full error
 }
 
 func (r *recorder) Chat(ctx context.Context, request Request) (Reply, error) {
@@ -64,8 +70,11 @@ func (r *recorder) Chat(ctx context.Context, request Request) (Reply, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil {
-		// Kept, since an agent that swallows an outage must not turn it into a wrong answer. A full context is the agent's to handle.
-		if ctx.Err() == nil && !errors.Is(err, ErrContextFull) {
+		// Kept, since an agent that swallows an error must not turn it into a wrong answer.
+		switch full := errors.Is(err, ErrContextFull); {
+		case full && request.Outside == nil:
+			r.full = err
+		case !full && ctx.Err() == nil:
 			r.failure = err
 		}
 		return Reply{}, err
@@ -132,11 +141,11 @@ func sameTool(a, b ToolSpec) bool {
 func (r *recorder) end(reply Reply, err error) Episode {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err == nil {
-		err = r.failure
-	}
+	err = r.cause(err)
 	episode := r.episode
 	switch {
+	case errors.Is(err, ErrRefused):
+		episode.Stop, episode.Error, episode.Refused = StopFailed, err.Error(), true
 	case errors.Is(err, ErrContextFull), err == nil && reply.CutOff:
 		episode.Stop = StopCutOff
 	case errors.Is(err, ErrOutOfTurns):
@@ -149,4 +158,19 @@ func (r *recorder) end(reply Reply, err error) Episode {
 		episode.Stop, episode.Output = StopAnswer, reply.Content
 	}
 	return episode
+}
+
+// cause returns what ended the episode, whatever the agent made of it. It needs the lock to be held.
+func (r *recorder) cause(agentErr error) error {
+	full := errors.Is(agentErr, ErrContextFull)
+	blamesModel := agentErr == nil || full || errors.Is(agentErr, ErrOutOfTurns)
+	if r.failure != nil && blamesModel || errors.Is(r.failure, ErrRefused) {
+		return r.failure
+	}
+	// An agent may recover from a full context with a shorter prompt. If none ever fitted, the policy had no say.
+	wrote := slices.ContainsFunc(r.episode.Turns, func(turn Turn) bool { return !turn.Outside })
+	if !wrote && r.failure == nil && (full || r.full != nil) {
+		return fmt.Errorf("%w before the model wrote anything: %w", ErrRefused, cmp.Or(r.full, agentErr))
+	}
+	return agentErr
 }

@@ -93,7 +93,8 @@ func TestOnlyAFinishedReplyIsAnAnswer(t *testing.T) {
 		want  rollout.Stop
 	}{
 		{direct, rollout.Reply{Message: say("7").Message, CutOff: true}, nil, rollout.StopCutOff},
-		{direct, say("7"), rollout.ErrContextFull, rollout.StopCutOff},
+		{direct, say("7"), rollout.ErrContextFull, rollout.StopFailed},
+		{swallows, say("7"), rollout.ErrContextFull, rollout.StopFailed},
 		{calculates, say("7", product), nil, rollout.StopToolCall},
 		{direct, say("7"), errors.New("outage"), rollout.StopFailed},
 		{swallows, say("7"), errors.New("outage"), rollout.StopFailed},

@@ -30,7 +30,7 @@ type Runner struct {
 	Progress func(done, total int)
 }
 
-// A FailureError reports that more than a tenth of the episodes failed.
+// A FailureError reports that too many episodes failed.
 type FailureError struct {
 	Failed, Ran int
 	// Last is the last failed episode's error.
@@ -66,7 +66,8 @@ func Tasks(problems []dataset.Problem, size int, seed uint64) []Task {
 
 // Each starts the tasks in order, and hands each episode to ended with its task's index, one call at a time.
 //
-// If over a tenth fail, no more are started, and the error is a [*FailureError].
+// If over a tenth fail, no more are started, and the error is a [*FailureError]. Those that are
+// [Episode.Refused] would be so again, so they end the job only once they are over half.
 func (r Runner) Each(ctx context.Context, tasks []Task, ended func(int, Episode) error) error {
 	count := tally{total: len(tasks), earlier: r.Earlier, wave: max(1, r.Concurrency), progress: r.Progress}
 	running, ongoing := errgroup.WithContext(ctx)
@@ -115,16 +116,23 @@ type tally struct {
 
 	mu sync.Mutex
 	FailureError
+	refused  int // of those that failed
 	hopeless bool
 }
 
 // add needs the lock to be held.
 func (t *tally) add(episode Episode) {
-	if t.Ran++; episode.Stop == StopFailed {
+	t.Ran++
+	if episode.Stop == StopFailed {
 		t.Failed, t.Last = t.Failed+1, episode.Error
 	}
+	if episode.Refused {
+		t.refused++
+	}
+	outages, all := t.Failed-t.refused, t.total+t.earlier
 	// A server that fails a whole first wave is down: waiting for a tenth to fail would only take longer.
-	t.hopeless = t.hopeless || t.Failed*10 > t.total+t.earlier || t.earlier == 0 && t.Failed == t.Ran && t.Ran >= max(t.wave, 8)
+	down := t.earlier == 0 && t.Failed == t.Ran && outages >= max(t.wave, 8)
+	t.hopeless = t.hopeless || down || outages*10 > all || t.refused*2 > all
 	if t.progress != nil {
 		t.progress(t.Ran, t.total)
 	}

@@ -22,6 +22,9 @@ type flow struct {
 	SamplerIdleSeconds float64 `json:"sampler_idle_seconds"`
 }
 
+// So many refused problems in a row are taken to stand for the whole set.
+const mostRefused = 64
+
 // sample takes and scores the first groups to end, and moves next on past the problems that it starts.
 // Under --staleness it starts more than it takes. Where the algorithm allows more rounds, it takes more for those that were tied.
 func (l *loop) sample(ctx context.Context, next *run.State) (records []record, f flow, err error) {
@@ -59,6 +62,14 @@ func (l *loop) sample(ctx context.Context, next *run.State) (records []record, f
 				known.observe(taken[i].index, group)
 			}
 		}
+		if !slices.ContainsFunc(records, func(r record) bool { return r.Stop != rollout.StopFailed }) {
+			// The server has refused every problem so far, so the step takes others in their place.
+			if len(groupsOf(records)) >= min(mostRefused, 2*len(l.Train)) { // twice over, which spans a whole epoch
+				return records, f, &rollout.FailureError{Failed: len(records), Ran: len(records), Last: records[0].Error}
+			}
+			round--
+			continue
+		}
 		// About half of the groups tie, so twice as many as are lacking are sampled.
 		wanted = min(l.stage.batch, 2*(l.stage.batch-len(slices.DeleteFunc(groupsOf(records), isTied))))
 	}
@@ -94,10 +105,11 @@ func lag(group rollout.Group, version int) (most int) {
 	return most
 }
 
+// tooManyFailed stops the run in an outage. A refused problem is none: it would stop every resumed run at the same step.
 func tooManyFailed(records []record) error {
 	failure := rollout.FailureError{Ran: len(records)}
 	for _, r := range records {
-		if r.Stop == rollout.StopFailed {
+		if r.Stop == rollout.StopFailed && !r.Refused {
 			failure.Failed, failure.Last = failure.Failed+1, r.Error
 		}
 	}

@@ -41,7 +41,7 @@ func (p *anthropicPolicy) Sample(ctx context.Context, call rollout.Call) (rollou
 			message, err = p.messages.New(ctx, p.request(call))
 		}
 		if err != nil {
-			return rollout.Turn{}, err
+			return rollout.Turn{}, markFiltered(err)
 		}
 		return anthropicTurn(message, call)
 	})
@@ -108,19 +108,28 @@ func anthropicTurn(message *anthropic.Message, asked rollout.Call) (rollout.Turn
 	if message.StopReason == "" {
 		return rollout.Turn{}, errors.New("the reply is no message of Anthropic's API")
 	}
+	cutOff, err := readFinish(string(message.StopReason))
+	if err != nil {
+		return rollout.Turn{}, err
+	}
 	used := message.Usage
 	turn := rollout.Turn{
 		Model: message.Model, Tokens: int(used.OutputTokens),
 		PromptTokens: int(used.InputTokens + used.CacheReadInputTokens + used.CacheCreationInputTokens),
 	}
-	turn.Reply.Role = rollout.RoleAssistant
-	turn.Reply.CutOff = message.StopReason == anthropic.StopReasonMaxTokens || message.StopReason == anthropic.StopReasonModelContextWindowExceeded
+	turn.Reply.Role, turn.Reply.CutOff = rollout.RoleAssistant, cutOff
+	reasoned := false
 	for _, block := range message.Content {
-		if turn.Reply.Content += block.Text; block.Type == "tool_use" {
+		turn.Reply.Content += block.Text
+		reasoned = reasoned || block.Type == "thinking" || block.Type == "redacted_thinking"
+		if block.Type == "tool_use" {
 			call := writtenCall{Name: block.Name, Arguments: block.Input}.toolCall()
 			call.ID = block.ID
 			turn.Reply.ToolCalls = append(turn.Reply.ToolCalls, call)
 		}
+	}
+	if reasoned && blank(turn.Reply.Content) && turn.Reply.ToolCalls == nil && !cutOff {
+		return rollout.Turn{}, errOnlyReasoning
 	}
 	if kept := keptOf(turn.Reply.Content, asked); kept != turn.Reply.Content {
 		turn.Reply.Content, turn.Reply.CutOff = kept, false

@@ -54,7 +54,7 @@ func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call) (rollout.Tu
 	// go-openai cannot decode arguments that come as an object, which some servers send.
 	_, err := p.client.openai.CreateChatCompletion(e.in(ctx), request)
 	if err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
-		return rollout.Turn{}, err
+		return rollout.Turn{}, markFiltered(err)
 	}
 	return p.turn(e.reply, call)
 }
@@ -62,40 +62,58 @@ func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call) (rollout.Tu
 func (p *chatPolicy) turn(body []byte, call rollout.Call) (rollout.Turn, error) {
 	var response struct {
 		Choices []struct {
-			Message *struct {
-				Content   string
-				ToolCalls []struct {
-					ID       string
-					Function writtenCall
-				} `json:"tool_calls"`
-			}
+			Message      *chatMessage
 			FinishReason string `json:"finish_reason"`
 		}
 		Model string
 		Usage openai.Usage
 	}
-	if err := json.Unmarshal(body, &response); err != nil || len(response.Choices) == 0 || response.Choices[0].Message == nil {
-		return rollout.Turn{}, fmt.Errorf("the reply has no message: %.200s", withoutKey(string(body), p.client.config.APIKey))
+	if err := json.Unmarshal(body, &response); err != nil || len(response.Choices) == 0 {
+		return rollout.Turn{}, p.noMessage(body)
 	}
 	choice := response.Choices[0]
-	reply, err := newReply(choice.Message.Content, choice.FinishReason, call, parseHermes)
+	if choice.Message == nil {
+		_, err := readFinish(choice.FinishReason) // a filter may withhold the whole message
+		return rollout.Turn{}, cmp.Or(err, p.noMessage(body))
+	}
+	text, reasoned, err := choice.Message.text()
+	if err != nil {
+		return rollout.Turn{}, err
+	}
+	reply, err := newReply(text, choice.FinishReason, call, parseHermes)
+	if err != nil {
+		return rollout.Turn{}, err
+	}
 	for i, made := range choice.Message.ToolCalls {
 		toolCall := made.Function.toolCall()
 		toolCall.ID = cmp.Or(made.ID, callID(call, i))
 		reply.ToolCalls = append(reply.ToolCalls, toolCall)
 	}
-	return rollout.Turn{Reply: reply, Model: cmp.Or(response.Model, p.model), PromptTokens: response.Usage.PromptTokens, Tokens: response.Usage.CompletionTokens}, err
+	used := response.Usage
+	if reasoned && blank(text) && reply.ToolCalls == nil && !reply.CutOff {
+		if call.MaxTokens == 0 || used.CompletionTokens < call.MaxTokens {
+			return rollout.Turn{}, errOnlyReasoning
+		}
+		reply.CutOff = true // it thought until the token limit, whatever the server calls that
+	}
+	model := cmp.Or(response.Model, p.model)
+	return rollout.Turn{Reply: reply, Model: model, PromptTokens: used.PromptTokens, Tokens: used.CompletionTokens}, nil
+}
+
+func (p *chatPolicy) noMessage(body []byte) error {
+	return fmt.Errorf("the reply has no message: %.200s", withoutKey(string(body), p.client.config.APIKey))
 }
 
 // newReply reads tool calls out of text, where tools were on offer and the text is whole.
 func newReply(text, finishReason string, call rollout.Call, parse toolParser) (rollout.Reply, error) {
-	if err := brokenOff(finishReason); err != nil {
+	cutOff, err := readFinish(finishReason)
+	if err != nil {
 		return rollout.Reply{}, err
 	}
 	if kept := keptOf(text, call); kept != text {
-		text, finishReason = kept, "stop"
+		text, cutOff = kept, false
 	}
-	reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: text}, CutOff: finishReason == "length"}
+	reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: text}, CutOff: cutOff}
 	if len(call.Tools) > 0 && !reply.CutOff {
 		reply.Content, reply.ToolCalls = parse(text)
 		for i := range reply.ToolCalls {
@@ -120,13 +138,6 @@ func keptOf(whole string, call rollout.Call) string {
 		}
 	}
 	return text
-}
-
-func brokenOff(finishReason string) error {
-	if finishReason == "abort" || finishReason == "error" {
-		return fmt.Errorf("the reply ended with %q", finishReason)
-	}
-	return nil
 }
 
 func callID(call rollout.Call, i int) string { return fmt.Sprintf("call_%d_%d", len(call.Messages), i) }

@@ -61,7 +61,8 @@ func (p TokenPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Tur
 	prompt = append(prompt, fresh...)
 	if p.Context > 0 {
 		if call.MaxTokens = min(call.MaxTokens, p.Context-contextMargin-len(prompt)); call.MaxTokens < 1 {
-			return rollout.Turn{}, rollout.ErrContextFull
+			return rollout.Turn{}, fmt.Errorf("%w: it has %d tokens, and the context %d",
+				rollout.ErrContextFull, len(prompt), p.Context)
 		}
 	}
 	d, err := retry(ctx, p.Server, func(ctx context.Context) (draw, error) { return p.draw(ctx, call, prompt) })
@@ -87,7 +88,8 @@ func (p TokenPolicy) draw(ctx context.Context, call rollout.Call, prompt []int) 
 	case len(d.ids) != d.counted:
 		return d, fmt.Errorf("the reply has %d ids for %d tokens", len(d.ids), d.counted)
 	}
-	return d, brokenOff(d.finish)
+	_, err = readFinish(d.finish)
+	return d, err
 }
 
 // read makes a turn of a draw. The worker spells the ids where the server's text may not be theirs.
