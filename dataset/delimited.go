@@ -106,8 +106,9 @@ func (d *delimited) next() (*record, error) {
 	if bytes.IndexByte(text, 0) >= 0 {
 		return nil, fault{current.at, errors.New("it has NUL characters; if it is UTF-16 without a byte-order mark, use --encoding utf-16le")}
 	}
-	for _, cell := range cells {
-		current.cells = append(current.cells, cell)
+	current.cells = make([]cell, len(cells))
+	for column, text := range cells {
+		current.cells[column] = cell{column, text}
 	}
 	return current, nil
 }

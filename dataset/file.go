@@ -93,7 +93,7 @@ func (r *reading) read(path string) (digest string, err error) {
 	case "PAR1":
 		r.unit, err = "row", r.readParquet(file)
 	case "PK\x03\x04":
-		r.unit, err = "row", r.readWorkbook(path)
+		r.unit, err = "row", r.readWorkbook(file)
 	case "\xd0\xcf\x11\xe0":
 		err = errors.New("this is an old or encrypted Excel file; save it as .xlsx or .csv, without a password")
 	default:

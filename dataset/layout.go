@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/width"
 
@@ -28,13 +29,33 @@ var (
 )
 
 // plainName ignores case, width, spaces and punctuation.
-func plainName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return unicode.ToLower(r)
+func plainName(name string) string { return strings.Map(plainRune, name) }
+
+// plainRune is -1 for a character that does not count.
+func plainRune(r rune) rune {
+	if r >= utf8.RuneSelf {
+		r = cmp.Or(width.LookupRune(r).Folded(), r)
+	}
+	if unicode.IsLetter(r) || unicode.IsDigit(r) {
+		return unicode.ToLower(r)
+	}
+	return -1
+}
+
+// hasPlainName is plainName(name) == plain, but stops at the first difference.
+// The search for a header asks this of every cell for every usual name, and a cell may be a page of text.
+func hasPlainName(name, plain string) bool {
+	for _, r := range name {
+		if r = plainRune(r); r < 0 {
+			continue
 		}
-		return -1
-	}, width.Fold.String(name))
+		wanted, size := utf8.DecodeRuneInString(plain)
+		if r != wanted {
+			return false
+		}
+		plain = plain[size:]
+	}
+	return plain == ""
 }
 
 // find returns the value under a name or a dotted path, and how the row spells it.
@@ -42,7 +63,7 @@ func find(row Columns, path string) (spelled string, value any, ok bool) {
 	i := slices.IndexFunc(row, func(c Column) bool { return c.Name == path })
 	if i < 0 {
 		plain := plainName(path)
-		i = slices.IndexFunc(row, func(c Column) bool { return plain != "" && plainName(c.Name) == plain })
+		i = slices.IndexFunc(row, func(c Column) bool { return plain != "" && hasPlainName(c.Name, plain) })
 	}
 	if i >= 0 {
 		return row[i].Name, row[i].Value, true

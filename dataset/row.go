@@ -54,6 +54,7 @@ func (l *layout) problem(row Columns, goldOptional bool) (p Problem, loose bool,
 	if loose, err = p.readGold(value(l.gold), l.gold != ""); err != nil && !goldOptional {
 		return p, false, fmt.Errorf("field %q: %w", cmp.Or(l.gold, l.solution, l.question[0]), err)
 	}
+	p.Columns = slices.Grow(p.Columns, max(0, len(row)-len(l.question)))
 	for _, column := range row {
 		if !slices.Contains(l.question, column.Name) {
 			p.Columns = append(p.Columns, column)

@@ -9,18 +9,39 @@ import (
 	"unicode"
 )
 
-// A record is a row of a table, before it is known which one is the header. A cell is text or a number.
+// A record is a row of a table, before it is known which one is the header.
 type record struct {
-	at    int
-	cells []any
+	at int
+	// cells go from left to right. A sheet leaves out the empty ones, of which there may be thousands in each row.
+	cells []cell
 }
+
+// A cell is text or a number, in a column that is counted from 0.
+type cell struct {
+	column int
+	value  any
+}
+
+// put adds a cell on the right.
+func (r *record) put(column int, value any) {
+	r.cells = append(r.cells, cell{max(column, r.width()), value})
+}
+
+func (r record) width() int {
+	if len(r.cells) == 0 {
+		return 0
+	}
+	return r.cells[len(r.cells)-1].column + 1
+}
+
+func (c cell) filled() bool { return cellText(c.value) != "" }
 
 // The header is looked for among so many records, since titles and notes may stand above it.
 const headerSearch = 30
 
 func (r record) filled() (cells []string) {
 	for _, cell := range r.cells {
-		if text := cellText(cell); text != "" {
+		if text := cellText(cell.value); text != "" {
 			cells = append(cells, text)
 		}
 	}
@@ -29,7 +50,7 @@ func (r record) filled() (cells []string) {
 
 // blank is also true of a rule drawn with dashes, or a code fence.
 func (r record) blank() bool {
-	return !slices.ContainsFunc(r.cells, func(cell any) bool { return strings.Trim(cellText(cell), "-=`") != "" })
+	return !slices.ContainsFunc(r.cells, func(c cell) bool { return strings.Trim(cellText(c.value), "-=`") != "" })
 }
 
 func cellText(cell any) string {
@@ -40,7 +61,7 @@ func cellText(cell any) string {
 func (r record) asHeader() Columns {
 	header := make(Columns, len(r.cells))
 	for i, cell := range r.cells {
-		header[i] = Column{cellText(cell), ""}
+		header[i] = Column{cellText(cell.value), ""}
 	}
 	return header
 }
@@ -67,7 +88,7 @@ func (r *reading) readTable(next func() (*record, error)) error {
 	if err != nil || top == nil {
 		return err
 	}
-	names, first, err := r.columnNames(top)
+	headings, first, err := r.headings(top)
 	if err != nil {
 		return err
 	}
@@ -78,7 +99,7 @@ func (r *reading) readTable(next func() (*record, error)) error {
 		} else if current, err = next(); current == nil || err != nil {
 			return err
 		}
-		if err := r.addRecord(*current, names); err != nil {
+		if err := r.addRecord(*current, headings); err != nil {
 			return err
 		}
 	}
@@ -97,35 +118,51 @@ func firstRecords(next func() (*record, error)) (top []record, err error) {
 	return top, nil
 }
 
-// columnNames returns a name for each column, and the index of the first record that is a problem.
-func (r *reading) columnNames(top []record) (names []string, first int, err error) {
+// A heading is the name of a column. A column without one is not read.
+type heading struct {
+	column int
+	name   string
+}
+
+// headings also returns the index of the first record that is a problem.
+func (r *reading) headings(top []record) (headings []heading, first int, err error) {
 	if header := findHeader(top, r.mapping); header >= 0 {
-		for _, column := range top[header].asHeader() {
-			if column.Name != "" && slices.Contains(names, column.Name) {
-				return nil, 0, fault{top[header].at, fmt.Errorf("two columns are named %q; rename one", column.Name)}
-			}
-			names = append(names, column.Name)
-		}
-		return names, header + 1, nil
+		headings, err = top[header].headings()
+		return headings, header + 1, err
 	}
 	first = max(0, slices.IndexFunc(top, func(r record) bool { return len(r.filled()) > 1 }))
 	if r.mapping.byPosition() {
-		for i := range top[first].cells {
-			names = append(names, strconv.Itoa(i+1))
+		for i := range top[first].width() {
+			headings = append(headings, heading{i, strconv.Itoa(i + 1)})
 		}
-	} else if names = unnamedPair(top[first:]); names == nil || r.mapping.question != nil {
+	} else if headings = unnamedPair(top[first:]); headings == nil || r.mapping.question != nil {
 		_, err := findLayout(top[first].asHeader(), r.mapping, false)
 		return nil, 0, fmt.Errorf("%w. If there is no header, number the columns: --map question=1,answer=2", err)
 	}
 	if first > 0 {
 		r.notice("there is no header, and what stands above %s %d was taken for a title", r.unit, top[first].at)
 	}
-	return names, first, nil
+	return headings, first, nil
+}
+
+func (r record) headings() (headings []heading, err error) {
+	seen := make(map[string]bool, len(r.cells))
+	for _, cell := range r.cells {
+		name := cellText(cell.value)
+		if seen[name] {
+			return nil, fault{r.at, fmt.Errorf("two columns are named %q; rename one", name)}
+		}
+		if name != "" {
+			seen[name] = true
+			headings = append(headings, heading{cell.column, name})
+		}
+	}
+	return headings, nil
 }
 
 // unnamedPair names the columns of a table of questions and answers without a header. It returns
 // nil if the first record may be a header after all, or if the answer may be on the left.
-func unnamedPair(records []record) []string {
+func unnamedPair(records []record) []heading {
 	first := records[0].filled()
 	if len(first) != 2 || isNumber(first[0]) {
 		return nil
@@ -140,35 +177,38 @@ func unnamedPair(records []record) []string {
 	if !isNumber(first[1]) && (!asks || numbersFollow && !strings.ContainsAny(first[0], "?？")) {
 		return nil
 	}
-	names, unused := make([]string, len(records[0].cells)), []string{"question", "answer"}
-	for i, cell := range records[0].cells {
-		if cellText(cell) != "" {
-			names[i], unused = unused[0], unused[1:]
-		}
-	}
-	return names
+	pair := slices.DeleteFunc(slices.Clone(records[0].cells), func(c cell) bool { return !c.filled() })
+	return []heading{{pair[0].column, "question"}, {pair[1].column, "answer"}}
 }
 
 var errTooManyCells = errors.New("it has more cells than the table has columns; put quotes around a cell that holds the separator, as in \"1,250\"")
 
-func (r *reading) addRecord(current record, names []string) error {
+var totalWords = []string{"total", "totals", "sum", "summe", "合计", "总计"}
+
+func (r *reading) addRecord(current record, headings []heading) error {
 	if current.blank() {
 		return nil
 	}
-	row, named, isHeader := make(Columns, 0, len(names)), 0, true
-	for i, name := range names {
-		var cell any
-		if i < len(current.cells) {
-			cell = current.cells[i]
+	row, rest, isHeader := make(Columns, len(headings)), current.cells, true
+	for i, heading := range headings {
+		for len(rest) > 0 && rest[0].column < heading.column {
+			rest = rest[1:]
 		}
-		if name != "" {
-			row, named, isHeader = append(row, Column{name, cell}), i+1, isHeader && cellText(cell) == name
+		row[i].Name = heading.name
+		switch {
+		case len(rest) == 0: // past the end of a short row there is no value
+		case rest[0].column == heading.column:
+			row[i].Value, rest = rest[0].value, rest[1:]
+		default:
+			row[i].Value = ""
 		}
+		isHeader = isHeader && cellText(row[i].Value) == heading.name
 	}
-	if r.delimiter != 0 && len(record{cells: current.cells[min(named, len(current.cells)):]}.filled()) > 0 {
+	if r.delimiter != 0 && slices.ContainsFunc(rest, cell.filled) {
 		return fault{current.at, errTooManyCells}
 	}
-	if isHeader || slices.Contains([]string{"total", "totals", "sum", "summe", "合计", "总计"}, strings.TrimRight(strings.ToLower(current.filled()[0]), ":：")) {
+	label := cellText(current.cells[slices.IndexFunc(current.cells, cell.filled)].value)
+	if isHeader || slices.Contains(totalWords, strings.TrimRight(strings.ToLower(label), ":：")) {
 		r.notice("%s %d is a header or a total, not a problem, and was left out", r.unit, current.at)
 		return nil
 	}
