@@ -3,6 +3,7 @@ package dataset
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -54,13 +55,13 @@ type reading struct {
 	notices          []string
 }
 
-func openFile(path string, options Options) (*Source, error) {
+func openFile(ctx context.Context, path string, options Options) (*Source, error) {
 	r := &reading{options: options, unit: "line"}
 	var err error
 	if r.mapping, err = parseMapping(options.Map); err != nil {
 		return nil, err
 	}
-	digest, err := r.read(path)
+	digest, err := r.read(ctx, path)
 	if err == nil {
 		err = r.finish()
 	}
@@ -81,12 +82,15 @@ func openFile(path string, options Options) (*Source, error) {
 }
 
 // read picks the format by the content, since files are often misnamed.
-func (r *reading) read(path string) (digest string, err error) {
+func (r *reading) read(ctx context.Context, path string) (digest string, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
+	// Every format is read through this file, so closing it stops any of them, and a read that waits on a pipe.
+	stop := context.AfterFunc(ctx, func() { _ = file.Close() })
+	defer stop()
 	hash := sha256.New()
 	raw := bufio.NewReader(io.TeeReader(file, hash))
 	switch magic, _ := raw.Peek(4); string(magic) { // a shorter file is text

@@ -1,6 +1,8 @@
 package dataset
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -21,23 +23,26 @@ var (
 	shardSuffix    = regexp.MustCompile(`[-_]?\d+(-of-\d+(-[0-9a-f]+)?)?$`)
 )
 
-func openFolder(dir string, options Options) (*Source, error) {
+func openFolder(ctx context.Context, dir string, options Options) (*Source, error) {
 	var names []string
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && name != "." && (strings.Count(name, "/") > 0 || strings.HasPrefix(name, ".")) {
 			return fs.SkipDir
 		}
 		names = append(names, name)
-		return err
+		return cmp.Or(err, ctx.Err())
 	})
 	if err != nil {
 		return nil, usage.Errorf("%w", err)
 	}
-	return openSplits(dir, names, options, func(name string) (string, error) { return filepath.Join(dir, name), nil })
+	local := func(name string) (string, error) { return filepath.Join(dir, name), nil }
+	return openSplits(ctx, dir, names, options, local)
 }
 
 // openSplits reads the files of a folder or a repository. local gives a file's path on this machine.
-func openSplits(name string, listing []string, options Options, local func(string) (string, error)) (*Source, error) {
+func openSplits(
+	ctx context.Context, name string, listing []string, options Options, local func(string) (string, error),
+) (*Source, error) {
 	files, err := filesBySplit(listing)
 	if err != nil {
 		return nil, usage.Errorf("%s: %w", name, err)
@@ -49,7 +54,7 @@ func openSplits(name string, listing []string, options Options, local func(strin
 			if err != nil {
 				return nil, err
 			}
-			part, err := openFile(path, options)
+			part, err := openFile(ctx, path, options)
 			if err != nil {
 				return nil, err
 			}

@@ -3,10 +3,11 @@ package dataset
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 )
 
 const (
@@ -21,18 +22,18 @@ var gsm8kSHA256 = map[string]string{
 	Test:  "ee7b8da9e381df27b9e3f7758a159ab2bdaa4dbaa910546cbbc47e0cb44e4f59",
 }
 
-var errUnreachable = errors.New("GSM8K could not be had")
-
 func openGSM8K(ctx context.Context) (*Source, error) {
 	source := &Source{Name: "gsm8k", splits: map[string][]Problem{}}
 	digest := sha256.New()
+	offline := slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(os.Getenv("HF_HUB_OFFLINE")))
+	hub := &hubClient{offline: offline}
 	for _, split := range []string{Train, Test} {
-		path, err := findGSM8K(ctx, split)
+		path, err := findGSM8K(ctx, split, hub)
 		if err != nil {
-			return nil, fmt.Errorf("%w (%w). Put its train.jsonl and test.jsonl in $RLTOOL_DATA/gsm8k, or set HF_ENDPOINT to a mirror",
-				errUnreachable, err)
+			return nil, fmt.Errorf("GSM8K could not be had (%w). "+
+				"Put its train.jsonl and test.jsonl in $RLTOOL_DATA/gsm8k, or set HF_ENDPOINT to a mirror", err)
 		}
-		file, err := openFile(path, Options{})
+		file, err := openFile(ctx, path, Options{})
 		if err != nil {
 			return nil, err
 		}
@@ -50,7 +51,7 @@ func openGSM8K(ctx context.Context) (*Source, error) {
 }
 
 // findGSM8K looks in $RLTOOL_DATA/gsm8k, then the caches, then on the Hub.
-func findGSM8K(ctx context.Context, split string) (string, error) {
+func findGSM8K(ctx context.Context, split string, hub *hubClient) (string, error) {
 	onHub := "main/" + split + "-00000-of-00001.parquet"
 	if root := os.Getenv("RLTOOL_DATA"); root != "" {
 		for _, name := range []string{split + ".jsonl", split + ".parquet", onHub, filepath.Base(onHub)} {
@@ -59,7 +60,7 @@ func findGSM8K(ctx context.Context, split string) (string, error) {
 			}
 		}
 	}
-	return hubFile{gsm8kRepository, gsm8kRevision, onHub, gsm8kSHA256[split]}.fetch(ctx)
+	return hubFile{gsm8kRepository, gsm8kRevision, onHub, gsm8kSHA256[split]}.fetch(ctx, hub)
 }
 
 func exists(path string) bool {

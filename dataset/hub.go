@@ -6,13 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/google/renameio/v2/maybe"
 
@@ -26,7 +23,8 @@ func openHub(ctx context.Context, name string, options Options) (*Source, error)
 	if parts == nil {
 		return nil, usage.Errorf("%q is no name on the Hub; write hf:owner/name, or hf:owner/name/subfolder", name)
 	}
-	content, err := hubGet(ctx, "/api/datasets/"+parts[1])
+	hub := new(hubClient)
+	content, err := hub.get(ctx, "/api/datasets/"+parts[1])
 	if err != nil {
 		return nil, fmt.Errorf("cannot list %s: %w. Check the name and the network, or set HF_TOKEN for a private set", name, err)
 	}
@@ -44,8 +42,12 @@ func openHub(ctx context.Context, name string, options Options) (*Source, error)
 			files = append(files, within)
 		}
 	}
-	return openSplits(name, files, options, func(file string) (string, error) {
-		return hubFile{repository: parts[1], revision: listing.SHA, path: folder + file}.fetch(ctx)
+	return openSplits(ctx, name, files, options, func(file string) (string, error) {
+		path, err := hubFile{repository: parts[1], revision: listing.SHA, path: folder + file}.fetch(ctx, hub)
+		if err != nil {
+			return "", fmt.Errorf("cannot fetch %s of %s: %w", file, name, err)
+		}
+		return path, nil
 	})
 }
 
@@ -58,7 +60,7 @@ type hubFile struct {
 }
 
 // fetch returns the path of a local copy: Hugging Face's own, rltool's, or a new download.
-func (f hubFile) fetch(ctx context.Context) (string, error) {
+func (f hubFile) fetch(ctx context.Context, hub *hubClient) (string, error) {
 	dir, err := cache.Dir("data")
 	if err != nil {
 		return "", err
@@ -70,17 +72,17 @@ func (f hubFile) fetch(ctx context.Context) (string, error) {
 			return path, nil
 		}
 	}
-	content, err := hubGet(ctx, "/datasets/"+f.repository+"/resolve/"+f.revision+"/"+f.path)
+	content, err := hub.get(ctx, "/datasets/"+f.repository+"/resolve/"+f.revision+"/"+f.path)
 	if err != nil {
 		return "", err
 	}
 	if err := f.verify(content); err != nil {
 		return "", err
 	}
-	if err := os.MkdirAll(filepath.Dir(own), 0o755); err != nil {
-		return "", err
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(own), 0o755), maybe.WriteFile(own, content, 0o644)); err != nil {
+		return "", fmt.Errorf("%w; make room there, or set RLTOOL_CACHE to another folder", err)
 	}
-	return own, maybe.WriteFile(own, content, 0o644)
+	return own, nil
 }
 
 func (f hubFile) verify(content []byte) error {
@@ -94,29 +96,4 @@ func huggingFaceCache() string {
 	home, _ := os.UserHomeDir() // without one, the lookup simply misses
 	caches := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache"))
 	return cmp.Or(os.Getenv("HF_HUB_CACHE"), filepath.Join(cmp.Or(os.Getenv("HF_HOME"), filepath.Join(caches, "huggingface")), "hub"))
-}
-
-func hubGet(ctx context.Context, route string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
-	defer cancel()
-	url := strings.TrimSuffix(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/") + route
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
-	if err != nil {
-		return nil, err
-	}
-	if token := os.Getenv("HF_TOKEN"); token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
-	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.ResponseHeaderTimeout = 30 * time.Second
-	defer transport.CloseIdleConnections()
-	response, err := (&http.Client{Transport: transport}).Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answered %s", request.URL.Host, response.Status)
-	}
-	return io.ReadAll(response.Body)
 }

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rltool/rltool/internal/interrupt"
 	"github.com/rltool/rltool/internal/usage"
 )
 
@@ -51,15 +52,20 @@ type Options struct {
 }
 
 // Open reads and checks all of "gsm8k", "wordmath", a file, a folder or "hf:owner/name".
-// The empty name is GSM8K where it can be had, and otherwise wordmath with a notice.
+// The empty name is GSM8K. It is wordmath, with a notice, only where the Hub cannot be had at all.
+// Open returns as soon as ctx ends, even from a pipe that nobody writes to.
 func Open(ctx context.Context, name string, options Options) (*Source, error) {
+	return interrupt.Wait(ctx, func() (*Source, error) { return open(ctx, name, options) })
+}
+
+func open(ctx context.Context, name string, options Options) (*Source, error) {
 	if _, known := decimalStyles[options.Decimal]; !known && options.Decimal != "" {
 		return nil, usage.Unknown("decimal mark", options.Decimal, "point", "comma")
 	}
 	switch name {
 	case "":
 		source, err := openGSM8K(ctx)
-		if errors.Is(err, errUnreachable) && ctx.Err() == nil {
+		if errors.As(err, new(unreachableError)) {
 			source = wordmath()
 			source.Notices = []string{"Using generated wordmath problems, not GSM8K: " + err.Error()}
 			return source, nil
@@ -77,9 +83,9 @@ func Open(ctx context.Context, name string, options Options) (*Source, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, usage.Errorf("no data at %q; choose from: gsm8k, wordmath, a file, a folder, hf:owner/name, or a benchmark such as bfcl:DIR", name)
 	case err == nil && info.IsDir():
-		return openFolder(name, options)
+		return openFolder(ctx, name, options)
 	}
-	return openFile(name, options)
+	return openFile(ctx, name, options)
 }
 
 // NewSource returns a source of problems by their splits. One that has no splits has them all under "".

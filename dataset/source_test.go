@@ -20,6 +20,7 @@ func hub(t *testing.T, handler http.HandlerFunc) {
 	t.Setenv("HF_HUB_CACHE", t.TempDir())
 	t.Setenv("RLTOOL_CACHE", t.TempDir())
 	t.Setenv("RLTOOL_DATA", "")
+	t.Setenv("HF_HUB_OFFLINE", "")
 }
 
 func TestGSM8KFromTheHubEqualsTheLocalCopyAndIsCached(t *testing.T) {
@@ -46,8 +47,8 @@ func TestGSM8KFromTheHubEqualsTheLocalCopyAndIsCached(t *testing.T) {
 }
 
 func TestOnlyTheDefaultFallsBackToWordmath(t *testing.T) {
-	hub(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("not the pinned file")) })
-	if _, err := Open(t.Context(), "gsm8k", Options{}); err == nil || !strings.Contains(err.Error(), "sha256") {
+	hub(t, http.NotFound)
+	if _, err := Open(t.Context(), "gsm8k", Options{}); err == nil || !strings.Contains(err.Error(), "404") {
 		t.Errorf("gsm8k by name gave %v", err)
 	}
 	source := testkit.Must(Open(t.Context(), "", Options{}))

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/interrupt"
 	"github.com/rltool/rltool/internal/text"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
@@ -36,7 +37,10 @@ func gradeCommand() *cobra.Command {
 	asJSON := jsonFlag(cmd.Flags())
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		rows, err := readOutputs(args[0], cmd.InOrStdin(), encoding)
+		ctx := cmd.Context()
+		rows, err := interrupt.Wait(ctx, func() ([]savedOutput, error) {
+			return readOutputs(args[0], cmd.InOrStdin(), encoding)
+		})
 		if err != nil {
 			return usage.Errorf("%s: %w", args[0], err)
 		}
@@ -46,8 +50,8 @@ func gradeCommand() *cobra.Command {
 		out := bufio.NewWriter(cmd.OutOrStdout())
 		correct, strict := 0, 0
 		for _, row := range rows {
-			verdict, err := grader.Grade(cmd.Context(), row.output, row.gold)
-			if err != nil {
+			verdict, err := grader.Grade(ctx, row.output, row.gold)
+			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return errors.Join(fmt.Errorf("line %d: %w", row.line, err), out.Flush())
 			}
 			if verdict.Strict {

@@ -15,7 +15,8 @@ import (
 const tooLong = `{"error": {"message": "This model's maximum context length is 8 tokens."}}`
 
 func choice(finish, message string) string {
-	return fmt.Sprintf(`{"choices": [{"finish_reason": %q, "message": %s}], "usage": {"completion_tokens": 5}}`, finish, message)
+	const body = `{"choices": [{"finish_reason": %q, "message": %s}], "usage": {"completion_tokens": 5}}`
+	return fmt.Sprintf(body, finish, message)
 }
 
 // firstAnswered is a server that gives the first count problems this answer, and solves the rest.

@@ -1,0 +1,166 @@
+package dataset
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/rltool/rltool/internal/usage"
+)
+
+const (
+	// The pauses between so many tries come to about 8 seconds.
+	hubTries = 5
+	// A connection that fails at once is tried again for this long, in case it is only a blip.
+	connectPatience = time.Second
+	// A Retry-After is waited out if the call then takes no longer than this.
+	retryAfterPatience = 15 * time.Second
+)
+
+// An unreachableError says that the Hub cannot be had at all from here, as against a fault that may pass.
+type unreachableError struct{ error }
+
+// A hubClient downloads the files of one data set.
+type hubClient struct {
+	offline bool
+	// reached is set once the Hub has answered, if only that it is busy. No later fault makes it unreachable.
+	reached bool
+}
+
+// get returns the content at a route, and tries again after a fault that may pass.
+func (h *hubClient) get(ctx context.Context, route string) ([]byte, error) {
+	if h.offline {
+		return nil, unreachableError{errors.New("HF_HUB_OFFLINE is set, and no copy is cached")}
+	}
+	endpoint := strings.TrimSuffix(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://huggingface.co"), "/")
+	if !strings.HasPrefix(endpoint, "http://") && !strings.HasPrefix(endpoint, "https://") {
+		return nil, usage.Errorf("HF_ENDPOINT must begin with https:// or http://")
+	}
+	pauses := backoff.NewExponentialBackOff()
+	pauses.Multiplier, pauses.RandomizationFactor = 2, 0.2
+	start := time.Now()
+	return backoff.Retry(ctx, func() ([]byte, error) {
+		content, err := download(ctx, endpoint+route)
+		return content, h.judge(err, time.Since(start))
+	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(hubTries), backoff.WithMaxElapsedTime(0))
+}
+
+// judge turns the outcome of one try into an error that tells backoff what to do, and the user too.
+func (h *hubClient) judge(err error, elapsed time.Duration) error {
+	status, answered := errors.AsType[statusError](err)
+	switch {
+	case err == nil:
+		h.reached = true
+		return nil
+	case status.code == http.StatusUnauthorized && os.Getenv("HF_TOKEN") != "":
+		return backoff.Permanent(fmt.Errorf("%w; renew HF_TOKEN, or unset it", err))
+	case answered && !status.passing():
+		if !h.reached {
+			err = unreachableError{err}
+		}
+		return backoff.Permanent(err)
+	case !answered && errors.Is(err, errNoConnection) && !h.reached:
+		if elapsed > connectPatience {
+			return backoff.Permanent(unreachableError{err})
+		}
+		return unreachableError{err}
+	}
+	h.reached = true
+	if status.retryAfter <= 0 {
+		return fmt.Errorf("%w; this may pass, so try again later", err)
+	}
+	err = fmt.Errorf("%w; it asks to try again in %v", err, status.retryAfter.Round(time.Second))
+	if elapsed+status.retryAfter > retryAfterPatience {
+		return backoff.Permanent(err)
+	}
+	return pausedError{err, &backoff.RetryAfterError{Duration: status.retryAfter}}
+}
+
+// A pausedError gives backoff a pause, and keeps the words of the fault in case it was the last try.
+type pausedError struct {
+	error
+	pause *backoff.RetryAfterError
+}
+
+func (e pausedError) Unwrap() error { return e.pause }
+
+// A statusError is an answer other than 200, from the Hub, a mirror or a proxy.
+type statusError struct {
+	host       string
+	code       int
+	retryAfter time.Duration
+}
+
+func (e statusError) Error() string {
+	return fmt.Sprintf("%s answered %d %s", e.host, e.code, http.StatusText(e.code))
+}
+
+func (e statusError) passing() bool {
+	return e.code >= 500 || e.code == http.StatusTooManyRequests || e.code == http.StatusRequestTimeout
+}
+
+func checkStatus(host string, response *http.Response) error {
+	if response.StatusCode == http.StatusOK {
+		return nil
+	}
+	status := statusError{host: host, code: response.StatusCode}
+	after := response.Header.Get("Retry-After")
+	if date, err := http.ParseTime(after); err == nil {
+		status.retryAfter = time.Until(date)
+	} else {
+		status.retryAfter, _ = time.ParseDuration(after + "s") // anything else asks for no pause
+	}
+	return status
+}
+
+var errNoConnection = errors.New("no connection")
+
+// download tries once.
+func download(ctx context.Context, address string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
+	defer cancel()
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	request, err := http.NewRequestWithContext(httptrace.WithClientTrace(ctx, trace), http.MethodGet, address, nil)
+	if err != nil {
+		return nil, backoff.Permanent(err)
+	}
+	if token := os.Getenv("HF_TOKEN"); token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.ResponseHeaderTimeout = 30 * time.Second
+	transport.OnProxyConnectResponse = func(_ context.Context, proxy *url.URL, _ *http.Request, r *http.Response) error {
+		return checkStatus(proxy.Host, r)
+	}
+	defer transport.CloseIdleConnections()
+	response, err := (&http.Client{Transport: transport}).Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err // the rest is the address, which after a redirect is signed
+	}
+	if err != nil && !connected.Load() {
+		return nil, fmt.Errorf("%w to %s: %w", errNoConnection, request.URL.Host, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("the request to %s failed: %w", request.URL.Host, err)
+	}
+	defer response.Body.Close()
+	if err := checkStatus(request.URL.Host, response); err != nil {
+		return nil, err
+	}
+	content, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, fmt.Errorf("the download from %s broke off: %w", request.URL.Host, err)
+	}
+	return content, nil
+}
