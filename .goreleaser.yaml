@@ -13,6 +13,7 @@ archives:
       - {goos: windows, formats: [zip]}
     files:
       - LICENSE
+      - CHANGELOG.md
       - README.md
       - docs
       - examples

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,6 +18,8 @@ type Use struct {
 	Calls        int `json:"calls"`
 	PromptTokens int `json:"prompt_tokens"`
 	Tokens       int `json:"tokens"`
+	// InPlaceOf names the model that it stood in for as a fallback, in some of those calls or all.
+	InPlaceOf string `json:"in_place_of,omitempty"`
 }
 
 // With adds a turn, if that names its model. As with append, the result replaces u.
@@ -28,14 +31,19 @@ func (u Usage) With(turn rollout.Turn) Usage {
 		u = Usage{}
 	}
 	use := u[turn.Model]
-	u[turn.Model] = Use{use.Calls + 1, use.PromptTokens + turn.PromptTokens, use.Tokens + turn.Tokens}
+	u[turn.Model] = Use{use.Calls + 1, use.PromptTokens + turn.PromptTokens, use.Tokens + turn.Tokens, cmp.Or(use.InPlaceOf, turn.InPlaceOf)}
 	return u
 }
 
 func (u Usage) String() string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(u)) {
-		parts = append(parts, fmt.Sprintf("%s (%d calls, %d tokens in, %d out)", name, u[name].Calls, u[name].PromptTokens, u[name].Tokens))
+		use := u[name]
+		part := fmt.Sprintf("%s (%d calls, %d tokens in, %d out)", name, use.Calls, use.PromptTokens, use.Tokens)
+		if use.InPlaceOf != "" {
+			part += " in place of " + use.InPlaceOf
+		}
+		parts = append(parts, part)
 	}
 	return strings.Join(parts, ", ")
 }

@@ -53,6 +53,8 @@ type Turn struct {
 	AtStop bool `json:"at_stop,omitempty"`
 	// Model is a chat server's name for the model that answered.
 	Model string `json:"model,omitempty"`
+	// InPlaceOf names the model that was asked for, if its fallback answered.
+	InPlaceOf string `json:"in_place_of,omitempty"`
 	// PromptTokens is a chat server's own count of the whole prompt, if it gives one.
 	PromptTokens int `json:"prompt_tokens,omitempty"`
 	// Tokens counts the sampled tokens, also where their ids are absent.

@@ -29,7 +29,9 @@ type description struct {
 	Data           string `json:"data"`
 	DataSHA256     string `json:"data_sha256"`
 	EvalDataSHA256 string `json:"eval_data_sha256,omitempty"`
-	TrainProblems  int    `json:"train_problems"`
+	// DataNotices say how the data was found and read, which opening it by its name may not show again.
+	DataNotices   []string `json:"data_notices,omitempty"`
+	TrainProblems int      `json:"train_problems"`
 	// DataSystem and DataTools are the system prompt and the JSON list of tools that all training rows share, if any.
 	DataSystem string `json:"data_system,omitempty"`
 	DataTools  string `json:"data_tools,omitempty"`
@@ -50,7 +52,8 @@ func (l *loop) description() description {
 	d := description{
 		Format: run.Format, Started: l.clock.started.UTC().Format(time.RFC3339), Options: l.options.withWholePaths(),
 		Data: l.Source.Name, DataSHA256: l.Source.SHA256, EvalDataSHA256: l.evalSHA256, TrainProblems: len(l.Train),
-		DataSystem: shared(l.Train, ownSystem), DataTools: shared(l.Train, dataset.Problem.Tools), AgentTools: demo.Offers(l.tools), Examples: l.examples,
+		DataNotices: l.Source.Notices,
+		DataSystem:  shared(l.Train, ownSystem), DataTools: shared(l.Train, dataset.Problem.Tools), AgentTools: demo.Offers(l.tools), Examples: l.examples,
 	}
 	d.Options.Out, d.Signature = string(l.dir), d.Options.signature()
 	d.Folder, _ = filepath.Abs(string(l.dir))

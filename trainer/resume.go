@@ -61,6 +61,9 @@ func Resume(ctx context.Context, name string, change func(*Options) error, progr
 		}
 		return nil, usage.Errorf("--%s %s has changed since the run began; restore it, or start a new run with --init %s", flag, path, dir)
 	}
+	if len(job.Source.Notices) == 0 {
+		job.Source.Notices, job.Notices = was.DataNotices, slices.Concat(was.DataNotices, job.Notices)
+	}
 	job.Source.Name, o.Out = was.Data, string(dir)
 	return job, nil
 }

@@ -137,6 +137,9 @@ func setupWarnings(a, b scores.Stored) (warnings []string) {
 		}
 	}
 	for _, side := range []scores.Stored{a, b} {
+		if answerer := scores.Answerer(side.Settings.Model, side.Entries); answerer != side.Settings.Model {
+			warnings = append(warnings, side.Name+" was answered by "+answerer)
+		}
 		if trained := scores.TrainedOn(side.Entries, ""); trained > 0 {
 			warnings = append(warnings, fmt.Sprintf("the model of %s was trained on %d of its problems, which flatters it", side.Name, trained))
 		}

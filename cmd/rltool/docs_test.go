@@ -24,7 +24,7 @@ var (
 )
 
 func manual() []string {
-	return append(testkit.Must(filepath.Glob(filepath.Join(testkit.Root(), "docs", "*.md"))), filepath.Join(testkit.Root(), "README.md"))
+	return append(testkit.Must(filepath.Glob(filepath.Join(testkit.Root(), "docs", "*.md"))), filepath.Join(testkit.Root(), "README.md"), filepath.Join(testkit.Root(), "CHANGELOG.md"))
 }
 
 // readersFolder makes the files and runs that the manual's commands name, and returns their folder and a server.

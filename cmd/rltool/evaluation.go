@@ -119,13 +119,13 @@ func (e *evaluation) settings(ctx context.Context, tasks []rollout.Task) (scores
 
 func (e *evaluation) result(folder *scores.Folder, warn bool) *evalResult {
 	entries := folder.Sorted()
-	result := &evalResult{Model: e.name(), Data: e.Data, Out: string(folder.Dir), Report: eval.NewReport(scores.Outcomes(entries, ""))}
+	result := &evalResult{Model: scores.Answerer(e.name(), entries), Data: e.Data, Out: string(folder.Dir), Report: eval.NewReport(scores.Outcomes(entries, ""))}
 	result.TrainedOn, result.Notices = scores.TrainedOn(entries, ""), e.notices
 	result.Ungraded = !slices.ContainsFunc(entries, func(entry scores.Entry) bool { return entry.Problem.Gold != "" })
 	for _, data := range e.sources {
 		if len(e.sources) > 1 {
 			result.Sets = append(result.Sets, evalResult{
-				Model: e.name(), Data: data,
+				Model: result.Model, Data: data,
 				Report: eval.NewReport(scores.Outcomes(entries, data)), TrainedOn: scores.TrainedOn(entries, data),
 			})
 		}

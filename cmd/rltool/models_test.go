@@ -58,8 +58,9 @@ models:
 		return doubles.Answer{Text: `7 {"scores": [7]}`}
 	})))
 	out := rltool(t, 0, "eval --config models.yaml --model first --data sevens.jsonl --limit 5 --out e")
-	contains(t, out.stdout, "first on sevens.jsonl: 100.0%", "answered by claude-test (5 calls")
-	contains(t, read("e/episodes.jsonl"), `"model":"claude-test"`)
+	contains(t, out.stdout, "claude-test in place of first on sevens.jsonl: 100.0%", "answered by claude-test (5 calls")
+	contains(t, read("e/episodes.jsonl"), `"model":"claude-test","in_place_of":"first"`)
+	contains(t, rltool(t, 0, "compare e e").stderr, "e was answered by claude-test in place of first")
 	contains(t, rltool(t, 0, "data build --config models.yaml --model first --data sevens.jsonl --limit 3").stderr, "Answered by claude-test (3 calls")
 
 	const judged = guessing + "--steps 1 --config models.yaml --reward accuracy,judge --rubric Brief --judge-model "

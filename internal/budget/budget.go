@@ -92,7 +92,8 @@ func (m *model) compress(ctx context.Context, h history, offered int) (history, 
 		var short string
 		short, middle = withoutMiddle(whole, needed-m.tokens)
 		if short == "" || strings.Contains(whole, m.question) && !strings.Contains(short, m.question) {
-			return h, fmt.Errorf("the question, system prompt and tools take about %d tokens; raise --context-budget to %d or more", fixed(), needed)
+			return h, fmt.Errorf("%w: the question, system prompt and tools take about %d tokens; raise --context-budget to %d or more",
+				rollout.ErrRefused, fixed(), needed)
 		}
 		h.messages = slices.Clone(h.messages)
 		h.messages[h.task].Content = short

@@ -32,9 +32,11 @@ type Chain struct {
 type link struct {
 	client *server.Client
 	model  string
-	policy rollout.Policy
-	limit  *rate.Limiter
-	failed time.Time
+	// inPlaceOf is the name of the model that was asked for, if this one is its fallback.
+	inPlaceOf string
+	policy    rollout.Policy
+	limit     *rate.Limiter
+	failed    time.Time
 }
 
 // Sample returns a turn that names the model which answered.
@@ -45,11 +47,12 @@ func (c *Chain) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, er
 			return rollout.Turn{}, err
 		}
 		turn, err := l.policy.Sample(ctx, call)
-		if ctx.Err() != nil || errors.Is(err, rollout.ErrContextFull) {
+		if ctx.Err() != nil || errors.Is(err, rollout.ErrContextFull) || errors.Is(err, rollout.ErrRefused) {
 			return turn, err
 		}
 		c.mu.Lock()
 		if err == nil {
+			turn.InPlaceOf = l.inPlaceOf
 			c.used, l.failed = c.used.With(turn), time.Time{}
 			c.mu.Unlock()
 			return turn, nil

@@ -96,8 +96,13 @@ func (c Catalog) Open(ctx context.Context, choice Choice, patience Patience, fal
 	}
 	// A model that cannot be reached is passed over, as it would be later. Wrong settings are not.
 	chain, failures := &Chain{}, error(nil)
-	for _, spec := range specs {
+	for i, spec := range specs {
 		replicas, err := spec.connect(ctx, patience, keyAdvice)
+		for _, replica := range replicas {
+			if i > 0 {
+				replica.inPlaceOf = choice.Model
+			}
+		}
 		if failures = errors.Join(failures, err); replicas != nil {
 			chain.models = append(chain.models, replicas)
 		}

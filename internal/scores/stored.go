@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/run"
@@ -83,4 +84,28 @@ func TrainedOn(entries []Entry, data string) (count int) {
 		}
 	}
 	return count
+}
+
+// Answerer names the model that a score is of: the one that was asked for, unless fallbacks have answered for it.
+func Answerer(asked string, entries []Entry) string {
+	var fallbacks []string
+	answeredToo := false
+	for _, entry := range entries {
+		for _, turn := range entry.Turns {
+			switch {
+			case turn.Outside:
+			case turn.InPlaceOf == "":
+				answeredToo = true
+			case !slices.Contains(fallbacks, turn.Model):
+				fallbacks = append(fallbacks, turn.Model)
+			}
+		}
+	}
+	switch {
+	case fallbacks == nil:
+		return asked
+	case answeredToo:
+		return asked + ", and in its place " + strings.Join(fallbacks, " and ")
+	}
+	return strings.Join(fallbacks, " and ") + " in place of " + asked
 }
