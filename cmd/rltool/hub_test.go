@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -43,6 +44,7 @@ func TestWithoutAHubTheVerdictNamesWordmath(t *testing.T) {
 			contains(t, rltool(t, 0, bareTrain).stdout, "problems of wordmath", "not GSM8K", cause)
 			out := rltool(t, 0, bareTrain+" --no-eval --json")
 			has(t, decode(t, out.stdout), map[string]any{"data": "wordmath"})
+			contains(t, rltool(t, 0, fmt.Sprint("train --steps 2 --resume ", decode(t, out.stdout)["run"])).stdout, "not GSM8K")
 			contains(t, out.stdout, "not GSM8K")
 			contains(t, rltool(t, exitFailed, bareTrain+" --data gsm8k").stderr, cause, "RLTOOL_DATA")
 		})

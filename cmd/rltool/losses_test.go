@@ -30,8 +30,8 @@ func (w *tripwire) Write(p []byte) (int, error) {
 	return w.Builder.Write(p)
 }
 
-// interrupt presses Ctrl-C when a command says a text, and returns all that it said.
-func interrupt(t *testing.T, at, line string) string {
+// pressCtrlC does so when a command says a text, and returns all that it said.
+func pressCtrlC(t *testing.T, at, line string) string {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -76,7 +76,7 @@ func TestResumingCannotDestroyAResult(t *testing.T) {
 	withScriptedWorker(t)
 	rltool(t, 0, scoredGuessing+"--algo sft,grpo --sft-steps 2 --steps 2 --out r")
 	want := filesOf(t, "r")
-	contains(t, interrupt(t, "Resuming", "train --resume r --steps 9"), "r is as it was")
+	contains(t, pressCtrlC(t, "Resuming", "train --resume r --steps 9"), "r is as it was")
 	sameFiles(t, filesOf(t, "r"), want)
 
 	_ = os.CopyFS("pruned", os.DirFS("r"))
@@ -97,7 +97,7 @@ func TestResumingCannotDestroyAResult(t *testing.T) {
 
 func TestAnUnfinishedRunWithoutCheckpointsKeepsItsAdapter(t *testing.T) {
 	withScriptedWorker(t)
-	interrupt(t, "4/9", scoredGuessing+"--algo sft,grpo --sft-steps 2 --steps 7 --out r")
+	pressCtrlC(t, "4/9", scoredGuessing+"--algo sft,grpo --sft-steps 2 --steps 7 --out r")
 	_ = os.RemoveAll("r/checkpoints")
 	want := filesOf(t, "r")
 	contains(t, rltool(t, exitUsage, "train --resume r").stderr, "--init r")
@@ -128,7 +128,7 @@ func TestCtrlCRemovesOnlyWhatTheCommandMade(t *testing.T) {
 	withScriptedWorker(t)
 	_ = os.Mkdir("mine", 0o755)
 	for _, out := range []string{"--out mine", "--out mine/a/b", "--out new", ""} {
-		interrupt(t, "Loading", scoredGuessing+out)
+		pressCtrlC(t, "Loading", scoredGuessing+out)
 	}
 	if left := testkit.Must(filepath.Glob("*")); !slices.Equal(left, []string{"mine", "sevens.jsonl"}) || len(testkit.Must(os.ReadDir("mine"))) > 0 {
 		t.Errorf("it left %v", left)
