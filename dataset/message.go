@@ -18,6 +18,8 @@ type Message struct {
 	ToolCallID string `json:"tool_call_id,omitempty"`
 	// ToolFailed is true if a tool's message reports an error.
 	ToolFailed bool `json:"tool_failed,omitempty"`
+	// Untrained is true of a reply that the data shows and does not teach, as by a weight of 0.
+	Untrained bool `json:"untrained,omitempty"`
 }
 
 // A ToolCall is a model's attempt to call a tool.

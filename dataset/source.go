@@ -43,13 +43,23 @@ type Source struct {
 type Options struct {
 	// Map names the columns, where the usual names do not: "question=A+B,answer=C".
 	Map string
+	// Prompt is a template that makes the question of a row's columns: "{table}\n\n{question}".
+	Prompt string
 	// Encoding is that of a text file without a byte-order mark. The default is UTF-8.
 	Encoding string
 	// Decimal is "point" or "comma", where the answers do not show which one they use.
 	Decimal string
 	// GoldOptional lets problems go without a gold.
 	GoldOptional bool
+	// Rules is the edition of the rules to read by, which a run keeps. Zero means [LatestRules].
+	Rules int
 }
+
+// The editions of the rules by which files and rows become problems.
+const (
+	FirstRules  = 1
+	LatestRules = 2
+)
 
 // Open reads and checks all of "gsm8k", "wordmath", a file, a folder or "hf:owner/name".
 // The empty name is GSM8K. It is wordmath, with a notice, only where the Hub cannot be had at all.

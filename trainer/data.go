@@ -32,7 +32,9 @@ const leastValidation = 16
 
 // Reading returns the options that say how to read a file.
 func (o *Options) Reading(goldOptional bool) dataset.Options {
-	return dataset.Options{Map: o.Map, Encoding: o.Encoding, Decimal: o.Decimal, GoldOptional: goldOptional}
+	return dataset.Options{
+		Map: o.Map, Prompt: o.Prompt, Encoding: o.Encoding, Decimal: o.Decimal, GoldOptional: goldOptional, Rules: o.ReadingRules,
+	}
 }
 
 // Load reads the training problems, and the held-out ones: from EvalData, else from the source's

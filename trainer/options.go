@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/models"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout/agent"
@@ -47,8 +48,11 @@ type Options struct {
 	EvalLimit int    `json:"eval_limit"`
 	NoEval    bool   `json:"no_eval"`
 	Map       string `json:"map"`
+	Prompt    string `json:"prompt"`
 	Encoding  string `json:"encoding"`
 	Decimal   string `json:"decimal"`
+	// ReadingRules is no flag. It is the edition of the rules by which the run began to read its data.
+	ReadingRules int `json:"reading_rules"`
 
 	Agent     string `json:"agent"`
 	Tools     string `json:"tools"`
@@ -114,7 +118,7 @@ func Defaults() Options {
 		Algo: "grpo", Model: "ibm-granite/granite-4.0-350m", Device: "auto", Precision: "auto", Quant: "none",
 		EvalLimit: 300, ValidateLimit: 64, Timeout: 10 * time.Minute, MaxTurns: 5, AgentTimeout: 5 * time.Minute, ToolTimeout: time.Minute,
 		Reward: "accuracy=1,length=0.1,step=0.1", RewardTimeout: time.Minute,
-		Gen: 4, LoRARank: 16, Decay: "none", MaxLength: 2048,
+		Gen: 4, LoRARank: 16, Decay: "none", MaxLength: 2048, ReadingRules: dataset.LatestRules,
 	}
 }
 

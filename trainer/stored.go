@@ -1,6 +1,7 @@
 package trainer
 
 import (
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/secret"
 )
@@ -20,6 +21,7 @@ func OpenRun(name string) (*StoredRun, error) {
 		return nil, err
 	}
 	r := &StoredRun{Dir: dir, description: description{Options: Defaults()}}
+	r.Options.ReadingRules = dataset.FirstRules // unless it says otherwise
 	if err := dir.ReadJSON(run.InfoFile, &r.description); err != nil {
 		return nil, err
 	}

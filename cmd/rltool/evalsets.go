@@ -56,7 +56,8 @@ func (e *evaluation) readHeldOut(ctx context.Context) ([]dataset.Problem, error)
 		return nil, usage.Errorf("%s held no problems out; name some with --data", e.run)
 	}
 	inheritReading(e.flags, &e.Options, o)
-	o.Map, o.Encoding, o.Decimal, o.NoEval, o.EvalLimit = e.Map, e.Encoding, e.Decimal, false, 0
+	o.Map, o.Prompt, o.Encoding, o.Decimal = e.Map, e.Prompt, e.Encoding, e.Decimal
+	o.NoEval, o.EvalLimit = false, 0
 	load := o.Load
 	if e.flags.Changed("split") {
 		o.EvalSplit, load = e.Split, o.LoadEvalSplit

@@ -98,6 +98,7 @@ func inheritData(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options) 
 
 func inheritReading(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options) {
 	inherit(f, "map", &o.Map, trained.Map)
+	inherit(f, "prompt", &o.Prompt, trained.Prompt)
 	inherit(f, "encoding", &o.Encoding, trained.Encoding)
 	inherit(f, "decimal", &o.Decimal, trained.Decimal)
 }

@@ -18,7 +18,7 @@ import (
 
 var (
 	judgeFlagNames   = []string{"judge-server", "judge-key-env", "judge-model", "rubric"}
-	readingFlagNames = []string{"map", "encoding", "decimal"}
+	readingFlagNames = []string{"map", "prompt", "encoding", "decimal"}
 	loadingFlagNames = []string{"device", "precision", "quant", "memory", "trust-remote-code"}
 	// These shape the episodes of a model that answers.
 	episodeFlagNames = []string{
