@@ -49,6 +49,10 @@ type ToolSpec struct {
 type Request struct {
 	Messages []Message
 	Tools    []ToolSpec
+	// Reworded is the question that the last message asks, where the agent has put that in its own words.
+	Reworded string
+	// Prefill is how the reply begins. The model goes on from there, and the reply holds both.
+	Prefill string
 	// Stop ends the reply before any of these strings, in its ids as in its text.
 	Stop []string
 	// End, if set, returns how many bytes of the reply's text to keep. The ids are cut there too.

@@ -39,7 +39,7 @@ type recorderKey struct{}
 // Scene returns that of the problem whose episode ctx belongs to, or nil.
 func Scene(ctx context.Context) json.RawMessage {
 	if r, ok := ctx.Value(recorderKey{}).(*recorder); ok {
-		return r.scene
+		return r.problem.Scene
 	}
 	return nil
 }

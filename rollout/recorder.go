@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/rltool/rltool/dataset"
 )
 
 // A Policy is a model on a server. It must be safe for concurrent use.
@@ -52,8 +54,7 @@ type Call struct {
 type recorder struct {
 	policy   Policy
 	sampling Sampling
-	problem  string
-	scene    json.RawMessage
+	problem  dataset.Problem
 
 	mu      sync.Mutex
 	seeds   *rand.Rand
@@ -61,6 +62,8 @@ type recorder struct {
 	asked   []Request // what each turn was offered, and by which model
 	// failure is the last error of a model, and full the policy's last [ErrContextFull].
 	failure, full error
+	// prefilled is true once a call has had the problem's prefill.
+	prefilled bool
 }
 
 func (r *recorder) Chat(ctx context.Context, request Request) (Reply, error) {
@@ -91,7 +94,10 @@ func (r *recorder) Chat(ctx context.Context, request Request) (Reply, error) {
 func (r *recorder) begin(request Request) (call Call, parent int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	call, parent = Call{Request: request, Sampling: r.sampling, Seed: int64(r.seeds.Int32()), Problem: r.problem}, -1
+	call, parent = Call{Request: request, Sampling: r.sampling, Seed: int64(r.seeds.Int32()), Problem: r.problem.ID}, -1
+	if r.asksQuestion(request) {
+		call.Prefill, r.prefilled = r.problem.Prefill, true
+	}
 	if request.Varied {
 		call.Temperature = cmp.Or(call.Temperature, 1)
 	}
@@ -120,6 +126,18 @@ func (r *recorder) begin(request Request) (call Call, parent int) {
 	}
 	return call, parent
 }
+
+// asksQuestion reports whether a request is the one that the problem's prefill begins to answer.
+func (r *recorder) asksQuestion(request Request) bool {
+	if r.problem.Prefill == "" || len(request.Messages) == 0 {
+		return false
+	}
+	last := request.Messages[len(request.Messages)-1]
+	return last.Role == RoleUser && strings.TrimSpace(cmp.Or(request.Reworded, last.Content)) == strings.TrimSpace(r.problem.Question)
+}
+
+var errPrefillUnused = errors.New("the data begins the reply, but the agent put the question in other words, so the model could not go on from there; " +
+	"use --agent direct, tool or cot, or data without a prefill")
 
 // sameMessage allows for a framework that trims text, or writes a call's JSON again.
 func sameMessage(a, b Message) bool {
@@ -171,6 +189,9 @@ func (r *recorder) cause(agentErr error) error {
 	wrote := slices.ContainsFunc(r.episode.Turns, func(turn Turn) bool { return !turn.Outside })
 	if !wrote && r.failure == nil && (full || r.full != nil) {
 		return fmt.Errorf("%w before the model wrote anything: %w", ErrRefused, cmp.Or(r.full, agentErr))
+	}
+	if agentErr == nil && wrote && r.problem.Prefill != "" && !r.prefilled {
+		return errPrefillUnused
 	}
 	return agentErr
 }

@@ -43,7 +43,7 @@ func (e *FailureError) Error() string {
 
 // Episode runs the agent once.
 func (r Runner) Episode(ctx context.Context, problem dataset.Problem, seed uint64) Episode {
-	model := &recorder{policy: r.Policy, sampling: r.Sampling, problem: problem.ID, scene: problem.Scene, seeds: rand.New(rand.NewPCG(seed, 0))}
+	model := &recorder{policy: r.Policy, sampling: r.Sampling, problem: problem, seeds: rand.New(rand.NewPCG(seed, 0))}
 	reply, err := r.Agent.Solve(context.WithValue(ctx, recorderKey{}, model), model, problem.Prompt(r.System))
 	return model.end(reply, cmp.Or(err, context.Cause(ctx)))
 }

@@ -45,14 +45,17 @@ func (l *loop) demonstrate(ctx context.Context, p dataset.Problem, pair bool) (g
 	}
 	for i, replies := range sides {
 		r := record{Given: true, Advantage: float64(1 - 2*i)}
-		conversation := rollout.Request{Messages: append(p.Prompt(l.Runner.System), replies...), Tools: offered}
+		conversation := rollout.Request{Messages: append(p.Prompt(l.Runner.System), replies...), Tools: offered, Prefill: p.Prefill}
 		if r.Episode, err = l.worker.Policy().Transcribe(ctx, agent.Shape(l.Runner.Agent, conversation), l.Runner.Sampling); err != nil {
 			return nil, "", fmt.Errorf("problem %s: %w", p.ID, err)
 		}
 		length, limit := 0, min(l.options.MaxLength, cmp.Or(l.worker.Context, l.options.MaxLength))
 		for t, turn := range r.Turns {
 			length += len(turn.PromptIDs) + len(turn.SampledIDs)
-			r.Turns[t].Trained = !pair || t == len(r.Turns)-1 // a pair differs only in its last reply
+			r.Turns[t].Trained = turn.Trained && (!pair || t == len(r.Turns)-1) // a pair differs only in its last reply
+		}
+		if !slices.ContainsFunc(r.Turns, func(turn rollout.Turn) bool { return turn.Trained }) {
+			return nil, noReply, nil
 		}
 		if length > limit {
 			return nil, fmt.Sprintf(tooLong, limit), nil

@@ -123,7 +123,13 @@ func likelihood(group []record) float64 {
 	if len(group) == 2 {
 		return *group[0].Logprob - *group[1].Logprob
 	}
-	return -*group[0].Logprob / float64(group[0].Tokens())
+	trained := 0
+	for _, turn := range group[0].Turns {
+		if turn.Trained {
+			trained += turn.Tokens
+		}
+	}
+	return -*group[0].Logprob / float64(trained)
 }
 
 func likelihoods(records []record) (values []float64, pairs bool) {

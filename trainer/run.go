@@ -29,7 +29,7 @@ func (j *Job) newLoop() *loop {
 		l.setup, l.changes = j.resumed.Setup, j.resumed.Changes
 	}
 	l.fingerprint = dataset.Fingerprinter(j.Train)
-	l.problems = digest.New(context.Background(), dataset.NewKnown(j.HeldOut).Sorted(), dataset.NewKnown(j.Validation).Sorted()).String()
+	l.problems = digest.New(context.Background(), j.HeldOut, j.Validation).String()
 	for _, notice := range j.Notices {
 		l.show.Notice(notice)
 	}

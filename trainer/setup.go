@@ -53,13 +53,14 @@ func (o *Options) AgentSetup(ctx context.Context, tools []rollout.Tool, examples
 			agent.Program(python.Split(line))
 		}
 	}
-	return Setup{"agent": agent.String(), "tools": toolset.String(), "guards": digest.New(ctx, o.Guards).String(), Self: selfDigest()}
+	return Setup{"agent": agent.String(), "tools": toolset.String(), "guards": digest.New(ctx, o.Guards).String(), Self: SelfDigest()}
 }
 
 // Self is the name in a Setup of the running program. One that uses the library has its own rewards and agents in there too.
 const Self = "rltool"
 
-var selfDigest = sync.OnceValue(func() string {
+// SelfDigest returns the digest of the running program.
+var SelfDigest = sync.OnceValue(func() string {
 	path, _ := os.Executable()
 	return digest.New(context.Background()).Path(path).String()
 })

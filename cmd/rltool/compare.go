@@ -14,6 +14,7 @@ import (
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/internal/verdict"
 	"github.com/rltool/rltool/internal/winrate"
+	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/trainer"
 )
 
@@ -44,6 +45,7 @@ With --judge a model also says which reply is better, in both orders, which need
 	judged := f.Bool("judge", false, "also give B's win rate by a judge model")
 	judgeFlags(f, &o)
 	f.IntVar(&o.Concurrency, "concurrency", 8, "pairs before the judge at once")
+	pythonFlag(f, &o.Python)
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -63,6 +65,10 @@ With --judge a model also says which reply is better, in both orders, which need
 		if err != nil {
 			return err
 		}
+		regraded, err := regrade(cmd, o.Python, a, b)
+		if err != nil {
+			return err
+		}
 		c, err := compareStored(a, b)
 		if *judged {
 			c.Judge, err = judgeStored(cmd.Context(), o, a, b, display.New(cmd.ErrOrStderr()))
@@ -70,7 +76,7 @@ With --judge a model also says which reply is better, in both orders, which need
 		if err != nil {
 			return err
 		}
-		c.Warnings = append(c.Warnings, setupWarnings(a, b)...)
+		c.Warnings = slices.Concat(c.Warnings, regraded, setupWarnings(a, b))
 		for _, warning := range c.Warnings {
 			display.New(cmd.ErrOrStderr()).Printf("Warning: %s.", warning)
 		}
@@ -81,6 +87,22 @@ With --judge a model also says which reply is better, in both orders, which need
 		return nil
 	}
 	return cmd
+}
+
+// regrade judges both sides by today's rules, since they may have been stored under different ones. It says where that has changed a verdict.
+func regrade(cmd *cobra.Command, python string, sides ...scores.Stored) (warnings []string, err error) {
+	grader := reward.NewGrader(reward.Options{Python: python, Progress: cmd.ErrOrStderr()})
+	defer grader.Close()
+	for _, side := range sides {
+		changed, err := side.Regrade(cmd.Context(), grader)
+		if err != nil {
+			return nil, fmt.Errorf("grading %s again: %w", side.Name, err)
+		}
+		if changed > 0 {
+			warnings = append(warnings, fmt.Sprintf("both sides are graded by today's rules, which change %d of the verdicts stored in %s", changed, side.Name))
+		}
+	}
+	return warnings, nil
 }
 
 func compareStored(a, b scores.Stored) (comparison, error) {

@@ -46,3 +46,12 @@ func TestCompareGivesARunsOwnVerdict(t *testing.T) {
 		t.Errorf("got %+v", out)
 	}
 }
+
+func TestCompareGradesBothSidesByTheSameRules(t *testing.T) {
+	withStoredRun(t)
+	// As if an earlier grader had failed every reply of one side.
+	write(t, "scores/episodes.jsonl", strings.ReplaceAll(read("scores/episodes.jsonl"), `"correct":true`, `"correct":false`))
+	out := rltool(t, 0, "compare run scores --json")
+	has(t, decode(t, out.stdout), map[string]any{"n": 4, "difference": 0, "accuracy_b": 1})
+	contains(t, out.stderr, "change 4 of the verdicts stored in scores")
+}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -96,11 +95,7 @@ func (e *evaluation) score(ctx context.Context, runner rollout.Runner, sets [][]
 
 // settings returns all that the episodes depend on: by name, and then by content.
 func (e *evaluation) settings(ctx context.Context, tasks []rollout.Task) (scores.Settings, error) {
-	problems := sha256.New()
-	for _, task := range tasks {
-		fmt.Fprintf(problems, "%v %q\n", task.Problem.Prompt(""), task.Problem.Gold)
-		problems.Write(task.Problem.Scene)
-	}
+	problems := digest.New(ctx, tasks)
 	contents := e.AgentSetup(ctx, e.tools, e.setting.Examples)
 	if e.overChat() {
 		contents["model"] = digest.New(ctx, e.Models.Answering(e.Model)).String()
@@ -110,7 +105,7 @@ func (e *evaluation) settings(ctx context.Context, tasks []rollout.Task) (scores
 	}
 	return scores.Settings{
 		Model: e.name(), PolicyVersion: e.version, Base: e.Model, Server: e.Server, Precision: e.Precision, Quant: e.Quant,
-		Data: e.Data, Problems: fmt.Sprintf("%x", problems.Sum(nil)),
+		Data: e.Data, Problems: problems.String(),
 		Agent: e.Agent, Tools: e.Tools, System: e.System, MaxTokens: e.MaxTokens, MaxTurns: e.MaxTurns, Think: e.Think,
 		Setup: scores.SetupDigest(e.Options), Contents: contents,
 		Temperature: e.temperature, Gen: e.Gen, Seed: e.Seed,

@@ -35,7 +35,7 @@ type Settings struct {
 	PolicyVersion int    `json:"policy_version"`
 	Quant         string `json:"quant"`
 	Data          string `json:"data"`
-	// Problems is a digest of the questions and golds.
+	// Problems is a digest of the problems, and of their episodes' seeds.
 	Problems  string `json:"problems_sha256"`
 	Agent     string `json:"agent"`
 	Tools     string `json:"tools"`

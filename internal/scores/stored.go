@@ -2,6 +2,7 @@ package scores
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/trainer"
 )
 
@@ -108,4 +110,26 @@ func Answerer(asked string, entries []Entry) string {
 		return asked + ", and in its place " + strings.Join(fallbacks, " and ")
 	}
 	return strings.Join(fallbacks, " and ") + " in place of " + asked
+}
+
+// Regrade replaces the verdicts in memory by the grader's, and counts those that differ.
+// What this very program has graded stays, which spares it the start of Python for formulas.
+func (s Stored) Regrade(ctx context.Context, grader *reward.Grader) (changed int, err error) {
+	if s.Settings.Contents[trainer.Self] == trainer.SelfDigest() {
+		return 0, nil
+	}
+	for i, entry := range s.Entries {
+		if entry.Class == "" { // the data's own reply, which was never graded
+			continue
+		}
+		fresh, err := eval.Grade(ctx, grader, entry.Problem, entry.Episode)
+		if err != nil {
+			return changed, err
+		}
+		if fresh.Correct != entry.Correct {
+			changed++
+		}
+		s.Entries[i].Verdict, s.Entries[i].Class = fresh.Verdict, fresh.Class
+	}
+	return changed, nil
 }

@@ -100,7 +100,7 @@ type scriptedWorker struct {
 
 type workerRequest struct {
 	Model, Path, Init string
-	Adapter           string
+	Adapter, Prefill  string
 	LoRAName          string `json:"lora_name"`
 	LoRAPath          string `json:"lora_path"`
 	Seed              int
@@ -128,7 +128,7 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	case "/pulse":
 		reply["busy"] = w.stalled.Load()
 	case "/tokenize":
-		reply["tokens"] = []rune(request.Messages[len(request.Messages)-1].Content)
+		reply["tokens"] = []rune(request.Messages[len(request.Messages)-1].Content + request.Prefill)
 	case "/detokenize":
 		reply["prompt"], reply["count"] = fmt.Sprint("#### ", request.Tokens[0]/1000), 1
 	case "/v1/completions":

@@ -30,11 +30,15 @@ func Messages(messages []rollout.Message) []Message {
 
 // TemplateInput returns a conversation for a chat template, which takes a call's arguments as an object.
 func TemplateInput(request rollout.Request, sampling rollout.Sampling) map[string]any {
-	return map[string]any{
+	input := map[string]any{
 		"messages":             convert(request.Messages, func(arguments string) any { return json.RawMessage(arguments) }),
 		"tools":                Tools(request.Tools),
 		"chat_template_kwargs": TemplateOptions(sampling),
 	}
+	if request.Prefill != "" {
+		input["prefill"] = request.Prefill
+	}
+	return input
 }
 
 func convert(messages []rollout.Message, arguments func(string) any) []Message {

@@ -97,7 +97,13 @@ func newCoT(b builder, s Spec) (rollout.Agent, error) {
 }
 
 func (a cot) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
-	return a.worker.Solve(ctx, model, asking(prompt, a.prompts.fill("question", "question", question(prompt))))
+	reworded := a.prompts.fill("question", "question", question(prompt))
+	model = adjusted{model, func(r *rollout.Request) {
+		if r.Messages[len(r.Messages)-1].Content == reworded {
+			r.Reworded = question(prompt)
+		}
+	}}
+	return a.worker.Solve(ctx, model, asking(prompt, reworded))
 }
 
 func (a cot) Shape(conversation rollout.Request) rollout.Request {

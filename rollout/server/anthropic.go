@@ -63,7 +63,7 @@ func (p *anthropicPolicy) request(call rollout.Call) anthropic.MessageNewParams 
 		}})
 	}
 	ids := map[string]string{} // another model's ids need be neither unique nor of the form that this API demands
-	for i, message := range call.Messages {
+	for i, message := range withPrefill(call) {
 		role, blocks := anthropic.MessageParamRoleUser, anthropicBlocks(message, i, ids)
 		if message.Role == rollout.RoleAssistant {
 			role = anthropic.MessageParamRoleAssistant
@@ -131,6 +131,7 @@ func anthropicTurn(message *anthropic.Message, asked rollout.Call) (rollout.Turn
 	if reasoned && blank(turn.Reply.Content) && turn.Reply.ToolCalls == nil && !cutOff {
 		return rollout.Turn{}, errOnlyReasoning
 	}
+	turn.Reply.Content = wholeReply(turn.Reply.Content, asked)
 	if kept := keptOf(turn.Reply.Content, asked); kept != turn.Reply.Content {
 		turn.Reply.Content, turn.Reply.CutOff = kept, false
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -24,26 +25,53 @@ func (c *Client) Chat(model string) rollout.Policy { return &chatPolicy{client: 
 type chatPolicy struct {
 	client *Client
 	model  string
-	// strict is set once the server has refused chat_template_kwargs, as OpenAI's does.
-	strict atomic.Bool
+	// strict is set once the server has refused chat_template_kwargs, as OpenAI's does,
+	// and renamed once it has asked for max_completion_tokens, as its reasoning models do.
+	strict, renamed atomic.Bool
 }
 
 func (p *chatPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
 	return retry(ctx, p.client, func(ctx context.Context) (rollout.Turn, error) {
-		turn, err := p.attempt(ctx, call)
-		if refused, ok := errors.AsType[refusal](err); ok && strings.Contains(refused.message, "chat_template_kwargs") {
-			p.strict.Store(true)
-			return p.attempt(ctx, call)
+		for {
+			strict, renamed := p.strict.Load(), p.renamed.Load()
+			turn, err := p.attempt(ctx, call)
+			switch refused, _ := errors.AsType[refusal](err); {
+			case !strict && strings.Contains(refused.message, "chat_template_kwargs"):
+				p.strict.Store(true)
+			case !renamed && strings.Contains(refused.message, "max_completion_tokens") && !refused.contextFull():
+				p.renamed.Store(true)
+			default:
+				return turn, err
+			}
 		}
-		return turn, err
 	})
 }
 
+// withPrefill ends a conversation on the start of the reply, which is how a chat API is asked to go on from it.
+func withPrefill(call rollout.Call) []rollout.Message {
+	if call.Prefill == "" {
+		return call.Messages
+	}
+	start := rollout.Message{Role: rollout.RoleAssistant, Content: strings.TrimRight(call.Prefill, " \t\n")}
+	return append(slices.Clip(call.Messages), start)
+}
+
+// wholeReply puts the prefill before a server's text, unless the server has.
+func wholeReply(text string, call rollout.Call) string {
+	start := strings.TrimRight(call.Prefill, " \t\n")
+	return start + strings.TrimPrefix(text, start)
+}
+
 func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
-	e := exchange{fields: map[string]any{
-		"model": p.model, "temperature": call.Temperature, "messages": wire.Messages(call.Messages),
-		"max_tokens": call.MaxTokens, // Ollama ignores its successor, max_completion_tokens
-	}}
+	e := exchange{fields: map[string]any{"model": p.model, "temperature": call.Temperature, "messages": wire.Messages(withPrefill(call))}}
+	if p.renamed.Load() {
+		e.fields["max_completion_tokens"] = call.MaxTokens
+	} else { // the older name comes first, since Ollama ignores the newer
+		e.fields["max_tokens"] = call.MaxTokens
+	}
+	if call.Prefill != "" { // a server that cannot go on, as OpenAI's cannot, refuses these
+		e.fields["continue_final_message"], e.fields["add_generation_prompt"] = true, false
+	}
 	request := openai.ChatCompletionRequest{Model: anyModel, TopP: float32(topP(call)), Seed: new(int(call.Seed)), Stop: firstStops(call)}
 	if len(call.Tools) > 0 {
 		e.fields["tools"] = wire.Tools(call.Tools)
@@ -80,7 +108,7 @@ func (p *chatPolicy) turn(body []byte, call rollout.Call) (rollout.Turn, error) 
 	if err != nil {
 		return rollout.Turn{}, err
 	}
-	reply, err := newReply(text, choice.FinishReason, call, parseHermes)
+	reply, err := newReply(wholeReply(text, call), choice.FinishReason, call, parseHermes)
 	if err != nil {
 		return rollout.Turn{}, err
 	}

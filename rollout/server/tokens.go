@@ -113,7 +113,7 @@ func (p TokenPolicy) read(ctx context.Context, call rollout.Call, d draw) (turn 
 			turn.Logprobs[i] = *d.logprobs[i]
 		}
 	}
-	turn.Reply, err = newReply(d.text, d.finish, call, p.parser())
+	turn.Reply, err = newReply(call.Prefill+d.text, d.finish, call, p.parser())
 	return turn, err
 }
 
@@ -153,7 +153,7 @@ func (p TokenPolicy) Transcribe(ctx context.Context, conversation rollout.Reques
 			ids := response.Turns[n]
 			episode.Turns = append(episode.Turns, rollout.Turn{
 				Parent: n - 1, Input: conversation.Messages[from:i], PromptIDs: ids.Prompt,
-				Reply: rollout.Reply{Message: message}, SampledIDs: ids.Reply, Tokens: len(ids.Reply), Trained: true,
+				Reply: rollout.Reply{Message: message}, SampledIDs: ids.Reply, Tokens: len(ids.Reply), Trained: !message.Untrained,
 			})
 			episode.Output, from = message.Content, i+1
 		}

@@ -24,13 +24,23 @@ func parseHermes(text string) (string, []rollout.ToolCall) {
 		if content += before; !found {
 			break
 		}
-		inside, rest, _ = strings.Cut(inside, "</tool_call>")
+		inside, rest = cutCall(inside)
 		calls = append(calls, parseCall(inside))
 	}
 	if calls == nil {
 		return text, nil
 	}
 	return strings.TrimSpace(content), calls
+}
+
+// cutCall ends a call at the first closing tag after its JSON, which may hold such a tag in a string.
+func cutCall(text string) (call, rest string) {
+	decoder, from := json.NewDecoder(strings.NewReader(text)), 0
+	if decoder.Decode(new(json.RawMessage)) == nil {
+		from = int(decoder.InputOffset())
+	}
+	call, rest, _ = strings.Cut(text[from:], "</tool_call>")
+	return text[:from] + call, rest
 }
 
 // parseLlama3 reads a reply that is nothing but {"name": ..., "parameters": ...}.
@@ -63,15 +73,19 @@ type writtenCall struct {
 	Arguments, Parameters json.RawMessage
 }
 
-// toolCall accepts arguments as an object or as a string that holds one: models write both.
+// toolCall accepts arguments as an object or as a string that holds one: models write both, and a server may encode that again.
 func (w writtenCall) toolCall() rollout.ToolCall {
 	written := w.Arguments
 	if written == nil {
 		written = w.Parameters
 	}
-	call := rollout.ToolCall{Name: w.Name}
-	if json.Unmarshal(written, &call.Arguments) != nil {
-		call.Arguments = string(written)
+	call := rollout.ToolCall{Name: w.Name, Arguments: string(written)}
+	for {
+		var inner string
+		if json.Unmarshal([]byte(call.Arguments), &inner) != nil {
+			break
+		}
+		call.Arguments = inner
 	}
 	if strings.TrimSpace(call.Arguments) == "" {
 		call.Arguments = "{}"

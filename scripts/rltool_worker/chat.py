@@ -69,11 +69,14 @@ class Chat:
     def transcribe(self, conversation: Conversation) -> list[tuple[list[int], list[int]]]:
         """Returns each reply's new prompt ids and its own, as an episode that sampled it would hold them."""
         turns, last = [], None
+        question = max((i for i, m in enumerate(conversation.messages) if m["role"] == "user"), default=-1)
         for i, message in enumerate(conversation.messages):
             if message["role"] == "assistant" and i > 0:
                 before = conversation.model_copy(update={"messages": conversation.messages[:i]})
                 prompt = self.render(before) if last is None else self.render_after(before, last, cut_off=False)
-                turns.append((prompt, self.render_reply(conversation, message, prompt)))
+                reply = self.render_reply(conversation, message, prompt)
+                given = shared_length(self.render_start(conversation, prompt), reply) if i == question + 1 else 0
+                turns.append((prompt + reply[:given], reply[given:]))
                 last = i
         return turns
 
@@ -89,6 +92,20 @@ class Chat:
         ids = self.encode(prefill.rest_of(text))
         end = next((i for i, token in enumerate(ids) if token in self.stop_ids), None)
         return [*ids, self.tokenizer.eos_token_id] if end is None else ids[: end + 1]
+
+    def render_start(self, conversation: Conversation, prompt: list[int]) -> list[int]:
+        """Returns the ids of the conversation's prefill, which follow the prompt and leave the turn open."""
+        start = conversation.prefill
+        if not start:
+            return []
+        opened = thinking.STARTS_OPEN.match(start)
+        if not opened or thinking.CLOSE in start:
+            ids = self.render_reply(conversation, {"role": "assistant", "content": start}, prompt)[:-1]
+            # White space at the end belongs to the next token, or to the template's end of turn.
+            return ids[: self.count_spelling(ids, self.decode(ids))]
+        # The model is to go on thinking, so the block stays open.
+        written = thinking.Prefill.of(self.decode(prompt[-PREFILL_TOKENS:]))
+        return self.encode(written.rest_of(thinking.OPEN + as_text(start[opened.end() :], self.special)))
 
     def with_thinking(self, conversation: Conversation, reply: Message, block: str) -> str:
         """Writes the thinking in the template's own form, or as it was given if the template has none or drops it."""

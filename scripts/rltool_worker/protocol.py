@@ -119,6 +119,8 @@ class Conversation(Strict):
     messages: list[dict[str, Any]] = Field(min_length=1)
     tools: list[dict[str, Any]] = []
     chat_template_kwargs: dict[str, Any] = {}
+    # How the reply to the user's last message begins. It is part of the prompt.
+    prefill: str = ""
 
 
 class Tokenize(Conversation):

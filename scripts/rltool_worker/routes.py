@@ -100,6 +100,7 @@ def add_rendering(app: FastAPI, worker: Worker) -> None:
             tokens = chat.render(request)
         else:
             tokens = chat.render_after(request, request.after, request.after_cut_off)
+        tokens += chat.render_start(request, tokens)
         return {"tokens": tokens, "count": len(tokens), "max_model_len": worker.max_length}
 
     @app.post("/transcribe")

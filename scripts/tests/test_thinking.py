@@ -152,3 +152,25 @@ def test_special_think_tags_stay_tokens_and_other_special_text_does_not(chat_for
     [(_, reply)] = chat.transcribe(Conversation(messages=messages, chat_template_kwargs={"enable_thinking": True}))
     assert chat.decode_reply(reply) == f"Is {stop} text?\n</think>\n\nTwo."
     assert [chat.decode([i]) for i in reply if i in chat.tokenizer.added_tokens_decoder] == ["</think>", stop]
+
+
+@pytest.mark.parametrize("template", WITH_THINK_TAGS)
+@pytest.mark.parametrize("think", [False, True])
+def test_a_prefill_moves_from_the_target_to_the_prompt(chat_for, template, think):
+    chat = chat_for(template)
+    whole = Conversation(messages=[QUESTION, said("So: two.")], chat_template_kwargs={"enable_thinking": think})
+    begun = whole.model_copy(update={"prefill": "So:"})
+    [(prompt, reply)], [(longer_prompt, rest)] = chat.transcribe(whole), chat.transcribe(begun)
+    assert longer_prompt + rest == prompt + reply
+    assert chat.decode_reply(rest).rstrip() == " two."
+    assert longer_prompt == prompt + chat.render_start(begun, prompt)  # as a rollout would have it
+
+
+@pytest.mark.parametrize("template", ["qwen3", "deepseek_r1_distill"])
+def test_a_prefill_may_leave_its_thinking_open(chat_for, template):
+    chat = chat_for(template)
+    begun = Conversation(messages=[QUESTION], chat_template_kwargs={"enable_thinking": True}, prefill="<think>\nFirst,")
+    prompt = chat.render(begun)
+    text = chat.decode(prompt + chat.render_start(begun, prompt))
+    assert text.endswith("<think>\nFirst,")
+    assert text.count("<think>") == 1
