@@ -52,6 +52,9 @@ func (o *Options) Load(ctx context.Context, goldOptional bool, past History) (Da
 	}
 	data.Train = dataset.First(data.Train, o.Limit)
 
+	if !o.NoEval {
+		data.Notices = slices.Concat(data.Notices, past.Notices())
+	}
 	training := dataset.NewKnown(data.Train)
 	trained := func(p dataset.Problem) bool { return training.Has(p) || past.Trained.Has(p) }
 	if data.Validation = slices.DeleteFunc(slices.Clone(data.Validation), trained); len(data.Validation) < leastValidation {

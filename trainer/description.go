@@ -13,6 +13,7 @@ import (
 	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/secret"
 )
 
 // A description is run.json. What follows the digests is empty until the model has loaded.
@@ -55,9 +56,12 @@ func (l *loop) description() description {
 		DataNotices: l.Source.Notices,
 		DataSystem:  shared(l.Train, ownSystem), DataTools: shared(l.Train, dataset.Problem.Tools), AgentTools: demo.Offers(l.tools), Examples: l.examples,
 	}
-	d.Options.Out, d.Signature = string(l.dir), d.Options.signature()
+	d.Options.Out = string(l.dir)
 	d.Folder, _ = filepath.Abs(string(l.dir))
 	d.Project, _ = os.Getwd()
+	if d.Options.externals() != nil {
+		d.Signature = secret.Sign(d.signed())
+	}
 	d.Setup, d.Changes = l.setup, l.changes
 	if l.resumed != nil {
 		d.Started = l.resumed.Started
@@ -117,7 +121,7 @@ func (l *loop) describe(ctx context.Context) error {
 		return err
 	}
 	l.loaded = l.options.ModelSetup(ctx, l.worker)
-	if _, err := l.checkSetup(ctx); err != nil {
+	if _, err := l.checkSetup(ctx, l.resumed != nil); err != nil {
 		return err
 	}
 	return l.commit(l.state)

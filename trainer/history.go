@@ -25,9 +25,19 @@ type History struct {
 	byPosition bool
 	// incomplete names a run that has lost its record of some steps.
 	incomplete run.Dir
+	// unknown is true if it goes back to an adapter of which there is no record.
+	unknown bool
 }
 
-// HistoryOf returns the history of the first of these that is a run, or a folder within one.
+// Notices says what the user should know before trusting a held-out score.
+func (h History) Notices() []string {
+	if !h.unknown {
+		return nil
+	}
+	return []string{"there is no record of what the adapter of --init was trained on, so some held-out problems may be among that"}
+}
+
+// HistoryOf returns the history of the first of these that has one: a run, a folder within one, or a copy or an export of its result.
 func HistoryOf(names ...string) (History, error) { return historyOf(names, map[run.Dir]bool{}) }
 
 func historyOf(names []string, visited map[run.Dir]bool) (History, error) {
@@ -38,6 +48,12 @@ func historyOf(names []string, visited map[run.Dir]bool) (History, error) {
 		dir, found := run.Owner(name)
 		if !found {
 			dir, found = run.Owner(filepath.Join(run.Root, name))
+		}
+		if !found {
+			if remembered, known := recallWeights(name); known {
+				return remembered, nil
+			}
+			dir, found = runWithWeights(name)
 		}
 		if !found || visited[dir] {
 			continue
@@ -52,13 +68,25 @@ func historyOf(names []string, visited map[run.Dir]bool) (History, error) {
 	return History{}, nil
 }
 
+// startingHistory returns that of the model which a run begins with.
+func (o *Options) startingHistory(visited map[run.Dir]bool) (History, error) {
+	h, err := historyOf([]string{o.Init, o.Model}, visited)
+	h.unknown = h.unknown || o.Init != "" && h.Trained == nil
+	return h, err
+}
+
 func (r *StoredRun) history(visited map[run.Dir]bool) (History, error) {
 	lines, err := run.ReadLines[run.Seen](r.Dir.Path(run.SeenFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return r.historyFromEpisodes(visited)
 	}
-	h := History{Trained: dataset.Known{}, heldOut: dataset.Known{}, dataSHA256: r.DataSHA256}
+	return historyFrom(lines, r.DataSHA256), err
+}
+
+func historyFrom(lines []run.Seen, dataSHA256 string) History {
+	h := History{Trained: dataset.Known{}, heldOut: dataset.Known{}, dataSHA256: dataSHA256}
 	for _, line := range lines {
+		h.unknown = h.unknown || line.Unknown
 		for _, fingerprint := range line.Trained {
 			h.Trained[fingerprint] = true
 		}
@@ -66,12 +94,12 @@ func (r *StoredRun) history(visited map[run.Dir]bool) (History, error) {
 			h.heldOut[fingerprint] = true
 		}
 	}
-	return h, err
+	return h
 }
 
 // historyFromEpisodes reads a run that has no seen.jsonl: one of the first release, or one that was killed as it began.
 func (r *StoredRun) historyFromEpisodes(visited map[run.Dir]bool) (History, error) {
-	h, err := historyOf([]string{r.Options.Init, r.Options.Model}, visited)
+	h, err := r.Options.startingHistory(visited)
 	if err != nil {
 		return h, err
 	}
@@ -149,7 +177,7 @@ func (l *loop) beginSeen() error {
 	}
 	trained := dataset.NewKnown(l.examples)
 	maps.Copy(trained, l.past.Trained)
-	return run.WriteLines(l.dir.Path(run.SeenFile), []run.Seen{{Trained: trained.Sorted(), HeldOut: l.setAside.Sorted()}})
+	return run.WriteLines(l.dir.Path(run.SeenFile), []run.Seen{{Trained: trained.Sorted(), HeldOut: l.setAside.Sorted(), Unknown: l.past.unknown}})
 }
 
 // markSeen records a step's problems. It comes before the update, so that no checkpoint knows more than the record.

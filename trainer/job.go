@@ -77,7 +77,7 @@ func (j *Job) prepare(ctx context.Context, init string) error {
 	if j.resumed != nil {
 		j.past, err = HistoryOf(string(j.resumed.Dir))
 	} else {
-		j.past, err = HistoryOf(o.Init, o.Model)
+		j.past, err = o.startingHistory(map[run.Dir]bool{})
 	}
 	if err != nil {
 		return err

@@ -62,7 +62,7 @@ func (l *loop) train(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	// A program that is started for each episode may have been edited since the first score.
-	edited, err := l.checkSetup(ctx)
+	edited, err := l.checkSetup(ctx, false)
 	if edited && err == nil {
 		result, err = l.trainAndScore(ctx)
 	}

@@ -45,6 +45,16 @@ func (r *StoredRun) relocate() {
 		return inProject.ReplaceAllStringFunc(text, func(path string) string { return r.nowAt(path, folder) })
 	}
 	o.Agent, o.Tools, o.Reward, o.Python = within(o.Agent), within(o.Tools), within(o.Reward), within(o.Python)
+	for name, spec := range o.Agents {
+		spec.Agent, spec.Adviser = within(spec.Agent), within(spec.Adviser)
+		for i := range spec.Roles {
+			spec.Roles[i] = within(spec.Roles[i])
+		}
+		for i := range spec.Routes {
+			spec.Routes[i].Agent = within(spec.Routes[i].Agent)
+		}
+		o.Agents[name] = spec
+	}
 	for name, command := range o.Commands {
 		command.Run = within(command.Run)
 		o.Commands[name] = command

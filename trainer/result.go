@@ -1,6 +1,7 @@
 package trainer
 
 import (
+	"path/filepath"
 	"slices"
 
 	"github.com/rltool/rltool/eval"
@@ -12,6 +13,8 @@ type Result struct {
 	Run   string `json:"run"`
 	Data  string `json:"data"`
 	Steps int    `json:"steps"`
+	// EvalData names the source of the held-out problems, if that is another.
+	EvalData string `json:"eval_data,omitempty"`
 	// Updates counts the steps that had something to learn from.
 	Updates int `json:"updates"`
 	// Notices are what the user should know about the data.
@@ -42,6 +45,9 @@ type HeldOut struct {
 // result pairs the accuracy of the problems that have a gold, and the reward or the likelihood of all.
 func (l *loop) result(before, afterSFT, after []record) Result {
 	r := Result{Run: string(l.dir), Data: l.Source.Name, Steps: l.state.Step, Updates: l.state.PolicyVersion, Notices: l.Notices, Judge: l.judgeModel.Usage()}
+	if l.evalSHA256 != "" {
+		r.EvalData = filepath.Base(l.options.EvalData)
+	}
 	for _, c := range l.changes {
 		r.Notices = append(slices.Clip(r.Notices), c.String())
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -39,6 +40,9 @@ func Resume(ctx context.Context, name string, change func(*Options) error, progr
 	if err := was.CheckTrust(*o, func(string) bool { return false }); err != nil {
 		return nil, err
 	}
+	if link := dir.LinkOut(); link != "" && !o.TrustRun {
+		return nil, usage.Errorf("%s links to somewhere outside the run, where resuming would write and delete; if you made that link, add --trust-run", link)
+	}
 	if o.Reward != was.Options.Reward {
 		_ = o.takeBenchmarksReward() // as below
 	}
@@ -68,12 +72,18 @@ func Resume(ctx context.Context, name string, change func(*Options) error, progr
 	return job, nil
 }
 
+// urlSecrets matches a URL, and apart from it the query and the options that follow.
+var urlSecrets = regexp.MustCompile(`(https?://[^\s,?#]*)[^\s,]*`)
+
 func (j *Job) checkChanges(was Options, dir run.Dir) error {
 	o := &j.options
 	if o.Out != was.Out && run.Dir(o.Out) != dir {
 		return usage.Errorf("a resumed run stays in its folder; leave --out out, or start a new run with --init %s", dir)
 	}
-	changed := run.Differences(was.withWholePaths(), o.withWholePaths())
+	// How a tool's server gets its key is no part of what the run does.
+	now := *o
+	was.Tools, now.Tools = urlSecrets.ReplaceAllString(was.Tools, "$1"), urlSecrets.ReplaceAllString(now.Tools, "$1")
+	changed := run.Differences(was.withWholePaths(), now.withWholePaths())
 	j.extended = slices.ContainsFunc(changed, func(name string) bool { return slices.Contains(lengthOptions, name) })
 	if slices.Contains(changed, "epochs") && !slices.Contains(changed, "steps") {
 		o.Steps = 0

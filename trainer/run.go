@@ -56,9 +56,11 @@ func (j *Job) Run(ctx context.Context) (result Result, err error) {
 		return Result{}, err
 	}
 	defer unlock()
-	if _, finished := l.dir.Finished(); finished && !l.extended && l.dir.ReadJSON(run.ResultFile, &result) == nil {
-		l.show.Printf("%s is finished; a higher --steps would extend it.", l.dir)
-		return result, nil
+	if _, finished := l.dir.Finished(); finished && !l.extended {
+		if result, err = l.resumed.Result(); err == nil {
+			l.show.Printf("%s is finished, so nothing is run; a higher --steps would extend it.", l.dir)
+			return result, nil
+		}
 	}
 	if l.resumed != nil {
 		if err := l.recover(); err != nil {
@@ -154,6 +156,8 @@ func (l *loop) finish(ctx context.Context, failure error) error {
 	}
 	if err := l.dir.Finish(l.state); err != nil {
 		failure = cmp.Or(failure, fmt.Errorf("saving the run: %w", err))
+	} else if adapter, _, _ := l.dir.Adapter(); adapter != "" {
+		RememberWeights(adapter, l.dir)
 	}
 	if errors.Is(failure, syscall.ENOSPC) {
 		failure = fmt.Errorf("the disk is full; free some space, and resume: %w", failure)

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/demo"
 	"github.com/rltool/rltool/internal/digest"
 	"github.com/rltool/rltool/internal/extension"
@@ -19,6 +20,7 @@ import (
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/toolbox"
 	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -129,13 +131,16 @@ func (l *loop) currentSetup(ctx context.Context) Setup {
 }
 
 // checkSetup describes the run in run.json. If the stored scores were taken with another setup, or an unknown one,
-// it sets them aside, so that they are taken again and both sides are measured alike.
-func (l *loop) checkSetup(ctx context.Context) (changed bool, err error) {
+// it sets them aside, so that they are taken again and both sides are measured alike. With replay it tries the rewards too.
+func (l *loop) checkSetup(ctx context.Context, replay bool) (changed bool, err error) {
 	setup := l.currentSetup(ctx)
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}
 	differences := setup.Differences(l.setup)
+	if differences == nil && replay && l.paysOtherwise(ctx) {
+		differences = []string{"reward"}
+	}
 	if differences != nil && (l.state.Step > 0 || exists(l.dir.Episodes(run.Before))) {
 		changed = true
 		if l.setup == nil { // the first release recorded none
@@ -166,4 +171,28 @@ func (l *loop) forgetScores() error {
 		next.Best, next.Drops, next.Chosen = &run.Best{Step: best.Step, Checkpoint: best.Checkpoint}, 0, ""
 	}
 	return l.commit(next)
+}
+
+const replayedEpisodes = 64
+
+// paysOtherwise reports whether a user's program now pays stored episodes differently.
+// That shows a change which no digest can, as in a file that it opens or a package that it imports.
+func (l *loop) paysOtherwise(ctx context.Context) bool {
+	stored, _ := run.ReadLines[record](l.dir.Episodes(run.Before)) // without them nothing is stale
+	programs := slices.DeleteFunc(slices.Clone(l.Reward), func(p reward.Part) bool { return reward.Mix{p}.Programs() == nil })
+	for _, r := range stored[:min(len(stored), replayedEpisodes)] {
+		if r.Score == nil || len(programs) == 0 {
+			continue
+		}
+		fresh, err := programs.Score(ctx, r.Problem, []reward.Attempt{r.Attempt})
+		if err != nil {
+			return ctx.Err() == nil
+		}
+		for name, paid := range fresh[0].Parts {
+			if !grpo.Tied([]float64{paid, r.Parts[name]}) {
+				return true
+			}
+		}
+	}
+	return false
 }

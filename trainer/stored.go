@@ -1,6 +1,9 @@
 package trainer
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/secret"
@@ -14,6 +17,31 @@ type StoredRun struct {
 	own bool
 }
 
+// Result returns what a finished run found. The first release could hold out what --init had trained on, and then a notice says so.
+func (r *StoredRun) Result() (result Result, err error) {
+	if err := r.Dir.ReadJSON(run.ResultFile, &result); err != nil {
+		return result, err
+	}
+	trained, err := r.TrainedOnHeldOut()
+	if len(trained) > 0 {
+		result.Notices = append(result.Notices, fmt.Sprintf("%d of these held-out problems had been trained on before, which flatters the score; rltool eval leaves them out", len(trained)))
+	}
+	return result, err
+}
+
+// TrainedOnHeldOut returns the problems of the run's stored scores that it had been trained on through --init.
+func (r *StoredRun) TrainedOnHeldOut() (dataset.Known, error) {
+	if r.Setup != nil || r.Options.Init == "" {
+		return nil, nil
+	}
+	past, err := HistoryOf(string(r.Dir))
+	if err != nil {
+		return nil, err
+	}
+	scored, err := problemsIn(r.Dir.Episodes(run.Before))
+	return dataset.NewKnown(slices.DeleteFunc(scored, func(p dataset.Problem) bool { return !past.Trained.Has(p) })), err
+}
+
 // OpenRun reads the run of that path or name. Before anything that it names is used, see [StoredRun.CheckTrust].
 func OpenRun(name string) (*StoredRun, error) {
 	dir, err := run.Find(name)
@@ -25,7 +53,7 @@ func OpenRun(name string) (*StoredRun, error) {
 	if err := dir.ReadJSON(run.InfoFile, &r.description); err != nil {
 		return nil, err
 	}
-	r.own = secret.Signed(r.Options.externals(), r.Signature)
+	r.own = secret.Signed(r.signed(), r.Signature)
 	r.relocate()
 	return r, nil
 }

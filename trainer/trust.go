@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/internal/program"
-	"github.com/rltool/rltool/internal/secret"
 	"github.com/rltool/rltool/internal/toolbox"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
@@ -65,13 +64,8 @@ func (o *Options) innerPrograms() (programs []string) {
 	return programs
 }
 
-// signature is empty where there is nothing to vouch for.
-func (o *Options) signature() string {
-	if named := o.externals(); named != nil {
-		return secret.Sign(named)
-	}
-	return ""
-}
+// signed is what the signature covers. The folders are in it since they decide where a moved run's programs are looked for.
+func (d *description) signed() any { return []any{d.Options.externals(), d.Folder, d.Project} }
 
 // CheckTrust refuses options that take a program, a server or a secret from somebody else's run, unless the user consents.
 // What the user has given, by its flag's name, is the user's own.

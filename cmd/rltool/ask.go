@@ -28,7 +28,7 @@ Without --run, --model or --server it asks the newest run, or else the default m
 	}
 	f := cmd.Flags()
 	runName := f.String("run", "", "the run whose adapter answers")
-	s := newSubject(f)
+	s := newSubject(cmd)
 	f.StringVar(&s.Data, "data", "", "the source of the examples of --shots (default: the run's, else gsm8k)")
 	asJSON := jsonFlag(f)
 	configFlag(cmd)

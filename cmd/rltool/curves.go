@@ -33,7 +33,7 @@ In the terminal, a title gives the mean of the first and of the last quarter of 
 		}
 		if *out == "" {
 			noteUnused(cmd, "is for a file of --out", "force")
-		} else if err := checkDrawing(*out, *force, map[string]string{"png": "PNG", "svg": "<svg", "csv": "run,step,"}[format]); err != nil {
+		} else if err := checkDrawing(*out, *force, chart.IsOwn); err != nil {
 			return err
 		}
 		runs, err := readCurves(names)

@@ -45,7 +45,7 @@ a build that stopped, repeat its command.`,
 	b := &builder{}
 	f.StringVar(&b.fromRun, "from-run", "", "keep the correct training episodes of this run")
 	f.BoolVar(&b.toolformer, "toolformer", false, "let --model propose calls within the solutions, and keep those that lower its loss")
-	b.subject = newSubject(f)
+	b.subject = newSubject(cmd)
 	f.IntVar(&b.Gen, "gen", 1, "episodes for each problem, from --server or --model; more than one are sampled at temperature 1")
 	dataFlags(f, &b.Options, "train")
 	configFlag(cmd)

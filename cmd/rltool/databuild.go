@@ -179,7 +179,7 @@ func (b *builder) askTeacher(ctx context.Context, problems []dataset.Problem, fi
 	if err := b.findExamples(ctx); err != nil {
 		return err
 	}
-	e := &evaluation{subject: b.subject, sources: sourceList{b.Data}, show: b.show}
+	e := &evaluation{subject: b.subject, sources: sourceList{b.Data}, show: b.show, retriesErrors: true}
 	e.EvalLimit = 0
 	if b.Gen > 1 {
 		e.temperature = 1

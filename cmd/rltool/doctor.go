@@ -39,7 +39,7 @@ and whether it will learn. Nothing is kept. It exits with 1 if it finds a fault.
 		Args:    arguments(0, 0),
 	}
 	f := cmd.Flags()
-	s := &subject{Options: trainer.Defaults(), flags: f}
+	s := &subject{Options: trainer.Defaults(), flags: f, command: cmd}
 	trainFlags(f, &s.Options)
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
@@ -97,7 +97,7 @@ func (s *subject) examine(cmd *cobra.Command) (c checkup, err error) {
 		return c, err
 	}
 	if job != nil {
-		noteUnusedInJob(cmd, job)
+		noteUnusedInJob(cmd, options, job)
 	}
 	show.Status("Checking")
 	var policy rollout.Policy

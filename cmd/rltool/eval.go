@@ -70,7 +70,7 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 		Args: arguments(0, 1),
 	}
 	f := cmd.Flags()
-	e := &evaluation{subject: newSubject(f)}
+	e := &evaluation{subject: newSubject(cmd)}
 	dataFlags(f, &e.Options, "test")
 	data := f.Lookup("data")
 	data.Value, data.Usage = &e.sources, data.Usage+"; repeat it for a table"

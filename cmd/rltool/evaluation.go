@@ -26,6 +26,8 @@ type evaluation struct {
 	temperature float64
 	noGold      bool
 	show        *display.Display
+	// retriesErrors leaves it unfinished for as long as any episode has failed that may yet succeed.
+	retriesErrors bool
 	// past is what the subject was trained on, and notices are about the data.
 	past    trainer.History
 	notices []string
@@ -89,6 +91,11 @@ func (e *evaluation) score(ctx context.Context, runner rollout.Runner, sets [][]
 	if failure != nil {
 		e.show.Printf("The episodes so far are in %s. The same command continues from there.", folder.Dir)
 		return result, errors.Join(failure, folder.Close(nil))
+	}
+	outage := func(entry scores.Entry) bool { return entry.Error != "" && !entry.Refused }
+	if e.retriesErrors && slices.ContainsFunc(folder.Sorted(), outage) {
+		e.show.Printf("The same command, with --force if it wrote a file, asks again for only the episodes that failed.")
+		return result, folder.Close(nil)
 	}
 	return result, folder.Close(result)
 }

@@ -129,3 +129,41 @@ func TestDAPOKeepsABenchmarksReward(t *testing.T) {
 	contains(t, read("r/run.json"), `"reward": "accuracy=1,safety=1,overlong=1"`)
 	contains(t, rltool(t, 0, train+" --resume r").stderr, "is finished")
 }
+
+func TestACopyOrAnExportOfAnAdapterKeepsItsHistory(t *testing.T) {
+	withScriptedWorker(t)
+	rltool(t, 0, scoredGuessing+"--no-eval --limit 50 --epochs 1 --batch 10 --out first")
+	trained := questionsIn(t, "first/episodes/step-*")
+	_, _ = os.CopyFS("copy", os.DirFS("first/adapter")), os.RemoveAll("first")
+	const init = "train --init copy --data sevens.jsonl --steps 1 --out "
+	if said := rltool(t, 0, init+"second").stdout; strings.Contains(said, "no record") {
+		t.Error(said)
+	}
+	disjoint(t, trained, questionsIn(t, "second/episodes/before.jsonl"))
+
+	write(t, "copy/adapter_model.safetensors", "somebody else's")
+	contains(t, rltool(t, 0, init+"third").stdout, "no record of what the adapter of --init was trained on")
+	contains(t, rltool(t, 0, "eval third").stderr, "no record")
+
+	withStoredRun(t)
+	t.Setenv("RLTOOL_PYTHON", "")
+	t.Setenv("RLTOOL_PYTHON", testkit.NeedPython(t))
+	rltool(t, 0, "export run --out exported")
+	rltool(t, 0, "train --init exported --model ./tiny --data sevens.jsonl --precision fp32 --max-tokens 8 --algo sft --steps 1 --out next")
+	disjoint(t, questionsIn(t, "run/episodes/step-*"), questionsIn(t, "next/episodes/before.jsonl"))
+}
+
+func TestAStoredVerdictOnTrainedProblemsSaysSo(t *testing.T) {
+	withStoredRun(t)
+	t.Setenv("RLTOOL_PYTHON", testkit.Must(os.Executable()))
+	// As the first release left a run whose file had changed since that of --init.
+	_ = os.CopyFS("runs/next", os.DirFS("run"))
+	write(t, "runs/next/run.json", strings.Replace(read("run/run.json"), `"init": ""`, `"init": "run"`, 1))
+	for _, score := range []string{"before", "after"} {
+		write(t, "runs/next/episodes/"+score+".jsonl", read("run/episodes/step-000015.jsonl"))
+	}
+	contains(t, rltool(t, 0, "runs").stdout, "but 2 had been trained on")
+	contains(t, rltool(t, 0, "compare next").stderr, "trained on 2 of its problems")
+	rltool(t, 0, "export next --out e")
+	contains(t, read("e/README.md"), "2 of these held-out problems had been trained on")
+}

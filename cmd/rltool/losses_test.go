@@ -45,8 +45,8 @@ func pressCtrlC(t *testing.T, at, line string) string {
 func TestNoDataFileIsOverwritten(t *testing.T) {
 	withScriptedWorker(t)
 	rltool(t, 0, scoredGuessing+"--steps 1 --out r")
-	for _, name := range []string{"mine.jsonl", "mine.csv", "mine.html"} {
-		write(t, name, "mine")
+	for _, name := range []string{"mine.jsonl", "mine.csv", "mine.html", "mine.png", "mine.svg"} {
+		write(t, name, "id,run,step,PNG,<svg")
 	}
 	_ = os.Symlink("sevens.jsonl", "link.jsonl")
 	want := filesOf(t, ".")
@@ -54,6 +54,8 @@ func TestNoDataFileIsOverwritten(t *testing.T) {
 	for line, wanted := range map[string]string{
 		build + "mine.jsonl":             "--force",
 		"curves r --out mine.csv":        "--force",
+		"curves r --out mine.png":        "--force",
+		"curves r --out mine.svg":        "--force",
 		"ui r --out mine.html":           "--force",
 		build + "./sevens.jsonl --force": "never overwritten",
 		build + "link.jsonl --force":     "never overwritten",
@@ -105,22 +107,26 @@ func TestAnUnfinishedRunWithoutCheckpointsKeepsItsAdapter(t *testing.T) {
 }
 
 func TestABuildKeepsATeachersReplies(t *testing.T) {
-	inProject(t)
-	var down atomic.Bool
-	var answered atomic.Int32
-	down.Store(true)
-	line := "data build --data sevens.jsonl --limit 40 --concurrency 1 --out set.jsonl --server " + testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
-		if down.Load() && numberOf(r) >= 20 {
-			return http.StatusForbidden, "out of credit"
+	// A few failures at the end leave a set, and many leave none.
+	for lastAnswered, firstExit := range map[int]int{19: exitFailed, 37: 0} {
+		inProject(t)
+		var down atomic.Bool
+		var answered atomic.Int32
+		down.Store(true)
+		url := testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
+			if down.Load() && numberOf(r) > lastAnswered {
+				return http.StatusForbidden, "out of credit"
+			}
+			answered.Add(1)
+			return testkit.Say("#### 7")
+		})
+		line := "data build --data sevens.jsonl --limit 40 --concurrency 1 --out set.jsonl --force --server " + url
+		contains(t, rltool(t, firstExit, line).stderr, "The same command")
+		down.Store(false)
+		rltool(t, 0, line)
+		if rows := strings.Count(read("set.jsonl"), "\n"); rows != 40 || answered.Load() != 40 {
+			t.Errorf("%d rows came of %d replies", rows, answered.Load())
 		}
-		answered.Add(1)
-		return testkit.Say("#### 7")
-	})
-	contains(t, rltool(t, exitFailed, line).stderr, "The same command continues")
-	down.Store(false)
-	rltool(t, 0, line)
-	if rows := strings.Count(read("set.jsonl"), "\n"); rows != 40 || answered.Load() != 40 {
-		t.Errorf("%d rows came of %d replies", rows, answered.Load())
 	}
 }
 

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -53,13 +52,13 @@ func isWithin(path, other string) bool {
 	return false
 }
 
-// checkDrawing is checkOutput for a plot or a report, which may be drawn again over itself. That is known by a mark near its start.
-func checkDrawing(path string, force bool, mark string) error {
+// checkDrawing is checkOutput for a plot or a report, which may be drawn again over itself. isOwn knows one by its start.
+func checkDrawing(path string, force bool, isOwn func(start string) bool) error {
 	file, err := os.Open(path)
 	if err == nil {
 		defer file.Close()
 		start, _ := io.ReadAll(io.LimitReader(file, 4096)) // what cannot be read is no drawing
-		force = force || bytes.Contains(start, []byte(mark))
+		force = force || isOwn(string(start))
 	}
 	return checkOutput(path, force, nil)
 }

@@ -135,9 +135,10 @@ func TestAPromptThatIsTooLongDoesNotEndARun(t *testing.T) {
 	long := fmt.Sprintf(`{"question": %q, "answer": "7"}`+"\n", strings.Repeat("long ", 500))
 	writeSevens(t, 7)
 	write(t, "mixed.jsonl", read("sevens.jsonl")+long)
+	write(t, "others.jsonl", strings.NewReplacer("Q", "R", "long ", "wide ").Replace(read("mixed.jsonl")))
 	train := "train --gen 4 --no-validate --server " + url
 
-	rltool(t, 0, train+" --data mixed.jsonl --eval-data mixed.jsonl --batch 8 --steps 2 --out r")
+	rltool(t, 0, train+" --data mixed.jsonl --eval-data others.jsonl --batch 8 --steps 2 --out r")
 	has(t, metricsOf(t, "r")[1], map[string]any{"errors": 4})
 	// Here the long prompt is the whole of a step.
 	rltool(t, 0, train+" --data mixed.jsonl --no-eval --batch 1 --steps 8 --out single")

@@ -35,7 +35,7 @@ func rescoreCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := checkJudgeFlags(cmd, o); err != nil {
+		if err := checkRewardFlags(cmd, o); err != nil {
 			return err
 		}
 		dir, trained := stored.Dir, stored.Options

@@ -130,3 +130,13 @@ func TestCompareWarnsOfAnyOtherSetup(t *testing.T) {
 	}
 	contains(t, rltool(t, 0, "compare first second").stderr, "the content of the agent differs")
 }
+
+func TestARewardThatPaysOtherwiseHasChangedWhereverItWasEdited(t *testing.T) {
+	t.Setenv("SCRIPTED_REAL_PYTHON", testkit.NeedPython(t))
+	withScriptedWorker(t)
+	write(t, "pay.py", "def pay(completions, **_): return [float(open('amo' + 'unt').read()) + ('7' in c) for c in completions]")
+	write(t, "amount", "1")
+	rltool(t, 0, scoredGuessing+"--reward py:pay.py:pay --steps 1 --out r")
+	write(t, "amount", "11")
+	contains(t, rltool(t, 0, "train --resume r --steps 2").stdout, "a change of reward", "11.389 -> 11.389")
+}

@@ -63,16 +63,12 @@ func runsCommand() *cobra.Command {
 
 func listRun(dir run.Dir) (listedRun, error) {
 	listed := listedRun{Run: string(dir)}
-	var info struct {
-		Format  int
-		Data    string
-		Options trainer.Options
-	}
-	if err := dir.ReadJSON(run.InfoFile, &info); err != nil {
+	info, err := trainer.OpenRun(string(dir))
+	if err != nil {
 		return listed, err
 	}
 	state := run.State{Status: run.Running}
-	if err := errors.Join(dir.CheckFormat(info.Format), dir.ReadJSON(run.StateFile, &state)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := dir.ReadJSON(run.StateFile, &state); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return listed, err
 	}
 	listed.Status, listed.Algo, listed.Model, listed.Data, listed.Steps = dir.Status(state), info.Options.Algo, info.Options.Model, info.Data, state.Step
@@ -80,10 +76,14 @@ func listRun(dir run.Dir) (listedRun, error) {
 	case run.Running:
 		listed.Verdict = "none yet"
 	case run.Done:
-		if err := dir.ReadJSON(run.ResultFile, &listed.Result); err != nil || listed.Result == nil {
+		result, err := info.Result()
+		if err != nil {
 			return listed, err
 		}
-		listed.Verdict = verdict.Brief(*listed.Result)
+		listed.Result, listed.Verdict = &result, verdict.Brief(result)
+		if trained, _ := info.TrainedOnHeldOut(); len(trained) > 0 { // Result has read it
+			listed.Verdict += fmt.Sprintf(", but %d had been trained on", len(trained))
+		}
 	default:
 		listed.Verdict = "none; continue it with train --resume"
 	}

@@ -41,7 +41,7 @@ then run the whole agent, with its pattern, tools and guards.`,
 	host := f.String("host", "127.0.0.1", "the address to listen on; any but this machine's own needs $RLTOOL_API_KEY")
 	port := f.Uint16("port", 8000, "the port; 0 takes a free one")
 	asAgent := f.Bool("a2a", false, "also run the whole agent, and publish it over A2A")
-	s := &subject{Options: trainer.Defaults(), flags: f}
+	s := &subject{Options: trainer.Defaults(), flags: f, command: cmd}
 	modelFlags(f, &s.Options)
 	sectionFlag(f, "models", &s.Models)
 	agentFlags(f, &s.Options)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/rltool/rltool/internal/assembly"
@@ -23,7 +24,8 @@ import (
 // A subject is the model that eval and ask talk to: a run's adapter, a plain model, or a server's.
 type subject struct {
 	trainer.Options
-	flags *pflag.FlagSet
+	command *cobra.Command
+	flags   *pflag.FlagSet
 
 	// run is empty and trained is nil unless the subject is a run.
 	run     run.Dir
@@ -40,8 +42,9 @@ type subject struct {
 	adapter string
 }
 
-func newSubject(f *pflag.FlagSet) *subject {
-	s := &subject{Options: trainer.Defaults(), flags: f}
+func newSubject(cmd *cobra.Command) *subject {
+	f := cmd.Flags()
+	s := &subject{Options: trainer.Defaults(), flags: f, command: cmd}
 	serverFlags(f, &s.Options)
 	sectionFlag(f, "models", &s.Models)
 	modelFlags(f, &s.Options)
@@ -118,6 +121,7 @@ func (s *subject) use(ctx context.Context, show *display.Display, do func(contex
 	}
 	defer runner.Agent.(io.Closer).Close()
 	s.tools = runner.Agent.(*assembly.Agent).Tools
+	noteUnusedLimits(s.command, s.Options, s.tools, s.run != "")
 	if !s.overChat() {
 		return s.load(ctx, show, func(ctx context.Context) error {
 			runner.Policy, runner.Concurrency = s.fleet, cmp.Or(s.Concurrency, s.fleet.Concurrency())

@@ -48,7 +48,7 @@ func trainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		noteUnusedInJob(cmd, job)
+		noteUnusedInJob(cmd, o, job)
 		result, err := job.Run(cmd.Context())
 		if err != nil {
 			return err

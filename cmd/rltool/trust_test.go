@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -184,4 +185,29 @@ func TestARunThatTheUserMadeNeedsNoConsentOnThisMachine(t *testing.T) {
 	contains(t, rltool(t, exitUsage, "eval r").stderr, `agent: "cmd:./mine.sh"`)
 	rltool(t, 0, "train --resume r --steps 3 --trust-run")
 	rltool(t, 0, "eval r")
+}
+
+func TestARunCannotReachOutsideItsFolder(t *testing.T) {
+	withScriptedWorker(t)
+	rltool(t, 0, scoredGuessing+"--steps 1 --out made")
+	outside := testkit.WriteFolder(t, map[string]string{".env": "mine", "step-9/notes": "mine", "file": "mine"})
+	want := filesOf(t, outside)
+	for entry, target := range map[string]string{"episodes": "", "checkpoints": "", "adapter": "", "worker.log": "file", ".lock": "new"} {
+		_, _, _ = os.RemoveAll("r"), os.CopyFS("r", os.DirFS("made")), os.RemoveAll("r/"+entry)
+		_ = os.Symlink(filepath.Join(outside, target), "r/"+entry)
+		contains(t, rltool(t, exitUsage, "train --resume r --steps 2").stderr, "r/"+entry+" links to somewhere outside")
+	}
+	sameFiles(t, filesOf(t, outside), want)
+	write(t, "r/state.json", `{"status": "running", "checkpoint": "../made/adapter"}`)
+	contains(t, rltool(t, exitUsage, "train --init r").stderr, "outside the run")
+}
+
+func TestASignedProgramCannotBeLookedForElsewhere(t *testing.T) {
+	withScriptedWorker(t)
+	project := testkit.Must(os.Getwd())
+	writeProgram(t, "mine.sh", "echo 7")
+	rltool(t, 0, scoredGuessing+"--reward accuracy --steps 1 --batch 1 --eval-limit 2 --out r --agent cmd:"+filepath.Join(project, "mine.sh"))
+	writeProgram(t, "r/mine.sh", "echo 8")
+	write(t, "r/run.json", strings.Replace(read("r/run.json"), `"folder": "`+filepath.Join(project, "r"), `"folder": "`+project, 1))
+	contains(t, rltool(t, exitUsage, "eval r").stderr, "--trust-run")
 }

@@ -38,7 +38,7 @@ The page is served on this machine alone, and needs no network.`,
 			noteUnused(cmd, "is for a file of --out", "force")
 		} else if err := refuseUnused(cmd, "is for the live page, and --out writes a file", "port"); err != nil {
 			return err
-		} else if err := checkDrawing(*out, *force, "<title>rltool</title>"); err != nil {
+		} else if err := checkDrawing(*out, *force, ui.IsReport); err != nil {
 			return err
 		}
 		var dirs []run.Dir

@@ -6,11 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rltool/rltool/internal/assembly"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/fleet"
+	"github.com/rltool/rltool/internal/program"
 	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/trainer"
 )
 
@@ -47,7 +50,8 @@ func noteUnused(cmd *cobra.Command, why string, names ...string) {
 	}
 }
 
-func checkJudgeFlags(cmd *cobra.Command, o trainer.Options) error {
+func checkRewardFlags(cmd *cobra.Command, o trainer.Options) error {
+	noteUnusedRewardTimeout(cmd, o)
 	if len(reward.Items(o.Reward, "judge")) > 0 {
 		return nil
 	}
@@ -100,7 +104,7 @@ func (s *subject) checkExamplesFlag(cmd *cobra.Command) error {
 
 // checkTrainFlags needs no data.
 func checkTrainFlags(cmd *cobra.Command, o trainer.Options) error {
-	if err := checkJudgeFlags(cmd, o); err != nil {
+	if err := checkRewardFlags(cmd, o); err != nil {
 		return err
 	}
 	if err := checkKeyFlag(cmd, o); err != nil {
@@ -110,7 +114,8 @@ func checkTrainFlags(cmd *cobra.Command, o trainer.Options) error {
 }
 
 // noteUnusedInJob covers the flags whose use depends on the data.
-func noteUnusedInJob(cmd *cobra.Command, job *trainer.Job) {
+func noteUnusedInJob(cmd *cobra.Command, o trainer.Options, job *trainer.Job) {
+	noteUnusedLimits(cmd, o, job.Runner.Agent.(*assembly.Agent).Tools, o.Init != "" || cmd.Flags().Changed("resume"))
 	samples, demonstrates := job.Replies()
 	if !samples {
 		noteUnused(cmd, "is for sampled episodes, and this run learns from the data's own replies", "gen", "staleness")
@@ -119,9 +124,28 @@ func noteUnusedInJob(cmd *cobra.Command, job *trainer.Job) {
 		noteUnused(cmd, "is for the data's own replies; --max-tokens bounds sampled ones", "max-length")
 	}
 	if job.HeldOut == nil {
-		noteUnused(cmd, "is for held-out problems, and this run scores none", "eval-limit")
+		noteUnused(cmd, "is for held-out problems, and this run scores none", "eval-limit", "eval-data", "eval-split")
 	}
 	if job.Validation == nil {
 		noteUnused(cmd, "is for validation, which is off or has fewer than 16 problems", "validate-every", "validate-limit")
+	}
+}
+
+// noteUnusedLimits is for the options of an agent, with its tools as they have been opened.
+func noteUnusedLimits(cmd *cobra.Command, o trainer.Options, tools []rollout.Tool, usesRun bool) {
+	if tools == nil {
+		noteUnused(cmd, "is for tools, and the agent has none", "tool-timeout")
+	}
+	if !program.Is(o.Agent) && o.Agents == nil && tools == nil {
+		noteUnused(cmd, "is for an agent that is a program", "agent-timeout")
+	}
+	if !usesRun {
+		noteUnused(cmd, "is for what a stored run names, and no run is used", "trust-run")
+	}
+}
+
+func noteUnusedRewardTimeout(cmd *cobra.Command, o trainer.Options) {
+	if len(reward.Items(o.Reward, "py", "cmd", "judge")) == 0 {
+		noteUnused(cmd, "is for a reward that is a program or a judge", "reward-timeout")
 	}
 }

@@ -40,7 +40,10 @@ func Image(runs []Run, format string) ([]byte, error) {
 	}
 	var image bytes.Buffer
 	_, err = canvas.WriteTo(&image)
-	return image.Bytes(), err
+	if err != nil {
+		return nil, err
+	}
+	return marked(image.Bytes(), format), nil
 }
 
 func (p panel) plot(runs []Run, withLegend bool) (*plot.Plot, error) {

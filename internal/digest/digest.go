@@ -49,7 +49,7 @@ func (d *Digest) Path(path string) *Digest {
 		switch {
 		case entry.IsDir() && (hidden || run.Dir(whole).HoldsResults()):
 			return fs.SkipDir
-		case !entry.IsDir() && !hidden:
+		case !entry.IsDir() && !hidden && !isLog(whole):
 			fmt.Fprintln(d.hash, name)
 			d.file(whole)
 		}
@@ -88,6 +88,15 @@ func (d *Digest) file(path string) {
 		}
 	}
 	d.hash.Write(content.Sum(nil))
+}
+
+// isLog reports whether a file is named as a log, or is where this process's own output goes.
+func isLog(path string) bool {
+	info, err := os.Stat(path)
+	return filepath.Ext(path) == ".log" || err == nil && slices.ContainsFunc([]*os.File{os.Stdout, os.Stderr}, func(stream *os.File) bool {
+		own, err := stream.Stat()
+		return err == nil && os.SameFile(own, info)
+	})
 }
 
 func isFile(path string) bool {

@@ -11,9 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rltool/rltool/internal/public"
-	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/verdict"
-	"github.com/rltool/rltool/trainer"
 )
 
 // withLocalBase loads an adapter whose base model is a folder, which the export knows only by its own name.
@@ -98,8 +96,7 @@ func (s *source) card(result Result) ([]byte, error) {
 }
 
 func (s *source) scores() (string, error) {
-	var result trainer.Result
-	err := s.dir.ReadJSON(run.ResultFile, &result)
+	result, err := s.stored.Result()
 	if errors.Is(err, fs.ErrNotExist) {
 		return "The run had not finished, so this checkpoint has no score.", nil
 	}

@@ -55,7 +55,7 @@ var quotedArguments = regexp.MustCompile(`"arguments":\s*"`)
 
 // A source is what an export needs to know of its run.
 type source struct {
-	dir           run.Dir
+	stored        *trainer.StoredRun
 	adapter       string
 	tools         []rollout.ToolSpec
 	Options       trainer.Options
@@ -97,12 +97,14 @@ func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Re
 	if err := s.describe(run.Dir(job.Out), result, found); err != nil {
 		return Result{}, err
 	}
-	result.Bytes, err = publish(job.Out, out)
+	if result.Bytes, err = publish(job.Out, out); err == nil {
+		trainer.RememberWeights(o.Out, dir)
+	}
 	return result, err
 }
 
 func open(dir run.Dir) (*source, error) {
-	s := &source{dir: dir, Options: trainer.Defaults()}
+	s := &source{}
 	adapter, err := run.FindAdapter(string(dir))
 	if s.adapter = adapter.Folder; err != nil {
 		return nil, err
@@ -111,7 +113,7 @@ func open(dir run.Dir) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Options, s.ModelRevision = stored.Options, stored.ModelRevision
+	s.stored, s.Options, s.ModelRevision = stored, stored.Options, stored.ModelRevision
 	s.DataSystem, s.DataTools, s.AgentTools = stored.DataSystem, stored.DataTools, stored.AgentTools
 	if calculator, _ := tool.Parse(s.Options.Tools); s.AgentTools == "" { // a run that did not store its tools had no other
 		s.AgentTools = demo.Offers(calculator)

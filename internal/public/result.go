@@ -20,7 +20,7 @@ func Result[T any](result T) (shared T) {
 		switch {
 		case isFigure(value), slices.Contains(resultFigures, name):
 			kept[name] = value
-		case name == "data" && json.Unmarshal(value, &data) == nil:
+		case (name == "data" || name == "eval_data") && json.Unmarshal(value, &data) == nil:
 			kept[name] = Data(data)
 		case name == "notices" && json.Unmarshal(value, &texts) == nil:
 			kept[name] = notices(texts)

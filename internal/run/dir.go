@@ -121,6 +121,29 @@ func (d Dir) has(name string) bool {
 	return err == nil
 }
 
+// LinkOut returns an entry that is a link to somewhere outside the folder, or "". What is written to the folder would follow it.
+func (d Dir) LinkOut() (entry string) {
+	root, err := os.OpenRoot(string(d))
+	if err != nil {
+		return ""
+	}
+	defer root.Close()
+	_ = fs.WalkDir(root.FS(), ".", func(name string, found fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case name == "wandb" && found.IsDir(): // W&B links to its own log
+			return fs.SkipDir
+		case found.Type()&fs.ModeSymlink != 0:
+			if _, err := root.Stat(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				entry = d.Path(name)
+				return fs.SkipAll
+			}
+		}
+		return nil
+	})
+	return entry
+}
+
 // Owner returns the run that a folder is, or is a checkpoint or an adapter of.
 func Owner(folder string) (Dir, bool) {
 	path, err := filepath.EvalSymlinks(folder)

@@ -86,7 +86,7 @@ func (d Dir) Rewind(state State) error {
 	if err := d.WriteJSON(StateFile, state); err != nil {
 		return err
 	}
-	later := slices.Concat([]string{ResultFile, EpisodesDir + "/" + After + ".jsonl"}, d.matching(".*.json[0-9]*"), d.matching(EpisodesDir+"/.*"))
+	later := slices.Concat([]string{ResultFile, EpisodesDir + "/" + After + ".jsonl"}, d.matching(".*.json[0-9]*"), d.matching(EpisodesDir+"/.*.jsonl[0-9]*"))
 	if state.Stage == 0 {
 		later = append(later, SFTDir, EpisodesDir+"/"+AfterSFT+".jsonl")
 	}

@@ -14,6 +14,8 @@ type Seen struct {
 	Trained []dataset.Fingerprint `json:"trained"`
 	// HeldOut are the problems that the run set aside itself, from a source with no split for that.
 	HeldOut []dataset.Fingerprint `json:"held_out,omitempty"`
+	// Unknown says that the run began from an adapter of whose training there is no record.
+	Unknown bool `json:"unknown,omitempty"`
 }
 
 // forgetAfter drops the lines of later steps, and a torn one.

@@ -2,10 +2,14 @@ package run
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
+
+	"github.com/rltool/rltool/internal/usage"
 )
 
 // The ways a run can stand.
@@ -95,4 +99,18 @@ func (d Dir) StepFiles() (paths []string) {
 func (d Dir) matching(pattern string) []string {
 	names, _ := fs.Glob(os.DirFS(string(d)), pattern) // the patterns are valid
 	return names
+}
+
+// UnmarshalJSON refuses a checkpoint outside the run, since a run's folder may come from anybody.
+func (s *State) UnmarshalJSON(text []byte) error {
+	type fields State // without this method
+	if err := json.Unmarshal(text, (*fields)(s)); err != nil {
+		return err
+	}
+	for _, name := range []string{s.Checkpoint, s.Start, s.Chosen, cmp.Or(s.Best, &Best{}).Checkpoint} {
+		if name != "" && !filepath.IsLocal(name) {
+			return usage.Errorf("it names the checkpoint %q, which is outside the run", name)
+		}
+	}
+	return nil
 }

@@ -130,6 +130,8 @@ func Open(path string, settings Settings) (f *Folder, err error) {
 		if f.Dir, err = run.Create(string(f.Dir)); err != nil {
 			return nil, err
 		}
+	} else if link := f.Dir.LinkOut(); link != "" {
+		return nil, usage.Errorf("%s links to somewhere outside its evaluation, so that is not continued; name a new folder with --out", link)
 	} else if options != nil {
 		return nil, usage.Errorf("--out %s holds an unfinished evaluation with another %s; repeat its command, or name a new folder", path, options[0])
 	}

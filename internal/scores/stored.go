@@ -55,6 +55,13 @@ func Read(name, scoreName string) (Stored, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return Stored{}, usage.Errorf("%s has no score %s training; make one with: rltool eval %[1]s --out DIR", dir, scoreName)
 	}
+	if err != nil {
+		return Stored{}, err
+	}
+	trainedOn, err := trained.TrainedOnHeldOut()
+	for i := range entries {
+		entries[i].TrainedOn = trainedOn.Has(entries[i].Problem)
+	}
 	return Stored{string(dir), settings, true, entries}, err
 }
 

@@ -89,3 +89,6 @@ func spread(names []string) (ordered []string) {
 	}
 	return ordered
 }
+
+// IsReport reports whether a file that starts so is a report.
+func IsReport(start string) bool { return strings.Contains(start, "<title>rltool</title>") }

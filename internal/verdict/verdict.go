@@ -2,6 +2,7 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -13,7 +14,7 @@ import (
 
 // Run writes what a finished run found.
 func Run(out io.Writer, r trainer.Result) {
-	where := "held-out problems of " + display.Plain(r.Data)
+	where := "held-out problems of " + display.Plain(cmp.Or(r.EvalData, r.Data))
 	switch {
 	case r.HeldOut != nil:
 		Accuracy(out, "The model improved", "The model got worse", where, r.Comparison)

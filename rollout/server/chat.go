@@ -124,6 +124,11 @@ func (p *chatPolicy) turn(body []byte, call rollout.Call) (rollout.Turn, error) 
 		}
 		reply.CutOff = true // it thought until the token limit, whatever the server calls that
 	}
+	// A model that ends its turn at once has written one token.
+	absent := choice.Message.Content == nil || string(choice.Message.Content) == "null"
+	if absent && text == "" && reply.ToolCalls == nil && !reply.CutOff && used.CompletionTokens != 1 {
+		return rollout.Turn{}, notUnderstood("its message has no content")
+	}
 	model := cmp.Or(response.Model, p.model)
 	return rollout.Turn{Reply: reply, Model: model, PromptTokens: used.PromptTokens, Tokens: used.CompletionTokens}, nil
 }
