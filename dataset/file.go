@@ -9,9 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/rltool/rltool/internal/text"
 )
@@ -48,20 +46,35 @@ func (r *reading) read(ctx context.Context, path string) (digest string, err err
 	defer stop()
 	hash := sha256.New()
 	raw := bufio.NewReader(io.TeeReader(file, hash))
-	switch magic, _ := raw.Peek(4); string(magic) { // a shorter file is text
-	case "PAR1":
+	switch kind := kindOf(raw); kind {
+	case parquetFile:
 		r.unit, err = "row", r.readParquet(file)
-	case "PK\x03\x04":
+	case zipFile:
 		r.unit, err = "row", r.readWorkbook(file)
-	case "\xd0\xcf\x11\xe0":
-		err = errors.New("this is an old or encrypted Excel file; save it as .xlsx or .csv, without a password")
+	case arrowFile:
+		r.unit, err = "row", r.readArrowFile(file)
+	case gzipFile, zstdFile, bzip2File:
+		err = r.readCompressed(ctx, kind, raw, formatExtension(path))
 	default:
-		err = r.readText(raw, strings.ToLower(filepath.Ext(path)))
+		err = r.readStream(raw, formatExtension(path))
 	}
 	if err == nil {
 		_, err = io.Copy(io.Discard, raw)
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil)), err
+}
+
+// readStream reads the formats that need no seeking.
+func (r *reading) readStream(in *bufio.Reader, extension string) error {
+	switch kind := kindOf(in); kind {
+	case textFile:
+		return r.readText(in, extension)
+	case arrowStream:
+		r.unit = "row"
+		return r.readArrowStream(in)
+	default:
+		return kind.refusal()
+	}
 }
 
 func (r *reading) readText(raw io.Reader, extension string) error {

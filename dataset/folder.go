@@ -5,23 +5,26 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rltool/rltool/internal/usage"
 )
 
-var (
-	dataExtensions = []string{".parquet", ".jsonl", ".json", ".ndjson", ".csv", ".tsv", ".xlsx", ".txt"}
-	splitWord      = regexp.MustCompile(`(?i)(?:^|[^a-z])(train(?:ing)?|test(?:ing)?|eval|val(?:id(?:ation)?)?|dev)(?:[^a-z]|$)`)
-	shardSuffix    = regexp.MustCompile(`[-_]?\d+(-of-\d+(-[0-9a-f]+)?)?$`)
-)
+// A folder is one on this machine, or a data set on the Hub.
+type folder struct {
+	name  string
+	files []string
+	// local gives a file's path on this machine.
+	local func(file string) (string, error)
+	// published is true on the Hub, where what lies beside a split is a split too, and not somebody's output.
+	published bool
+}
 
 func openFolder(ctx context.Context, dir string, options Options) (*Source, error) {
 	var names []string
@@ -36,103 +39,128 @@ func openFolder(ctx context.Context, dir string, options Options) (*Source, erro
 		return nil, usage.Errorf("%w", err)
 	}
 	local := func(name string) (string, error) { return filepath.Join(dir, name), nil }
-	return openSplits(ctx, dir, names, options, local)
+	return folder{name: dir, files: names, local: local}.open(ctx, options)
 }
 
-// openSplits reads the files of a folder or a repository. local gives a file's path on this machine.
-func openSplits(
-	ctx context.Context, name string, listing []string, options Options, local func(string) (string, error),
-) (*Source, error) {
-	files, err := filesBySplit(listing)
+func (f folder) open(ctx context.Context, options Options) (*Source, error) {
+	plan, err := f.plan(options.Rules)
 	if err != nil {
-		return nil, usage.Errorf("%s: %w", name, err)
+		return nil, err
 	}
-	source, digest := &Source{Name: name, splits: map[string][]Problem{}}, sha256.New()
-	for _, split := range slices.Sorted(maps.Keys(files)) {
-		for _, file := range files[split] {
-			path, err := local(file)
-			if err != nil {
-				return nil, err
-			}
-			part, err := openFile(ctx, path, options)
-			if err != nil {
-				return nil, err
-			}
-			source.splits[split] = append(source.splits[split], part.whole...)
-			source.Layout, source.Notices = part.Layout, append(source.Notices, part.Notices...)
-			digest.Write([]byte(part.SHA256))
+	source := &Source{
+		Name: f.name, splits: map[string][]Problem{}, others: map[string][]Problem{},
+		unread: map[string]error{}, aliases: map[string]string{},
+	}
+	digest := sha256.New()
+	for _, split := range slices.Sorted(maps.Keys(plan.usual)) {
+		paths, err := f.localPaths(plan.usual[split])
+		if err != nil {
+			return nil, err
 		}
-		if problems := source.splits[split]; len(files[split]) > 1 || problems[0].ID == "row-1" {
-			nameAll(problems, split)
+		if source.splits[split], err = source.readSplit(ctx, split, paths, options, digest); err != nil {
+			return nil, err
 		}
-		if len(files) == 1 {
-			source.whole, source.splits = source.splits[split], nil
+		source.Notices = append(source.Notices, plan.usual[split].missingShards()...)
+		if split != unnamed {
+			source.aliases[split] = split
 		}
+		source.aliases[plan.usual[split].name] = split
+	}
+	if err := f.readOthers(ctx, source, plan.others, options, digest); err != nil {
+		return nil, err
 	}
 	source.SHA256 = fmt.Sprintf("%x", digest.Sum(nil))
+	source.makeWholeIfSingle(plan.undecided)
+	if len(source.others) > 0 {
+		source.Notices = append(source.Notices, "splits that are used only if --split or --eval-split names them: "+
+			firstNames(slices.Sorted(maps.Keys(source.others))))
+	}
 	return source, nil
 }
 
-// filesBySplit goes by the names. Where several would serve one split, the plainest does: test.jsonl
-// before test_socratic.jsonl, main/ before socratic/. Shards go together.
-func filesBySplit(listing []string) (map[string][]string, error) {
-	sets := map[string]map[string][]string{} // by split, then by name without the shard's number
-	var all []string
-	for _, name := range listing {
-		extension, base := strings.ToLower(path.Ext(name)), strings.ToLower(path.Base(name))
-		if !slices.Contains(dataExtensions, extension) || strings.ContainsAny(base[:1], ".~") ||
-			strings.HasPrefix(base, "license") || strings.HasPrefix(base, "readme") || strings.HasPrefix(base, "dataset_info") {
+// readOthers adds the splits with other names. One that cannot be read is an error only when it is asked for,
+// or when there is nothing else: it may have no answers, or be no split at all.
+func (f folder) readOthers(ctx context.Context, source *Source, others []fileSet, options Options, digest io.Writer) error {
+	for _, set := range others {
+		paths, err := f.localPaths(set)
+		if err != nil {
+			return err
+		}
+		// The digest goes by the bytes alone, since whether a split can be read depends on the options.
+		for _, path := range paths {
+			if err := hashFile(digest, path); err != nil {
+				return usage.Errorf("%w", err)
+			}
+		}
+		part := new(Source)
+		problems, err := part.readSplit(ctx, set.name, paths, options, io.Discard)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			source.unread[set.name] = err
+			source.Notices = append(source.Notices, fmt.Sprintf("%s is left out: %v", set.name, err))
 			continue
 		}
-		all = append(all, name)
-		if split := splitOf(name); split != "" {
-			set := shardSuffix.ReplaceAllString(name[:len(name)-len(extension)], "") + extension
-			if sets[split] == nil {
-				sets[split] = map[string][]string{}
-			}
-			sets[split][set] = append(sets[split][set], name)
-		}
+		source.others[set.name] = problems
+		source.Layout = cmp.Or(source.Layout, part.Layout)
+		source.Notices = slices.Concat(source.Notices, part.Notices, set.missingShards())
 	}
-	if len(sets) == 0 && len(all) == 1 {
-		return map[string][]string{"row": all}, nil
+	if len(source.splits) == 0 && len(source.others) == 0 {
+		return source.unread[others[0].name]
 	}
-	if len(sets) == 0 {
-		return nil, fmt.Errorf("no file has train or test in its name; name one of the files instead. The data files are: [%s]", strings.Join(all[:min(len(all), 20)], ", "))
-	}
-	files := map[string][]string{}
-	for split, candidates := range sets {
-		names := slices.SortedFunc(maps.Keys(candidates), func(a, b string) int { return oddness(a) - oddness(b) })
-		if len(names) > 1 && oddness(names[0]) == oddness(names[1]) {
-			slices.Sort(names)
-			return nil, fmt.Errorf("several files could be the %s split (%s); name a file or a subfolder", split, strings.Join(names[:min(len(names), 20)], ", "))
-		}
-		files[split] = slices.Sorted(slices.Values(candidates[names[0]]))
-	}
-	return files, nil
+	return nil
 }
 
-func splitOf(name string) string {
-	words := splitWord.FindAllStringSubmatch(name, -1)
-	if words == nil {
-		return ""
+// readSplit returns the problems of a split's files, and gives the source their layout and notices.
+func (s *Source) readSplit(
+	ctx context.Context, split string, paths []string, options Options, digest io.Writer,
+) (problems []Problem, err error) {
+	for _, path := range paths {
+		part, err := openFile(ctx, path, options)
+		if err != nil {
+			return nil, err
+		}
+		problems = append(problems, part.whole...)
+		s.Layout, s.Notices = part.Layout, append(s.Notices, part.Notices...)
+		_, _ = io.WriteString(digest, part.SHA256) // a hash never fails
 	}
-	switch word := strings.ToLower(words[len(words)-1][1]); {
-	case strings.HasPrefix(word, "train"):
-		return Train
-	case strings.HasPrefix(word, "test"), word == "eval":
-		return Test
+	if len(paths) > 1 || problems[0].ID == "row-1" {
+		nameAll(problems, split)
 	}
-	return Validation
+	return problems, nil
 }
 
-// oddness ranks the files of a split: by folder, then by whether the name is the split's alone, then by format.
-func oddness(name string) int {
-	rank := slices.Index(dataExtensions, path.Ext(name))
-	if stem := strings.TrimSuffix(path.Base(name), path.Ext(name)); splitWord.ReplaceAllString(stem, "") != "" {
-		rank += 10
+// makeWholeIfSingle lets a source's only split serve for training and for evaluation alike, as a file does.
+// undecided says that several files could be a usual split, so that none is.
+func (s *Source) makeWholeIfSingle(undecided bool) {
+	if len(s.splits) == 0 && len(s.others) == 1 {
+		s.splits, s.others = s.others, nil
+		for name := range s.splits {
+			s.aliases[name] = name
+		}
 	}
-	if !slices.Contains([]string{".", "data", "main", "default"}, path.Dir(name)) {
-		rank += 100
+	if len(s.splits) == 1 && (!undecided || len(s.others) == 0) {
+		s.whole, s.splits = slices.Collect(maps.Values(s.splits))[0], nil
 	}
-	return rank
+}
+
+func (f folder) localPaths(set fileSet) (paths []string, err error) {
+	for _, file := range set.files {
+		path, err := f.local(file)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+func hashFile(digest io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(digest, file)
+	return err
 }

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 )
 
 const (
@@ -25,8 +23,7 @@ var gsm8kSHA256 = map[string]string{
 func openGSM8K(ctx context.Context) (*Source, error) {
 	source := &Source{Name: "gsm8k", splits: map[string][]Problem{}}
 	digest := sha256.New()
-	offline := slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(os.Getenv("HF_HUB_OFFLINE")))
-	hub := &hubClient{offline: offline}
+	hub := newHubClient()
 	for _, split := range []string{Train, Test} {
 		path, err := findGSM8K(ctx, split, hub)
 		if err != nil {

@@ -13,9 +13,9 @@ const (
 )
 
 // HoldOut returns the source with a test split. If it had none, that is its validation split,
-// or else those of its problems that choose returns.
+// or else those of its training problems that choose returns. A source with neither stays as it is.
 func (s *Source) HoldOut(choose func(all []Problem) Known) *Source {
-	if s.splits[Test] != nil {
+	if s.splits[Test] != nil || s.whole == nil && s.splits[Train] == nil && s.splits[Validation] == nil {
 		return s
 	}
 	held := *s
@@ -24,6 +24,12 @@ func (s *Source) HoldOut(choose func(all []Problem) Known) *Source {
 	if s.splits[Validation] != nil {
 		held.splits[Test] = s.splits[Validation]
 		return &held
+	}
+	if s.whole != nil { // whatever it was called, it is now the training split
+		held.aliases = map[string]string{}
+		for name := range s.aliases {
+			held.aliases[name] = Train
+		}
 	}
 	all := held.splits[Train]
 	chosen := choose(all)

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
@@ -17,41 +19,51 @@ import (
 	"github.com/rltool/rltool/internal/usage"
 )
 
-// openHub reads "owner/name", or a subfolder of it: "owner/name/config".
+// No part of the path begins with a dot, so none leads out of the data set.
+var hubName = regexp.MustCompile(`^hf:(\w[\w.-]*/\w[\w.-]*)((?:/[^./\\][^/\\]*)*)$`)
+
+// openHub reads "owner/name", or a subfolder or a file of it: "owner/name/config", "owner/name/data/hard.jsonl".
 func openHub(ctx context.Context, name string, options Options) (*Source, error) {
 	parts := hubName.FindStringSubmatch(name)
 	if parts == nil {
-		return nil, usage.Errorf("%q is no name on the Hub; write hf:owner/name, or hf:owner/name/subfolder", name)
+		return nil, usage.Errorf("%q is no name on the Hub; write hf:owner/name, or hf:owner/name/PATH for a subfolder or a file", name)
 	}
-	hub := new(hubClient)
-	content, err := hub.get(ctx, "/api/datasets/"+parts[1])
+	repository, within := parts[1], strings.TrimPrefix(parts[2], "/")
+	hub := newHubClient()
+	listing, err := hub.list(ctx, repository)
 	if err != nil {
-		return nil, fmt.Errorf("cannot list %s: %w. Check the name and the network, or set HF_TOKEN for a private set", name, err)
+		return nil, fmt.Errorf("cannot list %s: %w", name, err)
 	}
-	var listing struct {
-		SHA      string
-		Siblings []struct{ RFilename string }
-	}
-	if err := json.Unmarshal(content, &listing); err != nil || !filepath.IsLocal(listing.SHA) {
-		return nil, fmt.Errorf("the Hub's listing of %s cannot be read: %.200s", name, content)
-	}
-	folder := strings.TrimPrefix(parts[2]+"/", "/")
-	var files []string
-	for _, file := range listing.Siblings {
-		if within, ok := strings.CutPrefix(file.RFilename, folder); ok && filepath.IsLocal(within) {
-			files = append(files, within)
-		}
-	}
-	return openSplits(ctx, name, files, options, func(file string) (string, error) {
-		path, err := hubFile{repository: parts[1], revision: listing.SHA, path: folder + file}.fetch(ctx, hub)
+	fetch := func(file string) (string, error) {
+		local, err := hubFile{repository: repository, revision: listing.Revision, path: path.Join(within, file)}.fetch(ctx, hub)
 		if err != nil {
-			return "", fmt.Errorf("cannot fetch %s of %s: %w", file, name, err)
+			return "", fmt.Errorf("cannot fetch %s of %s: %w", path.Join(within, file), repository, err)
 		}
-		return path, nil
-	})
+		return local, nil
+	}
+	if slices.Contains(listing.Files, within) {
+		local, err := fetch("")
+		if err != nil {
+			return nil, err
+		}
+		source, err := openFile(ctx, local, options)
+		if err != nil {
+			return nil, err
+		}
+		source.Name = name
+		return source, nil
+	}
+	var files []string
+	for _, file := range listing.Files {
+		if rest, ok := strings.CutPrefix(file, strings.TrimPrefix(within+"/", "/")); ok {
+			files = append(files, rest)
+		}
+	}
+	if files == nil {
+		return nil, usage.Errorf("%s has no file or folder %q. Its files are: %s", repository, within, firstNames(listing.Files))
+	}
+	return folder{name: name, files: files, local: fetch, published: true}.open(ctx, options)
 }
-
-var hubName = regexp.MustCompile(`^hf:(\w[\w.-]*/\w[\w.-]*)((?:/\w[\w.-]*)*)$`)
 
 // A hubFile is one file of a data set on the Hugging Face Hub, at a fixed revision.
 type hubFile struct {
@@ -65,24 +77,29 @@ func (f hubFile) fetch(ctx context.Context, hub *hubClient) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	relative := filepath.Join("datasets--"+strings.ReplaceAll(f.repository, "/", "--"), "snapshots", f.revision, f.path)
+	relative := filepath.Join(cacheFolder(f.repository), "snapshots", f.revision, f.path)
 	own := filepath.Join(dir, relative)
 	for _, path := range []string{own, filepath.Join(huggingFaceCache(), relative)} {
 		if content, err := os.ReadFile(path); err == nil && f.verify(content) == nil {
 			return path, nil
 		}
 	}
-	content, err := hub.get(ctx, "/datasets/"+f.repository+"/resolve/"+f.revision+"/"+f.path)
+	route := url.URL{Path: "/datasets/" + f.repository + "/resolve/" + f.revision + "/" + f.path}
+	content, err := hub.get(ctx, route.EscapedPath())
 	if err != nil {
 		return "", err
 	}
 	if err := f.verify(content); err != nil {
 		return "", err
 	}
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(own), 0o755), maybe.WriteFile(own, content, 0o644)); err != nil {
-		return "", fmt.Errorf("%w; make room there, or set RLTOOL_CACHE to another folder", err)
+	return own, writeToCache(own, content)
+}
+
+func writeToCache(path string, content []byte) error {
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), maybe.WriteFile(path, content, 0o644)); err != nil {
+		return fmt.Errorf("%w; make room there, or set RLTOOL_CACHE to another folder", err)
 	}
-	return own, nil
+	return nil
 }
 
 func (f hubFile) verify(content []byte) error {
@@ -92,8 +109,17 @@ func (f hubFile) verify(content []byte) error {
 	return nil
 }
 
-func huggingFaceCache() string {
+// cacheFolder is a data set's folder within Hugging Face's cache, and within rltool's.
+func cacheFolder(repository string) string {
+	return "datasets--" + strings.ReplaceAll(repository, "/", "--")
+}
+
+func huggingFaceHome() string {
 	home, _ := os.UserHomeDir() // without one, the lookup simply misses
 	caches := cmp.Or(os.Getenv("XDG_CACHE_HOME"), filepath.Join(home, ".cache"))
-	return cmp.Or(os.Getenv("HF_HUB_CACHE"), filepath.Join(cmp.Or(os.Getenv("HF_HOME"), filepath.Join(caches, "huggingface")), "hub"))
+	return cmp.Or(os.Getenv("HF_HOME"), filepath.Join(caches, "huggingface"))
+}
+
+func huggingFaceCache() string {
+	return cmp.Or(os.Getenv("HF_HUB_CACHE"), filepath.Join(huggingFaceHome(), "hub"))
 }

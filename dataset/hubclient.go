@@ -10,6 +10,8 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -36,6 +38,26 @@ type hubClient struct {
 	offline bool
 	// reached is set once the Hub has answered, if only that it is busy. No later fault makes it unreachable.
 	reached bool
+	// token is HF_TOKEN, or else the one that `hf auth login` saved, which tokenIsSaved tells.
+	token        string
+	tokenIsSaved bool
+}
+
+// newHubClient takes its settings from where Hugging Face's own tools do.
+func newHubClient() *hubClient {
+	h := &hubClient{offline: isSwitchedOn("HF_HUB_OFFLINE")}
+	h.token = strings.TrimSpace(cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN")))
+	if h.token == "" && !isSwitchedOn("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
+		path := cmp.Or(os.Getenv("HF_TOKEN_PATH"), filepath.Join(huggingFaceHome(), "token"))
+		saved, _ := os.ReadFile(path) // without one, public sets can still be had
+		h.token = strings.TrimSpace(string(saved))
+		h.tokenIsSaved = h.token != ""
+	}
+	return h
+}
+
+func isSwitchedOn(variable string) bool {
+	return slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(os.Getenv(variable)))
 }
 
 // get returns the content at a route, and tries again after a fault that may pass.
@@ -51,7 +73,12 @@ func (h *hubClient) get(ctx context.Context, route string) ([]byte, error) {
 	pauses.Multiplier, pauses.RandomizationFactor = 2, 0.2
 	start := time.Now()
 	return backoff.Retry(ctx, func() ([]byte, error) {
-		content, err := download(ctx, endpoint+route)
+		content, err := download(ctx, endpoint+route, h.token)
+		if status, _ := errors.AsType[statusError](err); status.code == http.StatusUnauthorized && h.tokenIsSaved {
+			// A login that has expired must not stand in the way of a public set.
+			h.token, h.tokenIsSaved = "", false
+			content, err = download(ctx, endpoint+route, "")
+		}
 		return content, h.judge(err, time.Since(start))
 	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(hubTries), backoff.WithMaxElapsedTime(0))
 }
@@ -63,7 +90,7 @@ func (h *hubClient) judge(err error, elapsed time.Duration) error {
 	case err == nil:
 		h.reached = true
 		return nil
-	case status.code == http.StatusUnauthorized && os.Getenv("HF_TOKEN") != "":
+	case status.code == http.StatusUnauthorized && h.token != "":
 		return backoff.Permanent(fmt.Errorf("%w; renew HF_TOKEN, or unset it", err))
 	case answered && !status.passing():
 		if !h.reached {
@@ -127,7 +154,7 @@ func checkStatus(host string, response *http.Response) error {
 var errNoConnection = errors.New("no connection")
 
 // download tries once.
-func download(ctx context.Context, address string) ([]byte, error) {
+func download(ctx context.Context, address, token string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
 	defer cancel()
 	var connected atomic.Bool
@@ -136,7 +163,7 @@ func download(ctx context.Context, address string) ([]byte, error) {
 	if err != nil {
 		return nil, backoff.Permanent(err)
 	}
-	if token := os.Getenv("HF_TOKEN"); token != "" {
+	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()

@@ -11,22 +11,32 @@ import (
 
 // readJSON reads objects, whether they stand in an array or follow each other.
 func (r *reading) readJSON(in *bufio.Reader) error {
-	scanner := objectScanner{in: in, line: 1}
-	for {
+	scanner := &objectScanner{in: in, line: 1}
+	for first := true; ; first = false {
 		at, object, err := scanner.next()
-		if errors.Is(err, io.EOF) {
+		// A file that is one object may be a whole table. By the first rules it is a row, or wraps a list of them.
+		mayBeTable := first && scanner.arrays == 0 && r.options.Rules != FirstRules
+		switch {
+		case errors.Is(err, io.EOF):
 			return nil
-		}
-		if err != nil {
+		case errors.Is(err, errRowTooLarge) && mayBeTable:
+			return r.readKeyed(at, io.MultiReader(bytes.NewReader(object), in), true)
+		case err != nil:
 			return fault{at, err}
 		}
-		var row Columns
-		if err := row.UnmarshalJSON(object); err != nil {
-			return fault{at, fmt.Errorf("invalid JSON: %w", err)}
+		row, err := parseRow(at, object)
+		if err != nil {
+			return err
+		}
+		if mayBeTable {
+			if mayBeTable, err = scanner.atEnd(); err != nil {
+				return err
+			}
 		}
 		if rows := r.wrapped(row); rows != nil {
-			r.unit = "item"
 			err = r.addAll(rows)
+		} else if mayBeTable {
+			err = r.addOnlyObject(at, object, row)
 		} else {
 			err = r.add(at, row)
 		}
@@ -34,6 +44,13 @@ func (r *reading) readJSON(in *bufio.Reader) error {
 			return err
 		}
 	}
+}
+
+func parseRow(at int, object []byte) (row Columns, err error) {
+	if err := row.UnmarshalJSON(object); err != nil {
+		return nil, fault{at, fmt.Errorf("invalid JSON: %w", err)}
+	}
+	return row, nil
 }
 
 // wrapped returns the rows of a file such as {"data": [...]}.
@@ -59,91 +76,11 @@ func notObject(value any) bool {
 }
 
 func (r *reading) addAll(rows []any) error {
+	r.unit = "item"
 	for i, row := range rows {
 		if err := r.add(i+1, columnsOf(row.(map[string]any))); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// An objectScanner finds where each object begins and ends. encoding/json would read a row of
-// any size before it could be refused, and does not count lines.
-type objectScanner struct {
-	in     *bufio.Reader
-	line   int
-	arrays int
-	object []byte
-}
-
-func (s *objectScanner) next() (line int, object []byte, err error) {
-	for {
-		c, err := s.in.ReadByte()
-		switch {
-		case errors.Is(err, io.EOF) && s.arrays > 0:
-			return s.line, nil, errors.New("the array is never closed; the file may be cut short")
-		case err != nil:
-			return s.line, nil, err
-		case c == '{':
-			line = s.line
-			err = s.readObject()
-			return line, s.object, err
-		case c == '\n':
-			s.line++
-		case c == '[' && s.arrays == 0:
-			s.arrays++
-		case c == ']' && s.arrays > 0:
-			s.arrays--
-		case bytes.IndexByte([]byte(" \t\r,"), c) < 0:
-			rest, _ := s.in.Peek(20)
-			return s.line, nil, fmt.Errorf("expected a JSON object, and found %q", string(c)+string(rest))
-		}
-	}
-}
-
-func (s *objectScanner) readObject() error {
-	s.object = append(s.object[:0], '{')
-	for depth, quoted, escaped := 1, false, false; depth > 0; {
-		if quoted && !escaped {
-			s.copyPlainText()
-		}
-		c, err := s.in.ReadByte()
-		if errors.Is(err, io.EOF) {
-			return errors.New("the object is never closed; look for a missing } or a file that was cut short")
-		} else if err != nil {
-			return err
-		}
-		if s.object = append(s.object, c); len(s.object) > maxRowBytes {
-			return errRowTooLarge
-		}
-		switch {
-		case c == '\n' && quoted:
-			return errors.New(`invalid JSON: a string runs past the end of its line; close it, or write the line break as \n`)
-		case escaped:
-			escaped = false
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-			escaped = c == '\\'
-		case c == '\n':
-			s.line++
-		case c == '{' || c == '[':
-			if depth++; depth > maxNesting {
-				return errTooDeep
-			}
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return nil
-}
-
-// copyPlainText takes what is buffered of a string in one piece, up to a byte that means something.
-func (s *objectScanner) copyPlainText() {
-	text, _ := s.in.Peek(s.in.Buffered()) // neither call reads, so neither fails
-	if end := bytes.IndexAny(text, "\"\\\n"); end >= 0 {
-		text = text[:end]
-	}
-	s.object = append(s.object, text...)
-	_, _ = s.in.Discard(len(text))
 }

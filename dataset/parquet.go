@@ -38,13 +38,15 @@ func (r *reading) readParquet(file *os.File) (err error) {
 	if slices.ContainsFunc(schema.Columns(), func(path []string) bool { return len(path) > maxNesting }) {
 		return errTooDeep
 	}
+	metadata, _ := opened.Lookup(featuresKey)
+	features := r.featuresIn(metadata)
 	reader := parquet.NewReader(opened)
 	defer reader.Close()
 	rows := make([]parquet.Row, 64)
 	for at := 1; ; {
 		n, readErr := reader.ReadRows(rows)
 		for _, row := range rows[:n] {
-			if err := r.addParquet(at, schema, row); err != nil {
+			if err := r.addParquet(at, schema, features, row); err != nil {
 				return err
 			}
 			at++
@@ -57,7 +59,7 @@ func (r *reading) readParquet(file *os.File) (err error) {
 	}
 }
 
-func (r *reading) addParquet(at int, schema *parquet.Schema, row parquet.Row) error {
+func (r *reading) addParquet(at int, schema *parquet.Schema, features any, row parquet.Row) error {
 	size := 0
 	for _, value := range row {
 		if size++; value.Kind() == parquet.ByteArray {
@@ -78,7 +80,7 @@ func (r *reading) addParquet(at int, schema *parquet.Schema, row parquet.Row) er
 			}
 		}
 	}
-	return r.add(at, columnsOf(asJSON(object).(map[string]any)))
+	return r.add(at, columnsOf(decodeFeature(features, asJSON(object)).(map[string]any)))
 }
 
 // decimalNumber applies a DECIMAL column's scale to its stored integer.
@@ -96,7 +98,7 @@ func decimalNumber(stored any, scale int32) any {
 	return stored
 }
 
-// asJSON gives a Parquet value the types that JSON's reader gives.
+// asJSON gives a Parquet or Arrow value the types that JSON's reader gives.
 func asJSON(value any) any {
 	switch v := value.(type) {
 	case nil, bool, json.Number:

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -37,6 +38,12 @@ type Source struct {
 
 	whole  []Problem
 	splits map[string][]Problem
+	// others has the splits that serve as none of the usual three, and unread says why any of those cannot be read.
+	others map[string][]Problem
+	unread map[string]error
+	// aliases gives the usual split that a name stands for, as train_sft does for train.
+	// In a source that is whole, any of them names all of it.
+	aliases map[string]string
 }
 
 // Options say how to read a source.
@@ -110,24 +117,40 @@ func NewSource(layout string, splits map[string][]Problem) *Source {
 }
 
 // Splits returns the names of the splits. A single file has none.
-func (s *Source) Splits() []string { return slices.Sorted(maps.Keys(s.splits)) }
+func (s *Source) Splits() []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(s.splits)), maps.Keys(s.others))
+	if s.splits == nil && len(s.others) > 0 {
+		names = slices.AppendSeq(names, maps.Values(s.aliases))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
 
 // Problems returns the named split. The empty name is the usual split, or all of a source that has none.
 func (s *Source) Problems(split, usual string) ([]Problem, error) {
-	if s.splits == nil {
-		if split != "" {
-			return nil, usage.Errorf("%s has no splits, so none named %q; leave the split out to use all of it", s.Name, split)
-		}
+	if s.splits == nil && (split == "" || s.aliases[split] != "") {
 		return s.whole, nil
 	}
-	if split == "" {
-		split = usual
+	name := cmp.Or(split, usual)
+	if problems, ok := s.splits[name]; ok {
+		return problems, nil
 	}
-	problems, ok := s.splits[split]
-	if !ok {
-		return nil, usage.Unknown("split", split, s.Splits()...)
+	if problems, ok := s.splits[s.aliases[name]]; ok {
+		return problems, nil
 	}
-	return problems, nil
+	if problems, ok := s.others[name]; ok {
+		return problems, nil
+	}
+	switch {
+	case s.unread[name] != nil:
+		return nil, s.unread[name]
+	case s.Splits() == nil:
+		return nil, usage.Errorf("%s has no splits, so none named %q; leave the split out to use all of it", s.Name, split)
+	case split == "" && len(s.others) > 0:
+		return nil, usage.Errorf("%s has no %s split; choose with --split, or in training with --eval-split too, from: %s",
+			s.Name, usual, strings.Join(s.Splits(), ", "))
+	}
+	return nil, usage.Unknown("split", name, s.Splits()...)
 }
 
 // First returns the first limit problems, or all of them if limit is 0.

@@ -32,7 +32,8 @@ type sheetName struct{ title, part string }
 func (r *reading) readWorkbook(file *os.File) error {
 	book, err := openWorkbook(file)
 	if err != nil {
-		return fmt.Errorf("this is a zip archive, but no .xlsx workbook that can be read: %w", err)
+		return fmt.Errorf("this is a zip archive, but no .xlsx workbook that can be read (%w); "+
+			"if it holds data files, unpack it with `unzip`", err)
 	}
 	var headed, filled []sheetName
 	for _, sheet := range book.sheets {
