@@ -29,11 +29,13 @@ func HoldsKeys(path string) bool {
 }
 
 var (
-	recordExtensions = []string{".jsonl", ".ndjson", ".json", ".parquet"}
+	recordExtensions = []string{".jsonl", ".ndjson", ".json", ".parquet", ".arrow", ".feather"}
 	// A file of one of these kinds may as well be a document.
 	tableExtensions = []string{".csv", ".tsv", ".xlsx", ".txt"}
-	splitWord       = regexp.MustCompile(`(^|[^a-z])(train(ing)?|test(ing)?|eval|val(id(ation)?)?|dev)([^a-z]|$)`)
-	notData         = regexp.MustCompile(`^([.~]|license|readme)`)
+	compression     = regexp.MustCompile(`\.(gz|zst|zstd|bz2)$`)
+	// A split has one of the usual words in its name, or is in shards.
+	splitName = regexp.MustCompile(`(^|[^a-z])(train(ing)?|test(ing)?|eval|val(id(ation)?)?|dev)([^a-z]|$)|\d-of-\d`)
+	notData   = regexp.MustCompile(`^([.~]|license|readme|dataset_info)`)
 )
 
 // DataFiles returns the files that problems may be read from, where --data names these files and folders.
@@ -48,12 +50,13 @@ func DataFiles(paths []string) (files []string) {
 	return files
 }
 
-// dataFilesIn takes all files of records. Like --data, it takes a table if it is named after a split, or stands alone.
+// dataFilesIn takes all files of records. Like --data, it takes a table if it is named after a split,
+// or if there is no other data. Plain text must then stand alone.
 func dataFilesIn(dir string) (files []string) {
 	var otherTables []string
 	foundData := false
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		lower := strings.ToLower(name)
+		lower := compression.ReplaceAllString(strings.ToLower(name), "")
 		isRecords := slices.Contains(recordExtensions, path.Ext(lower))
 		isTable := slices.Contains(tableExtensions, path.Ext(lower)) && !notData.MatchString(path.Base(lower))
 		isNearTop := strings.Count(name, "/") < 2
@@ -62,16 +65,19 @@ func dataFilesIn(dir string) (files []string) {
 		case entry.IsDir() && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
 		case entry.IsDir():
-		case isRecords, isTable && isNearTop && splitWord.MatchString(lower):
+		case isRecords, isTable && isNearTop && splitName.MatchString(lower):
 			files = append(files, filepath.Join(dir, name))
-			foundData = foundData || isNearTop
+			foundData = foundData || isNearTop && !notData.MatchString(path.Base(lower))
 		case isTable && isNearTop:
 			otherTables = append(otherTables, filepath.Join(dir, name))
 		}
 		return nil
 	})
-	if !foundData && len(otherTables) == 1 {
-		files = append(files, otherTables[0])
+	for _, table := range otherTables {
+		isText := path.Ext(compression.ReplaceAllString(strings.ToLower(table), "")) == ".txt"
+		if !foundData && (!isText || len(otherTables) == 1) {
+			files = append(files, table)
+		}
 	}
 	return files
 }
