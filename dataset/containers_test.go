@@ -172,6 +172,7 @@ func TestAnObjectMayBeATable(t *testing.T) {
 		{"{\n\"p1\": {\n\"q\": \"A?\", \"a\": 1},\n\"p2\": {\"q\": \"B?\"}}", "", `line 4: field "a"`},
 		{`{"question": {"10": "A?", "9": "B?"}, "answer": {"9": 2, "10": 1}}`, "", "10 A?>1|9 B?>2"},
 		{`{"riddle": {"0": "A?"}, "key": {"0": 1}}`, "", `"key", "riddle"`},
+		{`{"question": {"0": "A?", "1": "B?"}, "answer": {"0": 1}}`, "", "do not all have the same keys"},
 		{`{"question": ["A?", "B?"], "answer": [1, 2]}`, "", "row-1 A?>1|row-2 B?>2"},
 		{`{"question": ["A?", "B?"], "answer": [1]}`, "", `"question" has 2 values`},
 		{`{"columns": ["question", "answer"], "index": [0], "data": [["A?", 1]]}`, "", "row-1 A?>1"},

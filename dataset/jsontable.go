@@ -19,6 +19,8 @@ func (r *reading) addOnlyObject(at int, text []byte, object Columns) error {
 	case len(object) == 0, asked && r.reachesIntoColumns():
 	case every(object, isIndexedColumn) && haveSameKeys(object) && (asked || isNumbered(object[0].Value)):
 		return r.addIndexedColumns(text, object)
+	case asked && every(object, isIndexedColumn) && isNumbered(object[0].Value):
+		return errors.New("its columns do not all have the same keys; give each column one value for each problem")
 	case asked && every(object, isListColumn):
 		return r.addListColumns(object)
 	case !asked && every(object, func(value any) bool { return !notObject(value) }):
