@@ -34,6 +34,8 @@ type Options struct {
 
 func (o Options) secrets() secret.Filter { return secret.Filter{Pass: o.PassEnv, Keys: o.KeyEnvs} }
 
+func (o Options) status(status string) { fmt.Fprintln(cmp.Or(o.Progress, io.Discard), status) }
+
 var kinds = map[string]func(argument string, options Options) (Part, error){
 	"accuracy": func(string, Options) (Part, error) { return Part{Name: "accuracy", Reward: Accuracy()}, nil },
 	"length":   lengthPart,
@@ -116,7 +118,7 @@ func parsePart(item string, options Options) (Part, error) {
 	kind, argument, _ := strings.Cut(strings.TrimSpace(spec), ":")
 	build := kinds[kind]
 	if build == nil {
-		return Part{}, usage.Unknown("reward", kind, "accuracy", "length", "step", "overlong", "agent", "guard", "safety", "format", "format:REGEX", "judge", "judge:group", "py:FILE:FUNCTION", "cmd:PROGRAM")
+		return Part{}, usage.Unknown("reward", kind, "accuracy", "length", "step", "overlong", "agent", "guard", "safety", "format", "format:REGEX", "judge", "judge:group", "py:FILE:FUNCTION", "py:MODULE:FUNCTION", "cmd:PROGRAM")
 	}
 	part, err := build(argument, options)
 	if err != nil {

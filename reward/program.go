@@ -1,11 +1,9 @@
 package reward
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,24 +24,9 @@ type program struct {
 const timeoutRemedy = "flush each line that it writes, or raise --reward-timeout"
 
 func pythonHelper(name string, options Options, module string, args ...string) *python.Helper {
-	status := func(status string) { fmt.Fprintln(cmp.Or(options.Progress, io.Discard), status) }
-	helper := python.ModuleHelper(name, options.Python, status, options.secrets(), module, args...)
+	helper := python.ModuleHelper(name, options.Python, options.status, options.secrets(), module, args...)
 	helper.Timeout, helper.Remedy = options.Timeout, timeoutRemedy
 	return helper
-}
-
-// pythonPart reads "FILE:FUNCTION".
-func pythonPart(argument string, options Options) (Part, error) {
-	colon := strings.LastIndexByte(argument, ':')
-	if colon < 0 || !strings.HasSuffix(argument[:colon], ".py") {
-		return Part{}, usage.Errorf("py:%s must name a file and a function, as in py:rewards.py:my_reward", argument)
-	}
-	file, function := argument[:colon], argument[colon+1:]
-	if _, err := os.Stat(file); err != nil {
-		return Part{}, usage.Errorf("reward py:%s: %w", argument, err)
-	}
-	helper := pythonHelper("the function's process", options, "rltool_worker.rewards", file, function)
-	return Part{Name: function, Reward: program{helper, []string{file}}}, nil
 }
 
 // commandPart reads a command line. It is split as a shell would split it, but no shell runs it.
@@ -67,11 +50,15 @@ func commandPart(argument string, options Options) (Part, error) {
 	}, words}}, nil
 }
 
-// Programs returns the command line of each part that is a user's program, and for a Python function its file.
+// Programs returns the command line of each part that is a user's program, and for a Python function its files.
+// Those of a module are known once it has scored a group.
 func (m Mix) Programs() (commands [][]string) {
 	for _, part := range m {
-		if p, isProgram := part.Reward.(program); isProgram {
+		switch p := part.Reward.(type) {
+		case program:
 			commands = append(commands, p.words)
+		case *Function:
+			commands = append(commands, p.files())
 		}
 	}
 	return commands
@@ -92,7 +79,7 @@ type programEpisode struct {
 	Answer   string            `json:"answer"`
 }
 
-func (p program) Score(ctx context.Context, problem dataset.Problem, attempts []Attempt) ([]float64, error) {
+func programRequest(problem dataset.Problem, attempts []Attempt) map[string]any {
 	episodes := make([]programEpisode, len(attempts))
 	for i, a := range attempts {
 		e := programEpisode{a.Output, a.Stop, []rollout.Message{{Role: rollout.RoleAssistant}}, []int{}, a.Correct, a.Answer}
@@ -105,15 +92,23 @@ func (p program) Score(ctx context.Context, problem dataset.Problem, attempts []
 		}
 		episodes[i] = e
 	}
+	return map[string]any{"problem": problem, "prompt": problem.Prompt(""), "episodes": episodes}
+}
+
+func (p program) Score(ctx context.Context, problem dataset.Problem, attempts []Attempt) ([]float64, error) {
 	var reply programReply
-	if err := p.Call(ctx, map[string]any{"problem": problem, "prompt": problem.Prompt(""), "episodes": episodes}, &reply); err != nil {
+	if err := p.Call(ctx, programRequest(problem, attempts), &reply); err != nil {
 		return nil, err
 	}
 	if reply.Error != "" {
 		return nil, errors.New(reply.Error)
 	}
-	scores := make([]float64, len(reply.Scores))
-	for i, score := range reply.Scores {
+	return reply.scores()
+}
+
+func (r programReply) scores() ([]float64, error) {
+	scores := make([]float64, len(r.Scores))
+	for i, score := range r.Scores {
 		if score == nil { // which is how JavaScript writes NaN
 			return nil, fmt.Errorf("it gave null for reply %d, and must give a finite number", i+1)
 		}

@@ -61,7 +61,7 @@ func encodingFlag(f *pflag.FlagSet, encoding *string) {
 }
 
 func rewardFlags(f *pflag.FlagSet, o *trainer.Options) {
-	f.StringVar(&o.Reward, "reward", o.Reward, "NAME=WEIGHT,... of accuracy, length, step, overlong, agent, guard, safety, format[:REGEX], judge[:group], py:FILE:FUNCTION, cmd:PROGRAM")
+	f.StringVar(&o.Reward, "reward", o.Reward, "NAME=WEIGHT,... of accuracy, length, step, overlong, agent, guard, safety, format[:REGEX], judge[:group], py:FILE:FUNCTION, py:MODULE:FUNCTION, cmd:PROGRAM")
 	f.DurationVar(&o.RewardTimeout, "reward-timeout", o.RewardTimeout, "how long a program or the judge may take over one group")
 	judgeFlags(f, o)
 }

@@ -68,6 +68,7 @@ func TestTheTrainingToolKeepsToItsFolder(t *testing.T) {
 	for _, c := range []struct{ name, value, wanted string }{
 		{"output_dir", "../r", "not within"}, {"output_dir", outside, "not within"}, {"output_dir", "door/new/r", "not within"}, {"dataset", "door/../x", "not within"},
 		{"model_name", "door", "not within"}, {"custom_reward", "door/a.py:f", "not within"}, {"custom_reward", "a.py:f,cmd:sh", "no comma"},
+		{"custom_reward", "trl.rewards:think_format_reward", "must name a file"},
 		{"dataset", "data", "not within"}, {"format", "rl", "does not use"}, {"dataset", "mystery", "mystery"}, {"action", "fly", "create_reward"}, {"temperature", "1", "temperature"}, {"algorithm", "--help", "unknown algorithm"},
 	} {
 		contains(t, fmt.Sprint(call(t.Context(), map[string]any{c.name: c.value})["message"]), c.wanted)

@@ -14,6 +14,7 @@ import (
 var (
 	sourceExtensions = []string{".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".lua", ".r", ".jl", ".go"}
 	pathOrModule     = regexp.MustCompile(`[\w./-]+`)
+	installed        = regexp.MustCompile(`[/\\](site|dist)-packages[/\\]`)
 )
 
 const largestSource = 1 << 20
@@ -50,6 +51,9 @@ func (d *Digest) source(path string, visited map[string]bool) {
 	}
 	visited[path] = true
 	d.file(path)
+	if installed.MatchString(path) { // following a library's words would read all of it
+		return
+	}
 	if info, err := os.Stat(path); err != nil || info.Size() > largestSource {
 		return
 	}

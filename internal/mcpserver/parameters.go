@@ -63,6 +63,9 @@ func (p parameters) checkPaths() error {
 	if strings.ContainsAny(p.data()+p.CustomReward, ",") || p.data() != strings.TrimSpace(p.data()) {
 		return errors.New("dataset and custom_reward must each name one thing, with no comma and no space around it")
 	}
+	if p.CustomReward != "" && !strings.HasSuffix(rewardFile, ".py") { // a module could be anywhere
+		return errors.New("custom_reward must name a file and a function, as in rewards.py:my_reward")
+	}
 	for _, path := range []string{p.data(), p.ModelName, p.ModelPath, p.out(), rewardFile, "evals"} {
 		// The root follows links, and refuses one that leaves it.
 		_, err := root.Stat(relative(path))

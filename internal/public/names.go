@@ -52,7 +52,7 @@ var (
 	rewardKind = regexp.MustCompile(`^(length:\d+|judge:group|` +
 		`accuracy|length|step|overlong|agent|guard|safety|format|judge|py|cmd)\s*($|[:=])`)
 	weight   = regexp.MustCompile(`=\s*[-+]?[\d.]+(e[-+]?\d+)?$`)
-	function = regexp.MustCompile(`^py:.*(:\w+)$`)
+	function = regexp.MustCompile(`^py:.*(:[\w.]+)$`)
 )
 
 // rewardParts returns each part's kind and weight, and a Python reward's function, as in "accuracy=1,py:tidy=0.5,cmd".

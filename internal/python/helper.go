@@ -54,7 +54,7 @@ func (h *Helper) Call(ctx context.Context, request, reply any) (err error) {
 		}
 	}()
 	if h.process == nil {
-		if err := h.start(ctx); err != nil {
+		if err := h.start(ctx, new(any)); err != nil {
 			return err
 		}
 	}
@@ -64,7 +64,21 @@ func (h *Helper) Call(ctx context.Context, request, reply any) (err error) {
 	return h.receive(ctx, reply, cmp.Or(h.Timeout, time.Minute))
 }
 
-func (h *Helper) start(ctx context.Context) error {
+// Ready starts the child unless it is running, and then decodes its greeting.
+func (h *Helper) Ready(ctx context.Context, greeting any) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.process != nil {
+		return nil
+	}
+	err := h.start(ctx, greeting)
+	if err != nil {
+		h.stop()
+	}
+	return err
+}
+
+func (h *Helper) start(ctx context.Context, greeting any) error {
 	cmd, err := h.Command(ctx)
 	if err != nil {
 		return err
@@ -72,7 +86,7 @@ func (h *Helper) start(ctx context.Context) error {
 	if h.process, err = Start(h.Name, cmd, io.Discard); err != nil || !h.Greets {
 		return err
 	}
-	return h.receive(ctx, new(any), startTimeout)
+	return h.receive(ctx, greeting, startTimeout)
 }
 
 func (h *Helper) receive(ctx context.Context, reply any, timeout time.Duration) error {

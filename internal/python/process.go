@@ -32,12 +32,17 @@ func Module(ctx context.Context, interpreter, module string, args ...string) (*e
 
 // ModuleWith is Module for one that is to have other secrets, or none.
 func ModuleWith(ctx context.Context, secrets secret.Filter, interpreter, module string, args ...string) (*exec.Cmd, error) {
+	// -P keeps the user's folder off the import path, where a random.py would shadow the library's.
+	return command(ctx, secrets, interpreter, append([]string{"-P", "-m", module}, args...))
+}
+
+// command returns one for an interpreter that can import the embedded package.
+func command(ctx context.Context, secrets secret.Filter, interpreter string, args []string) (*exec.Cmd, error) {
 	dir, err := unpack(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// -P keeps the user's folder off the import path, where a random.py would shadow the library's.
-	cmd := exec.Command(interpreter, append([]string{"-P", "-m", module}, args...)...)
+	cmd := exec.Command(interpreter, args...)
 	cmd.Env = append([]string{"HF_HUB_DISABLE_TELEMETRY=1", "GLIBC_TUNABLES=" + strings.Join(allocator, ":")}, secrets.Environ()...)
 	if own := os.Getenv("PYTHONPATH"); own != "" {
 		dir += string(filepath.ListSeparator) + own
