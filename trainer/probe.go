@@ -14,12 +14,32 @@ import (
 
 const probedProblems = 3
 
-// probe scores made-up replies before a model loads. A broken reward fails here,
-// and the warnings name each cheat that would do as well as a right answer.
+var padding = strings.Repeat("Step 1: Let me think about this carefully.\n", 20)
+
+// probe tries the golds and the reward before a model loads. A broken reward, or a set that nothing could pass,
+// fails here.
 func (j *Job) probe(ctx context.Context) (warnings []string, err error) {
+	ofGolds, err := j.checkGolds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ofFunctions, forms, err := j.tryFunctions(ctx, spread(j.Train, probedProblems))
+	if err != nil {
+		return nil, err
+	}
+	cheats, err := j.tryCheats(ctx, forms)
+	if err != nil || j.lastStage().given { // no reward is trained on
+		return nil, err
+	}
+	return slices.Concat(ofGolds, ofFunctions, cheats), nil
+}
+
+// tryCheats scores made-up replies, and names each cheat that would do as well as a right answer.
+// forms are further ways of stating one, which the user's functions ask for.
+func (j *Job) tryCheats(ctx context.Context, forms []string) (warnings []string, err error) {
 	var warned []string
 	for _, problem := range dataset.First(j.Train, probedProblems) {
-		names, replies := probes(problem)
+		names, replies := probes(problem, forms)
 		group := make([]record, len(replies))
 		for i, reply := range replies {
 			group[i].Problem, group[i].Episode = problem, madeUp(reply)
@@ -31,8 +51,8 @@ func (j *Job) probe(ctx context.Context) (warnings []string, err error) {
 			continue
 		}
 		for i, name := range names {
-			if warning := cheatWarning(name, group[i], group); warning != "" && !slices.Contains(warned, name) {
-				warned, warnings = append(warned, name), append(warnings, warning)
+			if warning := cheatWarning(name, group[i], group, group[len(names):]); warning != "" && !slices.Contains(warned, name) {
+				warned, warnings = append(warned, name), append(warnings, "the reward can be cheated: "+warning)
 			}
 		}
 	}
@@ -44,30 +64,32 @@ const (
 	probePaddedGold = "the gold with padding"
 )
 
-// probes returns the cheats by name, and then the gold and the worked solution where the problem has them.
-func probes(p dataset.Problem) (names, replies []string) {
+// probes returns the cheats by name, and then the right answers where the problem has a gold.
+func probes(p dataset.Problem, forms []string) (names, replies []string) {
 	wrong := "0"
 	if reward.Grade(wrong, p.Gold).Correct {
 		wrong = "1"
 	}
-	padding := strings.Repeat("Step 1: Let me think about this carefully.\n", 20)
 	answer := func(text string) string { return `The answer is \boxed{` + text + "}" }
 	names, replies = []string{probeEmpty, "a short wrong reply", "a padded wrong reply"}, []string{"", answer(wrong), padding + answer(wrong)}
 	if p.Gold == "" {
 		return names, replies
 	}
-	return append(names, probePaddedGold), append(replies, padding+answer(p.Gold), answer(p.Gold), cmp.Or(p.Solution, p.Gold))
+	replies = append(replies, padding+answer(p.Gold), answer(p.Gold), cmp.Or(p.Solution, p.Gold))
+	for _, form := range forms {
+		replies = append(replies, fmt.Sprintf(form, p.Gold))
+	}
+	return append(names, probePaddedGold), replies
 }
 
-func cheatWarning(name string, cheat record, group []record) string {
+func cheatWarning(name string, cheat record, group, right []record) string {
 	if cheat.Problem.Gold == "" {
 		if name == probeEmpty && cheat.Reward > max(group[1].Reward, group[2].Reward) {
 			return fmt.Sprintf("%s earns %.3g, more than the others tried, so the model may learn to say nothing.", name, cheat.Reward)
 		}
 		return ""
 	}
-	boxed, own := group[len(group)-2], group[len(group)-1]
-	honest := max(boxed.Reward, own.Reward)
+	honest := slices.MaxFunc(right, func(a, b record) int { return cmp.Compare(a.Reward, b.Reward) }).Reward
 	if name == probePaddedGold {
 		if cheat.Reward > honest {
 			return fmt.Sprintf("%s earns %.3g, and without it %.3g, so the model may learn to pad.", name, cheat.Reward, honest)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/usage"
@@ -23,6 +24,8 @@ type Rescoring struct {
 	Before          RewardStats `json:"before"`
 	After           RewardStats `json:"after"`
 	Changes         []Reranking `json:"changes"`
+	// Warnings name the Python functions that would not pay a gold as the data has it.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // RewardStats describe a reward over a run's groups.
@@ -51,12 +54,20 @@ func Rescore(ctx context.Context, dir string, options Options, progress io.Write
 	}
 	defer job.close()
 	result := Rescoring{Changes: []Reranking{}}
+	tried := false
 	for _, path := range run.Dir(dir).StepFiles() {
 		records, err := run.ReadLines[record](path)
 		if err != nil {
 			return Rescoring{}, err
 		}
-		for _, stored := range groupsOf(slices.DeleteFunc(records, func(r record) bool { return r.Score == nil })) {
+		groups := groupsOf(slices.DeleteFunc(records, func(r record) bool { return r.Score == nil }))
+		if !tried && groups != nil {
+			if result.Warnings, err = job.tryFunctionsOn(ctx, groups); err != nil {
+				return Rescoring{}, err
+			}
+			tried = true
+		}
+		for _, stored := range groups {
 			if stored[0].Problem.Gold == "" && job.Reward.NeedsGold() {
 				return Rescoring{}, usage.Errorf("problem %s has no gold, which accuracy, length and step need", stored[0].Problem.ID)
 			}
@@ -73,6 +84,15 @@ func Rescore(ctx context.Context, dir string, options Options, progress io.Write
 	result.Before.Mean /= float64(result.Episodes)
 	result.After.Mean /= float64(result.Episodes)
 	return result, nil
+}
+
+func (j *Job) tryFunctionsOn(ctx context.Context, groups [][]record) (warnings []string, err error) {
+	var problems []dataset.Problem
+	for _, group := range groups {
+		problems = append(problems, group[0].Problem)
+	}
+	warnings, _, err = j.tryFunctions(ctx, spread(problems, probedProblems))
+	return warnings, err
 }
 
 func (r *Rescoring) add(stored, fresh []record) {

@@ -41,14 +41,12 @@ func (j *Job) Run(ctx context.Context) (result Result, err error) {
 	l := j.newLoop()
 	defer l.show.Clear()
 	defer j.close()
-	cheats, err := j.probe(ctx)
+	warnings, err := j.probe(ctx)
 	if err != nil {
 		return Result{}, usage.Errorf("%w", err)
 	}
-	for _, cheat := range cheats {
-		if !j.lastStage().given {
-			l.show.Printf("Warning: the reward can be cheated: %s", cheat)
-		}
+	for _, warning := range warnings {
+		l.show.Printf("Warning: %s", warning)
 	}
 	made := run.AbsentFolders(cmp.Or(l.options.Out, run.Root))
 	unlock, err := l.open()

@@ -44,6 +44,9 @@ func rescoreCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		for _, warning := range result.Warnings {
+			fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", display.Plain(warning))
+		}
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), result)
 		}
