@@ -89,7 +89,7 @@ func (o *Options) split(ctx context.Context, goldOptional bool, past History) (d
 			return Data{}, nil, nil, err
 		}
 		data.Notices, data.evalSHA256 = slices.Concat(data.Notices, heldOut.Notices), heldOut.SHA256
-	} else if !o.NoEval {
+	} else if !o.NoEval && !o.namesOwnEvalSplit(splits) {
 		splits = splits.HoldOut(func(all []dataset.Problem) dataset.Known {
 			data.setAside, err = past.choose(all, data.Source.SHA256)
 			return data.setAside
@@ -103,6 +103,12 @@ func (o *Options) split(ctx context.Context, goldOptional bool, past History) (d
 		evalSplit, err = heldOut.Problems(o.EvalSplit, dataset.Test)
 	}
 	return data, splits, evalSplit, err
+}
+
+// namesOwnEvalSplit reports whether the user holds out a split of another name than the usual ones, so that none need be made.
+func (o *Options) namesOwnEvalSplit(source *dataset.Source) bool {
+	usual := []string{dataset.Train, dataset.Validation, dataset.Test, o.Split}
+	return slices.Contains(source.Splits(), o.EvalSplit) && !slices.Contains(usual, o.EvalSplit)
 }
 
 // setValidationAside takes the end of the source's validation split, if that is neither trained on nor reported.

@@ -37,7 +37,7 @@ func TestAnthropicsModelsUseTools(t *testing.T) {
 		has(t, answer, map[string]any{"answer": "Sums:2 7", "tool_calls": 2})
 		contains(t, fmt.Sprint(answer["models"]), model+":map[calls:2")
 	}
-	contains(t, rltool(t, 0, "ask --server anthropic --model claude-test", strings.Repeat("long ", 5000)).stdout, "cut off")
+	contains(t, rltool(t, exitFailed, "ask --server anthropic --model claude-test", strings.Repeat("long ", 5000)).stderr, "prompt is too long")
 	contains(t, rltool(t, exitUsage, "ask Q --server anthropic").stderr, "name one")
 	contains(t, rltool(t, exitUsage, "train --server anthropic --model claude-test").stderr, "not be trained")
 	t.Setenv("ANTHROPIC_API_KEY", "")

@@ -82,6 +82,6 @@ func TestTheExampleRunsOnATinyModel(t *testing.T) {
 		t.Fatal(err)
 	}
 	// A random model writes no sentence, so the example's reward is reached, and pays nothing.
-	contains(t, rltool(t, exitFailed, "train --config run.yaml --model ./tiny --steps 1 --out r").stderr, "6 held-out problems before", "the reward paid nothing")
+	contains(t, rltool(t, exitFailed, "train --config run.yaml --model ./tiny --steps 1 --out r").stderr, "4 held-out problems before", "the reward paid nothing")
 	contains(t, read("r/episodes/step-000001.jsonl"), `"brevity":0`)
 }

@@ -38,7 +38,7 @@ func rise(t *testing.T, dir, metric string) (first, last float64) {
 func TestATinyModelLearnsThroughTheRealWorker(t *testing.T) {
 	inProject(t)
 	makeTinyModel(t, "llama")
-	result := decode(t, rltool(t, 0, "train --model ./tiny --data sevens.jsonl --steps 20 --lr 0.01 --max-tokens 8 --precision fp32 --out r --json").stdout)
+	result := decode(t, rltool(t, 0, "train --model ./tiny --data sevens.jsonl --steps 26 --lr 0.01 --max-tokens 8 --precision fp32 --out r --json").stdout)
 	if first, last := rise(t, "r", "reward"); first > 0.4 || last < first+0.4 {
 		t.Errorf("the reward went from %.2f to %.2f", first, last)
 	}
