@@ -28,24 +28,38 @@ func (f *Fingerprint) UnmarshalText(text []byte) error {
 
 func (p Problem) fingerprint(withSystem bool) Fingerprint {
 	var text []byte
-	for _, message := range p.Prompt("") {
-		if message.Role == "system" && !withSystem {
-			continue
-		}
-		for word := range strings.FieldsSeq(norm.NFC.String(strings.ToLower(message.Content))) {
-			text = append(text, word...)
+	for _, message := range p.Context {
+		if message.Role != "system" || withSystem {
+			text = appendWords(text, message.Content)
 		}
 	}
-	sum := sha256.Sum256(text)
+	sum := sha256.Sum256(appendWords(text, p.Question))
 	return Fingerprint(binary.BigEndian.Uint64(sum[:]))
 }
 
-// key is the same for problems whose whole prompt is.
-func (p Problem) key() uint64 { return uint64(p.fingerprint(true)) }
+func appendWords(text []byte, content string) []byte {
+	text = slices.Grow(text, len(content))
+	for word := range strings.FieldsSeq(norm.NFC.String(strings.ToLower(content))) {
+		text = append(text, word...)
+	}
+	return text
+}
 
 // Fingerprinter returns the function that gives the fingerprint of any of these problems.
-// A system prompt is left out, so that rewording it makes no new problem, unless it is all that tells two of them apart.
+// It is that of the problem's stem, where its row gave it one, so that another template makes no new problem.
 func Fingerprinter(problems []Problem) func(Problem) Fingerprint {
+	ofPrompt := promptFingerprinter(problems)
+	return func(p Problem) Fingerprint {
+		if p.stem != nil {
+			return p.stem.id
+		}
+		return ofPrompt(p)
+	}
+}
+
+// promptFingerprinter goes by what the model is shown. A system prompt is left out, so that rewording it
+// makes no new problem, unless it is all that tells two of them apart.
+func promptFingerprinter(problems []Problem) func(Problem) Fingerprint {
 	first, ambiguous := map[Fingerprint]Fingerprint{}, Known{}
 	for _, p := range problems {
 		if p.Context == nil {
@@ -72,16 +86,35 @@ type Known map[Fingerprint]bool
 
 // NewKnown returns the set of these problems.
 func NewKnown(problems []Problem) Known {
-	known, fingerprint := make(Known, len(problems)), Fingerprinter(problems)
+	known, add := make(Known, len(problems)), Recorder(problems)
 	for _, p := range problems {
-		known[fingerprint(p)] = true
+		add(known, p)
 	}
 	return known
 }
 
-// Has reports whether the problem is in the set.
+// Recorder returns the function that adds any of these problems to a set. It adds the prompt beside the stem,
+// since a set that was written from the problem's file has only that.
+func Recorder(problems []Problem) func(Known, Problem) {
+	ofPrompt := promptFingerprinter(problems)
+	return func(k Known, p Problem) {
+		k[ofPrompt(p)] = true
+		if p.stem != nil {
+			k[p.stem.id] = true
+		}
+	}
+}
+
+// Has reports whether the problem is in the set, in any form that a run may have recorded.
 func (k Known) Has(p Problem) bool {
-	return len(k) > 0 && (k[p.fingerprint(false)] || p.Context != nil && k[p.fingerprint(true)])
+	if len(k) == 0 {
+		return false
+	}
+	has := func(f Fingerprint) bool { return k[f] }
+	if s := p.stem; s != nil && (k[s.id] || slices.ContainsFunc(s.forms, has) || slices.ContainsFunc(s.released, has)) {
+		return true
+	}
+	return k[p.fingerprint(false)] || p.Context != nil && k[p.fingerprint(true)]
 }
 
 // Sorted lists the set.

@@ -17,11 +17,10 @@ import (
 // What spreadsheets and data frames write where a value is missing.
 var notValues = []string{"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "N/A", "n/a", "NaN", "nan", "<NA>", "NULL", "null"}
 
-// readGold sets the gold from its column, or else from the end of the solution.
-func (p *Problem) readGold(value any, hasColumn bool) (loose bool, err error) {
-	if list, ok := value.([]any); ok && len(list) == 1 {
-		value = list[0]
-	}
+// readGold sets the gold from its column, or else from the end of the reply.
+// loose is true if it is text that may be a number in the file's own style.
+func (p *Problem) readGold(value any, hasColumn bool, reply string) (loose bool, err error) {
+	value = single(value)
 	answer, scalar := scalarText(value)
 	switch {
 	case !scalar:
@@ -29,7 +28,7 @@ func (p *Problem) readGold(value any, hasColumn bool) (loose bool, err error) {
 	case hasColumn && (answer == "" || slices.Contains(notValues, answer)):
 		return false, fmt.Errorf("the answer is empty (%q); fill it in or remove the row", answer)
 	}
-	worked := cmp.Or(answer, p.Solution)
+	worked := cmp.Or(answer, reply)
 	if final, ok := finalAnswer(worked); ok {
 		if p.Gold = plainNumber(final, number.Point); p.Gold == "" {
 			return false, errors.New("the answer is empty after its marker; fill it in or remove the row")

@@ -42,7 +42,11 @@ func (s *Source) HoldOut(choose func(all []Problem) Known) *Source {
 // So a problem stays on its side when a file grows, shrinks or is reordered, and so do its repeats.
 // Only at the limits do the others matter: at least one is picked, at least one is left, and at most 1,000 are picked.
 func ChooseByContent(all []Problem) Known {
-	fingerprints := NewKnown(all).Sorted()
+	distinct, fingerprintOf := make(Known, len(all)), Fingerprinter(all)
+	for _, p := range all {
+		distinct[fingerprintOf(p)] = true
+	}
+	fingerprints := distinct.Sorted()
 	count, _ := slices.BinarySearch(fingerprints, math.MaxUint64/oneHeldOutIn)
 	count = max(1, min(count, len(fingerprints)-1, mostHeldOut))
 	chosen := Known{}

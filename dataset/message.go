@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -36,39 +37,65 @@ func said(role, content string) Message { return Message{Role: role, Content: co
 
 func (m Message) usesTools() bool { return m.Role == "tool" || len(m.ToolCalls) > 0 }
 
-var roles = map[string]string{
-	"system": "system", "developer": "system", "user": "user", "human": "user",
-	"assistant": "assistant", "gpt": "assistant", "model": "assistant", "bot": "assistant", "functioncall": "assistant",
-	"tool": "tool", "function": "tool", "observation": "tool",
-}
+func (m Message) isUntrained() bool { return m.Untrained }
 
-// conversation reads OpenAI's or ShareGPT's messages, and returns nil for any other value.
-func conversation(value any) (messages []Message, err error) {
+func (m Message) isTaught() bool { return m.Role == "assistant" && !m.Untrained }
+
+// conversation reads OpenAI's, ShareGPT's or ms-swift's messages, and returns nil for any other value.
+func (e *edition) conversation(value any) (messages []Message, err error) {
 	list, _ := value.([]any)
 	if len(list) == 1 && notObject(list[0]) {
-		return conversation(list[0])
+		return e.conversation(list[0])
 	}
 	if len(list) == 0 || slices.ContainsFunc(list, notObject) {
 		return nil, nil
 	}
 	for i, item := range list {
-		message, err := readMessage(columnsOf(item.(map[string]any)))
+		fields := item.(map[string]any)
+		message, err := e.readMessage(fields)
 		if err != nil {
 			return nil, fmt.Errorf("message %d: %w", i+1, err)
+		}
+		// ms-swift gives a reply's text and each of its calls a message of their own.
+		last := len(messages) - 1
+		if last >= 0 && messages[last].Role == "assistant" && plainName(roleOf(fields)) == "toolcall" {
+			messages[last].ToolCalls = append(messages[last].ToolCalls, message.ToolCalls...)
+			messages[last].Untrained = messages[last].Untrained || message.Untrained
+			continue
 		}
 		messages = append(messages, message)
 	}
 	return messages, nil
 }
 
-func readMessage(fields Columns) (message Message, err error) {
-	_, role, _ := find(fields, findAny(fields, "role", "from"))
-	_, content, _ := find(fields, findAny(fields, "content", "value"))
-	if message.Role = roles[plainName(cellText(role))]; message.Role == "" {
-		return message, fmt.Errorf("it has the role %q; only system, user, assistant and tool are read", cellText(role))
+// fieldOf returns a message's field under OpenAI's name or ShareGPT's.
+func fieldOf(fields map[string]any, name, otherName string) any {
+	if value, ok := fields[name]; ok {
+		return value
 	}
-	calls := fields.Get("tool_calls")
-	if plainName(cellText(role)) == "functioncall" { // ShareGPT's call is the whole message
+	columns := columnsOf(fields)
+	return valueAt(columns, findAny(columns, name, otherName))
+}
+
+func roleOf(fields map[string]any) string { return cellText(fieldOf(fields, "role", "from")) }
+
+func (e *edition) readMessage(fields map[string]any) (message Message, err error) {
+	role, content := plainName(roleOf(fields)), fieldOf(fields, "content", "value")
+	if message.Role = e.roles[role]; message.Role == "" {
+		return message, fmt.Errorf("it has the role %q; only system, user, assistant and tool are read", roleOf(fields))
+	}
+	if e.mediaColumn != nil {
+		for name, value := range fields {
+			if name != "role" && name != "content" && e.mediaColumn.MatchString(name) && holdsMedia(value) {
+				return message, errMedia
+			}
+		}
+	}
+	calls := fields["tool_calls"]
+	if call := fields[e.oneCallField]; e.oneCallField != "" && isEmpty(calls) && !isEmpty(call) {
+		calls = call
+	}
+	if role == "functioncall" || role == "toolcall" { // the call is the whole message
 		calls, content = content, nil
 	}
 	if message.ToolCalls, err = readCalls(calls); err != nil {
@@ -77,9 +104,62 @@ func readMessage(fields Columns) (message Message, err error) {
 	if _, isObject := content.(map[string]any); isObject && message.Role == "tool" {
 		content = jsonText(content)
 	}
-	message.ToolCallID = cellText(fields.Get("tool_call_id"))
+	message.ToolCallID = cellText(fields["tool_call_id"])
+	if message.Role != "assistant" {
+		message.Content, err = contentText(content)
+		return message, err
+	}
+	reasoning, content := e.takeReasoning(fields, content)
 	message.Content, err = contentText(content)
+	message.Content = withReasoning(reasoning, message.Content)
+	message.Untrained = slices.ContainsFunc(e.weightFields, func(name string) bool {
+		taught, given := truthOf(fields[name])
+		return given && !taught
+	})
 	return message, err
+}
+
+// takeReasoning returns a reply's reasoning, from a field or from parts of its content, and the content without it.
+func (e *edition) takeReasoning(fields map[string]any, content any) (reasoning string, rest any) {
+	for _, name := range e.reasoningNames {
+		if text, isText := fields[name].(string); isText && reasoning == "" {
+			reasoning = cellText(text)
+		}
+	}
+	parts, _ := content.([]any)
+	var others []any
+	for _, part := range parts {
+		object, _ := part.(map[string]any)
+		if kind := cellText(object["type"]); slices.Contains(e.reasoningNames, kind) {
+			reasoning = strings.TrimSpace(reasoning + "\n" + cmp.Or(cellText(object[kind]), cellText(object["text"])))
+		} else {
+			others = append(others, part)
+		}
+	}
+	switch len(others) {
+	case len(parts):
+		return reasoning, content
+	case 0:
+		return reasoning, nil
+	}
+	return reasoning, others
+}
+
+const thinkOpen, thinkClose = "<think>", "</think>"
+
+// withReasoning puts reasoning at the start of a reply, which is where chat templates look for it.
+func withReasoning(reasoning, reply string) string {
+	if reasoning == "" || strings.HasPrefix(reply, thinkOpen) {
+		return reply
+	}
+	reasoning = strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(reasoning, thinkOpen), thinkClose))
+	return strings.TrimSpace(thinkOpen + "\n" + reasoning + "\n" + thinkClose + "\n\n" + reply)
+}
+
+// afterReasoning returns what a reply says once it has thought. One that says nothing then is returned whole.
+func afterReasoning(reply string) string {
+	_, after, _ := strings.Cut(reply, thinkClose)
+	return cmp.Or(strings.TrimSpace(after), reply)
 }
 
 // readCalls reads a call or a list of them, as JSON or as text that holds it.
@@ -127,8 +207,11 @@ func contentText(content any) (string, error) {
 	parts, _ := content.([]any)
 	var texts []string
 	for _, part := range parts {
-		if object, ok := part.(map[string]any); ok && object["type"] == "text" {
+		object, _ := part.(map[string]any)
+		if kind := cellText(object["type"]); kind == "text" {
 			texts = append(texts, cellText(object["text"]))
+		} else if mediaPart.MatchString(kind) {
+			return "", errMedia
 		}
 	}
 	if texts == nil || len(texts) < len(parts) {

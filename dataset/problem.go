@@ -37,6 +37,8 @@ type Problem struct {
 	Scene json.RawMessage `json:"scene,omitempty"`
 	// Columns is the rest of the problem's row as it was read, the answer's column too.
 	Columns Columns `json:"columns,omitempty"`
+
+	stem *stem
 }
 
 // Prompt returns the messages that put the problem to a model. A system prompt replaces the problem's own.
@@ -49,15 +51,31 @@ func (p Problem) Prompt(system string) []Message {
 	return append(messages, said("user", p.Question))
 }
 
+// PrefilledPrompt is the prompt, and after it the prefill as a reply that is yet to be finished.
+func (p Problem) PrefilledPrompt(system string) []Message {
+	if p.Prefill == "" {
+		return p.Prompt(system)
+	}
+	return append(p.Prompt(system), said("assistant", p.Prefill))
+}
+
 var calculatorNote = regexp.MustCompile(`<<[^<>=\n]*=[^<>\n]*>>`)
 
 // Demonstration returns the messages after the question that a model should learn to write: the work, else
 // the solution, else the gold. GSM8K's <<2*3=6>> notes are left out, as no calculator answers them.
+// It is nil if they do not go on from the prefill, as a bare gold does not.
 func (p Problem) Demonstration() []Message {
-	if text := cmp.Or(p.Solution, p.Gold); p.Work == nil && text != "" {
-		return []Message{said("assistant", calculatorNote.ReplaceAllString(text, ""))}
+	replies := p.Work
+	if text := cmp.Or(p.Solution, p.Gold); replies == nil && text != "" {
+		replies = []Message{said("assistant", calculatorNote.ReplaceAllString(text, ""))}
 	}
-	return p.Work
+	if len(replies) == 0 || !strings.HasPrefix(replies[0].Content, strings.TrimSpace(p.Prefill)) {
+		return nil
+	}
+	if p.Prefill != "" && p.Work == nil && p.Solution == "" {
+		return nil
+	}
+	return replies
 }
 
 // Tools returns the JSON list of tools in the problem's "tools" column, or "".

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,17 +21,21 @@ type reading struct {
 	// delimiter is that of a table in text, which hints at how it writes numbers.
 	delimiter rune
 
-	layout   *layout
-	problems []Problem
-	// positions has the line of each problem, and loose the indexes of those whose gold is text that may be a number.
-	positions, loose []int
-	notices          []string
+	// layout is that of the first row, until finish has seen them all.
+	layout *layout
+	rows   []Columns
+	// rowPositions has the line of each row, and positions that of each problem.
+	rowPositions, positions []int
+	problems                []Problem
+	// loose has the indexes of the problems whose gold is text that may be a number.
+	loose           []int
+	notices, unused []string
 }
 
 func openFile(ctx context.Context, path string, options Options) (*Source, error) {
 	r := &reading{options: options, unit: "line"}
 	var err error
-	if r.mapping, err = parseMapping(options.Map); err != nil {
+	if r.mapping, err = newMapping(options); err != nil {
 		return nil, err
 	}
 	digest, err := r.read(ctx, path)
@@ -46,28 +51,21 @@ func openFile(ctx context.Context, path string, options Options) (*Source, error
 	if err != nil {
 		return nil, usage.Errorf("%s: %w", path, err)
 	}
-	source := &Source{Name: path, SHA256: digest, Layout: r.layout.String(), whole: r.problems}
+	source := &Source{Name: path, SHA256: digest, Layout: r.layout.String(), Unused: r.unused, whole: r.problems}
 	for _, notice := range r.notices {
 		source.Notices = append(source.Notices, filepath.Base(path)+": "+notice)
 	}
 	return source, nil
 }
 
+// add keeps a row for finish. A file in whose first row no question is found is refused at once.
 func (r *reading) add(at int, row Columns) (err error) {
 	if r.layout == nil {
-		if r.layout, err = findLayout(row, r.mapping, r.options.GoldOptional); err != nil {
+		if r.layout, err = findLayout(row, r.mapping.within(row), true); err != nil {
 			return err
 		}
-		r.notices = append(r.notices, r.layout.notices(row)...)
 	}
-	problem, loose, err := r.layout.problem(row, r.options.GoldOptional)
-	if err != nil {
-		return fault{at, err}
-	}
-	if loose {
-		r.loose = append(r.loose, len(r.problems))
-	}
-	r.problems, r.positions = append(r.problems, problem), append(r.positions, at)
+	r.rows, r.rowPositions = append(r.rows, row), append(r.rowPositions, at)
 	return nil
 }
 
@@ -75,32 +73,88 @@ func (r *reading) notice(format string, args ...any) {
 	r.notices = append(r.notices, fmt.Sprintf(format, args...))
 }
 
-// finish does what takes the whole file: numbers, duplicates and IDs.
+// finish turns the rows into problems, and does what takes all of those: numbers, duplicates and IDs.
 func (r *reading) finish() error {
-	if len(r.problems) == 0 {
+	if len(r.rows) == 0 {
 		return errors.New("it holds no problems")
 	}
+	s := newSurvey(r.rows, r.delimiter != 0)
+	layout, notices, err := s.layout(r.mapping, r.options.GoldOptional)
+	if err != nil {
+		return err
+	}
+	r.layout, r.notices = layout, append(r.notices, notices...)
+	if err := r.readRows(newStemmer(s, layout, r.options)); err != nil {
+		return err
+	}
+	r.reportUnused(s.sample)
 	if err := r.readNumbers(); err != nil {
 		return err
 	}
-	first, ids := make(map[uint64]int, len(r.problems)), map[string]bool{}
-	var repeats []int
+	prompts, ids := make([]Fingerprint, len(r.problems)), map[string]bool{}
 	for i, problem := range r.problems {
-		if key := problem.key(); first[key] == 0 {
-			first[key] = i + 1
-		} else {
-			repeats = append(repeats, i)
-		}
+		prompts[i] = problem.fingerprint(true)
 		if problem.ID != "" {
 			ids[problem.ID] = true
 		}
 	}
-	if repeats != nil {
-		r.notice("duplicates: %d of %d problems repeat an earlier question, and are kept; the first is at %s %d, which repeats %[3]s %[5]d",
-			len(repeats), len(r.problems), r.unit, r.positions[repeats[0]], r.positions[first[r.problems[repeats[0]].key()]-1])
-	}
+	r.reportDuplicates(prompts)
+	chooseStems(r.problems, prompts)
 	if len(ids) < len(r.problems) { // the file's own IDs serve only if each problem has a different one
 		nameAll(r.problems, "row")
 	}
 	return nil
+}
+
+func (r *reading) readRows(stems *stemmer) error {
+	var remarks []string
+	counts, firsts, total := map[string]int{}, map[string]int{}, len(r.rows)
+	var firstLeftOut error
+	r.problems = make([]Problem, 0, total)
+	for i, row := range r.rows {
+		at := r.rowPositions[i]
+		d, err := r.layout.problem(row, r.options.GoldOptional)
+		if left, ok := errors.AsType[leftOut](err); ok {
+			d.remarks = []string{"left out, as " + left.reason}
+			firstLeftOut = cmp.Or(firstLeftOut, error(fault{at, err}))
+		} else if err != nil {
+			return fault{at, err}
+		} else {
+			if d.loose {
+				r.loose = append(r.loose, len(r.problems))
+			}
+			d.stem = stems.stem(row, d.Problem, r.layout)
+			r.problems, r.positions = append(r.problems, d.Problem), append(r.positions, at)
+		}
+		for _, remark := range d.remarks {
+			if counts[remark]++; counts[remark] == 1 {
+				remarks, firsts[remark] = append(remarks, remark), at
+			}
+		}
+		r.rows[i] = nil // the problem has what it needs of it
+	}
+	if len(r.problems) == 0 {
+		return fmt.Errorf("%w, and no other row can be used either", firstLeftOut)
+	}
+	for _, remark := range remarks {
+		r.notice("%d of %d rows (the first is at %s %d): %s", counts[remark], total, r.unit, firsts[remark], remark)
+	}
+	return nil
+}
+
+func (r *reading) reportDuplicates(prompts []Fingerprint) {
+	first := make(map[Fingerprint]int, len(prompts))
+	var repeats []int
+	for i, prompt := range prompts {
+		if _, seen := first[prompt]; seen {
+			repeats = append(repeats, i)
+		} else {
+			first[prompt] = i
+		}
+	}
+	if repeats != nil {
+		r.notice("duplicates: %d of %d problems repeat an earlier question, and are kept; "+
+			"the first is at %s %d, which repeats %[3]s %[5]d",
+			len(repeats), len(prompts), r.unit, r.positions[repeats[0]], r.positions[first[prompts[repeats[0]]]])
+	}
 }

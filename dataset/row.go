@@ -5,107 +5,136 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// problem reads one row. loose is true if its gold is text that may be a number in the file's own style.
-func (l *layout) problem(row Columns, goldOptional bool) (p Problem, loose bool, err error) {
-	value := func(name string) any {
-		if name == "" {
-			return nil
-		}
-		_, v, _ := find(row, name)
-		return v
-	}
-	p.ID = cellText(value(l.id))
-	if system := cellText(value(l.system)); system != "" {
-		p.Context = []Message{said("system", system)}
-	}
-	history, _ := value(l.history).([]any)
-	for _, turn := range history {
-		if pair, _ := turn.([]any); len(pair) == 2 {
-			p.Context = append(p.Context, said("user", cellText(pair[0])), said("assistant", cellText(pair[1])))
-		}
-	}
-	for _, name := range l.question {
-		if err := p.addQuestion(value(name)); err != nil {
-			return p, false, fmt.Errorf("field %q: %w", name, err)
-		}
-	}
-	if p.Question == "" {
-		return p, false, fmt.Errorf("field %q: the question is empty; fill it in or remove the row", l.question[len(l.question)-1])
-	}
-	p.Question = fillPlaceholders(p.Question, cellText(value(l.placeholders)))
-	if p.Solution == "" && p.Work == nil {
-		replies, err := repliesIn(value(l.solution))
-		if err != nil {
-			return p, false, fmt.Errorf("field %q: %w", l.solution, err)
-		}
-		p.setReplies(replies)
-	}
-	if l.rejected != "" {
-		if err := p.readRejected(value(l.rejected)); err != nil {
-			return p, false, fmt.Errorf("field %q: %w", l.rejected, err)
-		}
-	}
-	if loose, err = p.readGold(value(l.gold), l.gold != ""); err != nil && !goldOptional {
-		return p, false, fmt.Errorf("field %q: %w", cmp.Or(l.gold, l.solution, l.question[0]), err)
-	}
-	p.Columns = slices.Grow(p.Columns, max(0, len(row)-len(l.question)))
-	for _, column := range row {
-		if !slices.Contains(l.question, column.Name) {
-			p.Columns = append(p.Columns, column)
-		}
-	}
-	return p, loose, nil
+// A draft is a problem that is being read from its row.
+type draft struct {
+	Problem
+	// loose is true if the gold is text that may be a number in the file's own style.
+	loose bool
+	// untaught is true if the row has replies, and teaches none of them.
+	untaught bool
+	// remarks are what the user should know of how the row was read.
+	remarks []string
 }
 
-func (p *Problem) addQuestion(value any) error {
-	messages, err := conversation(value)
-	if err != nil {
-		return err
+func (d *draft) remark(text string) { d.remarks = append(d.remarks, text) }
+
+// leftOut is the error of a row that the file's other rows can do without.
+type leftOut struct{ reason string }
+
+func (e leftOut) Error() string { return e.reason }
+
+// problem reads one row.
+func (l *layout) problem(row Columns, goldOptional bool) (d draft, err error) {
+	if err := cmp.Or(l.refuseMedia(row), l.refuseBad(row), l.ask(&d, row)); err != nil {
+		return d, err
 	}
-	text, scalar := scalarText(value)
-	switch list, isList := value.([]any); {
-	case messages != nil:
-		asked := afterQuestion(messages)
-		if asked == 0 || asked < len(messages) && messages[len(messages)-1].Role != "assistant" {
-			return errors.New("the conversation must end with a user's message, or with the reply to one")
-		}
-		p.setReplies(messages[asked:])
-		p.Context, text = append(p.Context, messages[:asked-1]...), messages[asked-1].Content
-	case isList && len(list) <= 26 && !slices.ContainsFunc(list, func(item any) bool { return cellText(item) == "" }):
-		for i, choice := range list {
-			text = strings.TrimSpace(fmt.Sprintf("%s\n%c. %s", text, 'A'+i, cellText(choice)))
-		}
-	case !scalar:
-		return errors.New("it is neither text nor a list of messages; reach inside it with --map question=COLUMN.FIELD")
+	d.ID = cellText(valueAt(row, l.id))
+	if err := l.readReplies(&d, row); err != nil {
+		return d, err
 	}
-	if strings.HasPrefix(text, p.Question) { // the part before is empty, or this one repeats it
-		p.Question = text
-	} else if text != "" {
-		p.Question += "\n" + text
+	if d.untaught && d.Solution == "" && isEmpty(valueAt(row, l.gold)) {
+		return d, leftOut{"no reply has a weight above 0"}
+	}
+	if err := l.readAnswer(&d, row); err != nil && (!goldOptional || errors.As(err, new(leftOut))) {
+		return d, fmt.Errorf("field %q: %w", cmp.Or(l.gold, l.solution, l.question[0]), err)
+	}
+	if d.Prefill != "" && d.Demonstration() == nil { // a worked solution that does not go on from there
+		d.Solution, d.Work = "", nil
+	}
+	if reply := cmp.Or(d.Solution, d.Gold); l.reasoning != "" && reply != "" && d.Work == nil && d.Prefill == "" {
+		if reasoning := cellText(valueAt(row, l.reasoning)); reasoning != "" {
+			d.Solution = withReasoning(reasoning, reply)
+		}
+	}
+	d.Columns = l.otherColumns(row)
+	return d, nil
+}
+
+// otherColumns returns what travels to rewards. The options and the like do, since a reward may look into them.
+func (l *layout) otherColumns(row Columns) (others Columns) {
+	others = slices.Grow(others, max(0, len(row)-len(l.question)))
+	for _, column := range row {
+		if l.template != nil || !slices.Contains(l.question, column.Name) {
+			others = append(others, column)
+		}
+	}
+	if l.tools == "" || !isEmpty(row.Get("tools")) {
+		return others
+	}
+	if tools := asTools(valueAt(row, l.tools)); tools != nil {
+		others = slices.DeleteFunc(others, func(c Column) bool { return c.Name == "tools" })
+		others = append(others, Column{"tools", tools})
+	}
+	return others
+}
+
+// asTools gives bare functions the wrapping that a "tools" column has. It is nil for a list of anything else.
+func asTools(value any) (tools []any) {
+	list, _ := unpacked(value).([]any)
+	for _, item := range list {
+		switch object, _ := item.(map[string]any); {
+		case object["function"] != nil:
+			tools = append(tools, object)
+		case object["name"] != nil:
+			tools = append(tools, map[string]any{"type": "function", "function": object})
+		default:
+			return nil
+		}
+	}
+	return tools
+}
+
+// readReplies reads the solution, unless the conversation had one, and the rejected reply.
+func (l *layout) readReplies(d *draft, row Columns) error {
+	if d.Solution == "" && d.Work == nil {
+		replies, err := l.repliesAt(row, l.solution)
+		if err != nil {
+			return fmt.Errorf("field %q: %w", l.solution, err)
+		}
+		if d.Prefill != "" && len(replies) > 0 && plainName(l.solution) != "solution" {
+			replies[0].Content = continued(d.Prefill, replies[0].Content, valueAt(row, l.solution))
+		}
+		d.setReplies(replies)
+	}
+	if l.rejected == "" {
+		return nil
+	}
+	if err := l.readRejected(d, row); err != nil {
+		return fmt.Errorf("field %q: %w", l.rejected, err)
 	}
 	return nil
 }
 
-var placeholder = regexp.MustCompile(`\bnumber\d+\b`)
-
-// fillPlaceholders follows the MAWPS sets, whose questions say number0, number1, with the values in a column.
-func fillPlaceholders(question, numbers string) string {
-	if numbers == "" {
-		return question
+// repliesAt reads a solution, which TRL writes as text or as messages.
+func (l *layout) repliesAt(row Columns, name string) ([]Message, error) {
+	value := l.messagesAt(row, name)
+	messages, err := l.conversation(value)
+	if text := cellText(value); messages == nil && text != "" {
+		messages = []Message{said("assistant", text)}
 	}
-	values := strings.Fields(numbers)
-	return placeholder.ReplaceAllStringFunc(question, func(name string) string {
-		if i, err := strconv.Atoi(name[len("number"):]); err == nil && i < len(values) {
-			return values[i]
-		}
-		return name
-	})
+	return messages[afterQuestion(messages):], err
+}
+
+// setReplies takes no solution from a reply that is not taught, so no gold is read from one either.
+func (d *draft) setReplies(replies []Message) {
+	if len(replies) == 0 {
+		return
+	}
+	if slices.ContainsFunc(replies, Message.isUntrained) && !slices.ContainsFunc(replies, Message.isTaught) {
+		d.untaught = true
+		return
+	}
+	if last := replies[len(replies)-1]; !last.Untrained {
+		d.Solution = last.Content
+	}
+	if len(replies) > 1 || slices.ContainsFunc(replies, Message.usesTools) {
+		d.Work = replies
+	}
 }
 
 // scalarText is false for a list or an object.
@@ -121,33 +150,4 @@ func scalarText(value any) (string, bool) {
 		return strconv.FormatBool(v), true
 	}
 	return "", false
-}
-
-// repliesIn reads a solution, which TRL writes as text or as messages.
-func repliesIn(value any) ([]Message, error) {
-	messages, err := conversation(value)
-	if text := cellText(value); messages == nil && text != "" {
-		messages = []Message{said("assistant", text)}
-	}
-	return messages[afterQuestion(messages):], err
-}
-
-func (p *Problem) setReplies(replies []Message) {
-	if len(replies) > 0 {
-		p.Solution = replies[len(replies)-1].Content
-	}
-	if len(replies) > 1 || slices.ContainsFunc(replies, Message.usesTools) {
-		p.Work = replies
-	}
-}
-
-func (p *Problem) readRejected(value any) error {
-	replies, err := repliesIn(value)
-	if err == nil && (len(replies) != 1 || replies[0].usesTools() || p.Solution == "" || p.Work != nil) {
-		err = errors.New("a pair needs a chosen and a rejected reply, each one message of text")
-	}
-	if err == nil {
-		p.Rejected = replies[0].Content
-	}
-	return err
 }

@@ -34,6 +34,8 @@ type Source struct {
 	Layout string
 	// Notices are what the user should know about the data.
 	Notices []string
+	// Unused are the columns that have no role, and are not known to be metadata. A notice names them too.
+	Unused []string
 
 	whole  []Problem
 	splits map[string][]Problem

@@ -2,7 +2,7 @@ package dataset
 
 import "encoding/json"
 
-// Messages as TRL and chat templates take them. A set without tools has no columns for them.
+// Messages as TRL and chat templates take them. A set without tools or weights has no columns for them.
 
 type textMessage struct {
 	Role    string `json:"role" parquet:"role"`
@@ -14,6 +14,8 @@ type toolMessage struct {
 	Content    string        `json:"content" parquet:"content"`
 	ToolCalls  []writtenCall `json:"tool_calls,omitempty" parquet:"tool_calls,list,optional"`
 	ToolCallID string        `json:"tool_call_id,omitempty" parquet:"tool_call_id,optional"`
+	// Weight is 0 for a reply that is not to be taught, as in OpenAI's fine-tuning files.
+	Weight *int32 `json:"weight,omitempty" parquet:"weight,optional"`
 }
 
 type writtenCall struct {
@@ -42,8 +44,12 @@ func asText(messages []Message) (written []textMessage) {
 func withTools(messages []Message) (written []toolMessage) {
 	for _, m := range messages {
 		message := toolMessage{Role: m.Role, Content: m.Content, ToolCallID: m.ToolCallID}
+		if m.Untrained {
+			message.Weight = new(int32)
+		}
 		for _, call := range m.ToolCalls {
-			message.ToolCalls = append(message.ToolCalls, writtenCall{call.ID, "function", writtenFunction{call.Name, arguments(call.Arguments)}})
+			function := writtenFunction{call.Name, arguments(call.Arguments)}
+			message.ToolCalls = append(message.ToolCalls, writtenCall{call.ID, "function", function})
 		}
 		written = append(written, message)
 	}

@@ -43,6 +43,9 @@ type agentRow struct {
 	Messages    []toolMessage `json:"messages" parquet:"messages,list"`
 	Tools       string        `json:"tools,omitempty" parquet:"tools,optional"`
 	GroundTruth string        `json:"ground_truth,omitempty" parquet:"ground_truth,optional"`
+	Accepted    []string      `json:"accepted,omitempty" parquet:"accepted,list"`
+	// Prefill is how much of the reply to the last question was given.
+	Prefill string `json:"prefill,omitempty" parquet:"prefill,optional"`
 }
 
 type alpacaRow struct {
@@ -72,46 +75,121 @@ type verlInfo struct {
 	ID    string `json:"id" parquet:"id"`
 }
 
+// Only a set with further right answers has a column for them.
+type (
+	acceptingRLRow[M any] struct {
+		rlRow[M]
+		Accepted []string `json:"accepted" parquet:"accepted,list"`
+	}
+	acceptingAlpacaRow struct {
+		alpacaRow
+		Accepted []string `json:"accepted" parquet:"accepted,list"`
+	}
+	acceptingVerlRow struct {
+		verlRow
+		Accepted []string `json:"accepted" parquet:"accepted,list"`
+	}
+)
+
 // WriteJSONL writes a line for each problem.
 func (s Set) WriteJSONL(w io.Writer) error { return s.write(w, false) }
 
 // WriteParquet writes a row for each problem.
 func (s Set) WriteParquet(w io.Writer) error { return s.write(w, true) }
 
+func (s Set) has(holds func(Problem) bool) bool { return slices.ContainsFunc(s.Problems, holds) }
+
+func callsInContext(p Problem) bool { return slices.ContainsFunc(p.Context, Message.usesTools) }
+func hasAccepted(p Problem) bool    { return len(p.Accepted) > 0 }
+func hasPrefill(p Problem) bool     { return p.Prefill != "" }
+
+func hasUntrained(p Problem) bool {
+	return slices.ContainsFunc(p.Context, Message.isUntrained) || slices.ContainsFunc(p.Work, Message.isUntrained)
+}
+
+// accepted is never nil, so that JSON has a list in every row.
+func accepted(p Problem) []string { return append([]string{}, p.Accepted...) }
+
+// check refuses what a format would lose, or would teach as a reply.
+func (s Set) check() error {
+	lost := ""
+	switch {
+	case s.Format != "alpaca" && s.Format != "verl":
+		return nil
+	case s.has(callsInContext):
+		lost = "the tool calls in these conversations"
+	case s.has(hasPrefill):
+		lost = "the prefill, which is the start of a reply"
+	case s.Format == "alpaca" && s.has(hasUntrained):
+		lost = "a weight of 0, so it would teach such replies"
+	default:
+		return nil
+	}
+	return usage.Errorf("--format %s cannot hold %s; use rl or sft", s.Format, lost)
+}
+
 func (s Set) write(w io.Writer, asParquet bool) error {
-	calls := slices.ContainsFunc(s.Problems, func(p Problem) bool { return slices.ContainsFunc(p.Context, Message.usesTools) })
-	if calls && (s.Format == "alpaca" || s.Format == "verl") {
-		return usage.Errorf("--format %s cannot hold the tool calls in these conversations; use rl or sft", s.Format)
+	if err := s.check(); err != nil {
+		return err
 	}
 	switch s.Format {
 	case "rl":
-		if calls {
-			return writeRows(w, asParquet, s.Problems, rlLayout(s.System, withTools))
+		if s.has(callsInContext) || s.has(hasUntrained) {
+			return writeRL(w, asParquet, s, withTools)
 		}
-		return writeRows(w, asParquet, s.Problems, rlLayout(s.System, asText))
+		return writeRL(w, asParquet, s, asText)
 	case "sft":
-		if calls || s.Tools != "" || s.KeepGolds || slices.ContainsFunc(s.Problems, func(p Problem) bool { return p.Work != nil || p.Tools() != "" }) {
-			return writeRows(w, asParquet, s.Problems, func(p Problem) agentRow {
-				return agentRow{p.ID, withTools(append(p.Prompt(s.System), p.Demonstration()...)), cmp.Or(p.Tools(), s.Tools), p.Gold}
-			})
-		}
-		return writeRows(w, asParquet, s.Problems, func(p Problem) sftRow {
-			return sftRow{p.ID, asText(append(p.Prompt(s.System), p.Demonstration()...))}
-		})
+		return s.writeSFT(w, asParquet)
 	case "alpaca":
-		return writeRows(w, asParquet, s.Problems, s.alpaca)
-	case "verl":
-		index := -1
-		return writeRows(w, asParquet, s.Problems, func(p Problem) verlRow {
-			index++
-			return verlRow{s.Source, asText(p.Prompt(s.System)), "math", verlReward{"rule", p.Gold}, verlInfo{index, p.ID}}
+		if !s.has(hasAccepted) {
+			return writeRows(w, asParquet, s.Problems, s.alpaca)
+		}
+		return writeRows(w, asParquet, s.Problems, func(p Problem) acceptingAlpacaRow {
+			return acceptingAlpacaRow{s.alpaca(p), accepted(p)}
 		})
+	case "verl":
+		return s.writeVerl(w, asParquet)
 	}
 	return usage.Unknown("format", s.Format, "rl", "sft", "alpaca", "verl")
 }
 
-func rlLayout[M any](system string, write func([]Message) []M) func(Problem) rlRow[M] {
-	return func(p Problem) rlRow[M] { return rlRow[M]{p.ID, p.Question, write(p.Prompt(system)), p.Gold} }
+func writeRL[M any](w io.Writer, asParquet bool, s Set, write func([]Message) []M) error {
+	row := func(p Problem) rlRow[M] {
+		return rlRow[M]{p.ID, p.Question, write(p.PrefilledPrompt(s.System)), p.Gold}
+	}
+	if !s.has(hasAccepted) {
+		return writeRows(w, asParquet, s.Problems, row)
+	}
+	return writeRows(w, asParquet, s.Problems, func(p Problem) acceptingRLRow[M] {
+		return acceptingRLRow[M]{row(p), accepted(p)}
+	})
+}
+
+func (s Set) writeSFT(w io.Writer, asParquet bool) error {
+	messages := func(p Problem) []Message { return append(p.Prompt(s.System), p.Demonstration()...) }
+	needsMore := func(p Problem) bool {
+		return p.Work != nil || p.Tools() != "" || callsInContext(p) || hasUntrained(p) || hasAccepted(p) || hasPrefill(p)
+	}
+	if s.Tools == "" && !s.KeepGolds && !s.has(needsMore) {
+		return writeRows(w, asParquet, s.Problems, func(p Problem) sftRow { return sftRow{p.ID, asText(messages(p))} })
+	}
+	return writeRows(w, asParquet, s.Problems, func(p Problem) agentRow {
+		return agentRow{p.ID, withTools(messages(p)), cmp.Or(p.Tools(), s.Tools), p.Gold, p.Accepted, p.Prefill}
+	})
+}
+
+func (s Set) writeVerl(w io.Writer, asParquet bool) error {
+	index := -1
+	row := func(p Problem) verlRow {
+		index++
+		return verlRow{s.Source, asText(p.Prompt(s.System)), "math", verlReward{"rule", p.Gold}, verlInfo{index, p.ID}}
+	}
+	if !s.has(hasAccepted) {
+		return writeRows(w, asParquet, s.Problems, row)
+	}
+	return writeRows(w, asParquet, s.Problems, func(p Problem) acceptingVerlRow {
+		return acceptingVerlRow{row(p), accepted(p)}
+	})
 }
 
 // alpaca keeps earlier turns as "history", a list of question and reply pairs, as LLaMA-Factory does.

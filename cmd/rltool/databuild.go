@@ -141,11 +141,32 @@ func (b *builder) read(ctx context.Context, set *dataset.Set) error {
 		_, err := extension.Open(ctx, b.Data, b.Reading(false)) // with a gold required, the error names the line and the field
 		return err
 	}
+	if teaches {
+		if problems, err = b.withReplies(problems); err != nil {
+			return err
+		}
+	}
 	if b.Data, set.Source = source.Name, source.Name; source.Name == "gsm8k" {
 		set.Source = "openai/gsm8k" // the name that verl has a reward for
 	}
 	set.Problems = dataset.First(problems, b.Limit)
 	return nil
+}
+
+// withReplies leaves out the problems that have the start of a reply and not its rest.
+func (b *builder) withReplies(all []dataset.Problem) ([]dataset.Problem, error) {
+	const reason = "a prefill, which is the start of a reply, and no completion that goes on from it"
+	kept := slices.DeleteFunc(slices.Clone(all), func(p dataset.Problem) bool { return p.Demonstration() == nil })
+	if len(kept) == 0 {
+		return nil, usage.Errorf("there is nothing to teach: each row has %s; add a completion column, or use --format rl", reason)
+	}
+	if len(kept) < len(all) {
+		b.show.Notice(fmt.Sprintf("Left out %d rows that have %s.", len(all)-len(kept), reason))
+	}
+	if slices.ContainsFunc(kept, func(p dataset.Problem) bool { return p.Prefill != "" }) {
+		b.show.Notice(`A reply begins with its row's "prefill". rltool does not train on that part, and other trainers may.`)
+	}
+	return kept, nil
 }
 
 // episodesOfRun reads only the steps' episodes, so no held-out problem gets into a training set.

@@ -22,6 +22,7 @@ type dataReport struct {
 	N       int               `json:"n"`
 	Splits  map[string]int    `json:"splits,omitempty"`
 	Notices []string          `json:"notices"`
+	Unused  []string          `json:"unused"`
 	Problem dataset.Problem   `json:"problem"`
 	Prompt  []dataset.Message `json:"prompt"`
 }
@@ -57,7 +58,8 @@ func dataShowCommand() *cobra.Command {
 		} else {
 			printDataReport(cmd.OutOrStdout(), report)
 		}
-		if err == nil && slices.ContainsFunc(problems, func(p dataset.Problem) bool { return p.Gold == "" }) {
+		lacksGold := func(p dataset.Problem) bool { return p.Gold == "" && p.Rejected == "" } // a pair needs none
+		if err == nil && slices.ContainsFunc(problems, lacksGold) {
 			_, err = extension.Open(cmd.Context(), o.Data, o.Reading(false)) // says what is lacking, and where
 		}
 		return err
@@ -68,7 +70,8 @@ func dataShowCommand() *cobra.Command {
 func describe(source *dataset.Source, problems []dataset.Problem, system string) dataReport {
 	report := dataReport{
 		Data: source.Name, Mapping: source.Layout, N: len(problems), Splits: map[string]int{},
-		Notices: append([]string{}, source.Notices...), Problem: problems[0], Prompt: problems[0].Prompt(system),
+		Notices: append([]string{}, source.Notices...), Unused: append([]string{}, source.Unused...),
+		Problem: problems[0], Prompt: problems[0].PrefilledPrompt(system),
 	}
 	train, _ := source.Problems(dataset.Train, "") // without one there is no overlap
 	for _, name := range source.Splits() {
@@ -105,12 +108,29 @@ func printDataReport(out io.Writer, r dataReport) {
 	if columns != nil {
 		printMessage(out, "columns", strings.Join(columns, ", ")+" (passed on to rewards)")
 	}
+	if len(r.Unused) > 0 {
+		printMessage(out, "unused", strings.Join(r.Unused, ", "))
+	}
 	for _, notice := range r.Notices {
 		printMessage(out, "note", notice)
 	}
 	fmt.Fprintln(out, "\nThe first problem, as the model will see it, and its gold:")
-	for _, message := range r.Prompt {
+	printProblem(out, r.Problem, r.Prompt)
+}
+
+func printProblem(out io.Writer, p dataset.Problem, prompt []dataset.Message) {
+	for i, message := range prompt {
+		if p.Prefill != "" && i == len(prompt)-1 {
+			message.Role = "prefill"
+		}
 		printMessage(out, message.Role, message.Content)
 	}
-	printMessage(out, "gold", cmp.Or(r.Problem.Gold, "(none)"))
+	printMessage(out, "gold", cmp.Or(p.Gold, "(none)"))
+	if p.Accepted != nil {
+		printMessage(out, "accepted", strings.Join(p.Accepted, " | "))
+	}
+	if p.Rejected != "" {
+		printMessage(out, "chosen", p.Solution)
+		printMessage(out, "rejected", p.Rejected)
+	}
 }

@@ -40,7 +40,7 @@ type Tally struct{ Places, Ran, Kept int }
 
 // Annotate returns the problem with the useful calls in its work.
 func (t Toolformer) Annotate(ctx context.Context, p dataset.Problem) (dataset.Problem, Tally, error) {
-	if p.Work != nil || p.Solution == "" {
+	if p.Work != nil || p.Solution == "" || p.Prefill != "" { // a call might cut the prefill in two
 		return p, Tally{}, nil
 	}
 	text := p.Demonstration()[0].Content

@@ -1,0 +1,226 @@
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/internal/number"
+)
+
+// readAnswer sets the gold, and the other answers that are right.
+func (l *layout) readAnswer(d *draft, row Columns) (err error) {
+	value := l.goldValue(row)
+	hasColumn := l.gold != "" && (!l.goldIsLate || !isEmpty(value))
+	if !l.richGolds {
+		d.loose, err = d.readGold(value, hasColumn, d.Solution)
+		return err
+	}
+	done := false
+	if hasColumn {
+		done, err = l.readOptionGold(d, row, value)
+	}
+	if !done && hasColumn {
+		done, err = l.readList(d, value)
+	}
+	if !done {
+		d.loose, err = d.readGold(value, hasColumn, afterReasoning(d.Solution))
+	}
+	if err != nil {
+		return err
+	}
+	if bare, ok := withoutUnit(d.Gold); ok {
+		d.Gold, d.loose = bare, true
+	}
+	others, _ := listedAnswers(unpacked(valueAt(row, l.accepted)))
+	d.accept(others...)
+	// A question that is answered by a boolean is mostly put so as to be answered by yes or no.
+	if word, isBoolean := map[string]string{"true": "yes", "false": "no"}[strings.ToLower(d.Gold)]; isBoolean && hasColumn {
+		d.accept(word)
+	}
+	return nil
+}
+
+// goldValue unpacks a list of texts that a cell spells out. One of numbers is left, as [0, 1] may be an interval.
+func (l *layout) goldValue(row Columns) any {
+	value := valueAt(row, l.gold)
+	text, isText := value.(string)
+	if !l.richGolds || !isText || !strings.ContainsAny(text[:min(1, len(text))], "[{") {
+		return value
+	}
+	if l.goldRole == anyOfList || l.goldRole == allOfList {
+		return unpacked(value)
+	}
+	if !l.goldsInText && !strings.HasSuffix(plainName(l.gold), "answers") {
+		return value
+	}
+	inner := unpacked(value)
+	if answers, kind := listedAnswers(inner); kind != notAList && (answers == nil || strings.ContainsAny(text, `'"`)) {
+		return inner
+	}
+	return value
+}
+
+// single returns the item of a list of one.
+func single(value any) any {
+	if list, ok := value.([]any); ok && len(list) == 1 {
+		return list[0]
+	}
+	return value
+}
+
+// A listKind is what the shape of a list says about its items.
+type listKind int
+
+const (
+	notAList listKind = iota
+	// A plainList may have several ways to put one answer, or its parts.
+	plainList
+	alternatives
+	// DROP has the spans that make up one answer, and in its validation split those of several people.
+	spans
+)
+
+// listedAnswers reads a plain list, SQuAD's spans of text, TriviaQA's value with its aliases, and DROP's spans.
+func listedAnswers(value any) (answers []string, kind listKind) {
+	items, isList := value.([]any)
+	kind = plainList
+	switch object, _ := value.(map[string]any); {
+	case isList:
+	case object["aliases"] != nil:
+		aliases, _ := object["aliases"].([]any)
+		items, kind = append([]any{object["value"]}, aliases...), alternatives
+	case object["spans"] != nil && object["number"] == nil:
+		items, _ = object["spans"].([]any)
+		kind = spans
+	case len(object) == 1 && object["target"] != nil:
+		return listedAnswers(object["target"])
+	default:
+		if items, isList = object["text"].([]any); !isList {
+			return nil, notAList
+		}
+		kind = alternatives
+	}
+	for _, item := range items {
+		if span, _ := item.(map[string]any); span["text"] != nil {
+			item, kind = span["text"], alternatives
+		}
+		text, scalar := scalarText(item)
+		if !scalar {
+			return nil, notAList
+		}
+		if text != "" {
+			answers = append(answers, text)
+		}
+	}
+	return answers, kind
+}
+
+// readList is false for what is not a list of answers.
+func (l *layout) readList(d *draft, value any) (done bool, err error) {
+	answers, kind := listedAnswers(value)
+	switch {
+	case kind == notAList || kind == plainList && len(answers) == 1 && notObject(value) && cellText(single(value)) != "":
+		return false, nil
+	case answers == nil && l.someAnswered:
+		return true, leftOut{"the list of answers is empty"}
+	case answers == nil:
+		return true, errors.New("the list of answers is empty; fill it in or remove the row")
+	case l.goldRole == allOfList:
+		answers = []string{strings.Join(answers, ", ")}
+	case l.goldRole == anyOfList || kind == alternatives || allSame(answers):
+	case kind == spans:
+		answers = joinSpans(answers)
+		d.remark(fmt.Sprintf("the spans that are given most often were read as the parts of one answer; "+
+			"if any one is right, use --map %s=%s", anyOfList, l.gold))
+	case slices.Contains(l.acceptedNames, plainName(l.gold)):
+	case l.numberLists:
+		// They may be the roots of an equation or a sorted list, and a model would be paid for any one of them.
+		return true, fmt.Errorf("the answer is a list of numbers; use --map %s=%s if any one is right, "+
+			"or --map %s=%[2]s if they are one answer", anyOfList, l.gold, allOfList)
+	default:
+		d.remark(fmt.Sprintf("any answer in the list counts as right; "+
+			"if they are the parts of one answer, use --map %s=%s", allOfList, l.gold))
+	}
+	d.Gold, d.loose = answers[0], true
+	d.accept(answers[1:]...)
+	return true, nil
+}
+
+func allSame(answers []string) bool {
+	return !slices.ContainsFunc(answers, func(answer string) bool {
+		return plainNumber(answer, number.Point) != plainNumber(answers[0], number.Point)
+	})
+}
+
+// joinSpans keeps the spans that the most people gave. They are one answer, unless one is a longer form of another.
+func joinSpans(given []string) []string {
+	counts, most := map[string]int{}, 0
+	for _, span := range given {
+		counts[span]++
+		most = max(most, counts[span])
+	}
+	var kept []string
+	for _, span := range given {
+		if counts[span] == most {
+			kept = append(kept, span)
+		}
+		delete(counts, span)
+	}
+	shortest := slices.MinFunc(kept, func(a, b string) int { return len(a) - len(b) })
+	if !slices.ContainsFunc(kept, func(span string) bool { return !strings.Contains(" "+span+" ", " "+shortest+" ") }) {
+		return kept
+	}
+	return []string{strings.Join(kept, ", ")}
+}
+
+// listsHoldNumbers reports whether every list of different answers in the file is one of numbers.
+func (l *layout) listsHoldNumbers(s survey) bool {
+	found := false
+	for _, row := range s.rows {
+		answers, kind := listedAnswers(l.goldValue(row))
+		if kind != plainList || allSame(answers) {
+			continue
+		}
+		if slices.ContainsFunc(answers, func(answer string) bool { return !isNumber(answer) }) {
+			return false
+		}
+		found = true
+	}
+	return found
+}
+
+func (p *Problem) accept(answers ...string) {
+	if len(answers) == 0 {
+		return
+	}
+	seen := map[string]bool{p.Gold: true}
+	all := slices.Concat(p.Accepted, answers)
+	p.Accepted = nil
+	for _, answer := range all {
+		if answer, _ = withoutUnit(answer); !seen[answer] {
+			seen[answer], p.Accepted = true, append(p.Accepted, answer)
+		}
+	}
+}
+
+var (
+	unitInBrackets = regexp.MustCompile(`^(\S+(?: \d+/\d+)?) ?[(（]([\pL$€£¥%°][\pL$%°²³/.' -]*(?:\^?[23])?)[)）]$`)
+	// These change the value, or offer another.
+	notUnit = regexp.MustCompile(`(?i)^(?:(?:mod|modulo|base|or|and|not|pi|hundred|thousand|[mb]illion|trillion)s?\b|` +
+		`[π万亿千]|[a-fi-knp-rt-z](?:$|[^\pL]))`)
+)
+
+// withoutUnit reads "9 (apples)", as ASDiv writes its answers.
+func withoutUnit(answer string) (string, bool) {
+	if !strings.HasSuffix(answer, ")") && !strings.HasSuffix(answer, "）") {
+		return answer, false
+	}
+	parts := unitInBrackets.FindStringSubmatch(answer)
+	if parts == nil || !isNumber(parts[1]) || notUnit.MatchString(parts[2]) {
+		return answer, false
+	}
+	return parts[1], true
+}

@@ -1,0 +1,169 @@
+package dataset
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// A stem is what a problem is known by where its prompt is more than the row's plain question.
+// Without it, another --prompt, --map or edition of the rules would make a trained problem look new.
+type stem struct {
+	// id is what a run records, and what decides whether the problem is held out.
+	id Fingerprint
+	// forms are the fingerprints that do not depend on the options, the plainest first. One of them is the id.
+	forms []Fingerprint
+	// released are those by which the first edition knew the row under the same --map, and its runs still do.
+	released []Fingerprint
+}
+
+// A stemmer reads rows in the ways that other runs may have.
+type stemmer struct {
+	// usual has each edition's layout under default options, if it has one.
+	usual    []*layout
+	released *layout
+	// cells are the columns that may be part of a question. They serve only where the user has named some.
+	cells map[string]bool
+}
+
+// newStemmer returns nil if every problem is known by its prompt.
+func newStemmer(s survey, l *layout, options Options) *stemmer {
+	if l.edition == &firstEdition && l.template == nil { // its runs have recorded their prompts
+		return nil
+	}
+	st := new(stemmer)
+	// The options have been checked, and a layout is nil for a file that cannot be read in that way.
+	released, _ := newMapping(Options{Map: options.Map, Rules: FirstRules})
+	st.released, _ = findLayout(s.rows[0], released, true)
+	first, _ := findLayout(s.sample, mapping{edition: &firstEdition}, true)
+	latest := l
+	if l.template != nil || released.question != nil {
+		latest, _, _ = s.layout(mapping{edition: &secondEdition}, true)
+		st.cells = questionCells(s.sample)
+	} else if !l.chat && !l.options.appended && l.showsSame(first) && l.showsSame(st.released) {
+		return nil
+	}
+	st.usual = slices.DeleteFunc([]*layout{first, latest}, func(l *layout) bool { return l == nil })
+	return st
+}
+
+func (l *layout) showsSame(other *layout) bool {
+	return other == nil || slices.Equal(l.shown, other.shown)
+}
+
+// questionCells goes by the names alone, so that it gives the same under any options.
+func questionCells(sample Columns) map[string]bool {
+	names := map[string]bool{}
+	answerNames := slices.Concat(secondEdition.goldNames, secondEdition.solutionNames, []string{"system", "systemprompt"})
+	for _, column := range sample {
+		if !isMetadata(column.Name) && !isRevealing(column.Name) && !slices.Contains(answerNames, plainName(column.Name)) {
+			names[column.Name] = true
+		}
+	}
+	return names
+}
+
+// stem returns nil for a row that every reading gives the same prompt.
+func (st *stemmer) stem(row Columns, p Problem, own *layout) *stem {
+	if st == nil {
+		return nil
+	}
+	var usual []Problem
+	for _, l := range st.usual {
+		if l == own {
+			usual = append(usual, p)
+		} else {
+			usual = append(usual, l.asked(row)...)
+		}
+	}
+	var released []Problem
+	if len(st.usual) == 0 || st.cells != nil || !st.usual[0].showsSame(st.released) {
+		released = st.released.asked(row)
+	}
+	if st.cells == nil && !slices.ContainsFunc(slices.Concat(usual, released), p.asksOtherThan) {
+		return nil
+	}
+	found := &stem{forms: fingerprintsOf(usual), released: fingerprintsOf(released)}
+	if texts := st.cellTexts(row); texts != nil {
+		if usual == nil { // the longest cell is mostly the question, and stays when a column is added
+			found.forms = append(found.forms, Problem{Question: texts[0]}.fingerprint(false))
+		}
+		found.forms = append(found.forms, Problem{Question: strings.Join(texts, "\x00")}.fingerprint(false))
+	}
+	return found
+}
+
+// asked returns the row's problem as this layout puts it, or none.
+func (l *layout) asked(row Columns) []Problem {
+	var d draft
+	if l == nil || l.ask(&d, row) != nil {
+		return nil
+	}
+	return []Problem{d.Problem}
+}
+
+func (p Problem) asksOtherThan(other Problem) bool {
+	same := func(a, b Message) bool { return a.Role == b.Role && a.Content == b.Content }
+	return p.Question != other.Question || !slices.EqualFunc(p.Context, other.Context, same)
+}
+
+// cellTexts returns the longest first.
+func (st *stemmer) cellTexts(row Columns) (texts []string) {
+	for _, column := range row {
+		if st.cells[column.Name] && !isEmpty(column.Value) {
+			texts = append(texts, render(column.Value))
+		}
+	}
+	slices.SortFunc(texts, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	return texts
+}
+
+func fingerprintsOf(problems []Problem) (all []Fingerprint) {
+	for _, p := range problems {
+		all = append(all, p.fingerprint(false))
+		if p.Context != nil {
+			all = append(all, p.fingerprint(true))
+		}
+	}
+	return all
+}
+
+// chooseStems gives each problem the plainest form that no other prompt in the file shares: many rows of a test
+// ask "Which of the following is true?". The last resort is the whole prompt, whose fingerprints are given.
+func chooseStems(problems []Problem, prompts []Fingerprint) {
+	if !slices.ContainsFunc(problems, func(p Problem) bool { return p.stem != nil }) {
+		return
+	}
+	owners, shared := map[Fingerprint]Fingerprint{}, Known{}
+	for i, p := range problems {
+		forms := []Fingerprint{prompts[i]}
+		if p.stem != nil {
+			forms = p.stem.forms
+		} else if p.Context != nil {
+			forms = append(forms, p.fingerprint(false))
+		}
+		for _, form := range forms {
+			if owner, taken := owners[form]; taken && owner != prompts[i] {
+				shared[form] = true
+			}
+			owners[form] = prompts[i]
+		}
+	}
+	// Rows with one prompt get one id, so that repeats stay on one side. The least does not depend on their order.
+	ids := map[Fingerprint]Fingerprint{}
+	for i, p := range problems {
+		if p.stem == nil {
+			continue
+		}
+		id := prompts[i]
+		if at := slices.IndexFunc(p.stem.forms, func(form Fingerprint) bool { return !shared[form] }); at >= 0 {
+			id = p.stem.forms[at]
+		}
+		ids[prompts[i]] = min(id, cmp.Or(ids[prompts[i]], id))
+	}
+	for i, p := range problems {
+		if p.stem != nil {
+			p.stem.id = ids[prompts[i]]
+		}
+	}
+}

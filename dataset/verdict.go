@@ -1,0 +1,87 @@
+package dataset
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+var truths = map[string]bool{"true": true, "1": true, "1.0": true, "false": false, "0": false, "0.0": false}
+
+// truthOf reads a boolean, as JSON, a table or a column of numbers writes it.
+func truthOf(value any) (truth, ok bool) {
+	if text := cellText(value); len(text) <= len("false") {
+		truth, ok = truths[strings.ToLower(text)]
+	}
+	return truth, ok
+}
+
+// findVerdict finds the column that marks each row's reply as good or bad, as KTO's label does.
+// In a file without replies, or whose replies say what the label says, the label is the answer.
+func (l *layout) findVerdict(s survey) (notices []string) {
+	if l.rejected != "" || l.solution == "" && !l.chat {
+		return nil
+	}
+	for _, name := range l.verdictNames {
+		column := findFilled(s.sample, name)
+		isNamed := l.goldRole != "" && findAny(s.sample, l.gold) == column || slices.Contains(l.question, column)
+		if column == "" || isNamed || !l.judgesReplies(s, column) {
+			continue
+		}
+		l.verdict = column
+		if l.gold != column {
+			return nil
+		}
+		others := slices.DeleteFunc(slices.Clone(s.sample), func(c Column) bool { return c.Name == column })
+		l.gold = l.usualGold(others, true)
+		return []string{fmt.Sprintf("%q was read as saying whether a row's reply is good, as in KTO; "+
+			"if it is the answer, use --map answer=%[1]s", column)}
+	}
+	return nil
+}
+
+func (l *layout) judgesReplies(s survey, column string) bool {
+	// Beside a worked solution or options, a label is the class that the solution arrives at.
+	isLabel := plainName(column) == "label"
+	if isLabel && (plainName(l.solution) == "solution" || findFilled(s.sample, l.optionNames...) != "") {
+		return false
+	}
+	if slices.ContainsFunc(s.rows, func(row Columns) bool {
+		value := valueAt(row, column)
+		_, isBoolean := truthOf(value)
+		return !isBoolean && !isEmpty(value) && plainName(column) != "weight"
+	}) {
+		return false
+	}
+	for _, row := range s.rows {
+		var d draft
+		truth, given := truthOf(valueAt(row, column))
+		if !given || l.ask(&d, row) != nil || l.readReplies(&d, row) != nil || d.Solution == "" && d.Work == nil {
+			continue
+		}
+		if stated, ok := statedTruth(d.Solution); !isLabel || !ok || stated != truth {
+			return true
+		}
+	}
+	return false
+}
+
+// statedTruth reads a reply whose answer is true, false, yes, no, 1 or 0.
+func statedTruth(reply string) (truth, ok bool) {
+	answer := afterReasoning(reply)
+	if final, marked := finalAnswer(answer); marked {
+		answer = final
+	}
+	word, _, _ := strings.Cut(strings.ToLower(answer), " ")
+	if word = strings.TrimRight(word, ".,!"); word == "yes" || word == "no" {
+		return word == "yes", true
+	}
+	return truthOf(word)
+}
+
+func (l *layout) refuseBad(row Columns) error {
+	if good, given := truthOf(valueAt(row, l.verdict)); given && !good {
+		return leftOut{fmt.Sprintf("%q marks the reply as bad", l.verdict)}
+	}
+	return nil
+}
