@@ -50,6 +50,8 @@ type edition struct {
 	richGolds bool
 	// richPairs reads transcripts and single messages, and leaves out a broken pair.
 	richPairs bool
+	// spelledMessages reads a conversation that a cell spells out as text.
+	spelledMessages bool
 	// prefills takes a reply at the end of a prompt for the start of the model's own.
 	prefills bool
 }
@@ -102,7 +104,7 @@ var secondEdition = func() edition {
 	maps.Copy(e.roles, map[string]string{
 		"toolcall": "assistant", "toolresponse": "tool", "functionresponse": "tool", "ipython": "tool",
 	})
-	e.everyRow, e.richGolds, e.richPairs, e.prefills = true, true, true, true
+	e.everyRow, e.richGolds, e.richPairs, e.spelledMessages, e.prefills = true, true, true, true, true
 	return e
 }()
 

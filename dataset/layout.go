@@ -59,6 +59,9 @@ func findLayout(row Columns, m mapping, goldOptional bool) (*layout, error) {
 	messages := l.firstConversation(row)
 	l.chat = messages != nil
 	answered := l.solution != "" || l.chat && messages[len(messages)-1].Role == "assistant"
+	if !answered { // there is no reply for it to be worse than
+		l.rejected = ""
+	}
 	if l.gold == "" {
 		l.gold = l.usualGold(row, answered)
 	}
@@ -96,8 +99,8 @@ func (l *layout) firstConversation(row Columns) []Message {
 func (l *layout) usualQuestion(row Columns) []string {
 	// A row may hold its question twice, as rltool's own RL sets do. The messages are what the model is to see.
 	for _, name := range []string{"prompt", "messages"} {
-		spelled, value, _ := find(row, name)
-		if messages, _ := l.conversation(value); messages != nil {
+		spelled := findAny(row, name)
+		if messages, _ := l.conversation(l.messagesAt(row, spelled)); messages != nil {
 			return []string{spelled}
 		}
 	}

@@ -73,8 +73,8 @@ func (l *literal) value() any {
 			object[name] = l.value()
 		}
 		return object
-	case l.take("array(["):
-		l.rest = "[" + l.rest
+	case strings.HasPrefix(l.rest, "array(["):
+		l.take("array(")
 		list := l.value()
 		l.match(arrayEnd)
 		return list

@@ -25,9 +25,14 @@ func (l *layout) findPair(row Columns) {
 	l.rejected = findFilled(row, l.loneRejectedNames...)
 }
 
-// messagesAt is valueAt, but gives the other forms of a pair's conversations as lists of messages.
+// messagesAt is valueAt, but gives the other forms of a conversation as a list of messages.
 func (l *layout) messagesAt(row Columns, name string) any {
 	value := valueAt(row, name)
+	if text, _ := value.(string); l.spelledMessages && strings.HasPrefix(text, "[") {
+		if list := unpacked(text); hasRoles(list) {
+			return list
+		}
+	}
 	if l.rejected == "" || !l.richPairs {
 		return value
 	}

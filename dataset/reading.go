@@ -84,7 +84,8 @@ func (r *reading) finish() error {
 		return err
 	}
 	r.layout, r.notices = layout, append(r.notices, notices...)
-	if err := r.readRows(newStemmer(s, layout, r.options)); err != nil {
+	kept, err := r.readRows()
+	if err != nil {
 		return err
 	}
 	r.reportUnused(s.sample)
@@ -99,14 +100,15 @@ func (r *reading) finish() error {
 		}
 	}
 	r.reportDuplicates(prompts)
-	chooseStems(r.problems, prompts)
+	r.findStems(s, kept, prompts)
 	if len(ids) < len(r.problems) { // the file's own IDs serve only if each problem has a different one
 		nameAll(r.problems, "row")
 	}
 	return nil
 }
 
-func (r *reading) readRows(stems *stemmer) error {
+// readRows returns the rows that became problems.
+func (r *reading) readRows() (kept []Columns, err error) {
 	var remarks []string
 	counts, firsts, total := map[string]int{}, map[string]int{}, len(r.rows)
 	var firstLeftOut error
@@ -118,12 +120,12 @@ func (r *reading) readRows(stems *stemmer) error {
 			d.remarks = []string{"left out, as " + left.reason}
 			firstLeftOut = cmp.Or(firstLeftOut, error(fault{at, err}))
 		} else if err != nil {
-			return fault{at, err}
+			return nil, fault{at, err}
 		} else {
 			if d.loose {
 				r.loose = append(r.loose, len(r.problems))
 			}
-			d.stem = stems.stem(row, d.Problem, r.layout)
+			kept = append(kept, row)
 			r.problems, r.positions = append(r.problems, d.Problem), append(r.positions, at)
 		}
 		for _, remark := range d.remarks {
@@ -131,15 +133,14 @@ func (r *reading) readRows(stems *stemmer) error {
 				remarks, firsts[remark] = append(remarks, remark), at
 			}
 		}
-		r.rows[i] = nil // the problem has what it needs of it
 	}
 	if len(r.problems) == 0 {
-		return fmt.Errorf("%w, and no other row can be used either", firstLeftOut)
+		return nil, fmt.Errorf("%w, and no other row can be used either", firstLeftOut)
 	}
 	for _, remark := range remarks {
 		r.notice("%d of %d rows (the first is at %s %d): %s", counts[remark], total, r.unit, firsts[remark], remark)
 	}
-	return nil
+	return kept, nil
 }
 
 func (r *reading) reportDuplicates(prompts []Fingerprint) {

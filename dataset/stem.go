@@ -19,32 +19,54 @@ type stem struct {
 
 // A stemmer reads rows in the ways that other runs may have.
 type stemmer struct {
+	own *layout
 	// usual has each edition's layout under default options, if it has one.
 	usual    []*layout
 	released *layout
-	// cells are the columns that may be part of a question. They serve only where the user has named some.
+	// named is true if the user has named the question's columns, and plain if all these layouts show the same.
+	named, plain bool
+	// cells are the columns that may be part of a question.
 	cells map[string]bool
 }
 
-// newStemmer returns nil if every problem is known by its prompt.
-func newStemmer(s survey, l *layout, options Options) *stemmer {
-	if l.edition == &firstEdition && l.template == nil { // its runs have recorded their prompts
-		return nil
-	}
-	st := new(stemmer)
+func newStemmer(s survey, own *layout, options Options) stemmer {
 	// The options have been checked, and a layout is nil for a file that cannot be read in that way.
 	released, _ := newMapping(Options{Map: options.Map, Rules: FirstRules})
+	st := stemmer{own: own, named: own.template != nil || released.question != nil}
 	st.released, _ = findLayout(s.rows[0], released, true)
 	first, _ := findLayout(s.sample, mapping{edition: &firstEdition}, true)
-	latest := l
-	if l.template != nil || released.question != nil {
+	latest := own
+	if st.named {
 		latest, _, _ = s.layout(mapping{edition: &secondEdition}, true)
-		st.cells = questionCells(s.sample)
-	} else if !l.chat && !l.options.appended && l.showsSame(first) && l.showsSame(st.released) {
-		return nil
 	}
 	st.usual = slices.DeleteFunc([]*layout{first, latest}, func(l *layout) bool { return l == nil })
+	st.plain = !st.named && !own.chat && !own.options.appended && own.showsSame(first) && own.showsSame(st.released)
 	return st
+}
+
+// findStems gives a stem to each problem that needs one. rows has the row of each, and prompts its fingerprint.
+func (r *reading) findStems(s survey, rows []Columns, prompts []Fingerprint) {
+	if r.layout.edition == &firstEdition && r.layout.template == nil { // its runs have recorded their prompts
+		return
+	}
+	st := newStemmer(s, r.layout, r.options)
+	// Rows with one prompt may differ in an unused column, by which another run's template has told them apart.
+	counts := map[Fingerprint]int{}
+	if r.unused != nil {
+		for _, prompt := range prompts {
+			counts[prompt]++
+		}
+	}
+	for i, row := range rows {
+		byCells := st.named || counts[prompts[i]] > 1
+		if byCells && st.cells == nil {
+			st.cells = questionCells(s.sample)
+		}
+		if byCells || !st.plain {
+			r.problems[i].stem = st.stem(row, r.problems[i], byCells)
+		}
+	}
+	chooseStems(r.problems, prompts)
 }
 
 func (l *layout) showsSame(other *layout) bool {
@@ -64,26 +86,26 @@ func questionCells(sample Columns) map[string]bool {
 }
 
 // stem returns nil for a row that every reading gives the same prompt.
-func (st *stemmer) stem(row Columns, p Problem, own *layout) *stem {
-	if st == nil {
-		return nil
-	}
+func (st stemmer) stem(row Columns, p Problem, byCells bool) *stem {
 	var usual []Problem
 	for _, l := range st.usual {
-		if l == own {
+		if l == st.own {
 			usual = append(usual, p)
 		} else {
 			usual = append(usual, l.asked(row)...)
 		}
 	}
 	var released []Problem
-	if len(st.usual) == 0 || st.cells != nil || !st.usual[0].showsSame(st.released) {
+	if st.named || !st.usual[0].showsSame(st.released) {
 		released = st.released.asked(row)
 	}
-	if st.cells == nil && !slices.ContainsFunc(slices.Concat(usual, released), p.asksOtherThan) {
+	if !byCells && !slices.ContainsFunc(slices.Concat(usual, released), p.asksOtherThan) {
 		return nil
 	}
 	found := &stem{forms: fingerprintsOf(usual), released: fingerprintsOf(released)}
+	if !byCells {
+		return found
+	}
 	if texts := st.cellTexts(row); texts != nil {
 		if usual == nil { // the longest cell is mostly the question, and stays when a column is added
 			found.forms = append(found.forms, Problem{Question: texts[0]}.fingerprint(false))
@@ -108,7 +130,7 @@ func (p Problem) asksOtherThan(other Problem) bool {
 }
 
 // cellTexts returns the longest first.
-func (st *stemmer) cellTexts(row Columns) (texts []string) {
+func (st stemmer) cellTexts(row Columns) (texts []string) {
 	for _, column := range row {
 		if st.cells[column.Name] && !isEmpty(column.Value) {
 			texts = append(texts, render(column.Value))

@@ -20,7 +20,7 @@ var (
 	metadataPattern = regexp.MustCompile(`(?i:[_ -](id|type|category|source|level|scores?|rating|model)|^score_.*)$|[a-z]I[Dd]$`)
 	// These may give the answer away, so nobody is advised to show them.
 	revealingPattern = regexp.MustCompile(
-		`answer|solution|explan|rationale|reason|support|evidence|equation|formula|^exp$|^cot|^facts?\d*$|解析|lösung`)
+		`answer|solution|explan|rationale|reason|support|evidence|equation|formula|^exp$|^cot|^fact\d+$|解析|lösung`)
 )
 
 func isMetadata(name string) bool {
@@ -60,6 +60,9 @@ func (l *layout) unusedColumns(sample Columns) (unused []string) {
 		}
 	}
 	for _, column := range sample {
+		if slices.Contains(l.media, column.Name) && !holdsMedia(column.Value) {
+			continue
+		}
 		if !used[column.Name] && !isEmpty(column.Value) && !isMetadata(column.Name) {
 			unused = append(unused, column.Name)
 		}
@@ -97,9 +100,12 @@ func (r *reading) reportUnused(sample Columns) {
 			continue
 		}
 		r.unused = append(r.unused, name)
-		if isRevealing(name) {
+		switch {
+		case slices.Contains(r.layout.media, name):
+			r.notice("unused columns: %q. The model is given no images, audio or video", name)
+		case isRevealing(name):
 			revealing = append(revealing, name)
-		} else {
+		default:
 			plain = append(plain, name)
 		}
 	}

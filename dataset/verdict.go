@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,10 +42,9 @@ func (l *layout) findVerdict(s survey) (notices []string) {
 }
 
 func (l *layout) judgesReplies(s survey, column string) bool {
-	// Beside a worked solution or options, a label is the class that the solution arrives at.
 	isLabel := plainName(column) == "label"
-	if isLabel && (plainName(l.solution) == "solution" || findFilled(s.sample, l.optionNames...) != "") {
-		return false
+	if isLabel && isNumber(cellText(valueAt(s.sample, column))) && findFilled(s.sample, l.optionNames...) != "" {
+		return false // it is an index
 	}
 	if slices.ContainsFunc(s.rows, func(row Columns) bool {
 		value := valueAt(row, column)
@@ -53,18 +53,29 @@ func (l *layout) judgesReplies(s survey, column string) bool {
 	}) {
 		return false
 	}
+	// A label is a class if each reply states it, or if each of its values always comes with one reply: "positive" with 1.
+	replies, stated, named := 0, true, true
+	names := map[bool]string{}
 	for _, row := range s.rows {
 		var d draft
 		truth, given := truthOf(valueAt(row, column))
 		if !given || l.ask(&d, row) != nil || l.readReplies(&d, row) != nil || d.Solution == "" && d.Work == nil {
 			continue
 		}
-		if stated, ok := statedTruth(d.Solution); !isLabel || !ok || stated != truth {
+		replies++
+		answer, isBoolean := statedTruth(d.Solution)
+		stated = stated && isBoolean && answer == truth
+		names[truth] = cmp.Or(names[truth], d.Solution)
+		named = named && names[truth] == d.Solution && names[!truth] != d.Solution
+		if !isLabel || !stated && !named {
 			return true
 		}
 	}
-	return false
+	return !stated && (replies < leastToNameClasses || len(names) < 2)
 }
+
+// In fewer rows, replies may follow their labels by chance.
+const leastToNameClasses = 4
 
 // statedTruth reads a reply whose answer is true, false, yes, no, 1 or 0.
 func statedTruth(reply string) (truth, ok bool) {

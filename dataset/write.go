@@ -114,6 +114,8 @@ func accepted(p Problem) []string { return append([]string{}, p.Accepted...) }
 func (s Set) check() error {
 	lost := ""
 	switch {
+	case s.Format == "sft" && s.has(func(p Problem) bool { return hasPrefill(p) && p.Demonstration() == nil }):
+		return usage.Errorf("a prefill has no reply that goes on from it, so there is nothing to teach; use --format rl")
 	case s.Format != "alpaca" && s.Format != "verl":
 		return nil
 	case s.has(callsInContext):
