@@ -53,11 +53,13 @@ func (l *layout) goldValue(row Columns) any {
 	if l.goldRole == anyOfList || l.goldRole == allOfList {
 		return unpacked(value)
 	}
-	if !l.goldsInText && !strings.HasSuffix(plainName(l.gold), "answers") {
+	if !l.inText && !strings.HasSuffix(plainName(l.gold), "answers") {
 		return value
 	}
 	inner := unpacked(value)
-	if answers, kind := listedAnswers(inner); kind != notAList && (answers == nil || strings.ContainsAny(text, `'"`)) {
+	answers, kind := listedAnswers(inner)
+	isIndex := len(answers) == 1 && l.options.columns != nil
+	if kind != notAList && (answers == nil || isIndex || strings.ContainsAny(text, `'"`)) {
 		return inner
 	}
 	return value

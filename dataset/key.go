@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/rltool/rltool/internal/number"
 )
 
 // A key is the way in which a file's answers name an option. One row cannot show it: 2 may be the second option,
@@ -71,10 +69,23 @@ func pickByText(all []option, answer string) int {
 	if at := slices.IndexFunc(all, func(o option) bool { return o.text == answer }); at >= 0 {
 		return at
 	}
-	plain := plainNumber(answer, number.Point)
+	value, numeric := roughValue(answer)
 	return slices.IndexFunc(all, func(o option) bool {
-		return strings.EqualFold(o.text, answer) || plainNumber(o.text, number.Point) == plain
+		if !numeric {
+			return strings.EqualFold(o.text, answer)
+		}
+		other, ok := roughValue(o.text)
+		return ok && other == value
 	})
+}
+
+// roughValue is enough to match 1250 with "$1,250.0", and is fast, as it is asked of every option of every row.
+func roughValue(text string) (float64, bool) {
+	if text == "" || strings.Trim(text, "0123456789$+-.,") != "" {
+		return 0, false
+	}
+	value, err := strconv.ParseFloat(strings.ReplaceAll(strings.TrimPrefix(text, "$"), ",", ""), 64)
+	return value, err == nil
 }
 
 // fits is the evidence for each key.
@@ -86,9 +97,9 @@ type fits struct {
 	differ [keyCount][keyCount]bool
 }
 
-func countFits(s survey, o options, gold string) (f fits) {
+func (l *layout) countFits(s survey, o options) (f fits) {
 	for _, row := range s.rows {
-		all, answer := o.of(row), cellText(single(valueAt(row, gold)))
+		all, answer := o.of(row), cellText(single(l.goldValue(row)))
 		if all == nil || answer == "" || isWithheld(all, answer) {
 			continue
 		}
@@ -122,7 +133,7 @@ func (l *layout) findKey(s survey) (notices []string) {
 		l.options.key = named
 		return nil
 	}
-	f := countFits(s, l.options, l.gold)
+	f := l.countFits(s, l.options)
 	order := []key{byLabel, byText, fromZero, fromOne}
 	if l.options.countFromOne {
 		order = []key{byLabel, byText, fromOne, fromZero}

@@ -28,8 +28,8 @@ type layout struct {
 	media                                        []string
 	// goldIsLate is true if the first row has no column for the gold, so that others may go without one too.
 	goldIsLate bool
-	// goldsInText is true where a cell can only spell out a list, as in CSV.
-	goldsInText bool
+	// inText is true where a cell can only spell out a list, as in CSV.
+	inText bool
 	// someAnswered is true if any row has a gold, and numberLists if all the lists among the golds hold numbers.
 	someAnswered, numberLists bool
 }

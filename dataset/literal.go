@@ -80,6 +80,10 @@ func (l *literal) value() any {
 		return list
 	case l.take("None"):
 		return nil
+	case l.take("True"):
+		return true
+	case l.take("False"):
+		return false
 	case strings.HasPrefix(l.rest, "'"), strings.HasPrefix(l.rest, `"`):
 		return unquote(l.match(pythonString))
 	}

@@ -2,7 +2,6 @@ package dataset
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -76,7 +75,7 @@ func (l *layout) areOptions(s survey, prefix string, found options) bool {
 	if !slices.Contains([]string{"", "answer", "ans", "sol", "op"}, prefix) {
 		return true
 	}
-	fits := countFits(s, found, l.gold)
+	fits := l.countFits(s, found)
 	best := fits.rows[byLabel]
 	if prefix != "" || len(found.columns) > 2 {
 		best = max(best, fits.rows[fromZero], fits.rows[fromOne])
@@ -96,6 +95,15 @@ func (o options) has(row Columns, path string) bool {
 	return slices.ContainsFunc(o.columns, func(column string) bool {
 		return spelled == column || strings.HasPrefix(spelled, column+".")
 	})
+}
+
+// areAll reports whether a path names all of a row's options.
+func (o options) areAll(row Columns, path string) bool {
+	if len(o.columns) != 1 {
+		return false
+	}
+	spelled := findAny(row, path)
+	return spelled == o.columns[0] || spelled == o.columns[0]+".text"
 }
 
 // placeNamedOptions shows the options where the user has put them, and not at all if the user left them out.
@@ -167,13 +175,13 @@ var ownLetter = regexp.MustCompile(`(?s)^[(（]?([A-Za-z]) ?[.):、．）：]\s*
 
 // withoutOwnLetters takes "A)" and "(B)" off options that all begin so.
 func withoutOwnLetters(given []option) []option {
-	bare := slices.Clone(given)
+	var bare []option
 	for i, o := range given {
 		parts := ownLetter.FindStringSubmatch(o.text)
 		if parts == nil || strings.Index(letters, strings.ToUpper(parts[1])) != i {
 			return given
 		}
-		bare[i].text = parts[2]
+		bare = append(bare, option{o.label, parts[2]})
 	}
 	return bare
 }
@@ -185,7 +193,7 @@ func lettered(all []option) string {
 		if len(all) > len(letters) {
 			lines = append(lines, o.text)
 		} else if o.text != "" {
-			lines = append(lines, fmt.Sprintf("%c. %s", letters[i], o.text))
+			lines = append(lines, letters[i:i+1]+". "+o.text)
 		}
 	}
 	return strings.Join(lines, "\n")

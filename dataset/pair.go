@@ -17,7 +17,9 @@ func (l *layout) findPair(row Columns) {
 		}
 		l.solution, l.rejected = cmp.Or(l.solution, chosen), findAny(row, names[1])
 		// A chosen conversation may hold the question too, and what came before it.
-		if messages, _ := l.conversation(l.messagesAt(row, chosen)); l.question == nil && afterQuestion(messages) > 0 {
+		messages, _ := l.conversation(l.messagesAt(row, chosen))
+		inHeader := l.richPairs && row.Get(chosen) == "" && l.usualQuestion(row) == nil // which shows no values
+		if l.question == nil && (afterQuestion(messages) > 0 || inHeader) {
 			l.question = []string{chosen}
 		}
 		return
@@ -36,8 +38,8 @@ func (l *layout) messagesAt(row Columns, name string) any {
 	if l.rejected == "" || !l.richPairs {
 		return value
 	}
-	if isMessage(value) {
-		return []any{value}
+	if message := unpacked(value); isMessage(message) {
+		return []any{message}
 	}
 	if messages := transcript(cellText(value)); messages != nil {
 		return messages
@@ -93,7 +95,7 @@ func (l *layout) readRejected(d *draft, row Columns) error {
 		}
 	}
 	if d.Prefill != "" {
-		d.Rejected = continued(d.Prefill, d.Rejected, valueAt(row, l.rejected))
+		d.Rejected = continued(d.Prefill, d.Rejected, l.messagesAt(row, l.rejected))
 	}
 	return nil
 }

@@ -58,15 +58,21 @@ func (d *draft) addText(text string) {
 	}
 }
 
+// A list that a cell of these columns spells out is one of passages. In an input it may be what is asked about.
+var passageNames = strings.Fields("context contexts passages paragraphs documents")
+
 // part returns the text that a column adds to the question.
 func (l *layout) part(d *draft, row Columns, name string) (string, error) {
 	value := l.messagesAt(row, name)
+	if l.inText && slices.Contains(passageNames, plainName(name)) {
+		value = unpacked(value)
+	}
 	text, scalar := scalarText(value)
 	switch {
-	case len(l.options.columns) == 1 && l.options.has(row, name) && (!scalar || !strings.Contains(name, ".")):
+	case l.options.areAll(row, name):
 		return l.options.text(row), nil
 	case !slices.Contains(l.question, name):
-		return l.surrounding(row, name), nil
+		return l.surrounding(row, name, value), nil
 	case scalar:
 		return text, nil
 	}
@@ -94,8 +100,7 @@ func (l *layout) part(d *draft, row Columns, name string) (string, error) {
 }
 
 // surrounding returns a passage, a table or an input, unless the question has it already.
-func (l *layout) surrounding(row Columns, name string) string {
-	value := valueAt(row, name)
+func (l *layout) surrounding(row Columns, name string, value any) string {
 	text := renderColumn(name, value)
 	if len(text) >= leastRepeat {
 		for _, part := range l.question {

@@ -97,7 +97,7 @@ func (l *layout) readReplies(d *draft, row Columns) error {
 			return fmt.Errorf("field %q: %w", l.solution, err)
 		}
 		if d.Prefill != "" && len(replies) > 0 && plainName(l.solution) != "solution" {
-			replies[0].Content = continued(d.Prefill, replies[0].Content, valueAt(row, l.solution))
+			replies[0].Content = continued(d.Prefill, replies[0].Content, l.messagesAt(row, l.solution))
 		}
 		d.setReplies(replies)
 	}

@@ -58,7 +58,7 @@ func (s survey) layout(m mapping, goldOptional bool) (l *layout, notices []strin
 	}
 	notices = l.findVerdict(s)
 	l.findCompanions(s.sample)
-	l.goldsInText = s.inText
+	l.inText = s.inText
 	l.someAnswered = !isEmpty(valueAt(s.sample, l.gold))
 	l.findOptions(s)
 	if m.question == nil && !l.chat {
