@@ -194,7 +194,8 @@ func (l *layout) readOptionGold(d *draft, row Columns, value any) (done bool, er
 	at, k := l.pickOption(all, answer)
 	switch {
 	case at < 0 && k >= fromZero:
-		return true, fmt.Errorf("the answer %q%s names none of the %d options; correct it", answer, keyDescriptions[k], len(all))
+		return true, fmt.Errorf("the answer %q%s names none of the %d options; correct it",
+			answer, keyDescriptions[k], len(all))
 	case at < 0:
 		if _, worked := finalAnswer(answer); l.options.shown && !worked {
 			d.remark("an answer that names none of the options was kept as it is")

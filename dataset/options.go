@@ -148,7 +148,8 @@ func optionsIn(value any) (found []option) {
 		if text == "" {
 			return nil
 		}
-		found = append(found, option{cellText(valueAt(fields, findAny(fields, "label", "key", "letter"))), inline(fields.Get(text))})
+		label := cellText(valueAt(fields, findAny(fields, "label", "key", "letter")))
+		found = append(found, option{label, inline(fields.Get(text))})
 	}
 	for len(found) > 0 && found[len(found)-1].text == "" { // other rows have more
 		found = found[:len(found)-1]

@@ -45,7 +45,9 @@ func renderList(list []any) string {
 }
 
 func renderObject(fields Columns) string {
-	fields = slices.DeleteFunc(fields, func(c Column) bool { return isEmpty(c.Value) || markFields.MatchString(plainName(c.Name)) })
+	fields = slices.DeleteFunc(fields, func(c Column) bool {
+		return isEmpty(c.Value) || markFields.MatchString(plainName(c.Name))
+	})
 	title, text := findAny(fields, titleFields...), findAny(fields, textFields...)
 	header, isTable := valueAt(fields, findAny(fields, "header", "headers", "columns")).([]any)
 	if rows, hasRows := valueAt(fields, findAny(fields, "rows", "data")).([]any); isTable && hasRows {

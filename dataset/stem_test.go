@@ -75,7 +75,8 @@ func TestAFirstReleasesMappedQuestionIsStillKnown(t *testing.T) {
 }
 
 func TestASetThatWasWrittenFromAFileOverlapsWithIt(t *testing.T) {
-	read := testkit.Must(Open(t.Context(), numberedRows(t, 3, `{"question": "Q#", "options": ["x", "y"], "answer": "A"}`), Options{})).whole
+	path := numberedRows(t, 3, `{"question": "Q#", "options": ["x", "y"], "answer": "A"}`)
+	read := testkit.Must(Open(t.Context(), path, Options{})).whole
 	written := []Problem{{Question: "Q1\nA. x\nB. y"}}
 	if len(Overlap(read, written)) != 1 || len(Overlap(written, read)) != 1 {
 		t.Error("the same prompt is taken for another problem")

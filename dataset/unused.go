@@ -17,7 +17,8 @@ var (
 		querytoks querytoksnovalue questiontoks paralleltoolcalls
 		equation equations lequations formula answerindex answeridx answerstart
 		编号 序号 来源 类别 类型 难度 年级 kategorie thema quelle`)
-	metadataPattern = regexp.MustCompile(`(?i:[_ -](id|type|category|source|level|scores?|rating|model)|^score_.*)$|[a-z]I[Dd]$`)
+	metadataPattern = regexp.MustCompile(
+		`(?i:[_ -](id|type|category|source|level|scores?|rating|model)|^score_.*)$|[a-z]I[Dd]$`)
 	// These may give the answer away, so nobody is advised to show them.
 	revealingPattern = regexp.MustCompile(
 		`answer|solution|explan|rationale|reason|support|evidence|equation|formula|^exp$|^cot|^fact\d+$|解析|lösung`)
@@ -44,7 +45,8 @@ func (l *layout) unusedColumns(sample Columns) (unused []string) {
 	if turns, _ := valueAt(sample, l.history).([]any); len(turns) > 0 && len(fieldsOf(turns[0])) == 2 && notObject(turns[0]) {
 		paths = append(paths, l.history)
 	}
-	if slices.ContainsFunc(l.shown, func(name string) bool { return placeholder.MatchString(cellText(valueAt(sample, name))) }) {
+	hasPlaceholder := func(name string) bool { return placeholder.MatchString(cellText(valueAt(sample, name))) }
+	if slices.ContainsFunc(l.shown, hasPlaceholder) {
 		paths = append(paths, l.placeholders)
 	}
 	if findAny(sample, "context", "passage") != "" { // then it is the title of the passage's source

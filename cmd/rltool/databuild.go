@@ -158,7 +158,8 @@ func (b *builder) withReplies(all []dataset.Problem) ([]dataset.Problem, error) 
 	const reason = "a prefill, which is the start of a reply, and no completion that goes on from it"
 	kept := slices.DeleteFunc(slices.Clone(all), func(p dataset.Problem) bool { return p.Demonstration() == nil })
 	if len(kept) == 0 {
-		return nil, usage.Errorf("there is nothing to teach: each row has %s; add a completion column, or use --format rl", reason)
+		return nil, usage.Errorf("there is nothing to teach: each row has %s; "+
+			"add a completion column, or use --format rl", reason)
 	}
 	if len(kept) < len(all) {
 		b.show.Notice(fmt.Sprintf("Left out %d rows that have %s.", len(all)-len(kept), reason))
