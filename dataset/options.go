@@ -187,8 +187,8 @@ func withoutOwnLetters(given []option) []option {
 	return bare
 }
 
-// lettered writes an option to a line. Those that outnumber the letters go without.
-func lettered(all []option) string {
+// withLetters writes an option to a line. Those that outnumber the letters go without.
+func withLetters(all []option) string {
 	var lines []string
 	for i, o := range all {
 		if len(all) > len(letters) {
@@ -217,7 +217,7 @@ func listsOptions(question string, all []option) bool {
 // text is a row's options as the model sees them.
 func (o options) text(row Columns) string {
 	if all := o.of(row); all != nil || len(o.columns) != 1 {
-		return lettered(all)
+		return withLetters(all)
 	}
 	return render(unpacked(valueAt(row, o.columns[0])))
 }

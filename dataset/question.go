@@ -96,7 +96,7 @@ func (l *layout) part(d *draft, row Columns, name string) (string, error) {
 	for i, item := range list {
 		choices[i].text = cellText(item)
 	}
-	return lettered(choices), nil
+	return withLetters(choices), nil
 }
 
 // surrounding returns a passage, a table or an input, unless the question has it already.

@@ -112,7 +112,8 @@ func (r *reading) reportUnused(sample Columns) {
 		}
 	}
 	if plain != nil {
-		r.notice("unused columns: %s. The model does not see them; %s", quoted(plain, 20), r.layout.howToShow(plain[0]))
+		r.notice("unused columns: %s. Rewards get them, and the model does not; %s",
+			quoted(plain, 20), r.layout.howToShow(plain[0]))
 	}
 	if revealing != nil {
 		r.notice("unused columns: %s. They may give the answer away, so the model does not see them; "+
