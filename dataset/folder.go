@@ -122,6 +122,11 @@ func (s *Source) readSplit(
 		}
 		problems = append(problems, part.whole...)
 		s.Layout, s.Notices = part.Layout, append(s.Notices, part.Notices...)
+		for _, column := range part.Unused {
+			if !slices.Contains(s.Unused, column) {
+				s.Unused = append(s.Unused, column)
+			}
+		}
 		_, _ = io.WriteString(digest, part.SHA256) // a hash never fails
 	}
 	if len(paths) > 1 || problems[0].ID == "row-1" {

@@ -184,7 +184,7 @@ func (l *loop) beginSeen() error {
 func (l *loop) markSeen(step int, records []record) error {
 	seen := dataset.Known{}
 	for _, r := range records {
-		seen[l.fingerprint(r.Problem)] = true
+		l.record(seen, r.Problem)
 	}
 	return run.AppendLine(l.dir.Path(run.SeenFile), run.Seen{Step: step, Trained: seen.Sorted()})
 }

@@ -42,9 +42,9 @@ type loop struct {
 	changes []change
 	// loaded is the setup of the model that the worker holds.
 	loaded Setup
-	// problems is a digest of those that are scored, and fingerprint identifies one that is trained on.
-	problems    string
-	fingerprint func(dataset.Problem) dataset.Fingerprint
+	// problems is a digest of those that are scored, and record adds one that is trained on to a set.
+	problems string
+	record   func(dataset.Known, dataset.Problem)
 
 	show     *display.Display
 	reporter *report.Reporter

@@ -28,7 +28,7 @@ func (j *Job) newLoop() *loop {
 		l.revision, l.pardoned = j.resumed.ModelRevision, j.extended
 		l.setup, l.changes = j.resumed.Setup, j.resumed.Changes
 	}
-	l.fingerprint = dataset.Fingerprinter(j.Train)
+	l.record = dataset.Recorder(j.Train)
 	l.problems = digest.New(context.Background(), j.HeldOut, j.Validation).String()
 	for _, notice := range j.Notices {
 		l.show.Notice(notice)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -49,6 +50,9 @@ func dataShowCommand() *cobra.Command {
 			return err
 		}
 		source, problems, err := openProblems(cmd.Context(), o, dataset.Train, true, display.New(io.Discard))
+		if err != nil && source != nil && o.Split == "" { // it has no training split
+			problems, err = source.Problems(source.Splits()[0], "")
+		}
 		if err != nil {
 			return err
 		}
@@ -91,7 +95,9 @@ func printDataReport(out io.Writer, r dataReport) {
 	counts := fmt.Sprint(r.N)
 	if len(r.Splits) > 0 {
 		var each []string
-		for _, name := range []string{dataset.Train, dataset.Validation, dataset.Test} {
+		usual := []string{dataset.Train, dataset.Validation, dataset.Test}
+		others := slices.DeleteFunc(slices.Sorted(maps.Keys(r.Splits)), func(name string) bool { return slices.Contains(usual, name) })
+		for _, name := range append(usual, others...) {
 			if n, ok := r.Splits[name]; ok {
 				each = append(each, fmt.Sprint(n, " ", name))
 			}

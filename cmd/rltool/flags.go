@@ -50,7 +50,7 @@ func dataFlags(f *pflag.FlagSet, o *trainer.Options, usualSplit string) {
 	f.StringVar(&o.Data, "data", "", "gsm8k, wordmath, a file, a folder, hf:owner/name, bfcl:DIR, bfcl-prompt:DIR, gaia:DIR or safety (default gsm8k)")
 	f.StringVar(&o.Split, "split", "", "train, validation or test, where --data has splits (default "+usualSplit+")")
 	f.IntVar(&o.Limit, "limit", 0, "use only the first N problems of --data")
-	f.StringVar(&o.Map, "map", "", "the columns, where their names are unusual: question=A+B,answer=C")
+	f.StringVar(&o.Map, "map", "", "the columns, where their names are unusual: question=A+B,answer=C; also solution, index0, index1, accepted and parts")
 	f.StringVar(&o.Prompt, "prompt", "", "the question, made from a row's columns, as in \"{table} {question}\"")
 	f.StringVar(&o.Decimal, "decimal", "", "point or comma, where an answer such as 1,250 could be read both ways")
 	encodingFlag(f, &o.Encoding)
