@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rltool/rltool/internal/number"
+	"github.com/rltool/rltool/internal/base/number"
 )
 
 // readAnswer sets the gold, and the other answers that are right.

@@ -11,7 +11,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/rltool/rltool/internal/text"
+	"github.com/rltool/rltool/internal/base/text"
 )
 
 // The limits on one row.

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/testkit"
-	"github.com/rltool/rltool/internal/usage"
 )
 
 // summary is "question>gold" for each problem, or the error.

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 // A folder is one on this machine, or a data set on the Hub.

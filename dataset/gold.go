@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/rltool/rltool/internal/number"
+	"github.com/rltool/rltool/internal/base/number"
 )
 
 // What spreadsheets and data frames write where a value is missing.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 
-	"github.com/rltool/rltool/internal/cache"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/cache"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 // No part of the path begins with a dot, so none leads out of the data set.

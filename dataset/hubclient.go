@@ -18,7 +18,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 const (

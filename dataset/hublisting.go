@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rltool/rltool/internal/cache"
+	"github.com/rltool/rltool/internal/base/cache"
 )
 
 // A hubListing is the files of a data set at one revision.

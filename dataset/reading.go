@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/text/encoding"
 
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 // A reading turns the rows of one file into problems. The reader of each format calls add.

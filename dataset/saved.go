@@ -6,7 +6,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 // The files in which save_to_disk of `datasets` lists a Dataset's shards, and a DatasetDict's splits.

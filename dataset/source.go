@@ -14,8 +14,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rltool/rltool/internal/interrupt"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/interrupt"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 // The names of the splits.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 var (

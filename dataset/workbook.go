@@ -10,7 +10,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/rltool/rltool/internal/text"
+	"github.com/rltool/rltool/internal/base/text"
 )
 
 const maxWorkbookBytes = 4 << 30 // unpacked

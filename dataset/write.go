@@ -8,7 +8,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 // A Set is problems laid out for a trainer.

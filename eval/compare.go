@@ -3,7 +3,7 @@ package eval
 import (
 	"strings"
 
-	"github.com/rltool/rltool/internal/number"
+	"github.com/rltool/rltool/internal/base/number"
 	"github.com/rltool/rltool/rollout"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/number"
+	"github.com/rltool/rltool/internal/base/number"
 	"github.com/rltool/rltool/rollout"
 )
 

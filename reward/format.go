@@ -5,7 +5,7 @@ import (
 	"regexp"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 // A format pays 1 for a reply of the right shape, whether or not it is correct.

@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 // A Function is a TRL reward function, which runs in a Python process.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/text/width"
 
-	"github.com/rltool/rltool/internal/number"
+	"github.com/rltool/rltool/internal/base/number"
 )
 
 // A Verdict is the grader's finding on one reply.

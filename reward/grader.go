@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/rltool/rltool/internal/python"
+	"github.com/rltool/rltool/internal/base/python"
 )
 
 // A Grader is [Grade], and for a symbolic gold such as \frac{\pi}{2} also a comparison by Math-Verify.

@@ -7,7 +7,7 @@ import (
 	"os/exec"
 	"strings"
 
-	"github.com/rltool/rltool/internal/python"
+	"github.com/rltool/rltool/internal/base/python"
 )
 
 const rewardsModule = "rltool_worker.rewards"

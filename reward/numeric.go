@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/rltool/rltool/internal/number"
+	"github.com/rltool/rltool/internal/base/number"
 )
 
 // A quantity is a number as written, and its value once a percent sign or a word such as

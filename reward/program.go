@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/python"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/python"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/rollout"
 )
 

@@ -6,14 +6,14 @@ import (
 	"io"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/assembly"
-	"github.com/rltool/rltool/internal/demo"
-	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/agents/assembly"
+	"github.com/rltool/rltool/internal/agents/demo"
+	"github.com/rltool/rltool/internal/agents/guard"
+	"github.com/rltool/rltool/internal/agents/program"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/extension"
-	"github.com/rltool/rltool/internal/guard"
-	"github.com/rltool/rltool/internal/program"
-	"github.com/rltool/rltool/internal/toolbox"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/tools/toolbox"
 	"github.com/rltool/rltool/rollout"
 )
 

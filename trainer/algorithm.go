@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/grpo"
-	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/internal/backend/worker"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/reward"
 )
 

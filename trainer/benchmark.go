@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rltool/rltool/internal/agents/program"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/extension"
-	"github.com/rltool/rltool/internal/program"
-	"github.com/rltool/rltool/internal/usage"
 )
 
 // takeBenchmarksTools adds them to the user's, if the agent can have any.

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/extension"
-	"github.com/rltool/rltool/internal/usage"
 )
 
 // Data is the problems that options select.

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/demo"
+	"github.com/rltool/rltool/internal/agents/demo"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/agent"
 )

@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/demo"
-	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/agents/demo"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/secret"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/secret"
 )
 
 // A description is run.json. What follows the digests is empty until the model has loaded.

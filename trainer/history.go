@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/usage"
 )
 
 // A History is what a model's earlier training means for the problems that may be held out from it.

@@ -10,13 +10,13 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/assembly"
+	"github.com/rltool/rltool/internal/agents/assembly"
+	"github.com/rltool/rltool/internal/agents/program"
+	"github.com/rltool/rltool/internal/backend/models"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/extension"
-	"github.com/rltool/rltool/internal/models"
-	"github.com/rltool/rltool/internal/program"
-	"github.com/rltool/rltool/internal/report"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/view/report"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )

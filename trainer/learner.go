@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/rltool/rltool/grpo"
-	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/internal/backend/worker"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 func (l *loop) learnerSettings() worker.LearnerSettings {

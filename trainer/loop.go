@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/fleet"
-	"github.com/rltool/rltool/internal/report"
+	"github.com/rltool/rltool/internal/backend/fleet"
+	"github.com/rltool/rltool/internal/backend/worker"
+	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/internal/view/report"
 )
 
 // A loop is a job under way. All that a resumed run needs is in its state.

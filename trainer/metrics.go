@@ -5,7 +5,7 @@ import (
 
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/grpo"
-	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/rollout"
 )
 

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/models"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/backend/models"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/rollout/agent"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/run"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/grpo"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/usage"
 )
 
 // A Rescoring compares a run's stored rewards with new ones.

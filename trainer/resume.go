@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/usage"
 )
 
 // These options say how long a run is or where it runs, and not what it does.

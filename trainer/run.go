@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/digest"
-	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/report"
+	"github.com/rltool/rltool/internal/backend/worker"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/internal/session/digest"
+	"github.com/rltool/rltool/internal/view/report"
 )
 
 // A worker that is lost more often than this without finishing a step will not do better next time.

@@ -3,10 +3,10 @@ package trainer
 import (
 	"os"
 
-	"github.com/rltool/rltool/internal/models"
-	"github.com/rltool/rltool/internal/secret"
-	"github.com/rltool/rltool/internal/toolbox"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/backend/models"
+	"github.com/rltool/rltool/internal/base/secret"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/tools/toolbox"
 )
 
 // Secrets says which variables the user's programs inherit.

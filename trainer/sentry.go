@@ -3,7 +3,7 @@ package trainer
 import (
 	"fmt"
 
-	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/internal/backend/worker"
 )
 
 const (

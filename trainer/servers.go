@@ -4,10 +4,10 @@ import (
 	"context"
 	"io"
 
-	"github.com/rltool/rltool/internal/fleet"
+	"github.com/rltool/rltool/internal/backend/fleet"
+	"github.com/rltool/rltool/internal/backend/worker"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/internal/worker"
 )
 
 func (j *Job) workerConfig() worker.Config {

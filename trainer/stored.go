@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/base/secret"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/secret"
 )
 
 // A StoredRun is a run as its run.json describes it, with its paths as they are now.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rltool/rltool/internal/program"
-	"github.com/rltool/rltool/internal/toolbox"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/agents/program"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/tools/toolbox"
 	"github.com/rltool/rltool/reward"
 )
 

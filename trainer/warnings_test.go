@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/internal/backend/worker"
 )
 
 func TestEachSignOfTroubleIsToldOnceWithItsRemedy(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rltool/rltool/internal/digest"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/session/digest"
 )
 
 // A copy or an export of a run's result holds no record of its training, which is not for publishing.

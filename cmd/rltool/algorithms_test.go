@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/internal/testkit"
-	"github.com/rltool/rltool/internal/worker"
 )
 
 // lastUpdates returns what the scripted learner was sent in a run's last step.

@@ -8,12 +8,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/eval"
-	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/job/winrate"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/scores"
-	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/internal/verdict"
-	"github.com/rltool/rltool/internal/winrate"
+	"github.com/rltool/rltool/internal/view/verdict"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/trainer"
 )

@@ -7,11 +7,11 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/eval"
-	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/models"
+	"github.com/rltool/rltool/internal/backend/models"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/job/winrate"
 	"github.com/rltool/rltool/internal/scores"
-	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/internal/winrate"
 	"github.com/rltool/rltool/trainer"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 // trainingOnly are the keys that any other command passes over without a word, so that one file serves them all.

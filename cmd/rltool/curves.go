@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/internal/chart"
-	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/view/chart"
 )
 
 func curvesCommand() *cobra.Command {

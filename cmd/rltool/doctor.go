@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/doctor"
-	"github.com/rltool/rltool/internal/fleet"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/backend/fleet"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/job/doctor"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/trainer"
 )

@@ -9,7 +9,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/rltool/rltool/eval"
-	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/base/display"
 )
 
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/demo"
+	"github.com/rltool/rltool/internal/agents/demo"
+	"github.com/rltool/rltool/internal/agents/program"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/extension"
-	"github.com/rltool/rltool/internal/program"
-	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 )
 

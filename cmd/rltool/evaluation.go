@@ -10,10 +10,10 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
-	"github.com/rltool/rltool/internal/digest"
-	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/scores"
+	"github.com/rltool/rltool/internal/session/digest"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/trainer"

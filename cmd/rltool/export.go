@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/export"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/job/export"
 	"github.com/rltool/rltool/internal/run"
 )
 

@@ -1,19 +1,19 @@
 package main
 
 import (
-	"github.com/rltool/rltool/internal/a2a"
-	"github.com/rltool/rltool/internal/anp"
-	"github.com/rltool/rltool/internal/bfcl"
-	"github.com/rltool/rltool/internal/budget"
-	"github.com/rltool/rltool/internal/delegate"
+	"github.com/rltool/rltool/internal/agents/budget"
+	"github.com/rltool/rltool/internal/agents/delegate"
+	"github.com/rltool/rltool/internal/benchmark/bfcl"
+	"github.com/rltool/rltool/internal/benchmark/gaia"
+	"github.com/rltool/rltool/internal/benchmark/safety"
 	"github.com/rltool/rltool/internal/extension"
-	"github.com/rltool/rltool/internal/gaia"
-	"github.com/rltool/rltool/internal/memory"
-	"github.com/rltool/rltool/internal/notes"
-	"github.com/rltool/rltool/internal/retrieval"
-	"github.com/rltool/rltool/internal/safety"
-	"github.com/rltool/rltool/internal/skills"
-	"github.com/rltool/rltool/internal/terminal"
+	"github.com/rltool/rltool/internal/tools/a2a"
+	"github.com/rltool/rltool/internal/tools/anp"
+	"github.com/rltool/rltool/internal/tools/memory"
+	"github.com/rltool/rltool/internal/tools/notes"
+	"github.com/rltool/rltool/internal/tools/retrieval"
+	"github.com/rltool/rltool/internal/tools/skills"
+	"github.com/rltool/rltool/internal/tools/terminal"
 )
 
 // Each part outside the core is named here.

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rltool/rltool/internal/toolbox"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/tools/toolbox"
 	"github.com/rltool/rltool/rollout/agent"
 	"github.com/rltool/rltool/trainer"
 )

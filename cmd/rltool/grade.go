@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/interrupt"
-	"github.com/rltool/rltool/internal/text"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/interrupt"
+	"github.com/rltool/rltool/internal/base/text"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/reward"
 )
 

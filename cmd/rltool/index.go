@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/embedding"
-	"github.com/rltool/rltool/internal/retrieval"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/backend/embedding"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/tools/retrieval"
 )
 
 type indexOptions struct {

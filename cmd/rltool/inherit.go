@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/rltool/rltool/internal/agents/program"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/extension"
-	"github.com/rltool/rltool/internal/program"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/trainer"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/python"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/python"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/internal/mcpserver"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/serve/mcpserver"
 )
 
 type unclosed struct{ io.Writer }

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/rltool/rltool/internal/cache"
+	"github.com/rltool/rltool/internal/base/cache"
 	"github.com/rltool/rltool/internal/testkit"
 )
 

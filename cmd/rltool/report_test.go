@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rltool/rltool/internal/python"
+	"github.com/rltool/rltool/internal/base/python"
 	"github.com/rltool/rltool/internal/testkit"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/verdict"
+	"github.com/rltool/rltool/internal/view/verdict"
 	"github.com/rltool/rltool/trainer"
 )
 

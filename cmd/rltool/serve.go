@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/internal/a2a"
-	"github.com/rltool/rltool/internal/anp"
-	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/loopback"
-	"github.com/rltool/rltool/internal/serve"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/backend/chatapi"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/loopback"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/tools/a2a"
+	"github.com/rltool/rltool/internal/tools/anp"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/trainer"
 )
@@ -79,12 +79,12 @@ then run the whole agent, with its pattern, tools and guards.`,
 		show := display.New(cmd.ErrOrStderr())
 		return s.use(cmd.Context(), show, func(ctx context.Context, runner rollout.Runner) error {
 			runner.System = cmp.Or(s.System, s.dataSystem)
-			model := serve.Model{Name: s.Model, System: runner.System, MaxTokens: s.MaxTokens, Think: s.Think, Policy: s.fleet.BuiltIn()}
+			model := chatapi.Model{Name: s.Model, System: runner.System, MaxTokens: s.MaxTokens, Think: s.Think, Policy: s.fleet.BuiltIn()}
 			if s.run != "" {
 				model.Name = s.run.Name()
 			}
 			// The last part alone, since anyone may read the name, and a model's can be a path.
-			agent := serve.Agent{Name: filepath.Base(model.Name), Description: describeAgent(s.tools), NeedsKey: key != "", Answer: answering(runner, s.Seed)}
+			agent := chatapi.Agent{Name: filepath.Base(model.Name), Description: describeAgent(s.tools), NeedsKey: key != "", Answer: answering(runner, s.Seed)}
 			routes := anp.Routes(agent)
 			if show.Printf("Serving the model %q. Ctrl-C stops.", model.Name); *asAgent {
 				routes = append(routes, a2a.Routes(agent)...)
@@ -93,7 +93,7 @@ then run the whole agent, with its pattern, tools and guards.`,
 				show.Notice(fmt.Sprintf("It was trained with tools (%s), which a client must offer and run. --a2a runs them here.", tools))
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "http://%s/v1\n", listener.Addr())
-			return cmp.Or(loopback.Serve(ctx, listener, serve.Handler(model, key, routes...)), context.Cause(ctx))
+			return cmp.Or(loopback.Serve(ctx, listener, chatapi.Handler(model, key, routes...)), context.Cause(ctx))
 		})
 	}
 	return cmd

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/serve"
+	"github.com/rltool/rltool/internal/backend/chatapi"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -31,7 +31,7 @@ func describeAgent(tools []rollout.Tool) string {
 }
 
 // answering runs an episode for each question, as many at a time as the runner allows.
-func answering(runner rollout.Runner, seed uint64) serve.Answer {
+func answering(runner rollout.Runner, seed uint64) chatapi.Answer {
 	room := semaphore.NewWeighted(int64(max(1, runner.Concurrency)))
 	return func(ctx context.Context, history []rollout.Message, question string) (string, []rollout.Message, error) {
 		if err := room.Acquire(ctx, 1); err != nil {

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/eval"
-	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/rollout"
 )
 

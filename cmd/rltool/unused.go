@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/internal/assembly"
-	"github.com/rltool/rltool/internal/display"
+	"github.com/rltool/rltool/internal/agents/assembly"
+	"github.com/rltool/rltool/internal/agents/program"
+	"github.com/rltool/rltool/internal/backend/fleet"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/extension"
-	"github.com/rltool/rltool/internal/fleet"
-	"github.com/rltool/rltool/internal/program"
-	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/trainer"

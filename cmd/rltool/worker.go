@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/internal/display"
-	"github.com/rltool/rltool/internal/loopback"
-	"github.com/rltool/rltool/internal/usage"
-	"github.com/rltool/rltool/internal/worker"
+	"github.com/rltool/rltool/internal/backend/worker"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/loopback"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 const shortestToken = 16

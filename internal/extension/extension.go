@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/guard"
+	"github.com/rltool/rltool/internal/agents/guard"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rltool/rltool/internal/secret"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/secret"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/rollout"
 )
 

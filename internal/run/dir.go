@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 // Format is the version of the directory's layout.

@@ -9,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 // LastGood returns the last state whose checkpoints are whole, and a notice if that is not the last state.

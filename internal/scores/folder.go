@@ -12,8 +12,8 @@ import (
 	"slices"
 
 	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/trainer"
 )

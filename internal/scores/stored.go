@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/internal/usage"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/trainer"
 )

@@ -3,7 +3,7 @@ package testkit
 import (
 	"testing"
 
-	"github.com/rltool/rltool/internal/python"
+	"github.com/rltool/rltool/internal/base/python"
 )
 
 // NeedPython returns the locked environment's interpreter. -short skips the test.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rltool/rltool/internal/python"
+	"github.com/rltool/rltool/internal/base/python"
 )
 
 // NeedProgram returns a program's path, and skips the test where it is not on the PATH.

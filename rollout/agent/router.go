@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/rollout"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 // A Spec is a pattern with options. A zero field is the pattern's default, and a field that names an agent may name any other.

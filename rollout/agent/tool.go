@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/rollout"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/sashabaranov/go-openai"
 
-	"github.com/rltool/rltool/internal/wire"
 	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/rollout/wire"
 )
 
 // go-openai refuses some options by the model's name, so it is shown this one and the real one is overlaid.

@@ -14,8 +14,8 @@ import (
 	"github.com/sashabaranov/go-openai"
 	"github.com/segmentio/encoding/json" // encoding/json takes half of an episode's time over lists of ids
 
-	"github.com/rltool/rltool/internal/secret"
-	"github.com/rltool/rltool/internal/usage"
+	"github.com/rltool/rltool/internal/base/secret"
+	"github.com/rltool/rltool/internal/base/usage"
 )
 
 const maxReplyBytes = 64 << 20

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rltool/rltool/internal/wire"
 	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/rollout/wire"
 )
 
 // A Dialect is a server's way to take and return ids.

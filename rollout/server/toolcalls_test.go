@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rltool/rltool/internal/wire"
 	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/rollout/wire"
 )
 
 var parsed = []struct {

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rltool/rltool/internal/number"
+	"github.com/rltool/rltool/internal/base/number"
 	"github.com/rltool/rltool/rollout"
 )
 

@@ -1,0 +1,156 @@
+// Package worker starts the Python worker, watches it, and calls it.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/rollout/server"
+)
+
+// ErrLost marks the error of a worker that died, hung or stalled.
+var ErrLost = errors.New("the worker was lost")
+
+type lost struct{ error }
+
+func (lost) Is(target error) bool { return target == ErrLost }
+
+const usualLongestEpisode = 8192 // tokens
+
+// Info is what the worker found when it loaded the model.
+type Info struct {
+	Revision  string `json:"revision"`
+	Device    string `json:"device"`
+	Precision string `json:"precision"`
+	FastPath  bool   `json:"fast_path"`
+	MaxBatch  int    `json:"max_batch"`
+	// MaxLength is the longest conversation served, in tokens. Memory may hold less than the model's Context.
+	MaxLength  int               `json:"max_length"`
+	Context    int               `json:"context"`
+	ToolFormat string            `json:"tool_format"`
+	Libraries  map[string]string `json:"libraries"`
+	StopIDs    []int             `json:"stop_ids"`
+	// Ranks counts the learner's processes, and GPUs names those of the first one's machine.
+	Ranks int      `json:"ranks"`
+	GPUs  []string `json:"gpus"`
+}
+
+// A Worker is a running Python process with a model loaded, here or on another machine.
+type Worker struct {
+	Info
+	Model           string
+	TrustRemoteCode bool
+
+	config     Config
+	process    process
+	files      files
+	url, token string
+	client     *server.Client
+	cancel     context.CancelCauseFunc
+	converting sync.Mutex
+	watching   sync.WaitGroup
+}
+
+// A process is a child, or a session on another machine.
+type process interface {
+	Exited() <-chan struct{}
+	Ended() error
+	Failure(what string) error
+	Stop()
+}
+
+// Start returns the worker once it serves, and a context that ends with a named error if it dies or hangs.
+func Start(ctx context.Context, config Config, show *display.Display, log io.Writer) (_ *Worker, _ context.Context, err error) {
+	defer show.Clear()
+	w := &Worker{Model: config.Model, TrustRemoteCode: config.TrustRemoteCode, config: config}
+	if ctx, w.cancel = context.WithCancelCause(ctx); config.Learner != "" {
+		err = w.attach(ctx, show)
+	} else {
+		err = w.launch(ctx, show, log)
+	}
+	if err == nil {
+		// No timeout: waiting in the worker's queue is no fault, and watch notices a hang.
+		w.client, err = server.New(server.Config{URL: w.url, APIKey: w.token, RetryFor: 30 * time.Second})
+	}
+	if err != nil {
+		w.Stop()
+		return nil, nil, err
+	}
+	w.watching.Go(func() { w.watch(ctx, cmp.Or(config.Heartbeat, 5*time.Second), config.timeout()) })
+	if !w.FastPath && !config.LearnsOnly {
+		show.Notice("The fast path does not cover this architecture, so replies are decoded one at a time.")
+	}
+	if w.MaxLength < min(w.Context, usualLongestEpisode) {
+		show.Notice(fmt.Sprintf("Memory holds only %d tokens of conversation, so few replies run at once and longer episodes are cut off.", w.MaxLength))
+	}
+	return w, ctx, nil
+}
+
+// Stop ends the worker and waits for it.
+func (w *Worker) Stop() {
+	w.cancel(errors.New("the worker was stopped"))
+	if w.process != nil {
+		w.process.Stop()
+	}
+	w.watching.Wait()
+	if w.client != nil {
+		w.client.Close()
+	}
+}
+
+// Call posts to one of the worker's routes.
+func (w *Worker) Call(ctx context.Context, route string, request, reply any) error {
+	return w.Explain(ctx, w.client.Post(ctx, route, request, reply))
+}
+
+// Explain replaces an error by the loss of the worker, if that is behind it. It takes the context that Start returned.
+func (w *Worker) Explain(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	// A dying process drops its connections before it is reaped.
+	patient, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	if w.client.Post(patient, "/pulse", struct{}{}, nil) != nil {
+		<-patient.Done()
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// Policy returns the base model on the worker's own server. Without that server it still renders.
+func (w *Worker) Policy() server.TokenPolicy {
+	return server.TokenPolicy{Server: w.client, Renderer: w.client, Model: w.Model, ToolFormat: w.ToolFormat, StopIDs: w.StopIDs}
+}
+
+// LoadAdapter gives the worker's own server an adapter.
+func (w *Worker) LoadAdapter(ctx context.Context, name, folder string) error {
+	path, err := w.path(ctx, folder)
+	if err != nil {
+		return err
+	}
+	return w.Call(ctx, "/v1/load_lora_adapter", map[string]string{"lora_name": name, "lora_path": path}, nil)
+}
+
+// UsesGPUHere reports whether the worker takes any of this machine's GPUs.
+func (w *Worker) UsesGPUHere() bool { return w.config.Learner == "" && len(w.GPUs) > 0 }
+
+// SpareGPUs returns those of this machine that no rank uses.
+func (w *Worker) SpareGPUs() []string {
+	if !w.UsesGPUHere() || len(w.GPUs) <= w.Ranks {
+		return nil
+	}
+	return w.GPUs[w.Ranks:]
+}
+
+// NoticeTools tells the user if tools will be offered by prompting.
+func (w *Worker) NoticeTools(show *display.Display, tools string) {
+	if tools != "" && w.ToolFormat == "" {
+		show.Notice("The model's chat template has no tool calls that rltool reads, so tools are offered in a Hermes-style system prompt.")
+	}
+}

@@ -1,0 +1,201 @@
+// Package export writes a run's result for other tools, and keeps it only if it behaves as the run does.
+package export
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/rltool/rltool/internal/agents/demo"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/job/ollama"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/view/public"
+	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/rollout/tool"
+	"github.com/rltool/rltool/trainer"
+)
+
+// Formats and GGUFTypes are the choices, each list with its default first.
+var (
+	Formats   = []string{"adapter", "merged", "gguf", "ollama"}
+	GGUFTypes = []string{"f16", "q8_0", "q4_k_m"}
+)
+
+// Options are the flags of "rltool export". GGUFType is empty unless it was given.
+type Options struct {
+	Format, GGUFType, Out, Python string
+	TrustRemoteCode               bool
+}
+
+// A Result is an export that passed its check.
+type Result struct {
+	Out      string `json:"out"`
+	Format   string `json:"format"`
+	GGUFType string `json:"gguf_type,omitempty"`
+	Bytes    int64  `json:"bytes"`
+	// ExportKL and BaseKL are the KL divergences from the trained model on the probe prompts, in nats a token.
+	ExportKL float64 `json:"export_kl"`
+	BaseKL   float64 `json:"base_kl"`
+
+	think, quotesArguments bool
+	// localBase is the name of the base model's folder, or empty for a model on the Hub.
+	localBase string
+}
+
+// Granite writes a call's arguments as a string until it is taught otherwise, though its template has an object.
+var quotedArguments = regexp.MustCompile(`"arguments":\s*"`)
+
+// A source is what an export needs to know of its run.
+type source struct {
+	stored        *trainer.StoredRun
+	adapter       string
+	tools         []rollout.ToolSpec
+	Options       trainer.Options
+	ModelRevision string
+	DataSystem    string
+	DataTools     string
+	AgentTools    string
+}
+
+// Run exports a run's result. On any failure it leaves nothing behind.
+func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Result, error) {
+	s, err := open(dir)
+	if err != nil {
+		return Result{}, err
+	}
+	job, err := s.job(&o)
+	if err != nil {
+		return Result{}, err
+	}
+	defer run.RemoveIfEmpty(run.AbsentFolders(o.Out))
+	out, err := run.Create(o.Out)
+	if err != nil {
+		return Result{}, err
+	}
+	if job.Out, err = os.MkdirTemp(o.Out, "unchecked-"); err != nil {
+		return Result{}, usage.Errorf("--out must name a folder that can be written: %w", err)
+	}
+	defer os.RemoveAll(job.Out)
+
+	found, err := job.run(ctx, o.Python, show)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Out: o.Out, Format: o.Format, GGUFType: o.GGUFType, ExportKL: found.Distance, BaseKL: found.Change, think: s.Options.Think}
+	result.quotesArguments = slices.ContainsFunc(found.Replies, quotedArguments.MatchString)
+	if !public.OnHub(s.Options.Model) {
+		result.localBase = public.Model(s.Options.Model)
+	}
+	if err := s.describe(run.Dir(job.Out), result, found); err != nil {
+		return Result{}, err
+	}
+	if result.Bytes, err = publish(job.Out, out); err == nil {
+		trainer.RememberWeights(o.Out, dir)
+	}
+	return result, err
+}
+
+func open(dir run.Dir) (*source, error) {
+	s := &source{}
+	adapter, err := run.FindAdapter(string(dir))
+	if s.adapter = adapter.Folder; err != nil {
+		return nil, err
+	}
+	stored, err := trainer.OpenRun(string(dir))
+	if err != nil {
+		return nil, err
+	}
+	s.stored, s.Options, s.ModelRevision = stored, stored.Options, stored.ModelRevision
+	s.DataSystem, s.DataTools, s.AgentTools = stored.DataSystem, stored.DataTools, stored.AgentTools
+	if calculator, _ := tool.Parse(s.Options.Tools); s.AgentTools == "" { // a run that did not store its tools had no other
+		s.AgentTools = demo.Offers(calculator)
+	}
+	var offered []struct{ Function rollout.ToolSpec }
+	if json.Unmarshal([]byte(cmp.Or(s.AgentTools, s.DataTools)), &offered) == nil {
+		for _, t := range offered {
+			s.tools = append(s.tools, t.Function)
+		}
+	}
+	s.Options.System = cmp.Or(s.Options.System, s.DataSystem)
+	return s, nil
+}
+
+// job checks and completes the options, before anything loads.
+func (s *source) job(o *Options) (j job, err error) {
+	if s.Options.LoRARank == 0 && o.Format == "adapter" {
+		return j, usage.Errorf("the run trained all weights, so it has no adapter; use --format merged, gguf or ollama")
+	}
+	j = job{
+		Model: s.Options.Model, Revision: s.ModelRevision, TrustRemoteCode: o.TrustRemoteCode, Adapter: s.adapter,
+		Format: o.Format, GGUFType: GGUFTypes[0], Probes: s.probes(), Render: []conversation{},
+	}
+	switch {
+	case !slices.Contains(Formats, o.Format):
+		return j, usage.Unknown("format", o.Format, Formats...)
+	case o.Format == "adapter" || o.Format == "merged":
+		if o.GGUFType != "" {
+			return j, usage.Errorf("--gguf-type is for --format gguf or ollama; leave it out")
+		}
+		return j, nil
+	case o.GGUFType == "":
+		o.GGUFType = j.GGUFType
+	case !slices.Contains(GGUFTypes, o.GGUFType):
+		return j, usage.Unknown("GGUF type", o.GGUFType, GGUFTypes...)
+	case o.GGUFType == "q4_k_m":
+		if j.Quantizer, err = exec.LookPath("llama-quantize"); err != nil {
+			return j, usage.Errorf("--gguf-type q4_k_m needs llama-quantize on the PATH; install it with \"brew install llama.cpp\" or \"conda install -c conda-forge llama.cpp\", or use q8_0")
+		}
+	}
+	if j.Format, j.GGUFType = "gguf", o.GGUFType; o.Format == "ollama" {
+		for _, specimen := range ollama.Specimens() {
+			j.Render = append(j.Render, s.conversation(specimen))
+		}
+		err = ollama.CheckSystem(s.Options.System)
+	}
+	return j, err
+}
+
+// describe writes what goes beside the weights.
+func (s *source) describe(folder run.Dir, result Result, found findings) error {
+	if result.Format == "ollama" {
+		modelfile, err := ollama.Modelfile(ollama.Model{
+			File: "model.gguf", System: s.Options.System, Stops: found.Stops, BareCalls: found.ToolFormat == "llama3", Rendered: found.Texts,
+		})
+		if err != nil {
+			return err
+		}
+		if err := run.WriteFile(folder.Path("Modelfile"), []byte(modelfile)); err != nil {
+			return err
+		}
+	}
+	card, err := s.card(result)
+	if err != nil {
+		return err
+	}
+	return run.WriteFile(folder.Path("README.md"), card)
+}
+
+// publish moves the checked files into place, and returns their size.
+func publish(checked string, out run.Dir) (size int64, err error) {
+	entries, err := os.ReadDir(checked)
+	for _, entry := range entries {
+		if _, err := os.Lstat(out.Path(entry.Name())); err == nil {
+			return 0, usage.Errorf("%s appeared during the export, and nothing is overwritten; name a new folder", out.Path(entry.Name()))
+		}
+	}
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			size += info.Size()
+		}
+		err = errors.Join(err, os.Rename(filepath.Join(checked, entry.Name()), out.Path(entry.Name())))
+	}
+	return size, err
+}

@@ -1,0 +1,212 @@
+// Package mcpserver offers rltool's commands as one tool of an MCP server.
+package mcpserver
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/rltool/rltool/internal/base/usage"
+)
+
+// Execute runs one of rltool's command lines in the current folder, and returns its exit code.
+type Execute func(ctx context.Context, args []string, stdout, stderr io.Writer) int
+
+type object = map[string]any
+
+type trainer struct {
+	execute Execute
+	// busy lets one model job run at a time.
+	busy chan struct{}
+
+	mu sync.Mutex
+	// rewards are those that create_reward has made, by their type.
+	rewards map[string]string
+}
+
+// New returns the server. Every path that it is given must stay under the current folder.
+func New(execute Execute, version string) *mcp.Server {
+	t := &trainer{execute: execute, busy: make(chan struct{}, 1), rewards: map[string]string{}}
+	server := mcp.NewServer(&mcp.Implementation{Name: "rltool", Version: version}, nil)
+	mcp.AddTool(server, &mcp.Tool{
+		Name:        "rl_training",
+		Description: "Train a language model by SFT or GRPO, evaluate one, look at a data set, or define a reward. Training takes minutes to hours.",
+	}, t.call)
+	return server
+}
+
+func (t *trainer) call(ctx context.Context, request *mcp.CallToolRequest, p parameters) (*mcp.CallToolResult, object, error) {
+	reports := 0.0
+	progress := &lines{each: func(line string) {
+		if token := request.Params.GetProgressToken(); token != nil {
+			reports++
+			_ = request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: reports, Message: line}) // the client has gone
+		}
+	}}
+	act, known := map[string]func(context.Context, parameters, *lines) (object, error){
+		"train": t.train, "evaluate": t.evaluate, "load_dataset": t.loadDataset, "create_reward": t.createReward,
+	}[cmp.Or(p.Action, "train")]
+	result, err := object(nil), usage.Unknown("action", p.Action, "train", "evaluate", "load_dataset", "create_reward")
+	if known {
+		if err = cmp.Or(p.checkPaths(), p.checkUsed(cmp.Or(p.Action, "train"))); err == nil {
+			result, err = act(ctx, p, progress)
+		}
+	}
+	if err != nil {
+		result = object{"status": "error", "message": err.Error()}
+		text, _ := json.Marshal(result) // it is text
+		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}, StructuredContent: result}, result, nil
+	}
+	result["status"] = "success"
+	return nil, result, nil
+}
+
+// run returns what a command prints. A cancelled train leaves a run that can be resumed.
+func (t *trainer) run(ctx context.Context, args []string, progress *lines) ([]byte, error) {
+	var stdout bytes.Buffer
+	if t.execute(ctx, args, &stdout, progress) != 0 {
+		return nil, errors.New(progress.failure())
+	}
+	return stdout.Bytes(), nil
+}
+
+// runAlone is run for a command that loads a model and prints JSON. env is set for its duration.
+func (t *trainer) runAlone(ctx context.Context, args []string, progress *lines, env map[string]string) (result object, err error) {
+	select {
+	case t.busy <- struct{}{}:
+		defer func() { <-t.busy }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	for name, value := range env {
+		defer os.Setenv(name, os.Getenv(name)) //nolint:errcheck // the name has just been set
+		if err := os.Setenv(name, value); err != nil {
+			return nil, err
+		}
+	}
+	printed, err := t.run(ctx, append(args, "--json"), progress)
+	if err != nil {
+		return nil, err
+	}
+	return result, json.Unmarshal(printed, &result)
+}
+
+func (t *trainer) train(ctx context.Context, p parameters, progress *lines) (object, error) {
+	args, err := p.trainFlags()
+	if err != nil {
+		return nil, err
+	}
+	reward, err := t.reward(p)
+	if err != nil {
+		return nil, err
+	}
+	if p.CustomReward != "" {
+		reward = strings.TrimPrefix(reward+",py:"+p.CustomReward+"=1", ",")
+	}
+	env := map[string]string{}
+	if p.WandbProject != "" {
+		env["WANDB_PROJECT"] = p.WandbProject
+	}
+	result, err := t.runAlone(ctx, append(args, flag("reward", reward)...), progress, env)
+	if err != nil {
+		return nil, err
+	}
+	var stored struct {
+		Options  struct{ Model, Algo string }
+		Problems int `json:"train_problems"`
+	}
+	if text, err := os.ReadFile(p.out() + "/run.json"); err != nil || json.Unmarshal(text, &stored) != nil {
+		return nil, fmt.Errorf("the run in %s cannot be read back: %w", p.out(), err)
+	}
+	maps.Copy(result, object{
+		"algorithm": strings.ToUpper(stored.Options.Algo), "model": stored.Options.Model, "output_dir": p.out(), "num_epochs": p.NumEpochs, "dataset_size": stored.Problems,
+	})
+	return result, nil
+}
+
+func (t *trainer) evaluate(ctx context.Context, p parameters, progress *lines) (object, error) {
+	if p.ModelPath == "" {
+		return nil, errors.New("evaluate needs model_path: a run, a model's folder, or a Hugging Face name")
+	}
+	args := []string{"eval", "--model=" + p.ModelPath}
+	if _, err := os.Stat(p.ModelPath + "/run.json"); err == nil {
+		args[1] = "./" + relative(p.ModelPath)
+	}
+	args = append(args, flags("data", p.data(), "split", p.Split, "eval-limit", cmp.Or(p.MaxSamples, 100), "max-tokens", p.MaxNewTokens)...)
+	result, err := t.runAlone(ctx, args, progress, nil)
+	if err == nil {
+		maps.Copy(result, object{"model_path": p.ModelPath, "num_samples": result["n"], "average_reward": result["accuracy"]})
+	}
+	return result, err
+}
+
+func (t *trainer) loadDataset(ctx context.Context, p parameters, progress *lines) (object, error) {
+	format := cmp.Or(p.Format, "sft")
+	rows, err := t.run(ctx, append([]string{"data", "build"}, flags("data", p.data(), "format", format, "split", p.Split, "limit", cmp.Or(p.MaxSamples, 100))...), progress)
+	if err != nil {
+		return nil, err
+	}
+	var first object
+	if err := json.NewDecoder(bytes.NewReader(rows)).Decode(&first); err != nil {
+		return nil, err
+	}
+	return object{"format": format, "split": cmp.Or(p.Split, "train"), "dataset_size": bytes.Count(rows, []byte("\n")), "sample_keys": slices.Sorted(maps.Keys(first)), "sample": first}, nil
+}
+
+func (t *trainer) createReward(_ context.Context, p parameters, _ *lines) (object, error) {
+	p.RewardType = cmp.Or(p.RewardType, "accuracy")
+	result, err := p.describeReward()
+	if err == nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.rewards[p.RewardType] = result["reward"].(string)
+	}
+	return result, err
+}
+
+// reward is the one of reward_type: with the call's own parameters, else as create_reward made it.
+func (t *trainer) reward(p parameters) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if made := t.rewards[p.RewardType]; p.RewardType == "" || made != "" && p.PenaltyWeight == nil && p.StepBonus == nil && p.MaxLength == 0 {
+		return made, nil
+	}
+	described, err := p.describeReward()
+	text, _ := described["reward"].(string)
+	return text, err
+}
+
+// lines passes on each line that is written to it, and keeps the error's.
+type lines struct {
+	each func(string)
+
+	mu          sync.Mutex
+	open, fault string
+}
+
+func (l *lines) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.open += string(p); strings.Contains(l.open, "\n"); {
+		var line string
+		if line, l.open, _ = strings.Cut(l.open, "\n"); l.fault != "" || strings.HasPrefix(line, "rltool: ") {
+			l.fault += line + "\n"
+		} else {
+			l.each(line)
+		}
+	}
+	return len(p), nil
+}
+
+func (l *lines) failure() string { return strings.TrimSpace(strings.TrimPrefix(l.fault, "rltool: ")) }

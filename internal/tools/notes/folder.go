@@ -1,0 +1,62 @@
+package notes
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/tools/document"
+	"github.com/rltool/rltool/internal/tools/private"
+)
+
+// A folder has a Markdown file for each note. The empty one stores nothing.
+type folder string
+
+// read leaves out links, which could lead anywhere.
+func (f folder) read(mayBeAbsent bool) (map[string]string, error) {
+	notes := map[string]string{}
+	entries, err := os.ReadDir(string(f))
+	if mayBeAbsent && errors.Is(err, fs.ErrNotExist) {
+		return notes, nil
+	}
+	for _, entry := range entries {
+		if title, isNote := strings.CutSuffix(entry.Name(), ".md"); isNote && err == nil && entry.Type().IsRegular() && !strings.HasPrefix(title, ".") {
+			notes[title], err = document.Text(os.DirFS(string(f)), entry.Name())
+		}
+	}
+	return notes, err
+}
+
+// dropPrivate removes the notes whose files no tool may show.
+func (f folder) dropPrivate(notes map[string]string, golds []string) error {
+	files, err := private.Open(string(f), golds)
+	if err != nil {
+		return err
+	}
+	defer files.Close()
+	maps.DeleteFunc(notes, func(title, _ string) bool { return files.Hides(title + ".md") })
+	return nil
+}
+
+func (f folder) path(title string) string { return filepath.Join(string(f), title+".md") }
+
+func (f folder) write(title, text string) error {
+	if f == "" {
+		return nil
+	}
+	if err := os.MkdirAll(string(f), 0o755); err != nil {
+		return err
+	}
+	return run.WriteFile(f.path(title), []byte(text))
+}
+
+func (f folder) remove(title string) error {
+	if f == "" {
+		return nil
+	}
+	return os.Remove(f.path(title))
+}

@@ -1,0 +1,174 @@
+// Package toolbox opens the tools that --tools lists: built-in ones, declared commands, those of MCP servers, and extensions.
+package toolbox
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/internal/base/schema"
+	"github.com/rltool/rltool/internal/base/secret"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/rollout/tool"
+)
+
+// A Box is tools that are ready to call. It is to be closed after use.
+type Box struct {
+	Tools []rollout.Tool
+	// HighRisk names those that need a person's approval.
+	HighRisk []string
+	// Untimed names those that call the model.
+	Untimed []string
+	servers []io.Closer
+	kits    []extension.Kit
+}
+
+// items splits at commas, except those within a server's command line or URL.
+func items(list string, commands Commands) (items []string) {
+	for piece := range strings.SplitSeq(list, ",") {
+		name, last := strings.TrimSpace(piece), len(items)-1
+		_, unknown := tool.New(name)
+		switch _, declared := commands[name]; {
+		case strings.HasPrefix(name, "mcp:"), kindOf(name, commands) != "":
+			items = append(items, name)
+		case last >= 0 && strings.HasPrefix(items[last], "mcp:") && unknown != nil && !declared:
+			items[last] += "," + piece
+		default:
+			items = append(items, strings.Fields(name)...)
+		}
+	}
+	return slices.Compact(items)
+}
+
+// KindsIn returns a list's items without their arguments, such as "mcp" and "calculator".
+func KindsIn(list string, commands Commands) (kinds []string) {
+	for _, item := range items(list, commands) {
+		kind, _, _ := strings.Cut(item, ":")
+		kinds = append(kinds, kind)
+	}
+	return kinds
+}
+
+// Check refuses what can be refused without starting anything.
+func Check(list string, commands Commands) error {
+	for _, item := range items(list, commands) {
+		var err error
+		if address, isServer := strings.CutPrefix(item, "mcp:"); isServer {
+			_, err = newServer(address, secret.Filter{})
+		} else if kind := kindOf(item, commands); kind != "" {
+			err = checkKit(item, kind)
+		} else {
+			_, err = local(item, commands, secret.Filter{})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func local(name string, commands Commands, secrets secret.Filter) (rollout.Tool, error) {
+	if c, declared := commands[name]; declared {
+		return c.tool(name, secrets)
+	}
+	t, err := tool.New(name)
+	if err != nil {
+		return nil, usage.Unknown("tool", name, slices.Concat(Kinds(), slices.Sorted(maps.Keys(commands)))...)
+	}
+	return t, nil
+}
+
+// Open starts or reaches the servers, and lists their tools.
+func Open(ctx context.Context, list string, commands Commands, setting extension.Setting) (*Box, error) {
+	b := &Box{}
+	setting.Secrets.Keys = slices.Concat(setting.Secrets.Keys, KeyVariables(list, commands))
+	for _, item := range withOwnKeys(items(list, commands)) {
+		if err := b.add(ctx, item, commands, setting); err != nil {
+			b.Close()
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+func (b *Box) add(ctx context.Context, item string, commands Commands, setting extension.Setting) error {
+	if kind := kindOf(item, commands); kind != "" {
+		return b.addKit(ctx, item, kind, setting)
+	}
+	address, isServer := strings.CutPrefix(item, "mcp:")
+	if !isServer {
+		t, err := local(item, commands, setting.Secrets)
+		if err != nil {
+			return err
+		}
+		return b.put(t, commands[item].HighRisk)
+	}
+	s, err := newServer(address, setting.Secrets)
+	if err != nil {
+		return err
+	}
+	if err := s.remote.CheckVariables(); err != nil {
+		return err
+	}
+	b.servers = append(b.servers, s)
+	return s.list(ctx, b.put)
+}
+
+func (b *Box) put(t rollout.Tool, highRisk bool) error {
+	name := t.Spec().Name
+	if slices.ContainsFunc(b.Tools, func(other rollout.Tool) bool { return other.Spec().Name == name }) {
+		return usage.Errorf("two tools are named %s; leave one out of --tools", name)
+	}
+	if b.Tools = append(b.Tools, t); highRisk {
+		b.HighRisk = append(b.HighRisk, name)
+	}
+	return nil
+}
+
+// Close stops the servers that it started.
+func (b *Box) Close() {
+	for _, s := range b.servers {
+		_ = s.Close() // it only hangs up
+	}
+	for _, kit := range b.kits {
+		if kit.Close != nil {
+			kit.Close()
+		}
+	}
+}
+
+var toolName = regexp.MustCompile(`^[\w.-]{1,128}$`)
+
+// A checked tool runs only on arguments that fit its schema.
+type checked struct {
+	spec rollout.ToolSpec
+	fits func([]byte) error
+	run  func(context.Context, json.RawMessage) (string, error)
+}
+
+func newChecked(spec rollout.ToolSpec, run func(context.Context, json.RawMessage) (string, error)) (rollout.Tool, error) {
+	if !toolName.MatchString(spec.Name) {
+		return nil, usage.Errorf("the name of the tool %q must be letters, digits, '_', '.' and '-'", spec.Name)
+	}
+	fits, err := schema.Compile(spec.Parameters)
+	if err != nil {
+		return nil, usage.Errorf("the tool %s: %w", spec.Name, err)
+	}
+	return checked{spec, fits, run}, nil
+}
+
+func (t checked) Spec() rollout.ToolSpec { return t.spec }
+
+func (t checked) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
+	if err := t.fits(arguments); err != nil {
+		return "", fmt.Errorf("the arguments do not fit the schema: %w", err)
+	}
+	return t.run(ctx, arguments)
+}

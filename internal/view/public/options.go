@@ -1,0 +1,50 @@
+// Package public lists what a file that people share may say of a run: a model card, a report, or an upload to W&B.
+// Whatever is not listed is private, so a new option or field stays out until it is added here.
+package public
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/rltool/rltool/internal/tools/toolbox"
+)
+
+// plainOptions are shared as they are. None can hold a path, a host or a key.
+var plainOptions = strings.Fields(`
+	algo device precision quant trust_remote_code concurrency staleness nproc fsdp
+	split limit eval_split eval_limit no_eval map encoding decimal
+	system max_tokens max_turns think shots context_budget
+	scale gen batch steps epochs lr lora_rank lora_alpha seed time updates warmup decay kl curriculum max_length
+	sft_steps sft_batch sft_lr validate_every validate_limit no_validate`)
+
+// Options returns the public ones of a run's options, by their names in run.json.
+func Options(options any) map[string]any {
+	all := fieldsOf(options)
+	shared := map[string]any{}
+	for _, name := range plainOptions {
+		if value, given := all[name]; given {
+			shared[name] = value
+		}
+	}
+	var commands toolbox.Commands
+	_ = json.Unmarshal(all["commands"], &commands) // most runs have none
+	shortened := map[string]func(string) string{
+		"model": Model, "init": baseName, "data": Data, "eval_data": Data, "agent": kindOf, "reward": rewardParts,
+		"tools": func(list string) string { return strings.Join(toolbox.KindsIn(list, commands), ",") },
+	}
+	for name, shorten := range shortened {
+		var text string
+		if json.Unmarshal(all[name], &text) == nil {
+			shared[name] = shorten(text)
+		}
+	}
+	return shared
+}
+
+// fieldsOf returns the fields of a value that is a JSON object, and none of any other.
+func fieldsOf(value any) (fields map[string]json.RawMessage) {
+	if text, err := json.Marshal(value); err == nil {
+		_ = json.Unmarshal(text, &fields)
+	}
+	return fields
+}

@@ -1,0 +1,121 @@
+package ui
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/view/public"
+	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
+)
+
+// A report is passed on, so each of these functions copies the public fields, and a new field stays out.
+
+// An error may quote a server's address, a program's path or its log.
+const withheldError = "Error: a report leaves its text out."
+
+// publicListings names each run by its folder's own name, and tells those of one name apart by a number.
+func publicListings(dirs []run.Dir) (shared []listing) {
+	for _, l := range list(dirs, true) {
+		path := run.Dir(l.Name)
+		for n := 2; slices.ContainsFunc(shared, func(other listing) bool { return other.Path == path }); n++ {
+			path = run.Dir(fmt.Sprintf("%s (%d)", l.Name, n))
+		}
+		shared = append(shared, listing{Path: path, Name: l.Name, Updated: l.Updated, InUse: l.InUse, Shown: l.Shown})
+	}
+	return shared
+}
+
+func (v overview) public() overview {
+	shared := overview{
+		Algo: v.Algo, Model: public.Model(v.Model), Data: public.Data(v.Data), KL: v.KL,
+		Status: v.Status, Seconds: v.Seconds, Validations: v.Validations, Episodes: v.Episodes,
+	}
+	if v.result != nil {
+		shared.Verdict = verdictOf(public.Result(*v.result))
+	}
+	for _, line := range v.Metrics {
+		shared.Metrics = append(shared.Metrics, withoutTexts(line))
+	}
+	return shared
+}
+
+// withoutTexts keeps the figures of a line of metrics.
+func withoutTexts(line json.RawMessage) json.RawMessage {
+	var decoded any
+	_ = json.Unmarshal(line, &decoded) // it was read as JSON
+	figures, _ := json.Marshal(figuresIn(decoded))
+	return figures
+}
+
+func figuresIn(value any) any {
+	switch v := value.(type) {
+	case float64, bool:
+		return v
+	case map[string]any:
+		for name, inner := range v {
+			v[name] = figuresIn(inner)
+		}
+		return v
+	}
+	return nil
+}
+
+func (e episode) public() episode {
+	attempt := reward.Attempt{
+		Episode: rollout.Episode{Output: e.Output, Stop: e.Stop},
+		Verdict: reward.Verdict{Correct: e.Correct, Strict: e.Strict, Answer: e.Answer, Rule: e.Rule, Span: e.Span},
+	}
+	if e.Error != "" {
+		attempt.Error = withheldError
+	}
+	for _, r := range e.Rulings {
+		attempt.Rulings = append(attempt.Rulings, rollout.Ruling{Guard: r.Guard, On: r.On, Verdict: r.Verdict, Reason: r.Reason})
+	}
+	for _, turn := range e.Turns {
+		shared := rollout.Turn{
+			Parent: turn.Parent, Reply: rollout.Reply{Message: e.publicMessage(turn.Reply.Message), CutOff: turn.Reply.CutOff},
+			Model: public.Model(turn.Model), Tokens: turn.Tokens, Trained: turn.Trained, Outside: turn.Outside,
+		}
+		for _, message := range turn.Input {
+			shared.Input = append(shared.Input, e.publicMessage(message))
+		}
+		attempt.Turns = append(attempt.Turns, shared)
+	}
+	problem := dataset.Problem{ID: e.Problem.ID, Question: e.Problem.Question, Gold: e.Problem.Gold}
+	if e.wasMasked("input") {
+		problem.Question = "A guardrail masked a part of this question, so a report leaves it out."
+	}
+	if e.wasMasked("input", "tool", "output") { // the turns hold the text as it was before
+		reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: e.Output}}
+		attempt.Turns = []rollout.Turn{{Parent: -1, Reply: reply}}
+	}
+	return episode{
+		Group: e.Group, Outcome: eval.Outcome{Problem: problem, Sample: e.Sample, Attempt: attempt, Class: e.Class},
+		Score: e.Score, Advantage: e.Advantage, Given: e.Given, Graded: e.Graded,
+	}
+}
+
+func (e episode) wasMasked(places ...string) bool {
+	return slices.ContainsFunc(e.Rulings, func(r rollout.Ruling) bool {
+		return r.Verdict == "modify" && slices.Contains(places, r.On)
+	})
+}
+
+func (e episode) publicMessage(m rollout.Message) rollout.Message {
+	shared := rollout.Message{Role: m.Role, Content: m.Content, ToolCalls: m.ToolCalls, ToolFailed: m.ToolFailed}
+	if m.ToolFailed {
+		shared.Content = withheldError
+	}
+	for _, action := range e.Actions { // an agent that calls in plain text has its results within its prompts
+		if action.Failed && action.Result != "" {
+			shared.Content = strings.ReplaceAll(shared.Content, action.Result, withheldError)
+		}
+	}
+	return shared
+}
