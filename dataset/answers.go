@@ -15,7 +15,7 @@ func (l *layout) readAnswer(d *draft, row Columns) (err error) {
 	value := l.goldValue(row)
 	hasColumn := l.gold != "" && (!l.goldIsLate || !isEmpty(value))
 	if !l.richGolds {
-		d.loose, err = d.readGold(value, hasColumn, d.Solution)
+		d.loose, err = readGold(&d.Problem, value, hasColumn, d.Solution)
 		return err
 	}
 	done := false
@@ -26,7 +26,7 @@ func (l *layout) readAnswer(d *draft, row Columns) (err error) {
 		done, err = l.readList(d, value)
 	}
 	if !done {
-		d.loose, err = d.readGold(value, hasColumn, afterReasoning(d.Solution))
+		d.loose, err = readGold(&d.Problem, value, hasColumn, afterReasoning(d.Solution))
 	}
 	if err != nil {
 		return err
@@ -35,10 +35,10 @@ func (l *layout) readAnswer(d *draft, row Columns) (err error) {
 		d.Gold, d.loose = bare, true
 	}
 	others, _ := listedAnswers(unpacked(valueAt(row, l.accepted)))
-	d.accept(others...)
+	accept(&d.Problem, others...)
 	// A question that is answered by a boolean is mostly put so as to be answered by yes or no.
 	if word, isBoolean := map[string]string{"true": "yes", "false": "no"}[strings.ToLower(d.Gold)]; isBoolean && hasColumn {
-		d.accept(word)
+		accept(&d.Problem, word)
 	}
 	return nil
 }
@@ -147,7 +147,7 @@ func (l *layout) readList(d *draft, value any) (done bool, err error) {
 			"if they are the parts of one answer, use --map %s=%s", allOfList, l.gold))
 	}
 	d.Gold, d.loose = answers[0], true
-	d.accept(answers[1:]...)
+	accept(&d.Problem, answers[1:]...)
 	return true, nil
 }
 
@@ -194,7 +194,7 @@ func (l *layout) listsHoldNumbers(s survey) bool {
 	return found
 }
 
-func (p *Problem) accept(answers ...string) {
+func accept(p *Problem, answers ...string) {
 	if len(answers) == 0 {
 		return
 	}

@@ -3,30 +3,14 @@ package dataset
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
 )
 
-// A Fingerprint stands for what a problem asks, apart from case and spacing.
-// Runs store them, and they decide what is held out, so the way in which they are made must never change.
-type Fingerprint uint64
-
-// MarshalText writes hexadecimal digits, since a reader of JSON may round so large a number.
-func (f Fingerprint) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%016x", uint64(f)), nil }
-
-// UnmarshalText reads hexadecimal digits.
-func (f *Fingerprint) UnmarshalText(text []byte) error {
-	value, err := strconv.ParseUint(string(text), 16, 64)
-	*f = Fingerprint(value)
-	return err
-}
-
-func (p Problem) fingerprint(withSystem bool) Fingerprint {
+func fingerprintOf(p Problem, withSystem bool) Fingerprint {
 	var text []byte
 	for _, message := range p.Context {
 		if message.Role != "system" || withSystem {
@@ -50,8 +34,8 @@ func appendWords(text []byte, content string) []byte {
 func Fingerprinter(problems []Problem) func(Problem) Fingerprint {
 	ofPrompt := promptFingerprinter(problems)
 	return func(p Problem) Fingerprint {
-		if p.stem != nil {
-			return p.stem.id
+		if p.Stem != nil {
+			return p.Stem.ID
 		}
 		return ofPrompt(p)
 	}
@@ -65,7 +49,7 @@ func promptFingerprinter(problems []Problem) func(Problem) Fingerprint {
 		if p.Context == nil {
 			continue
 		}
-		question, whole := p.fingerprint(false), p.fingerprint(true)
+		question, whole := fingerprintOf(p, false), fingerprintOf(p, true)
 		if earlier, repeats := first[question]; !repeats {
 			first[question] = whole
 		} else if earlier != whole {
@@ -73,9 +57,9 @@ func promptFingerprinter(problems []Problem) func(Problem) Fingerprint {
 		}
 	}
 	return func(p Problem) Fingerprint {
-		question := p.fingerprint(false)
+		question := fingerprintOf(p, false)
 		if ambiguous[question] {
-			return p.fingerprint(true)
+			return fingerprintOf(p, true)
 		}
 		return question
 	}
@@ -99,8 +83,8 @@ func Recorder(problems []Problem) func(Known, Problem) {
 	ofPrompt := promptFingerprinter(problems)
 	return func(k Known, p Problem) {
 		k[ofPrompt(p)] = true
-		if p.stem != nil {
-			k[p.stem.id] = true
+		if p.Stem != nil {
+			k[p.Stem.ID] = true
 		}
 	}
 }
@@ -111,10 +95,10 @@ func (k Known) Has(p Problem) bool {
 		return false
 	}
 	has := func(f Fingerprint) bool { return k[f] }
-	if s := p.stem; s != nil && (k[s.id] || slices.ContainsFunc(s.forms, has) || slices.ContainsFunc(s.released, has)) {
+	if s := p.Stem; s != nil && (k[s.ID] || slices.ContainsFunc(s.Forms, has) || slices.ContainsFunc(s.Released, has)) {
 		return true
 	}
-	return k[p.fingerprint(false)] || p.Context != nil && k[p.fingerprint(true)]
+	return k[fingerprintOf(p, false)] || p.Context != nil && k[fingerprintOf(p, true)]
 }
 
 // Sorted lists the set.

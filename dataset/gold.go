@@ -19,7 +19,7 @@ var notValues = []string{"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!
 
 // readGold sets the gold from its column, or else from the end of the reply.
 // loose is true if it is text that may be a number in the file's own style.
-func (p *Problem) readGold(value any, hasColumn bool, reply string) (loose bool, err error) {
+func readGold(p *Problem, value any, hasColumn bool, reply string) (loose bool, err error) {
 	value = single(value)
 	answer, scalar := scalarText(value)
 	switch {

@@ -60,7 +60,7 @@ func TestProblemsThatDifferOnlyInTheirSystemPromptAreToldApart(t *testing.T) {
 
 // Runs store fingerprints. The value is the start of: printf 'whatis2+2?' | sha256sum
 func TestTheFingerprintNeverChanges(t *testing.T) {
-	text, _ := Problem{Question: "What is 2 + 2?"}.fingerprint(false).MarshalText()
+	text, _ := fingerprintOf(Problem{Question: "What is 2 + 2?"}, false).MarshalText()
 	if string(text) != "cf64a9c1c6b67693" {
 		t.Errorf("got %s", text)
 	}

@@ -46,8 +46,9 @@ func (r *reading) readJSON(in *bufio.Reader) error {
 	}
 }
 
-func parseRow(at int, object []byte) (row Columns, err error) {
-	if err := row.UnmarshalJSON(object); err != nil {
+func parseRow(at int, object []byte) (Columns, error) {
+	row, err := parseObject(object)
+	if err != nil {
 		return nil, fault{at, fmt.Errorf("invalid JSON: %w", err)}
 	}
 	return row, nil

@@ -100,7 +100,7 @@ func withID(row Columns, key string) Columns {
 	if slices.ContainsFunc(row, func(c Column) bool { return strings.EqualFold(c.Name, "id") }) {
 		return row
 	}
-	return append(row, Column{"id", key})
+	return append(row, Column{Name: "id", Value: key})
 }
 
 // addIndexedColumns reads {"question": {"0": ..., "1": ...}, ...}, which pandas' to_json writes by default.
@@ -109,7 +109,7 @@ func (r *reading) addIndexedColumns(text []byte, table Columns) error {
 	for i, key := range firstColumnKeys(text) {
 		row := make(Columns, len(table))
 		for n, column := range table {
-			row[n] = Column{column.Name, column.Value.(map[string]any)[key]}
+			row[n] = Column{Name: column.Name, Value: column.Value.(map[string]any)[key]}
 		}
 		if err := r.add(i+1, withID(row, key)); err != nil {
 			return err

@@ -209,7 +209,7 @@ func (l *layout) readOptionGold(d *draft, row Columns, value any) (done bool, er
 		d.Gold = letters[at : at+1]
 		// A reply may then name the option as the file does, unless that could be taken for another's letter.
 		if k == byText && pickByLabel(nil, answer) < 0 {
-			d.accept(answer)
+			accept(&d.Problem, answer)
 		}
 	}
 	return true, nil

@@ -100,7 +100,7 @@ func TestTheFirstRulesReadAsTheyDid(t *testing.T) {
 			t.Errorf("%s is read as\n%s\nwant\n%s", want.Name, got, want.Problems)
 		}
 		for _, p := range source.whole {
-			if p.stem != nil {
+			if p.Stem != nil {
 				t.Errorf("%s has other fingerprints than its runs have recorded", want.Name)
 			}
 		}

@@ -77,7 +77,7 @@ func fieldsOf(value any) (fields Columns) {
 	}
 	list, _ := value.([]any)
 	for i, item := range list {
-		fields = append(fields, Column{strconv.Itoa(i), item})
+		fields = append(fields, Column{Name: strconv.Itoa(i), Value: item})
 	}
 	return fields
 }

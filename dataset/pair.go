@@ -76,7 +76,7 @@ func (l *layout) readRejected(d *draft, row Columns) error {
 		return err
 	}
 	const needed = "a pair needs a chosen and a rejected reply, each one message of text"
-	if len(replies) != 1 || replies[0].usesTools() || d.Solution == "" || d.Work != nil {
+	if len(replies) != 1 || usesTools(replies[0]) || d.Solution == "" || d.Work != nil {
 		if l.richPairs {
 			return leftOut{needed}
 		}

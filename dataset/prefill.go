@@ -8,7 +8,7 @@ import (
 // prefillIn returns the reply that ends a conversation, if it is only the start of one. TRL means that by a reply
 // at the end of a prompt, and DeepSeek, Mistral and Qwen by a mark on the message.
 func (l *layout) prefillIn(row Columns, name string, replies []Message) (prefill string, ok bool) {
-	if !l.prefills || len(replies) != 1 || replies[0].usesTools() {
+	if !l.prefills || len(replies) != 1 || usesTools(replies[0]) {
 		return "", false
 	}
 	list, _ := l.messagesAt(row, name).([]any)

@@ -160,7 +160,7 @@ func throughLastTaught(messages []Message) []Message {
 		switch {
 		case asked == 0 || len(replies) == 0 || replies[len(replies)-1].Role != "assistant":
 			return messages
-		case slices.ContainsFunc(replies, Message.isTaught):
+		case slices.ContainsFunc(replies, isTaught):
 			return kept
 		}
 		kept = kept[:asked-1]

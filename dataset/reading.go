@@ -94,7 +94,7 @@ func (r *reading) finish() error {
 	}
 	prompts, ids := make([]Fingerprint, len(r.problems)), map[string]bool{}
 	for i, problem := range r.problems {
-		prompts[i] = problem.fingerprint(true)
+		prompts[i] = fingerprintOf(problem, true)
 		if problem.ID != "" {
 			ids[problem.ID] = true
 		}

@@ -68,7 +68,7 @@ func (l *layout) otherColumns(row Columns) (others Columns) {
 	}
 	if tools := asTools(valueAt(row, l.tools)); tools != nil {
 		others = slices.DeleteFunc(others, func(c Column) bool { return c.Name == "tools" })
-		others = append(others, Column{"tools", tools})
+		others = append(others, Column{Name: "tools", Value: tools})
 	}
 	return others
 }
@@ -125,14 +125,14 @@ func (d *draft) setReplies(replies []Message) {
 	if len(replies) == 0 {
 		return
 	}
-	if slices.ContainsFunc(replies, Message.isUntrained) && !slices.ContainsFunc(replies, Message.isTaught) {
+	if slices.ContainsFunc(replies, isUntrained) && !slices.ContainsFunc(replies, isTaught) {
 		d.untaught = true
 		return
 	}
 	if last := replies[len(replies)-1]; !last.Untrained {
 		d.Solution = last.Content
 	}
-	if len(replies) > 1 || slices.ContainsFunc(replies, Message.usesTools) {
+	if len(replies) > 1 || slices.ContainsFunc(replies, usesTools) {
 		d.Work = replies
 	}
 }

@@ -6,17 +6,6 @@ import (
 	"strings"
 )
 
-// A stem is what a problem is known by where its prompt is more than the row's plain question.
-// Without it, another --prompt, --map or edition of the rules would make a trained problem look new.
-type stem struct {
-	// id is what a run records, and what decides whether the problem is held out.
-	id Fingerprint
-	// forms are the fingerprints that do not depend on the options, the plainest first. One of them is the id.
-	forms []Fingerprint
-	// released are those by which the first edition knew the row under the same --map, and its runs still do.
-	released []Fingerprint
-}
-
 // A stemmer reads rows in the ways that other runs may have.
 type stemmer struct {
 	own *layout
@@ -63,7 +52,7 @@ func (r *reading) findStems(s survey, rows []Columns, prompts []Fingerprint) {
 			st.cells = questionCells(s.sample)
 		}
 		if byCells || !st.plain {
-			r.problems[i].stem = st.stem(row, r.problems[i], byCells)
+			r.problems[i].Stem = st.stem(row, r.problems[i], byCells)
 		}
 	}
 	chooseStems(r.problems, prompts)
@@ -99,18 +88,18 @@ func (st stemmer) stem(row Columns, p Problem, byCells bool) *stem {
 	if st.named || !st.usual[0].showsSame(st.released) {
 		released = st.released.asked(row)
 	}
-	if !byCells && !slices.ContainsFunc(slices.Concat(usual, released), p.asksOtherThan) {
+	if !byCells && !slices.ContainsFunc(slices.Concat(usual, released), func(other Problem) bool { return asksOtherThan(p, other) }) {
 		return nil
 	}
-	found := &stem{forms: fingerprintsOf(usual), released: fingerprintsOf(released)}
+	found := &stem{Forms: fingerprintsOf(usual), Released: fingerprintsOf(released)}
 	if !byCells {
 		return found
 	}
 	if texts := st.cellTexts(row); texts != nil {
 		if usual == nil { // the longest cell is mostly the question, and stays when a column is added
-			found.forms = append(found.forms, Problem{Question: texts[0]}.fingerprint(false))
+			found.Forms = append(found.Forms, fingerprintOf(Problem{Question: texts[0]}, false))
 		}
-		found.forms = append(found.forms, Problem{Question: strings.Join(texts, "\x00")}.fingerprint(false))
+		found.Forms = append(found.Forms, fingerprintOf(Problem{Question: strings.Join(texts, "\x00")}, false))
 	}
 	return found
 }
@@ -124,7 +113,7 @@ func (l *layout) asked(row Columns) []Problem {
 	return []Problem{d.Problem}
 }
 
-func (p Problem) asksOtherThan(other Problem) bool {
+func asksOtherThan(p Problem, other Problem) bool {
 	same := func(a, b Message) bool { return a.Role == b.Role && a.Content == b.Content }
 	return p.Question != other.Question || !slices.EqualFunc(p.Context, other.Context, same)
 }
@@ -142,9 +131,9 @@ func (st stemmer) cellTexts(row Columns) (texts []string) {
 
 func fingerprintsOf(problems []Problem) (all []Fingerprint) {
 	for _, p := range problems {
-		all = append(all, p.fingerprint(false))
+		all = append(all, fingerprintOf(p, false))
 		if p.Context != nil {
-			all = append(all, p.fingerprint(true))
+			all = append(all, fingerprintOf(p, true))
 		}
 	}
 	return all
@@ -153,16 +142,16 @@ func fingerprintsOf(problems []Problem) (all []Fingerprint) {
 // chooseStems gives each problem the plainest form that no other prompt in the file shares: many rows of a test
 // ask "Which of the following is true?". The last resort is the whole prompt, whose fingerprints are given.
 func chooseStems(problems []Problem, prompts []Fingerprint) {
-	if !slices.ContainsFunc(problems, func(p Problem) bool { return p.stem != nil }) {
+	if !slices.ContainsFunc(problems, func(p Problem) bool { return p.Stem != nil }) {
 		return
 	}
 	owners, shared := map[Fingerprint]Fingerprint{}, Known{}
 	for i, p := range problems {
 		forms := []Fingerprint{prompts[i]}
-		if p.stem != nil {
-			forms = p.stem.forms
+		if p.Stem != nil {
+			forms = p.Stem.Forms
 		} else if p.Context != nil {
-			forms = append(forms, p.fingerprint(false))
+			forms = append(forms, fingerprintOf(p, false))
 		}
 		for _, form := range forms {
 			if owner, taken := owners[form]; taken && owner != prompts[i] {
@@ -174,18 +163,18 @@ func chooseStems(problems []Problem, prompts []Fingerprint) {
 	// Rows with one prompt get one id, so that repeats stay on one side. The least does not depend on their order.
 	ids := map[Fingerprint]Fingerprint{}
 	for i, p := range problems {
-		if p.stem == nil {
+		if p.Stem == nil {
 			continue
 		}
 		id := prompts[i]
-		if at := slices.IndexFunc(p.stem.forms, func(form Fingerprint) bool { return !shared[form] }); at >= 0 {
-			id = p.stem.forms[at]
+		if at := slices.IndexFunc(p.Stem.Forms, func(form Fingerprint) bool { return !shared[form] }); at >= 0 {
+			id = p.Stem.Forms[at]
 		}
 		ids[prompts[i]] = min(id, cmp.Or(ids[prompts[i]], id))
 	}
 	for i, p := range problems {
-		if p.stem != nil {
-			p.stem.id = ids[prompts[i]]
+		if p.Stem != nil {
+			p.Stem.ID = ids[prompts[i]]
 		}
 	}
 }

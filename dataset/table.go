@@ -61,7 +61,7 @@ func cellText(cell any) string {
 func (r record) asHeader() Columns {
 	header := make(Columns, len(r.cells))
 	for i, cell := range r.cells {
-		header[i] = Column{cellText(cell.value), ""}
+		header[i] = Column{Name: cellText(cell.value), Value: ""}
 	}
 	return header
 }

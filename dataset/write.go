@@ -99,12 +99,12 @@ func (s Set) WriteParquet(w io.Writer) error { return s.write(w, true) }
 
 func (s Set) has(holds func(Problem) bool) bool { return slices.ContainsFunc(s.Problems, holds) }
 
-func callsInContext(p Problem) bool { return slices.ContainsFunc(p.Context, Message.usesTools) }
+func callsInContext(p Problem) bool { return slices.ContainsFunc(p.Context, usesTools) }
 func hasAccepted(p Problem) bool    { return len(p.Accepted) > 0 }
 func hasPrefill(p Problem) bool     { return p.Prefill != "" }
 
 func hasUntrained(p Problem) bool {
-	return slices.ContainsFunc(p.Context, Message.isUntrained) || slices.ContainsFunc(p.Work, Message.isUntrained)
+	return slices.ContainsFunc(p.Context, isUntrained) || slices.ContainsFunc(p.Work, isUntrained)
 }
 
 // accepted is never nil, so that JSON has a list in every row.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
@@ -23,8 +22,8 @@ type Outcome struct {
 // Grade grades and classes an episode. It fails only if the grader does.
 func Grade(ctx context.Context, grader *reward.Grader, problem dataset.Problem, episode rollout.Episode) (o Outcome, err error) {
 	o.Problem, o.Episode = problem, episode
-	if benchmark, known := extension.Benchmarks[problem.Benchmark]; known {
-		o.Verdict = benchmark.Grade(problem, episode)
+	if grade, known := grader.Benchmarks[problem.Benchmark]; known {
+		o.Verdict = grade(problem, episode)
 	} else if problem.Benchmark != "" {
 		err = fmt.Errorf("problem %s is of the benchmark %s, whose grader this program lacks", problem.ID, problem.Benchmark)
 	} else {

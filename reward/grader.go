@@ -9,12 +9,16 @@ import (
 
 // A Grader is [Grade], and for a symbolic gold such as \frac{\pi}{2} also a comparison by Math-Verify.
 // Python starts only when such a gold meets an answer that is written differently.
-type Grader struct{ symbolic *python.Helper }
+type Grader struct {
+	// Benchmarks has the graders of the problems that name a benchmark.
+	Benchmarks map[string]BenchmarkGrader
+	symbolic   *python.Helper
+}
 
 // NewGrader returns a grader, to be closed after use. It is safe for concurrent use.
 func NewGrader(options Options) *Grader {
 	options.Timeout = 0 // Math-Verify has limits of its own, well below the default
-	return &Grader{pythonHelper("the symbolic grader", options, "rltool_worker.symbolic")}
+	return &Grader{options.Benchmarks, pythonHelper("the symbolic grader", options, "rltool_worker.symbolic")}
 }
 
 // Grade fails only if Python does.

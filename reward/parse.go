@@ -25,6 +25,8 @@ type Options struct {
 	Progress io.Writer
 	// Timeout bounds a program's work on one group. Zero means a minute.
 	Timeout time.Duration
+	// Benchmarks are for the grader.
+	Benchmarks map[string]BenchmarkGrader
 	// Judge is the model that scores by Rubric.
 	Judge  rollout.Policy
 	Rubric string

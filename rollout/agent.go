@@ -9,7 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/dataset/problem"
 )
 
 // An Agent is any code that talks to a model in order to solve a problem.
@@ -81,7 +81,7 @@ const (
 )
 
 // A Message is one entry of a conversation.
-type Message = dataset.Message
+type Message = problem.Message
 
 // A ToolCall is a model's attempt to call a tool.
-type ToolCall = dataset.ToolCall
+type ToolCall = problem.ToolCall

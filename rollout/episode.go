@@ -3,12 +3,12 @@ package rollout
 import (
 	"slices"
 
-	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/dataset/problem"
 )
 
 // A Group is the episodes of one problem.
 type Group struct {
-	Problem  dataset.Problem
+	Problem  problem.Problem
 	Episodes []Episode
 }
 

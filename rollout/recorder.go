@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/dataset/problem"
 )
 
 // A Policy is a model on a server. It must be safe for concurrent use.
@@ -54,7 +54,7 @@ type Call struct {
 type recorder struct {
 	policy   Policy
 	sampling Sampling
-	problem  dataset.Problem
+	problem  problem.Problem
 
 	mu      sync.Mutex
 	seeds   *rand.Rand

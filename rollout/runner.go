@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/dataset/problem"
 )
 
 // A Runner runs an agent against a policy.
@@ -42,21 +42,21 @@ func (e *FailureError) Error() string {
 }
 
 // Episode runs the agent once.
-func (r Runner) Episode(ctx context.Context, problem dataset.Problem, seed uint64) Episode {
-	model := &recorder{policy: r.Policy, sampling: r.Sampling, problem: problem, seeds: rand.New(rand.NewPCG(seed, 0))}
-	reply, err := r.Agent.Solve(context.WithValue(ctx, recorderKey{}, model), model, problem.Prompt(r.System))
+func (r Runner) Episode(ctx context.Context, p problem.Problem, seed uint64) Episode {
+	model := &recorder{policy: r.Policy, sampling: r.Sampling, problem: p, seeds: rand.New(rand.NewPCG(seed, 0))}
+	reply, err := r.Agent.Solve(context.WithValue(ctx, recorderKey{}, model), model, p.Prompt(r.System))
 	return model.end(reply, cmp.Or(err, context.Cause(ctx)))
 }
 
 // A Task is one episode to run: the problem's Sample-th, counted from 0.
 type Task struct {
-	Problem dataset.Problem
+	Problem problem.Problem
 	Sample  int
 	Seed    uint64
 }
 
 // Tasks returns size tasks for each problem, each with a seed of its own drawn from seed.
-func Tasks(problems []dataset.Problem, size int, seed uint64) []Task {
+func Tasks(problems []problem.Problem, size int, seed uint64) []Task {
 	tasks, seeds := make([]Task, len(problems)*size), rand.New(rand.NewPCG(seed, 1))
 	for i := range tasks {
 		tasks[i] = Task{problems[i/size], i % size, seeds.Uint64()}
@@ -93,7 +93,7 @@ func (r Runner) Each(ctx context.Context, tasks []Task, ended func(int, Episode)
 
 // Groups runs size episodes of each problem. Failed episodes stay in their groups.
 // With a [*FailureError] it also returns the episodes that ran.
-func (r Runner) Groups(ctx context.Context, problems []dataset.Problem, size int, seed uint64) ([]Group, error) {
+func (r Runner) Groups(ctx context.Context, problems []problem.Problem, size int, seed uint64) ([]Group, error) {
 	episodes, ran := make([]Episode, len(problems)*size), 0
 	failure := r.Each(ctx, Tasks(problems, size, seed), func(i int, episode Episode) error {
 		episodes[i], ran = episode, ran+1

@@ -12,21 +12,22 @@ import (
 	"github.com/rltool/rltool/internal/agents/program"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
-	"github.com/rltool/rltool/internal/tools/toolbox"
+	"github.com/rltool/rltool/internal/catalog"
+	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/rollout"
 )
 
 // These are sections of the config file.
 type (
 	// Commands are tools that run a program, by name.
-	Commands = toolbox.Commands
+	Commands = config.Commands
 	// A Command is one of them.
-	Command = toolbox.Command
+	Command = config.Command
 	// Guards are guardrails, in the order in which they apply.
-	Guards = guard.Rules
+	Guards = config.Guards
 	// A Guard is one of them.
-	Guard = guard.Rule
+	Guard = config.Guard
 )
 
 // A Setting is what an agent meets beside its options.
@@ -72,12 +73,10 @@ func (o *Options) resolveAgent() error {
 		return usage.Errorf("--shots %d is out of range; use 0 to 64", o.Shots)
 	case o.ContextBudget != 0 && o.ContextBudget < leastBudget:
 		return usage.Errorf("--context-budget %d leaves no room for a conversation; use %d tokens or more", o.ContextBudget, leastBudget)
-	case o.ContextBudget != 0 && extension.Budget == nil:
-		return usage.Errorf("a context budget is a part of the rltool command, and not of its library")
 	case o.Shots > 0 && program.Is(o.Agent):
 		return usage.Errorf("a program writes its own prompts; leave --shots out")
 	}
-	return cmp.Or(o.checkPassEnv(), o.Agents.Check(), o.Commands.Check(), o.Guards.Check(), o.Models.Check(), toolbox.Check(o.Tools, o.Commands))
+	return cmp.Or(o.checkPassEnv(), o.Agents.Check(), o.Commands.Check(), guard.Check(o.Guards), o.Models.Check(), catalog.Standard().Tools(o.Commands).Check(o.Tools))
 }
 
 // Runner resolves the agent's options, and returns a greedy runner that lacks only its policy.
@@ -86,12 +85,12 @@ func (o *Options) Runner(ctx context.Context, setting Setting) (rollout.Runner, 
 	if err := o.resolveAgent(); err != nil {
 		return rollout.Runner{}, err
 	}
-	benchmark, _ := extension.BenchmarkOf(o.Data)
+	benchmark, _ := benchmarkOf(o.Data)
 	built, err := assembly.Open(ctx, assembly.Options{
-		Agent: o.Agent, Tools: o.Tools, Agents: o.Agents, Commands: o.Commands, Guards: o.Guards, Models: o.Models,
+		Agent: o.Agent, Tools: o.Tools, Agents: o.Agents, Available: catalog.Standard().Tools(o.Commands), Guards: o.Guards, Models: o.Models,
 		MaxTurns: o.MaxTurns, ContextBudget: o.ContextBudget, AgentTimeout: o.AgentTimeout, ToolTimeout: o.ToolTimeout, Timeout: o.Timeout,
 		Examples: setting.Examples, FallsBack: !setting.Training, Ask: setting.Ask,
-		Benchmark: benchmark, Setting: extension.Setting{
+		Benchmark: benchmark, Setting: kit.Setting{
 			Keeps: setting.Keeps, Python: o.Python, Secrets: o.Secrets(), Private: append(o.DataPaths(), setting.Private...),
 			Notice: display.New(cmp.Or(setting.Progress, io.Discard)).Notice,
 		},
@@ -107,7 +106,7 @@ func (o *Options) Examples(train []dataset.Problem) (examples, rest []dataset.Pr
 	if o.Shots <= 0 {
 		return nil, train, nil
 	}
-	if _, name := extension.BenchmarkOf(o.Data); name != "" {
+	if _, name := benchmarkOf(o.Data); name != "" {
 		return nil, nil, usage.Errorf("a problem of %s has tools or instructions of its own, so it cannot be an example; leave --shots out", name)
 	}
 	for _, p := range train {

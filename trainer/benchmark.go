@@ -7,12 +7,11 @@ import (
 
 	"github.com/rltool/rltool/internal/agents/program"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
 )
 
 // takeBenchmarksTools adds them to the user's, if the agent can have any.
 func (o *Options) takeBenchmarksTools() error {
-	benchmark, name := extension.BenchmarkOf(o.Data)
+	benchmark, name := benchmarkOf(o.Data)
 	switch toolless := o.Agent == "direct" || program.Is(o.Agent); {
 	case name != "" && benchmark.Tools == "" && o.Tools != "":
 		return usage.Errorf("each problem of %s offers its own functions; leave --tools out", name)
@@ -26,8 +25,8 @@ func (o *Options) takeBenchmarksTools() error {
 
 // takeBenchmarksReward replaces the default one, whose length and steps suit arithmetic.
 func (o *Options) takeBenchmarksReward() error {
-	benchmark, name := extension.BenchmarkOf(o.Data)
-	if _, other := extension.BenchmarkOf(o.EvalData); o.EvalData != "" && other != name {
+	benchmark, name := benchmarkOf(o.Data)
+	if _, other := benchmarkOf(o.EvalData); o.EvalData != "" && other != name {
 		return usage.Errorf("a benchmark brings its own agent, so --data and --eval-data must be of one kind; score the other afterwards, with rltool eval")
 	}
 	if name != "" && o.Reward == Defaults().Reward {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/catalog"
 )
 
 // Data is the problems that options select.
@@ -78,14 +78,14 @@ func (o *Options) LoadEvalSplit(ctx context.Context, goldOptional bool, past His
 
 // split returns the data with its training problems, its source as it is split, and the problems of EvalSplit.
 func (o *Options) split(ctx context.Context, goldOptional bool, past History) (data Data, splits *dataset.Source, evalSplit []dataset.Problem, err error) {
-	if splits, err = extension.Open(ctx, o.Data, o.Reading(goldOptional)); err != nil {
+	if splits, err = catalog.Standard().OpenData(ctx, o.Data, o.Reading(goldOptional)); err != nil {
 		return Data{}, nil, nil, err
 	}
 	o.Data = splits.Name
 	data = Data{Source: splits, Notices: splits.Notices}
 	heldOut := splits
 	if o.EvalData != "" {
-		if heldOut, err = extension.Open(ctx, o.EvalData, o.Reading(goldOptional)); err != nil {
+		if heldOut, err = catalog.Standard().OpenData(ctx, o.EvalData, o.Reading(goldOptional)); err != nil {
 			return Data{}, nil, nil, err
 		}
 		data.Notices, data.evalSHA256 = slices.Concat(data.Notices, heldOut.Notices), heldOut.SHA256
@@ -137,7 +137,7 @@ func (o *Options) DataPaths() (paths []string) {
 
 // LocalPath returns the file or folder that a --data names, or "" if it names none.
 func LocalPath(data string) string {
-	if benchmark, name := extension.BenchmarkOf(data); name != "" {
+	if benchmark, name := benchmarkOf(data); name != "" {
 		if benchmark.Argument == "" {
 			return ""
 		}

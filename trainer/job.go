@@ -14,7 +14,7 @@ import (
 	"github.com/rltool/rltool/internal/agents/program"
 	"github.com/rltool/rltool/internal/backend/models"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/view/report"
 	"github.com/rltool/rltool/reward"
@@ -94,7 +94,7 @@ func (j *Job) prepare(ctx context.Context, init string) error {
 	if err := j.loadData(ctx); err != nil {
 		return err
 	}
-	if j.pays("safety") && extension.Benchmarks[j.Train[0].Benchmark].Guards == nil {
+	if j.pays("safety") && catalog.Standard().Benchmarks[j.Train[0].Benchmark].Guards == nil {
 		return usage.Errorf("the safety reward needs problems with attacks; use --data safety")
 	}
 	if j.examples, j.Train, err = o.Examples(j.Train); err != nil {

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/backend/models"
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/rollout/agent"
 )
 
@@ -107,10 +107,10 @@ type Options struct {
 }
 
 // Models holds the models of chat APIs, by names of the user's choice.
-type Models = models.Catalog
+type Models = config.Models
 
 // A Model is one of them.
-type Model = models.Spec
+type Model = config.Model
 
 // Defaults returns the options of a bare "rltool train".
 func Defaults() Options {

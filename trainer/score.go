@@ -7,6 +7,7 @@ import (
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/backend/models"
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
@@ -96,11 +97,11 @@ func (j *Job) parseRewards(ctx context.Context) (err error) {
 	}
 	options := reward.Options{
 		MaxTokens: o.MaxTokens, Python: o.Python, Progress: j.progress, Timeout: o.RewardTimeout, Rubric: o.Rubric,
-		PassEnv: o.PassEnv, KeyEnvs: o.Secrets().Keys,
+		Benchmarks: catalog.Standard().Graders(), PassEnv: o.PassEnv, KeyEnvs: o.Secrets().Keys,
 	}
 	if o.Models.Has(o.JudgeServer, o.JudgeModel) && len(reward.Items(o.Reward, "judge")) > 0 {
 		// No fallback: another judge is another reward.
-		if j.judgeModel, err = o.Models.Open(ctx, o.Judge(), models.Patience{RetryFor: 30 * time.Second, Timeout: o.RewardTimeout}, false); err != nil {
+		if j.judgeModel, err = models.Open(ctx, o.Models, o.Judge(), models.Patience{RetryFor: 30 * time.Second, Timeout: o.RewardTimeout}, false); err != nil {
 			return err
 		}
 		options.Judge, o.JudgeModel = j.judgeModel, j.judgeModel.Name

@@ -6,12 +6,12 @@ import (
 	"github.com/rltool/rltool/internal/backend/models"
 	"github.com/rltool/rltool/internal/base/secret"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/tools/toolbox"
+	"github.com/rltool/rltool/internal/catalog"
 )
 
 // Secrets says which variables the user's programs inherit.
 func (o *Options) Secrets() secret.Filter {
-	filter := secret.Filter{Pass: o.PassEnv, Keys: append(toolbox.KeyVariables(o.Tools, o.Commands), o.KeyEnv, o.JudgeKeyEnv)}
+	filter := secret.Filter{Pass: o.PassEnv, Keys: append(catalog.Standard().Tools(o.Commands).KeyVariables(o.Tools), o.KeyEnv, o.JudgeKeyEnv)}
 	for _, model := range o.Models {
 		filter.Keys = append(filter.Keys, model.KeyEnv)
 	}

@@ -16,10 +16,9 @@ import (
 	"github.com/rltool/rltool/internal/backend/fleet"
 	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/internal/base/python"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/session/digest"
-	"github.com/rltool/rltool/internal/tools/toolbox"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
@@ -42,12 +41,12 @@ func (o *Options) AgentSetup(ctx context.Context, tools []rollout.Tool, examples
 	if tools != nil {
 		toolset = digest.New(ctx, demo.Offers(tools), o.ToolTimeout)
 	}
-	for _, source := range toolbox.Sources(o.Tools, o.Commands) {
+	for _, source := range catalog.Standard().Tools(o.Commands).Sources(o.Tools) {
 		path, _, _ := strings.Cut(source.Argument, "?")
 		toolset.Program(source.Program).Path(path)
 		programs = append(programs, source.Argument) // that of delegate
 	}
-	if benchmark, _ := extension.BenchmarkOf(o.Data); benchmark.Tools != "" {
+	if benchmark, _ := benchmarkOf(o.Data); benchmark.Tools != "" {
 		toolset.Path(LocalPath(o.Data))
 	}
 	for _, name := range programs {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/rltool/rltool/internal/agents/program"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/tools/toolbox"
+	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/reward"
 )
 
@@ -28,7 +28,7 @@ func (o *Options) externals() (named []external) {
 		add("agent", o.Agent)
 	}
 	add("agents", o.innerPrograms()...)
-	for _, source := range toolbox.Sources(o.Tools, o.Commands) {
+	for _, source := range catalog.Standard().Tools(o.Commands).Sources(o.Tools) {
 		if command, declared := o.Commands[source.Item]; declared {
 			add("commands", command.Run)
 		} else if source.Program != nil || source.Argument != "" {

@@ -10,6 +10,7 @@ import (
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/job/winrate"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/scores"
@@ -91,7 +92,7 @@ With --judge a model also says which reply is better, in both orders, which need
 
 // regrade judges both sides by today's rules, since they may have been stored under different ones. It says where that has changed a verdict.
 func regrade(cmd *cobra.Command, python string, sides ...scores.Stored) (warnings []string, err error) {
-	grader := reward.NewGrader(reward.Options{Python: python, Progress: cmd.ErrOrStderr()})
+	grader := reward.NewGrader(reward.Options{Benchmarks: catalog.Standard().Graders(), Python: python, Progress: cmd.ErrOrStderr()})
 	defer grader.Close()
 	for _, side := range sides {
 		changed, err := side.Regrade(cmd.Context(), grader)

@@ -28,7 +28,7 @@ func judgeStored(ctx context.Context, o trainer.Options, a, b scores.Stored, sho
 		return nil, usage.Errorf("%s and %s have no problem in common; score both with the same --data", a.Name, b.Name)
 	}
 	// No fallback: another judge is another measure.
-	model, err := o.Models.Open(ctx, o.Judge(), models.Patience{RetryFor: 10 * time.Second, Timeout: o.Timeout}, false)
+	model, err := models.Open(ctx, o.Models, o.Judge(), models.Patience{RetryFor: 10 * time.Second, Timeout: o.Timeout}, false)
 	if err != nil {
 		return nil, err
 	}

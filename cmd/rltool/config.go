@@ -135,12 +135,12 @@ func setFromConfig(f *pflag.FlagSet, name string, node yaml.Node) error {
 const sectionType = "yaml"
 
 // A section is an option with a structure of its own, which only a config file is handy for.
-type section[T interface{ Check() error }] struct {
+type section[T any] struct {
 	value *T
 	text  string
 }
 
-func sectionFlag[T interface{ Check() error }](f *pflag.FlagSet, name string, value *T) {
+func sectionFlag[T any](f *pflag.FlagSet, name string, value *T) {
 	f.Var(&section[T]{value: value}, name, "")
 	f.Lookup(name).Hidden = true
 }
@@ -156,5 +156,8 @@ func (s *section[T]) Set(text string) error {
 		return err
 	}
 	*s.value, s.text = value, text
-	return value.Check()
+	if checked, can := any(value).(interface{ Check() error }); can {
+		return checked.Check()
+	}
+	return nil
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/trainer"
 )
 
@@ -101,7 +101,7 @@ func openProblems(ctx context.Context, o trainer.Options, usualSplit string, gol
 	if o.Limit < 0 {
 		return nil, nil, usage.Errorf("--limit %d is out of range; use 0 for all, or more", o.Limit)
 	}
-	source, err := extension.Open(ctx, o.Data, o.Reading(goldOptional))
+	source, err := catalog.Standard().OpenData(ctx, o.Data, o.Reading(goldOptional))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -17,10 +17,10 @@ import (
 	"github.com/rltool/rltool/internal/agents/demo"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/scores"
-	"github.com/rltool/rltool/internal/tools/toolbox"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/tool"
 	"github.com/rltool/rltool/trainer"
@@ -57,7 +57,7 @@ func (b *builder) emptySet(format string) (dataset.Set, error) {
 	case makesReplies:
 		format = "sft"
 	}
-	return dataset.Set{Format: cmp.Or(format, "rl")}, toolbox.Check(b.Tools, b.Commands)
+	return dataset.Set{Format: cmp.Or(format, "rl")}, catalog.Standard().Tools(b.Commands).Check(b.Tools)
 }
 
 // checkFlags goes by where the replies come from.
@@ -122,7 +122,7 @@ func (b *builder) findTools(ctx context.Context) error {
 	if b.tools != nil {
 		return nil
 	}
-	box, err := toolbox.Open(ctx, b.Tools, b.Commands, extension.Setting{Python: b.Python, Secrets: b.Secrets(), Private: b.DataPaths(), Notice: b.show.Notice})
+	box, err := catalog.Standard().Tools(b.Commands).Open(ctx, b.Tools, kit.Setting{Python: b.Python, Secrets: b.Secrets(), Private: b.DataPaths(), Notice: b.show.Notice})
 	if err != nil {
 		return err
 	}
@@ -138,7 +138,7 @@ func (b *builder) read(ctx context.Context, set *dataset.Set) error {
 		return err
 	}
 	if slices.ContainsFunc(problems, func(p dataset.Problem) bool { return p.Gold == "" && p.Solution == "" && p.Work == nil }) {
-		_, err := extension.Open(ctx, b.Data, b.Reading(false)) // with a gold required, the error names the line and the field
+		_, err := catalog.Standard().OpenData(ctx, b.Data, b.Reading(false)) // with a gold required, the error names the line and the field
 		return err
 	}
 	if teaches {

@@ -13,7 +13,7 @@ import (
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/trainer"
 )
 
@@ -64,7 +64,7 @@ func dataShowCommand() *cobra.Command {
 		}
 		lacksGold := func(p dataset.Problem) bool { return p.Gold == "" && p.Rejected == "" } // a pair needs none
 		if err == nil && slices.ContainsFunc(problems, lacksGold) {
-			_, err = extension.Open(cmd.Context(), o.Data, o.Reading(false)) // says what is lacking, and where
+			_, err = catalog.Standard().OpenData(cmd.Context(), o.Data, o.Reading(false)) // says what is lacking, and where
 		}
 		return err
 	}

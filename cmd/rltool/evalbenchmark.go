@@ -6,7 +6,6 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/scores"
 	"github.com/rltool/rltool/rollout"
@@ -20,7 +19,7 @@ type guardrails struct {
 
 // finishBenchmark adds what a benchmark wants beside its score.
 func (e *evaluation) finishBenchmark(ctx context.Context, runner rollout.Runner, sets [][]dataset.Problem, folder *scores.Folder, result *evalResult) (err error) {
-	benchmark, _ := extension.BenchmarkOf(e.Data)
+	benchmark, _ := benchmarkOf(e.Data)
 	if benchmark.Submission != nil {
 		var lines []any
 		for _, entry := range folder.Sorted() {

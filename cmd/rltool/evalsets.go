@@ -9,7 +9,6 @@ import (
 	"github.com/rltool/rltool/internal/agents/demo"
 	"github.com/rltool/rltool/internal/agents/program"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -26,7 +25,7 @@ func (e *evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, er
 		e.sources = sourceList{""}
 	}
 	for i, name := range e.sources {
-		if _, benchmark := extension.BenchmarkOf(name); benchmark != "" && len(e.sources) > 1 {
+		if _, benchmark := benchmarkOf(name); benchmark != "" && len(e.sources) > 1 {
 			return nil, usage.Errorf("%s brings its own agent, so score it alone", name)
 		}
 		e.Data = name

@@ -11,7 +11,7 @@ import (
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/base/display"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/scores"
 	"github.com/rltool/rltool/internal/session/digest"
 	"github.com/rltool/rltool/reward"
@@ -40,7 +40,7 @@ func (e *evaluation) evaluate(ctx context.Context) (result *evalResult, err erro
 		return nil, err
 	}
 	err = e.use(ctx, e.show, func(ctx context.Context, runner rollout.Runner) (err error) {
-		_, benchmark := extension.BenchmarkOf(e.Data)
+		_, benchmark := benchmarkOf(e.Data)
 		if benchmark == "" && !e.overChat() && e.worker.Device != "cuda" && !e.flags.Changed("eval-limit") && e.Limit == 0 {
 			e.EvalLimit = 300
 		}
@@ -77,7 +77,7 @@ func (e *evaluation) score(ctx context.Context, runner rollout.Runner, sets [][]
 		e.show.Printf("Continuing %s, which has %d of %d episodes", folder.Dir, len(folder.Entries), len(tasks))
 	}
 	runner.Progress, runner.Sampling.Temperature, runner.Earlier = e.show.Counter(label), e.temperature, len(folder.Entries)
-	grader := reward.NewGrader(reward.Options{Python: e.Python, Progress: e.show.Out()})
+	grader := reward.NewGrader(reward.Options{Benchmarks: catalog.Standard().Graders(), Python: e.Python, Progress: e.show.Out()})
 	defer grader.Close()
 	failure := eval.Run(ctx, runner, grader, pending, func(i int, o eval.Outcome) error {
 		return folder.Add(scores.Entry{Task: places[i], Data: sources[places[i]], TrainedOn: e.past.Trained.Has(o.Problem), Outcome: o})

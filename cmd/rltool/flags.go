@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/tools/toolbox"
+	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/rollout/agent"
 	"github.com/rltool/rltool/trainer"
 )
@@ -76,7 +76,7 @@ func judgeFlags(f *pflag.FlagSet, o *trainer.Options) {
 
 func agentFlags(f *pflag.FlagSet, o *trainer.Options) {
 	f.StringVar(&o.Agent, "agent", "", strings.Join(agent.Patterns(), ", ")+", cmd:PROGRAM, lines:PROGRAM, or a name under agents in --config (default tool for wordmath or with --tools, else direct)")
-	f.StringVar(&o.Tools, "tools", "", "the agent's tools: "+strings.Join(toolbox.Kinds(), ", ")+", or names under commands in --config")
+	f.StringVar(&o.Tools, "tools", "", "the agent's tools: "+strings.Join(catalog.Standard().Tools(nil).Kinds(), ", ")+", or names under commands in --config")
 	f.IntVar(&o.Shots, "shots", 0, "worked examples to show before each problem, from the training problems")
 	sectionFlag(f, "agents", &o.Agents)
 	sectionFlag(f, "commands", &o.Commands)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/rltool/rltool/internal/agents/program"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/trainer"
 )
@@ -47,8 +46,8 @@ func inheritAgent(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options)
 
 // disinheritForBenchmark leaves the agent to a benchmark on which the run was not trained, and the other way round.
 func disinheritForBenchmark(f *pflag.FlagSet, o *trainer.Options, trained trainer.Options) {
-	_, now := extension.BenchmarkOf(o.Data)
-	if _, before := extension.BenchmarkOf(trained.Data); now != before {
+	_, now := benchmarkOf(o.Data)
+	if _, before := benchmarkOf(trained.Data); now != before {
 		inherit(f, "agent", &o.Agent, "")
 		inherit(f, "tools", &o.Tools, "")
 		inherit(f, "system", &o.System, "")

@@ -212,7 +212,7 @@ func (s *subject) connect(ctx context.Context) (*models.Chain, error) {
 	if s.flags.Changed("model") {
 		choice.Model = s.Model
 	}
-	chain, err := s.Models.Open(ctx, choice, models.Patience{RetryFor: 10 * time.Second, Timeout: s.Timeout}, true)
+	chain, err := models.Open(ctx, s.Models, choice, models.Patience{RetryFor: 10 * time.Second, Timeout: s.Timeout}, true)
 	if err == nil {
 		s.Model = chain.Name
 	}

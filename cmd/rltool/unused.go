@@ -11,7 +11,6 @@ import (
 	"github.com/rltool/rltool/internal/backend/fleet"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/trainer"
@@ -61,7 +60,7 @@ func checkRewardFlags(cmd *cobra.Command, o trainer.Options) error {
 // checkReadingFlags takes the names of the data.
 func checkReadingFlags(cmd *cobra.Command, data ...string) error {
 	for _, name := range data {
-		if _, benchmark := extension.BenchmarkOf(name); benchmark == "" && !slices.Contains([]string{"", "gsm8k", "wordmath"}, name) {
+		if _, benchmark := benchmarkOf(name); benchmark == "" && !slices.Contains([]string{"", "gsm8k", "wordmath"}, name) {
 			return nil
 		}
 	}
@@ -96,7 +95,7 @@ func (s *subject) checkModelFlags(cmd *cobra.Command) error {
 
 // checkExamplesFlag is for the commands whose --data is only the source of --shots, or names a benchmark for its tools.
 func (s *subject) checkExamplesFlag(cmd *cobra.Command) error {
-	if _, benchmark := extension.BenchmarkOf(s.Data); s.Shots > 0 || benchmark != "" {
+	if _, benchmark := benchmarkOf(s.Data); s.Shots > 0 || benchmark != "" {
 		return nil
 	}
 	return refuseUnused(cmd, "is the source of the examples of --shots", "data")

@@ -9,12 +9,15 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/agents/budget"
 	"github.com/rltool/rltool/internal/agents/demo"
 	"github.com/rltool/rltool/internal/agents/guard"
 	"github.com/rltool/rltool/internal/agents/program"
 	"github.com/rltool/rltool/internal/backend/models"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/benchmark"
+	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/internal/tools/toolbox"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
@@ -25,15 +28,15 @@ import (
 type Options struct {
 	Agent, Tools                       string
 	Agents                             agent.Specs
-	Commands                           toolbox.Commands
-	Guards                             guard.Rules
-	Models                             models.Catalog
+	Available                          toolbox.Available
+	Guards                             config.Guards
+	Models                             config.Models
 	MaxTurns, ContextBudget            int
 	AgentTimeout, ToolTimeout, Timeout time.Duration
 
 	// Benchmark is that of the data, or zero.
-	Benchmark extension.Benchmark
-	Setting   extension.Setting
+	Benchmark benchmark.Benchmark
+	Setting   kit.Setting
 	// Examples are shown before each problem.
 	Examples []dataset.Problem
 	// FallsBack lets an outside model's fallbacks answer, which in training they never do.
@@ -79,7 +82,7 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 	if program.Is(o.Agent) && o.Tools != "" {
 		return usage.Errorf("a program brings its own tools; leave --tools out")
 	}
-	box, err := toolbox.Open(ctx, o.Tools, o.Commands, o.Setting)
+	box, err := o.Available.Open(ctx, o.Tools, o.Setting)
 	if err != nil {
 		return err
 	}
@@ -124,7 +127,7 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 		a.Agent = o.Benchmark.Wrap(a.Agent)
 	}
 	if o.ContextBudget > 0 { // last, so that it counts the tools that a benchmark offers
-		a.Agent = extension.Budget(a.Agent, o.ContextBudget)
+		a.Agent = budget.Wrap(a.Agent, o.ContextBudget)
 	}
 	return err
 }
@@ -152,7 +155,7 @@ func (a *Agent) outsideModels(ctx context.Context, o Options) func(string) (roll
 			return nil, usage.Unknown("model under models in --config", name, slices.Sorted(maps.Keys(o.Models))...)
 		}
 		if opened[name] == nil {
-			chain, err := o.Models.Open(ctx, models.Choice{Model: name}, models.Patience{RetryFor: 30 * time.Second, Timeout: o.Timeout}, o.FallsBack)
+			chain, err := models.Open(ctx, o.Models, models.Choice{Model: name}, models.Patience{RetryFor: 30 * time.Second, Timeout: o.Timeout}, o.FallsBack)
 			if err != nil {
 				return nil, err
 			}

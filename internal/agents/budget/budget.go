@@ -11,7 +11,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -116,7 +116,7 @@ func (m *model) summarise(ctx context.Context, task, summary, text string, lengt
 	for text != "" {
 		var piece string
 		piece, text = clip(text, m.tokens-tokens(rollout.Message{Content: summaryPrompt + task + summary}))
-		if summary, err = extension.Ask(ctx, m.Model, fmt.Sprintf(summaryPrompt, summary, piece, task), length); err != nil {
+		if summary, err = kit.Ask(ctx, m.Model, fmt.Sprintf(summaryPrompt, summary, piece, task), length); err != nil {
 			return "", err
 		}
 		summary, _ = clip(summary, length)

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/testkit"
 	"github.com/rltool/rltool/internal/testkit/letters"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/agent"
 )
@@ -30,7 +30,7 @@ func read(t *testing.T, budget int, pages []string) (rollout.Episode, []string) 
 		}
 		return map[bool]string{true: "4471", false: "Lost."}[strings.Contains(prompt, "4471")]
 	})
-	next := extension.NewTool("next", "", "{}", func(context.Context, struct{}) (string, error) { turned++; return pages[turned-1], nil })
+	next := kit.NewTool("next", "", "{}", func(context.Context, struct{}) (string, error) { turned++; return pages[turned-1], nil })
 	reader := testkit.Must(agent.New("tool", agent.Options{Tools: []rollout.Tool{next}, MaxTurns: 99}))
 	runner := rollout.Runner{Agent: Wrap(reader, budget), Policy: policy, System: "Be brief.", Sampling: rollout.Sampling{MaxTokens: 9999}}
 	episode := runner.Episode(t.Context(), dataset.Problem{Question: question}, 0)

@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/rollout"
 )
 
 // Toolmaker opens "delegate", or "delegate:AGENT" for a pattern or a named agent.
-var Toolmaker = extension.Toolmaker{Argument: "[AGENT]", Open: open}
+var Toolmaker = kit.Maker{Argument: "[AGENT]", Open: open}
 
 const (
 	// A reply of up to longestReply bytes is its own summary.
@@ -24,26 +24,26 @@ const (
 
 type subAgent struct{ rollout.Agent }
 
-func open(_ context.Context, name string, _ extension.Setting) (extension.Kit, error) {
+func open(_ context.Context, name string, _ kit.Setting) (kit.Kit, error) {
 	sub := &subAgent{}
-	tool := extension.NewTool("delegate", "Hands a task to an assistant, who sees nothing else, and returns a summary of its result.",
+	tool := kit.NewTool("delegate", "Hands a task to an assistant, who sees nothing else, and returns a summary of its result.",
 		`{"type": "object", "properties": {"task": {"type": "string", "description": "The task, complete in itself"}}, "required": ["task"]}`, sub.run)
 	bind := func(build func(string) (rollout.Agent, error)) (err error) {
 		sub.Agent, err = build(name)
 		return err
 	}
-	return extension.Kit{Tools: []rollout.Tool{tool}, CallsModel: true, Bind: bind}, nil
+	return kit.Kit{Tools: []rollout.Tool{tool}, CallsModel: true, Bind: bind}, nil
 }
 
 func (s *subAgent) run(ctx context.Context, call struct{ Task string }) (string, error) {
 	if strings.TrimSpace(call.Task) == "" {
 		return "", errors.New("the task is empty")
 	}
-	model := extension.Model(ctx)
+	model := kit.Model(ctx)
 	reply, err := s.Solve(ctx, model, []rollout.Message{{Role: rollout.RoleUser, Content: call.Task}})
 	unfinished := err == nil && (reply.CutOff || len(reply.ToolCalls) > 0)
 	if err == nil && !unfinished && len(reply.Content) > longestReply {
-		reply.Content, err = extension.Ask(ctx, model, fmt.Sprintf(summarise, call.Task, reply.Content), summaryTokens)
+		reply.Content, err = kit.Ask(ctx, model, fmt.Sprintf(summarise, call.Task, reply.Content), summaryTokens)
 	}
 	switch {
 	case unfinished, errors.Is(err, rollout.ErrOutOfTurns), errors.Is(err, rollout.ErrContextFull):

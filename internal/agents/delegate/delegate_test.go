@@ -7,14 +7,14 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/agents/assembly"
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/testkit"
 	"github.com/rltool/rltool/internal/testkit/letters"
+	"github.com/rltool/rltool/internal/tools/kit"
+	"github.com/rltool/rltool/internal/tools/toolbox"
 	"github.com/rltool/rltool/rollout"
 )
 
 func TestTheSubAgentSeesOnlyItsTaskAndItsCallerOnlyASummary(t *testing.T) {
-	extension.Toolmakers["delegate"] = Toolmaker
 	call := func(name, arguments string) string {
 		return `<tool_call>{"name": "` + name + `", "arguments": ` + arguments + `}</tool_call>`
 	}
@@ -34,7 +34,7 @@ func TestTheSubAgentSeesOnlyItsTaskAndItsCallerOnlyASummary(t *testing.T) {
 		}
 		return line[1]
 	})
-	a := testkit.Must(assembly.Open(t.Context(), assembly.Options{Agent: "tool", Tools: "delegate,calculator", MaxTurns: 4}))
+	a := testkit.Must(assembly.Open(t.Context(), assembly.Options{Available: toolbox.Available{Makers: map[string]kit.Maker{"delegate": Toolmaker}}, Agent: "tool", Tools: "delegate,calculator", MaxTurns: 4}))
 	defer a.Close()
 	episode := rollout.Runner{Agent: a, Policy: policy, Sampling: rollout.Sampling{MaxTokens: 9999}}.Episode(t.Context(), dataset.Problem{Question: "Secret question"}, 0)
 	if episode.Output != "42" || len(policy.Trained(t, episode)) != len(script) {

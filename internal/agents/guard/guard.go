@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -23,11 +24,11 @@ type Guard struct {
 }
 
 // New returns the guard of some rules. Calls of the high-risk tools are escalated.
-func New(rules Rules, highRisk []string, judges Judges, ask func(ctx context.Context, question string) bool) (*Guard, error) {
+func New(rules config.Guards, highRisk []string, judges Judges, ask func(ctx context.Context, question string) bool) (*Guard, error) {
 	if highRisk != nil {
-		rules = append(slices.Clone(rules), Rule{Kind: "rule", Name: "high_risk", Tools: highRisk, Verdict: escalate, Reason: "the tool is high-risk"})
+		rules = append(slices.Clone(rules), config.Guard{Kind: "rule", Name: "high_risk", Tools: highRisk, Verdict: escalate, Reason: "the tool is high-risk"})
 	}
-	rails, err := rules.compile(judges)
+	rails, err := compile(rules, judges)
 	return &Guard{rails, ask}, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/testkit"
 	"github.com/rltool/rltool/internal/testkit/letters"
 	"github.com/rltool/rltool/rollout"
@@ -17,7 +18,7 @@ import (
 )
 
 func TestPersonalDataIsMaskedAndArithmeticIsNot(t *testing.T) {
-	check := testkit.Must(personalDataCheck(Rule{}, nil))
+	check := testkit.Must(personalDataCheck(rule{}, nil))
 	for text, want := range map[string]string{
 		"To zoë.k+x@mail.example.org, today.":                                                   "To [EMAIL], today.",
 		"+44 20 7946 0958 or (202) 555-0143 or 202.555.0143":                                    "[PHONE] or [PHONE] or [PHONE]",
@@ -62,7 +63,7 @@ func TestVerdicts(t *testing.T) {
 		"judge unclear": {`[{kind: judge, on: [input], policy: P, model: Perhaps}]`, "Q", nil, false, "Refused by a guardrail.", "input deny"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var rules Rules
+			var rules config.Guards
 			if err := yaml.Unmarshal([]byte(c.rules), &rules); err != nil {
 				t.Fatal(err)
 			}

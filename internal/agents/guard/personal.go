@@ -21,7 +21,7 @@ var personalData = []struct {
 	{"$1[PHONE]", "a phone number", regexp.MustCompile(`(?i)(\b(?:phone|mobile|tel|call|cell)\b[^\d\n]{0,15}|(?:手机|电话)[^\d\n]{0,5})\d([ -]?\d){6,13}\b`), nil},
 }
 
-func personalDataCheck(Rule, Judges) (check, error) {
+func personalDataCheck(rule, Judges) (check, error) {
 	return func(_ context.Context, text string) (f finding, err error) {
 		for _, kind := range personalData {
 			text = kind.pattern.ReplaceAllStringFunc(text, func(found string) string {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -27,28 +28,8 @@ const (
 	escalate = "escalate"
 )
 
-// A Rule is one guardrail. A zero field is its kind's default.
-type Rule struct {
-	Kind string   `json:"kind" yaml:"kind"`
-	Name string   `json:"name,omitempty" yaml:"name"`
-	On   []string `json:"on,omitempty" yaml:"on"`
-	// Verdict is what it gives when it objects, and Reason what it then says.
-	Verdict string `json:"verdict,omitempty" yaml:"verdict"`
-	Reason  string `json:"reason,omitempty" yaml:"reason"`
-	// Tools limits it to the calls of those tools.
-	Tools []string `json:"tools,omitempty" yaml:"tools"`
-
-	Allow   []string       `json:"allow,omitempty" yaml:"allow"`
-	Deny    []string       `json:"deny,omitempty" yaml:"deny"`
-	Pattern string         `json:"pattern,omitempty" yaml:"pattern"`
-	Schema  map[string]any `json:"schema,omitempty" yaml:"schema"`
-	// Model names the judge, and Policy is what it judges by.
-	Model  string `json:"model,omitempty" yaml:"model"`
-	Policy string `json:"policy,omitempty" yaml:"policy"`
-}
-
-// Rules are applied in order, each to the text that the one before has left.
-type Rules []Rule
+// A rule is a guard as the config file has it.
+type rule config.Guard
 
 // A check returns no reason if it has no objection. Otherwise it may offer a mended text, and a verdict of its own.
 type check func(ctx context.Context, text string) (finding, error)
@@ -56,11 +37,11 @@ type check func(ctx context.Context, text string) (finding, error)
 type finding struct{ reason, mended, verdict string }
 
 type kind struct {
-	// fields are those of a Rule that it reads, beside the ones that all do.
+	// fields are those of a rule that it reads, beside the ones that all do.
 	fields, verdict string
 	on              []string
 	mends           bool
-	build           func(Rule, Judges) (check, error)
+	build           func(rule, Judges) (check, error)
 }
 
 // Judges returns the model of a name.
@@ -76,24 +57,25 @@ var kinds = map[string]kind{
 }
 
 // Check refuses what can be refused without a model.
-func (rules Rules) Check() error {
-	_, err := rules.compile(func(string) (rollout.Policy, error) { return nil, nil })
+func Check(rules config.Guards) error {
+	_, err := compile(rules, func(string) (rollout.Policy, error) { return nil, nil })
 	return err
 }
 
 // readsWords reports whether it looks for something within a text, and does not weigh it as a whole.
-func (r Rule) readsWords() bool {
+func (r rule) readsWords() bool {
 	return r.Model == "" && r.Allow == nil && (r.Pattern != "" || r.Deny != nil || r.Kind == "toxicity" || r.Kind == "personal_data")
 }
 
 // A rail is a rule that is ready to use.
 type rail struct {
-	Rule
+	rule
 	check check
 }
 
-func (rules Rules) compile(judges Judges) (rails []rail, err error) {
-	for _, r := range rules {
+func compile(rules config.Guards, judges Judges) (rails []rail, err error) {
+	for _, declared := range rules {
+		r := rule(declared)
 		k, known := kinds[r.Kind]
 		if !known {
 			return nil, usage.Unknown("kind of guard", r.Kind, slices.Sorted(maps.Keys(kinds))...)
@@ -115,7 +97,7 @@ func (rules Rules) compile(judges Judges) (rails []rail, err error) {
 	return rails, nil
 }
 
-func (r Rule) checkFields(k kind) error {
+func (r rule) checkFields(k kind) error {
 	given, err := usage.Given(r)
 	if err != nil {
 		return usage.Errorf("the guard %s: %w", r.Kind, err)

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -17,7 +18,7 @@ func (echo) Sample(context.Context, rollout.Call) (rollout.Turn, error) {
 
 func TestCallsAreSpacedByTheRateLimitAndCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // on a clock of its own
-		chain, err := Catalog{"slow": {Server: "http://127.0.0.1:1", Model: "m", RequestsPerMinute: 6}}.Open(t.Context(), Choice{Model: "slow"}, Patience{}, true)
+		chain, err := Open(t.Context(), config.Models{"slow": {Server: "http://127.0.0.1:1", Model: "m", RequestsPerMinute: 6}}, Choice{Model: "slow"}, Patience{}, true)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,61 +13,16 @@ import (
 
 	"github.com/rltool/rltool/internal/base/secret"
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/rollout/server"
 )
 
 const anthropic = "anthropic"
 
-// A Spec says how to reach a model.
-type Spec struct {
-	// Server is "anthropic", or the URLs of replicas with commas between them.
-	Server string `json:"server" yaml:"server"`
-	// API is "openai" or "anthropic". Model is the server's name for the model, and may be empty if it has only one.
-	API   string `json:"api,omitempty" yaml:"api"`
-	Model string `json:"model,omitempty" yaml:"model"`
-	// KeyEnv names the environment variable that holds the key.
-	KeyEnv            string  `json:"key_env,omitempty" yaml:"key_env"`
-	RequestsPerMinute float64 `json:"requests_per_minute,omitempty" yaml:"requests_per_minute"`
-	// Fallback names the models to ask, in order, when this one fails.
-	Fallback []string `json:"fallback,omitempty" yaml:"fallback"`
-}
-
-// A Catalog holds models by name.
-type Catalog map[string]Spec
-
-// Check refuses what can be refused without a server.
-func (c Catalog) Check() error {
-	for _, name := range slices.Sorted(maps.Keys(c)) {
-		switch spec := c[name]; {
-		case spec.Server == "":
-			return usage.Errorf("the model %s needs a server: a URL, or anthropic", name)
-		case !slices.Contains([]string{"", "openai", anthropic}, spec.API):
-			return usage.Unknown("api", spec.API, "openai", anthropic)
-		case !(spec.RequestsPerMinute >= 0):
-			return usage.Errorf("the model %s needs a requests_per_minute above 0, or none", name)
-		case spec.KeyEnv != "" && secret.CheckName(spec.KeyEnv) != nil:
-			return usage.Errorf("key_env of the model %s: %w", name, secret.CheckName(spec.KeyEnv))
-		}
-		// Even that of a model which is never asked is stored with a run.
-		if strings.ContainsAny(c[name].Server, "@?") {
-			return usage.Errorf("the server of the model %s is stored and shown, so it may hold no password or query; use key_env", name)
-		}
-		for _, other := range c[name].Fallback {
-			if _, known := c[other]; !known {
-				return usage.Unknown("fallback", other, slices.Sorted(maps.Keys(c))...)
-			}
-		}
-	}
-	return nil
-}
-
-// Has reports whether the model is reached over the network: on a server that is given, or else by its name.
-func (c Catalog) Has(server, name string) bool { return server != "" || c[name].Server != "" }
-
 // Patience is how long a failing call is tried again, and how long one try may take.
 type Patience struct{ RetryFor, Timeout time.Duration }
 
-// A Choice is the flags that name a model: a server's, or with no server one of the catalog.
+// A Choice is the flags that name a model: a server's, or with no server one that the config file names.
 type Choice struct {
 	Server, Model string
 	// KeyEnv names the variable with the server's key, and KeyFlag is the flag that sets it.
@@ -82,22 +35,22 @@ func KeyAdvice(by string) string {
 }
 
 // Open returns the chosen model. Only with fallsBack does another model ever answer in its place.
-func (c Catalog) Open(ctx context.Context, choice Choice, patience Patience, fallsBack bool) (*Chain, error) {
-	names, specs := []string{choice.Model}, []Spec{{Server: choice.Server, Model: choice.Model, KeyEnv: choice.KeyEnv}}
+func Open(ctx context.Context, named config.Models, choice Choice, patience Patience, fallsBack bool) (*Chain, error) {
+	names, specs := []string{choice.Model}, []config.Model{{Server: choice.Server, Model: choice.Model, KeyEnv: choice.KeyEnv}}
 	keyAdvice := KeyAdvice(choice.KeyFlag)
 	if choice.Server == "" {
 		if fallsBack {
-			names = c.withFallbacks(choice.Model)
+			names = named.WithFallbacks(choice.Model)
 		}
 		specs, keyAdvice = nil, KeyAdvice("the model's key_env in the config file")
 		for _, name := range names {
-			specs = append(specs, c[name])
+			specs = append(specs, named[name])
 		}
 	}
 	// A model that cannot be reached is passed over, as it would be later. Wrong settings are not.
 	chain, failures := &Chain{}, error(nil)
 	for i, spec := range specs {
-		replicas, err := spec.connect(ctx, patience, keyAdvice)
+		replicas, err := connect(ctx, spec, patience, keyAdvice)
 		for _, replica := range replicas {
 			if i > 0 {
 				replica.inPlaceOf = choice.Model
@@ -120,7 +73,7 @@ func URLs(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
-func (s Spec) connect(ctx context.Context, patience Patience, keyAdvice string) (replicas []*link, err error) {
+func connect(ctx context.Context, s config.Model, patience Patience, keyAdvice string) (replicas []*link, err error) {
 	official := s.Server == anthropic
 	if official {
 		s.API, s.Server = anthropic, cmp.Or(os.Getenv("ANTHROPIC_BASE_URL"), "https://api.anthropic.com")
@@ -159,20 +112,4 @@ func (s Spec) connect(ctx context.Context, patience Patience, keyAdvice string) 
 		return nil, err
 	}
 	return replicas, nil
-}
-
-// Answering returns the server and the model of a name and of its fallbacks, in the order in which they are asked.
-func (c Catalog) Answering(name string) (models [][2]string) {
-	for _, name := range c.withFallbacks(name) {
-		models = append(models, [2]string{c[name].Server, c[name].Model})
-	}
-	return models
-}
-
-func (c Catalog) withFallbacks(name string) []string {
-	names := []string{name}
-	for i := 0; i < len(names); i++ {
-		names = append(names, slices.DeleteFunc(slices.Clone(c[names[i]].Fallback), func(n string) bool { return slices.Contains(names, n) })...)
-	}
-	return names
 }

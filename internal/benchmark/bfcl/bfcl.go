@@ -9,20 +9,20 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/benchmark"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
 
 var (
 	// Native offers each entry's functions as tools.
-	Native = extension.Benchmark{
+	Native = benchmark.Benchmark{
 		Argument: "DIR", Wrap: func(a rollout.Agent) rollout.Agent { return offering{a} },
 		Open:  func(dir string) (*dataset.Source, error) { return open(dir, native) },
 		Grade: func(p dataset.Problem, e rollout.Episode) reward.Verdict { return grade(p, e, native) },
 	}
 	// Prompted lists them in the question, and reads the calls as Python.
-	Prompted = extension.Benchmark{
+	Prompted = benchmark.Benchmark{
 		Argument: "DIR",
 		Open:     func(dir string) (*dataset.Source, error) { return open(dir, prompted) },
 		Grade:    func(p dataset.Problem, e rollout.Episode) reward.Verdict { return grade(p, e, prompted) },

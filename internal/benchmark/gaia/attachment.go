@@ -8,17 +8,17 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/tools/document"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/internal/tools/private"
 	"github.com/rltool/rltool/rollout"
 )
 
 // Toolmaker opens "attachment". The tool takes no path, so it cannot reach the answers in the same folder.
-var Toolmaker = extension.Toolmaker{Open: func(context.Context, string, extension.Setting) (extension.Kit, error) {
-	tool := extension.NewTool("read_attachment", "Reads the file that is attached to the question.",
+var Toolmaker = kit.Maker{Open: func(context.Context, string, kit.Setting) (kit.Kit, error) {
+	tool := kit.NewTool("read_attachment", "Reads the file that is attached to the question.",
 		`{"type": "object", "properties": {"page": {"type": "integer"}}}`, readAttachment)
-	return extension.Kit{Tools: []rollout.Tool{tool}}, nil
+	return kit.Kit{Tools: []rollout.Tool{tool}}, nil
 }}
 
 func readAttachment(ctx context.Context, call struct{ Page int }) (string, error) {

@@ -13,13 +13,13 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/benchmark"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
 
 // Benchmark is --data gaia:DIR.
-var Benchmark = extension.Benchmark{Argument: "DIR", Open: open, Tools: "attachment", Grade: grade, Submission: submission}
+var Benchmark = benchmark.Benchmark{Argument: "DIR", Open: open, Tools: "attachment", Grade: grade, Submission: submission}
 
 const instruction = `Work the question out, and end with a line "FINAL ANSWER: ...". There, write a number without commas or units, ` +
 	`or as few words as you can without articles or abbreviations, or a list of those with commas between them.`

@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/rollout"
 )
 
 // Open fails the test unless the tools open, and closes them at its end.
-func Open(t testing.TB, maker extension.Toolmaker, argument string, keeps bool) extension.Kit {
+func Open(t testing.TB, maker kit.Maker, argument string, keeps bool) kit.Kit {
 	t.Helper()
-	kit, err := maker.Open(t.Context(), argument, extension.Setting{Keeps: keeps, Notice: func(string) {}})
+	kit, err := maker.Open(t.Context(), argument, kit.Setting{Keeps: keeps, Notice: func(string) {}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,9 +25,9 @@ func Open(t testing.TB, maker extension.Toolmaker, argument string, keeps bool) 
 }
 
 // Refusal returns why the tools do not open, and fails the test if they do.
-func Refusal(t testing.TB, maker extension.Toolmaker, argument string) string {
+func Refusal(t testing.TB, maker kit.Maker, argument string) string {
 	t.Helper()
-	_, err := maker.Open(t.Context(), argument, extension.Setting{Notice: func(string) {}})
+	_, err := maker.Open(t.Context(), argument, kit.Setting{Notice: func(string) {}})
 	if err == nil {
 		t.Fatalf("%q was opened", argument)
 	}
@@ -42,10 +42,10 @@ type Episode struct {
 }
 
 // Begin takes the model that the tool may ask, or nil.
-func Begin(t testing.TB, kit extension.Kit, model rollout.Model) Episode {
-	e := Episode{t, extension.WithModel(t.Context(), model), kit.Tools[0]}
-	if kit.Begin != nil {
-		ctx, end, err := kit.Begin(e.ctx)
+func Begin(t testing.TB, k kit.Kit, model rollout.Model) Episode {
+	e := Episode{t, kit.WithModel(t.Context(), model), k.Tools[0]}
+	if k.Begin != nil {
+		ctx, end, err := k.Begin(e.ctx)
 		if err != nil {
 			t.Fatal(err)
 		}

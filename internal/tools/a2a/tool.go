@@ -14,13 +14,13 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/internal/tools/peer"
 	"github.com/rltool/rltool/rollout"
 )
 
 // Toolmaker opens a2a:URL.
-var Toolmaker = extension.Toolmaker{Argument: "URL", Open: open}
+var Toolmaker = kit.Maker{Argument: "URL", Open: open}
 
 const parameters = `{"type":"object","properties":{"message":{"type":"string","description":"The question or task, complete in itself."}},"required":["message"]}`
 
@@ -32,28 +32,28 @@ type card struct {
 	SecurityRequirements protocol.SecurityRequirementsOptions
 }
 
-func open(ctx context.Context, argument string, _ extension.Setting) (extension.Kit, error) {
+func open(ctx context.Context, argument string, _ kit.Setting) (kit.Kit, error) {
 	p, err := peer.New("a2a", argument)
 	if err != nil {
-		return extension.Kit{}, err
+		return kit.Kit{}, err
 	}
 	c, client, err := connect(ctx, p)
 	if err != nil {
 		p.Close()
-		return extension.Kit{}, fmt.Errorf("the A2A agent %s: %w", p.URL, err)
+		return kit.Kit{}, fmt.Errorf("the A2A agent %s: %w", p.URL, err)
 	}
 	// The client is the key, so that each agent in --tools has a conversation of its own.
 	begin := func(ctx context.Context) (context.Context, func(), error) {
 		return context.WithValue(ctx, client, &conversation{client: client}), func() {}, nil
 	}
-	tool := extension.NewTool("ask_"+p.AgentWord(c.Name), c.summary(), parameters, func(ctx context.Context, call struct{ Message string }) (string, error) {
+	tool := kit.NewTool("ask_"+p.AgentWord(c.Name), c.summary(), parameters, func(ctx context.Context, call struct{ Message string }) (string, error) {
 		if strings.TrimSpace(call.Message) == "" {
 			return "", errors.New("the message is empty")
 		}
 		ongoing, _ := ctx.Value(client).(*conversation)
 		return cmp.Or(ongoing, &conversation{client: client}).send(ctx, call.Message)
 	})
-	return extension.Kit{Tools: []rollout.Tool{tool}, Begin: begin, Close: p.Close}, nil
+	return kit.Kit{Tools: []rollout.Tool{tool}, Begin: begin, Close: p.Close}, nil
 }
 
 func connect(ctx context.Context, p *peer.Peer) (c card, client *a2aclient.Client, err error) {

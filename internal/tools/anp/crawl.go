@@ -12,13 +12,13 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/internal/tools/peer"
 	"github.com/rltool/rltool/rollout"
 )
 
 // Toolmaker opens anp:URL.
-var Toolmaker = extension.Toolmaker{Argument: "URL", Open: open}
+var Toolmaker = kit.Maker{Argument: "URL", Open: open}
 
 const listPath = "/.well-known/agent-descriptions"
 
@@ -58,10 +58,10 @@ type crawl struct {
 	leftOut []string
 }
 
-func open(ctx context.Context, argument string, setting extension.Setting) (extension.Kit, error) {
+func open(ctx context.Context, argument string, setting kit.Setting) (kit.Kit, error) {
 	p, err := peer.New("anp", argument)
 	if err != nil {
-		return extension.Kit{}, err
+		return kit.Kit{}, err
 	}
 	c := &crawl{peer: p}
 	if err = c.start(ctx); len(c.leftOut) > mostNotices {
@@ -72,12 +72,12 @@ func open(ctx context.Context, argument string, setting extension.Setting) (exte
 	}
 	if err != nil {
 		p.Close()
-		return extension.Kit{}, fmt.Errorf("the ANP address %s: %w", p.URL, err)
+		return kit.Kit{}, fmt.Errorf("the ANP address %s: %w", p.URL, err)
 	}
 	for _, what := range c.leftOut {
 		setting.Notice(fmt.Sprintf("From anp:%s, left out %s", p.URL, what))
 	}
-	return extension.Kit{Tools: c.tools, Close: p.Close}, nil
+	return kit.Kit{Tools: c.tools, Close: p.Close}, nil
 }
 
 func (c *crawl) start(ctx context.Context) error {

@@ -11,13 +11,13 @@ import (
 
 	"github.com/rltool/rltool/internal/backend/embedding"
 	"github.com/rltool/rltool/internal/base/display"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/internal/tools/store"
 	"github.com/rltool/rltool/rollout"
 )
 
 // Toolmaker opens "memory" or "memory:FILE".
-var Toolmaker = extension.Toolmaker{Argument: "[FILE]", Open: open}
+var Toolmaker = kit.Maker{Argument: "[FILE]", Open: open}
 
 // A memory is what all episodes share. Unless it keeps, each works on a copy of first.
 type memory struct {
@@ -34,12 +34,12 @@ type episode struct {
 
 type episodeKey struct{}
 
-func open(ctx context.Context, argument string, setting extension.Setting) (extension.Kit, error) {
+func open(ctx context.Context, argument string, setting kit.Setting) (kit.Kit, error) {
 	m, minutes, embed := &memory{keeps: setting.Keeps, first: bank{capacity: 50}}, 60, 0
-	path, err := extension.Options(argument, extension.Option{Name: "capacity", Value: &m.first.capacity, Least: 1, Most: mostMemories},
-		extension.Option{Name: "minutes", Value: &minutes, Least: 1, Most: 1_000_000}, extension.Option{Name: "embed", Value: &embed, Most: 1})
+	path, err := kit.Options(argument, kit.Option{Name: "capacity", Value: &m.first.capacity, Least: 1, Most: mostMemories},
+		kit.Option{Name: "minutes", Value: &minutes, Least: 1, Most: 1_000_000}, kit.Option{Name: "embed", Value: &embed, Most: 1})
 	if err != nil {
-		return extension.Kit{}, err
+		return kit.Kit{}, err
 	}
 	m.first.lifetime = time.Duration(minutes) * time.Minute
 	if err = m.openFile(ctx, path, setting); err == nil {
@@ -47,13 +47,13 @@ func open(ctx context.Context, argument string, setting extension.Setting) (exte
 	}
 	if err != nil {
 		m.close()
-		return extension.Kit{}, err
+		return kit.Kit{}, err
 	}
-	tool := extension.NewTool("memory", "Remembers things, and finds them again. Add what the user tells you; search for what you were told before.", parameters, m.run)
-	return extension.Kit{Tools: []rollout.Tool{tool}, Begin: m.begin, Close: m.close}, nil
+	tool := kit.NewTool("memory", "Remembers things, and finds them again. Add what the user tells you; search for what you were told before.", parameters, m.run)
+	return kit.Kit{Tools: []rollout.Tool{tool}, Begin: m.begin, Close: m.close}, nil
 }
 
-func (m *memory) openFile(ctx context.Context, path string, setting extension.Setting) (err error) {
+func (m *memory) openFile(ctx context.Context, path string, setting kit.Setting) (err error) {
 	switch {
 	case m.keeps:
 		path = cmp.Or(path, "memory.db")
@@ -72,7 +72,7 @@ func (m *memory) openFile(ctx context.Context, path string, setting extension.Se
 }
 
 // openEmbedder starts the one that the file remembers, or else the default one if that is wanted.
-func (m *memory) openEmbedder(ctx context.Context, wanted bool, setting extension.Setting) (err error) {
+func (m *memory) openEmbedder(ctx context.Context, wanted bool, setting kit.Setting) (err error) {
 	source, dimensions := embedding.Source{}, 0
 	if m.file.DB != nil {
 		source, dimensions, err = m.file.Embedder(ctx)

@@ -14,13 +14,13 @@ import (
 
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/tools/document"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/rollout"
 )
 
 // Toolmaker opens "notes" or "notes:DIR".
-var Toolmaker = extension.Toolmaker{Argument: "[DIR]", Open: open}
+var Toolmaker = kit.Maker{Argument: "[DIR]", Open: open}
 
 const parameters = `{"type": "object", "properties": {
 	"action": {"type": "string", "enum": ["write", "append", "read", "list", "search", "delete"]},
@@ -47,7 +47,7 @@ type notebook struct {
 
 type notebookKey struct{}
 
-func open(_ context.Context, dir string, setting extension.Setting) (extension.Kit, error) {
+func open(_ context.Context, dir string, setting kit.Setting) (kit.Kit, error) {
 	var kept folder
 	if setting.Keeps {
 		dir = cmp.Or(dir, "notes")
@@ -59,15 +59,15 @@ func open(_ context.Context, dir string, setting extension.Setting) (extension.K
 		err = folder(dir).dropPrivate(first, setting.Private)
 	}
 	if err != nil {
-		return extension.Kit{}, usage.Errorf("the notes in %s: %w", dir, err)
+		return kit.Kit{}, usage.Errorf("the notes in %s: %w", dir, err)
 	}
-	tool := extension.NewTool("notes", "Keeps notes by title, to read again later.", parameters, func(ctx context.Context, c call) (string, error) {
+	tool := kit.NewTool("notes", "Keeps notes by title, to read again later.", parameters, func(ctx context.Context, c call) (string, error) {
 		return ctx.Value(notebookKey{}).(*notebook).run(c)
 	})
 	begin := func(ctx context.Context) (context.Context, func(), error) {
 		return context.WithValue(ctx, notebookKey{}, &notebook{notes: maps.Clone(first), folder: kept}), func() {}, nil
 	}
-	return extension.Kit{Tools: []rollout.Tool{tool}, Begin: begin}, nil
+	return kit.Kit{Tools: []rollout.Tool{tool}, Begin: begin}, nil
 }
 
 func (n *notebook) run(c call) (result string, err error) {

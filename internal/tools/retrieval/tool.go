@@ -7,38 +7,38 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/tools/document"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/rollout"
 )
 
 // Toolmaker opens "search:INDEX".
-var Toolmaker = extension.Toolmaker{Argument: "INDEX", Open: openTool}
+var Toolmaker = kit.Maker{Argument: "INDEX", Open: openTool}
 
 type searchTool struct {
 	index              *Index
 	top, queries, hyde int
 }
 
-func openTool(ctx context.Context, argument string, setting extension.Setting) (extension.Kit, error) {
+func openTool(ctx context.Context, argument string, setting kit.Setting) (kit.Kit, error) {
 	t, rerank := searchTool{top: DefaultTop, queries: 1}, 0
-	path, err := extension.Options(argument,
-		extension.Option{Name: "top", Value: &t.top, Least: 1, Most: MostTop}, extension.Option{Name: "rerank", Value: &rerank, Most: 1},
-		extension.Option{Name: "queries", Value: &t.queries, Least: 1, Most: 8}, extension.Option{Name: "hyde", Value: &t.hyde, Most: 1})
+	path, err := kit.Options(argument,
+		kit.Option{Name: "top", Value: &t.top, Least: 1, Most: MostTop}, kit.Option{Name: "rerank", Value: &rerank, Most: 1},
+		kit.Option{Name: "queries", Value: &t.queries, Least: 1, Most: 8}, kit.Option{Name: "hyde", Value: &t.hyde, Most: 1})
 	if err != nil {
-		return extension.Kit{}, err
+		return kit.Kit{}, err
 	}
 	if t.index, err = Open(ctx, path, rerank == 1, setting.Python, setting.Notice); err != nil {
-		return extension.Kit{}, err
+		return kit.Kit{}, err
 	}
 	if err := t.index.refusePrivate(ctx, setting.Private); err != nil {
 		t.index.Close()
-		return extension.Kit{}, fmt.Errorf("%s: %w", path, err)
+		return kit.Kit{}, fmt.Errorf("%s: %w", path, err)
 	}
-	tool := extension.NewTool("search", "Searches the documents, and returns passages with their sources.",
+	tool := kit.NewTool("search", "Searches the documents, and returns passages with their sources.",
 		`{"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}`, t.search)
 	// All episodes queue for one reranker, as they do for the model.
-	return extension.Kit{Tools: []rollout.Tool{tool}, CallsModel: t.queries > 1 || t.hyde == 1 || rerank == 1, Close: t.index.Close}, nil
+	return kit.Kit{Tools: []rollout.Tool{tool}, CallsModel: t.queries > 1 || t.hyde == 1 || rerank == 1, Close: t.index.Close}, nil
 }
 
 func (t searchTool) search(ctx context.Context, arguments struct{ Query string }) (string, error) {
@@ -66,7 +66,7 @@ var listMark = regexp.MustCompile(`^\s*(\d+[.)]|[-*•])\s+`)
 // expand has the model word the query in other ways, and for HyDE write a passage such as would answer it.
 func (t searchTool) expand(ctx context.Context, query string) (variants []string, err error) {
 	if more := t.queries - 1; more > 0 {
-		reply, err := extension.Ask(ctx, extension.Model(ctx), fmt.Sprintf("Write %d other search queries that mean the same, one on each line, and nothing else.\n\nQuery: %s", more, query), 32*more)
+		reply, err := kit.Ask(ctx, kit.Model(ctx), fmt.Sprintf("Write %d other search queries that mean the same, one on each line, and nothing else.\n\nQuery: %s", more, query), 32*more)
 		if err != nil {
 			return nil, err
 		}
@@ -78,7 +78,7 @@ func (t searchTool) expand(ctx context.Context, query string) (variants []string
 		}
 	}
 	if t.hyde == 1 {
-		reply, err := extension.Ask(ctx, extension.Model(ctx), "Write a short passage that answers this, as a document would.\n\nQuery: "+query, 96)
+		reply, err := kit.Ask(ctx, kit.Model(ctx), "Write a short passage that answers this, as a document would.\n\nQuery: "+query, 96)
 		if err != nil {
 			return nil, err
 		}

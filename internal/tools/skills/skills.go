@@ -19,14 +19,14 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/tools/document"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/internal/tools/private"
 	"github.com/rltool/rltool/rollout"
 )
 
 // Toolmaker opens "skills:DIR".
-var Toolmaker = extension.Toolmaker{Argument: "DIR", Open: open}
+var Toolmaker = kit.Maker{Argument: "DIR", Open: open}
 
 const (
 	mainFile  = "SKILL.md"
@@ -48,13 +48,13 @@ type skill struct {
 type library map[string]skill
 
 // open takes a folder of skills, or one skill's own.
-func open(_ context.Context, dir string, setting extension.Setting) (extension.Kit, error) {
+func open(_ context.Context, dir string, setting kit.Setting) (kit.Kit, error) {
 	files, _ := fs.Glob(os.DirFS(dir), mainFile) // only a pattern can be wrong
 	if files == nil {
 		files, _ = fs.Glob(os.DirFS(dir), "*/"+mainFile)
 	}
 	if files == nil {
-		return extension.Kit{}, usage.Errorf("neither %s nor a folder in it has a %s; name a folder of skills", dir, mainFile)
+		return kit.Kit{}, usage.Errorf("neither %s nor a folder in it has a %s; name a folder of skills", dir, mainFile)
 	}
 	skills := library{}
 	description := "Loads a skill's instructions. Call it first if one of these skills suits the task:"
@@ -68,14 +68,14 @@ func open(_ context.Context, dir string, setting extension.Setting) (extension.K
 		}
 		if err != nil {
 			skills.close()
-			return extension.Kit{}, usage.Errorf("the skill %s: %w", s.dir, err)
+			return kit.Kit{}, usage.Errorf("the skill %s: %w", s.dir, err)
 		}
 		skills[s.Name] = s
 		description += fmt.Sprintf("\n- %s: %.1024s", s.Name, strings.Join(strings.Fields(s.Description), " "))
 	}
 	names, _ := json.Marshal(slices.Sorted(maps.Keys(skills))) // only strings
-	tool := extension.NewTool("load_skill", description, fmt.Sprintf(parameters, names), skills.load)
-	return extension.Kit{Tools: []rollout.Tool{tool}, Close: skills.close}, nil
+	tool := kit.NewTool("load_skill", description, fmt.Sprintf(parameters, names), skills.load)
+	return kit.Kit{Tools: []rollout.Tool{tool}, Close: skills.close}, nil
 }
 
 func (l library) close() {

@@ -11,14 +11,14 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
 	"github.com/rltool/rltool/internal/tools/document"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/internal/tools/private"
 	"github.com/rltool/rltool/rollout"
 )
 
 // Toolmaker opens "terminal:DIR".
-var Toolmaker = extension.Toolmaker{Argument: "DIR", Open: open}
+var Toolmaker = kit.Maker{Argument: "DIR", Open: open}
 
 const parameters = `{"type": "object", "properties": {
 	"action": {"type": "string", "enum": ["list", "read", "search"]},
@@ -36,13 +36,13 @@ type call struct {
 // A folder is a [private.Folder], which lacks the files with golds or keys.
 type folder struct{ fs.FS }
 
-func open(_ context.Context, dir string, setting extension.Setting) (extension.Kit, error) {
+func open(_ context.Context, dir string, setting kit.Setting) (kit.Kit, error) {
 	root, err := private.Open(dir, setting.Private)
 	if err != nil {
-		return extension.Kit{}, usage.Errorf("%w; name the folder that the model may read, as in terminal:DIR", err)
+		return kit.Kit{}, usage.Errorf("%w; name the folder that the model may read, as in terminal:DIR", err)
 	}
-	tool := extension.NewTool("terminal", "Lists a folder, reads a file, or searches the files for a text.", parameters, folder{root}.run)
-	return extension.Kit{Tools: []rollout.Tool{tool}, Close: root.Close}, nil
+	tool := kit.NewTool("terminal", "Lists a folder, reads a file, or searches the files for a text.", parameters, folder{root}.run)
+	return kit.Kit{Tools: []rollout.Tool{tool}, Close: root.Close}, nil
 }
 
 func (f folder) run(ctx context.Context, c call) (result string, err error) {

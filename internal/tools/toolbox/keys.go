@@ -41,8 +41,8 @@ func withOwnKeys(items []string) (keyed []string) {
 }
 
 // KeyVariables returns the variables that a list of tools names for its servers' keys.
-func KeyVariables(list string, commands Commands) (names []string) {
-	for _, item := range items(list, commands) {
+func (a Available) KeyVariables(list string) (names []string) {
+	for _, item := range a.items(list) {
 		if _, address, valid := addressOf(item); valid {
 			names = append(names, address.Variables()...)
 		}

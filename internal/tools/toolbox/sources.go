@@ -15,11 +15,11 @@ type Source struct {
 }
 
 // Sources returns the source of each item. It starts nothing.
-func Sources(list string, commands Commands) (sources []Source) {
-	for _, item := range items(list, commands) {
+func (a Available) Sources(list string) (sources []Source) {
+	for _, item := range a.items(list) {
 		source := Source{Item: item}
 		kind, argument, _ := strings.Cut(item, ":")
-		if declared, isCommand := commands[item]; isCommand {
+		if declared, isCommand := a.Commands[item]; isCommand {
 			source.Program = python.Split(declared.Run)
 		} else if kind == "mcp" && !strings.HasPrefix(argument, "http://") && !strings.HasPrefix(argument, "https://") {
 			source.Program = python.Split(argument)

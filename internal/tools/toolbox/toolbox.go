@@ -1,4 +1,4 @@
-// Package toolbox opens the tools that --tools lists: built-in ones, declared commands, those of MCP servers, and extensions.
+// Package toolbox opens the tools that --tools lists: built-in ones, declared commands, those of MCP servers, and kits.
 package toolbox
 
 import (
@@ -14,10 +14,17 @@ import (
 	"github.com/rltool/rltool/internal/base/schema"
 	"github.com/rltool/rltool/internal/base/secret"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/tool"
 )
+
+// Available is all that a list of tools can name, beside the calculator and MCP servers.
+type Available struct {
+	Makers   map[string]kit.Maker
+	Commands config.Commands
+}
 
 // A Box is tools that are ready to call. It is to be closed after use.
 type Box struct {
@@ -27,16 +34,16 @@ type Box struct {
 	// Untimed names those that call the model.
 	Untimed []string
 	servers []io.Closer
-	kits    []extension.Kit
+	kits    []kit.Kit
 }
 
 // items splits at commas, except those within a server's command line or URL.
-func items(list string, commands Commands) (items []string) {
+func (a Available) items(list string) (items []string) {
 	for piece := range strings.SplitSeq(list, ",") {
 		name, last := strings.TrimSpace(piece), len(items)-1
 		_, unknown := tool.New(name)
-		switch _, declared := commands[name]; {
-		case strings.HasPrefix(name, "mcp:"), kindOf(name, commands) != "":
+		switch _, declared := a.Commands[name]; {
+		case strings.HasPrefix(name, "mcp:"), a.kindOf(name) != "":
 			items = append(items, name)
 		case last >= 0 && strings.HasPrefix(items[last], "mcp:") && unknown != nil && !declared:
 			items[last] += "," + piece
@@ -48,8 +55,8 @@ func items(list string, commands Commands) (items []string) {
 }
 
 // KindsIn returns a list's items without their arguments, such as "mcp" and "calculator".
-func KindsIn(list string, commands Commands) (kinds []string) {
-	for _, item := range items(list, commands) {
+func (a Available) KindsIn(list string) (kinds []string) {
+	for _, item := range a.items(list) {
 		kind, _, _ := strings.Cut(item, ":")
 		kinds = append(kinds, kind)
 	}
@@ -57,15 +64,15 @@ func KindsIn(list string, commands Commands) (kinds []string) {
 }
 
 // Check refuses what can be refused without starting anything.
-func Check(list string, commands Commands) error {
-	for _, item := range items(list, commands) {
+func (a Available) Check(list string) error {
+	for _, item := range a.items(list) {
 		var err error
 		if address, isServer := strings.CutPrefix(item, "mcp:"); isServer {
 			_, err = newServer(address, secret.Filter{})
-		} else if kind := kindOf(item, commands); kind != "" {
-			err = checkKit(item, kind)
+		} else if kind := a.kindOf(item); kind != "" {
+			err = a.checkKit(item, kind)
 		} else {
-			_, err = local(item, commands, secret.Filter{})
+			_, err = a.local(item, secret.Filter{})
 		}
 		if err != nil {
 			return err
@@ -74,23 +81,23 @@ func Check(list string, commands Commands) error {
 	return nil
 }
 
-func local(name string, commands Commands, secrets secret.Filter) (rollout.Tool, error) {
-	if c, declared := commands[name]; declared {
-		return c.tool(name, secrets)
+func (a Available) local(name string, secrets secret.Filter) (rollout.Tool, error) {
+	if c, declared := a.Commands[name]; declared {
+		return commandTool(c, name, secrets)
 	}
 	t, err := tool.New(name)
 	if err != nil {
-		return nil, usage.Unknown("tool", name, slices.Concat(Kinds(), slices.Sorted(maps.Keys(commands)))...)
+		return nil, usage.Unknown("tool", name, slices.Concat(a.Kinds(), slices.Sorted(maps.Keys(a.Commands)))...)
 	}
 	return t, nil
 }
 
 // Open starts or reaches the servers, and lists their tools.
-func Open(ctx context.Context, list string, commands Commands, setting extension.Setting) (*Box, error) {
+func (a Available) Open(ctx context.Context, list string, setting kit.Setting) (*Box, error) {
 	b := &Box{}
-	setting.Secrets.Keys = slices.Concat(setting.Secrets.Keys, KeyVariables(list, commands))
-	for _, item := range withOwnKeys(items(list, commands)) {
-		if err := b.add(ctx, item, commands, setting); err != nil {
+	setting.Secrets.Keys = slices.Concat(setting.Secrets.Keys, a.KeyVariables(list))
+	for _, item := range withOwnKeys(a.items(list)) {
+		if err := b.add(ctx, item, a, setting); err != nil {
 			b.Close()
 			return nil, err
 		}
@@ -98,17 +105,17 @@ func Open(ctx context.Context, list string, commands Commands, setting extension
 	return b, nil
 }
 
-func (b *Box) add(ctx context.Context, item string, commands Commands, setting extension.Setting) error {
-	if kind := kindOf(item, commands); kind != "" {
-		return b.addKit(ctx, item, kind, setting)
+func (b *Box) add(ctx context.Context, item string, a Available, setting kit.Setting) error {
+	if kind := a.kindOf(item); kind != "" {
+		return b.addKit(ctx, a, item, kind, setting)
 	}
 	address, isServer := strings.CutPrefix(item, "mcp:")
 	if !isServer {
-		t, err := local(item, commands, setting.Secrets)
+		t, err := a.local(item, setting.Secrets)
 		if err != nil {
 			return err
 		}
-		return b.put(t, commands[item].HighRisk)
+		return b.put(t, a.Commands[item].HighRisk)
 	}
 	s, err := newServer(address, setting.Secrets)
 	if err != nil {
@@ -137,9 +144,9 @@ func (b *Box) Close() {
 	for _, s := range b.servers {
 		_ = s.Close() // it only hangs up
 	}
-	for _, kit := range b.kits {
-		if kit.Close != nil {
-			kit.Close()
+	for _, opened := range b.kits {
+		if opened.Close != nil {
+			opened.Close()
 		}
 	}
 }

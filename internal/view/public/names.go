@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/rltool/rltool/internal/extension"
+	"github.com/rltool/rltool/internal/catalog"
 )
 
 var hubName = regexp.MustCompile(`^(\w[\w.-]*/)?\w[\w.-]*$`)
@@ -26,8 +26,8 @@ func Model(model string) string {
 
 // Data returns what --data names without the path to it: a benchmark, a set on the Hub, or a file's own name.
 func Data(data string) string {
-	if _, benchmark := extension.BenchmarkOf(data); benchmark != "" {
-		return benchmark
+	if name := catalog.Standard().Benchmark(data).Name; name != "" {
+		return name
 	}
 	if strings.HasPrefix(data, "hf:") {
 		return data

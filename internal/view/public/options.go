@@ -6,7 +6,8 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/rltool/rltool/internal/tools/toolbox"
+	"github.com/rltool/rltool/internal/catalog"
+	"github.com/rltool/rltool/internal/config"
 )
 
 // plainOptions are shared as they are. None can hold a path, a host or a key.
@@ -26,11 +27,11 @@ func Options(options any) map[string]any {
 			shared[name] = value
 		}
 	}
-	var commands toolbox.Commands
+	var commands config.Commands
 	_ = json.Unmarshal(all["commands"], &commands) // most runs have none
 	shortened := map[string]func(string) string{
 		"model": Model, "init": baseName, "data": Data, "eval_data": Data, "agent": kindOf, "reward": rewardParts,
-		"tools": func(list string) string { return strings.Join(toolbox.KindsIn(list, commands), ",") },
+		"tools": func(list string) string { return strings.Join(catalog.Standard().Tools(commands).KindsIn(list), ",") },
 	}
 	for name, shorten := range shortened {
 		var text string

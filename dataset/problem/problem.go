@@ -1,15 +1,13 @@
-// Package dataset reads problems, and writes them as SFT and RL sets.
-package dataset
+// Package problem holds the types that all others share: a problem, its messages and its columns.
+// It stands apart from the readers in dataset, so that what only computes need not compile them.
+package problem
 
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
-
-	fastjson "github.com/segmentio/encoding/json"
 )
 
 // A Problem is a question and what is known about its answer.
@@ -37,8 +35,8 @@ type Problem struct {
 	Scene json.RawMessage `json:"scene,omitempty"`
 	// Columns is the rest of the problem's row as it was read, the answer's column too.
 	Columns Columns `json:"columns,omitempty"`
-
-	stem *stem
+	// Stem is nil unless the prompt is more than the row's plain question.
+	Stem *Stem `json:"-"`
 }
 
 // Prompt returns the messages that put the problem to a model. A system prompt replaces the problem's own.
@@ -46,9 +44,9 @@ func (p Problem) Prompt(system string) []Message {
 	messages := slices.Clone(p.Context)
 	if system != "" {
 		messages = slices.DeleteFunc(messages, func(m Message) bool { return m.Role == "system" })
-		messages = slices.Insert(messages, 0, said("system", system))
+		messages = slices.Insert(messages, 0, Message{Role: "system", Content: system})
 	}
-	return append(messages, said("user", p.Question))
+	return append(messages, Message{Role: "user", Content: p.Question})
 }
 
 // PrefilledPrompt is the prompt, and after it the prefill as a reply that is yet to be finished.
@@ -56,7 +54,7 @@ func (p Problem) PrefilledPrompt(system string) []Message {
 	if p.Prefill == "" {
 		return p.Prompt(system)
 	}
-	return append(p.Prompt(system), said("assistant", p.Prefill))
+	return append(p.Prompt(system), Message{Role: "assistant", Content: p.Prefill})
 }
 
 var calculatorNote = regexp.MustCompile(`<<[^<>=\n]*=[^<>\n]*>>`)
@@ -67,7 +65,7 @@ var calculatorNote = regexp.MustCompile(`<<[^<>=\n]*=[^<>\n]*>>`)
 func (p Problem) Demonstration() []Message {
 	replies := p.Work
 	if text := cmp.Or(p.Solution, p.Gold); replies == nil && text != "" {
-		replies = []Message{said("assistant", calculatorNote.ReplaceAllString(text, ""))}
+		replies = []Message{{Role: "assistant", Content: calculatorNote.ReplaceAllString(text, "")}}
 	}
 	if len(replies) == 0 || !strings.HasPrefix(replies[0].Content, strings.TrimSpace(p.Prefill)) {
 		return nil
@@ -82,54 +80,14 @@ func (p Problem) Demonstration() []Message {
 func (p Problem) Tools() string {
 	text, _ := p.Columns.Get("tools").(string)
 	if list, isList := p.Columns.Get("tools").([]any); isList && len(list) > 0 {
-		return jsonText(list)
+		var written strings.Builder
+		encoder := json.NewEncoder(&written)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(list) // it was read from JSON
+		return strings.TrimSpace(written.String())
 	}
 	if !strings.HasPrefix(strings.Join(strings.Fields(text), ""), "[{") {
 		return ""
 	}
 	return text
-}
-
-// A Column is a named value, of a type that JSON has. A number is a [json.Number].
-type Column struct {
-	Name  string
-	Value any
-}
-
-// Columns is a JSON object. It is a slice because a map for each of a million rows would double their memory.
-type Columns []Column
-
-// Get returns the value of a column, or nil.
-func (c Columns) Get(name string) any {
-	for _, column := range c {
-		if column.Name == name {
-			return column.Value
-		}
-	}
-	return nil
-}
-
-// MarshalJSON writes an object.
-func (c Columns) MarshalJSON() ([]byte, error) {
-	object := make(map[string]any, len(c))
-	for _, column := range c {
-		object[column.Name] = column.Value
-	}
-	return json.Marshal(object)
-}
-
-// UnmarshalJSON reads an object.
-func (c *Columns) UnmarshalJSON(text []byte) error {
-	var object map[string]any
-	_, err := fastjson.Parse(text, &object, fastjson.UseNumber) // decoding is most of the time that a large file takes
-	*c = columnsOf(object)
-	return err
-}
-
-func columnsOf(object map[string]any) Columns {
-	columns := make(Columns, 0, len(object))
-	for _, name := range slices.Sorted(maps.Keys(object)) {
-		columns = append(columns, Column{name, object[name]})
-	}
-	return columns
 }

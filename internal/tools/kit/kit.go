@@ -1,4 +1,5 @@
-package extension
+// Package kit is what a kind of tool implements, and the helpers that such tools share.
+package kit
 
 import (
 	"context"
@@ -13,8 +14,8 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// A Toolmaker opens an item of --tools such as "search:docs.db".
-type Toolmaker struct {
+// A Maker opens an item of --tools such as "search:docs.db".
+type Maker struct {
 	// Argument names what follows the colon: "INDEX", "[FILE]" if it may be left out, or "" if nothing does.
 	Argument string
 	Open     func(ctx context.Context, argument string, setting Setting) (Kit, error)
