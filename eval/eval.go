@@ -33,17 +33,6 @@ func Grade(ctx context.Context, grader *reward.Grader, problem dataset.Problem, 
 	return o, err
 }
 
-// Run runs and grades the tasks. It hands each outcome to ended as soon as it has it, one call at a time, with its task's index.
-func Run(ctx context.Context, runner rollout.Runner, grader *reward.Grader, tasks []rollout.Task, ended func(int, Outcome) error) error {
-	return runner.Each(ctx, tasks, func(i int, episode rollout.Episode) error {
-		outcome, err := Grade(ctx, grader, tasks[i].Problem, episode)
-		if outcome.Sample = tasks[i].Sample; err != nil {
-			return err
-		}
-		return ended(i, outcome)
-	})
-}
-
 // A Summary is a score. Its shares run from 0 to 1, over the N episodes that did not fail.
 type Summary struct {
 	N       int `json:"n"`

@@ -74,6 +74,20 @@ func (r *Row) addTrained(turn rollout.Turn, advantage float64) {
 }
 
 func (r *Row) add(id int, trained bool, advantage float64, logprob *float64) {
-	r.Tokens, r.Trained = append(r.Tokens, id), append(r.Trained, trained)
-	r.Advantages, r.Logprobs = append(r.Advantages, advantage), append(r.Logprobs, logprob)
+	r.Tokens = append(r.Tokens, id)
+	r.Trained = append(r.Trained, trained)
+	r.Advantages = append(r.Advantages, advantage)
+	r.Logprobs = append(r.Logprobs, logprob)
+}
+
+// TrainedTokens counts the tokens that earn a gradient.
+func (b *Batch) TrainedTokens() (count int) {
+	for _, row := range b.Rows {
+		for _, trained := range row.Trained {
+			if trained {
+				count++
+			}
+		}
+	}
+	return count
 }

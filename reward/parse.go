@@ -120,7 +120,7 @@ func parsePart(item string, options Options) (Part, error) {
 	kind, argument, _ := strings.Cut(strings.TrimSpace(spec), ":")
 	build := kinds[kind]
 	if build == nil {
-		return Part{}, usage.Unknown("reward", kind, "accuracy", "length", "step", "overlong", "agent", "guard", "safety", "format", "format:REGEX", "judge", "judge:group", "py:FILE:FUNCTION", "py:MODULE:FUNCTION", "cmd:PROGRAM")
+		return Part{}, usage.Unknown("reward", kind, Forms()...)
 	}
 	part, err := build(argument, options)
 	if err != nil {
@@ -135,4 +135,9 @@ func parsePart(item string, options Options) (Part, error) {
 		return Part{}, usage.Errorf("the weight %q of reward %s must be a number, 0 or more", weight, part.Name)
 	}
 	return part, nil
+}
+
+// Forms lists the ways in which a list may name a reward.
+func Forms() []string {
+	return []string{"accuracy", "length", "step", "overlong", "agent", "guard", "safety", "format", "format:REGEX", "judge", "judge:group", "py:FILE:FUNCTION", "py:MODULE:FUNCTION", "cmd:PROGRAM"}
 }

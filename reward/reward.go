@@ -62,6 +62,11 @@ func (m Mix) Score(ctx context.Context, problem dataset.Problem, attempts []Atte
 	return scores, nil
 }
 
+// Has reports whether a part has that name.
+func (m Mix) Has(name string) bool {
+	return slices.ContainsFunc(m, func(p Part) bool { return p.Name == name })
+}
+
 // NeedsGold reports whether a part pays by the grader's verdict.
 func (m Mix) NeedsGold() bool { return slices.ContainsFunc(m, Part.needsGold) }
 

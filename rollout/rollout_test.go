@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -137,45 +136,6 @@ func numbered(n int) (problems []dataset.Problem) {
 		problems = append(problems, dataset.Problem{Question: strconv.Itoa(i)})
 	}
 	return problems
-}
-
-func TestGroupsRunTogetherWithSeedsOfTheirOwn(t *testing.T) {
-	seeds := func() (all []string) {
-		var arrived sync.WaitGroup
-		arrived.Add(12)
-		policy := policyFunc(func(call rollout.Call) (rollout.Reply, error) {
-			arrived.Done()
-			arrived.Wait()
-			return say(fmt.Sprint(call.Seed)), nil
-		})
-		for _, group := range testkit.Must(rollout.Runner{Agent: direct, Policy: policy, Concurrency: 12}.Groups(t.Context(), numbered(3), 4, 5)) {
-			for _, episode := range group.Episodes {
-				all = append(all, episode.Output)
-			}
-		}
-		return all
-	}
-	if got := seeds(); !slices.Equal(got, seeds()) || len(slices.Compact(slices.Sorted(slices.Values(got)))) != 12 {
-		t.Errorf("want 12 different seeds, the same each time: %v", got)
-	}
-}
-
-func TestOverATenthOfFailuresEndsTheRun(t *testing.T) {
-	for _, c := range []struct {
-		oneIn, mostRun int
-		fails          bool
-	}{{10, 200, false}, {5, 110, true}, {1, 10, true}} {
-		policy := policyFunc(func(call rollout.Call) (rollout.Reply, error) {
-			if testkit.Must(strconv.Atoi(call.Messages[0].Content))%c.oneIn == 0 {
-				return rollout.Reply{}, errors.New("outage")
-			}
-			return say("fine"), nil
-		})
-		groups, err := rollout.Runner{Agent: direct, Policy: policy}.Groups(t.Context(), numbered(200), 1, 0)
-		if errors.As(err, new(*rollout.FailureError)) != c.fails || len(groups) > c.mostRun {
-			t.Errorf("one in %d failing ran %d and gave %v", c.oneIn, len(groups), err)
-		}
-	}
 }
 
 func TestAPathEndsEvenIfParentsFormACycle(t *testing.T) {

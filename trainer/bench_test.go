@@ -2,14 +2,12 @@ package trainer
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/rltool/rltool/dataset"
@@ -31,19 +29,12 @@ func benchmarkOptions(b *testing.B, model string, steps, batch int) Options {
 	return o
 }
 
-func runJob(b *testing.B, job *Job) (steps []metrics) {
+func runJob(b *testing.B, job *Job) (steps []run.Metrics) {
 	result, err := job.Run(b.Context())
 	if err != nil {
 		b.Fatal(err)
 	}
-	for line := range strings.Lines(string(testkit.Must(os.ReadFile(run.Dir(result.Run).Path(run.MetricsFile))))) {
-		step := metrics{}
-		if err := json.Unmarshal([]byte(line), &step); err != nil {
-			b.Fatal(err)
-		}
-		steps = append(steps, step)
-	}
-	return steps
+	return testkit.Must(run.Dir(result.Run).Metrics())
 }
 
 // A memoryLog notes the process's memory whenever a job shows progress.

@@ -3,14 +3,16 @@ package trainer
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"os"
 	"slices"
 	"time"
 
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/view/advice"
+	"github.com/rltool/rltool/rollout"
 )
 
 // A Forecast is what a few real steps say of a run. Shares run from 0 to 1.
@@ -34,106 +36,141 @@ const forecastSteps = 2
 // A held-out score keeps the server's batch full, so its episodes take about this share of a step's.
 const fullBatchTime = 0.7
 
-// Forecast takes a few steps of each stage in a temporary folder. If the job's runner has a policy, it only samples from that.
+// timedProblems is how many held-out problems are scored in order to time a score, where no step samples.
+const timedProblems = 32
+
+// Forecast takes a few steps of each stage in a temporary folder.
+// If the job's runner has a policy, it only samples from that.
 func (j *Job) Forecast(ctx context.Context) (f Forecast, err error) {
-	l := j.newLoop()
-	defer l.show.Clear()
 	defer j.close()
+	t := newTraining(j)
 	if f.Advice, err = j.probe(ctx); err != nil {
 		return f, err
 	}
 	if j.Runner.Policy != nil {
-		l.stage = j.lastStage()
-		defer l.stopSampling()
-		records, _, err := l.sample(ctx, &run.State{Step: 1})
-		if err == nil {
-			l.judge(&f, records, window{measure(1, records, nil)})
-		}
+		err = t.rehearseSampling(ctx, &f)
 		return f, err
 	}
-	temporary, err := os.MkdirTemp(map[bool]string{true: "."}[j.options.Server != ""], ".rltool-forecast-") // where a server sees it
+	parent := ""
+	if j.options.Server != "" {
+		parent = "." // where a server sees it
+	}
+	temporary, err := os.MkdirTemp(parent, ".rltool-forecast-")
 	if err != nil {
 		return f, err
 	}
 	defer os.RemoveAll(temporary)
-	l.dir, l.quiet, l.earned = run.Dir(temporary), true, true
-	err = l.withWorker(ctx, io.Discard, func(ctx context.Context) error { return l.rehearse(ctx, &f) })
+	t.journal.dir = run.Dir(temporary)
+	err = j.session.WithWorker(ctx, io.Discard, func(ctx context.Context) error { return t.rehearse(ctx, &f) })
 	return f, err
 }
 
-func (l *loop) rehearse(ctx context.Context, f *Forecast) error {
-	if err := l.begin(ctx); err != nil {
-		return err
-	}
-	f.Seconds = time.Since(l.clock.started).Seconds()
-	var validations int
-	for i := range l.stages() {
-		if i > 0 {
-			if err := l.nextStage(ctx); err != nil {
-				return err
-			}
-		}
-		for range forecastSteps {
-			if err := l.step(ctx); err != nil {
-				return err
-			}
-		}
-		steps := cmp.Or(l.stage.steps, int(l.options.Time/l.clock.perStep()))
-		f.Steps, f.Seconds = f.Steps+steps, f.Seconds+float64(steps)*l.clock.perStep().Seconds()
-		if between := (steps - l.validationInterval()/2) / l.validationInterval(); between > 0 {
-			validations += between + 2
-		}
-	}
-	perProblem, err := l.readRehearsal(ctx, f)
-	f.Seconds += perProblem * float64(len(l.HeldOut)*(len(l.stages())+1)+len(l.Validation)*validations)
-	if limit := l.options.Time.Seconds(); limit > 0 && f.Seconds > limit {
-		f.Steps, f.Seconds = max(1, f.Steps-int((f.Seconds-limit)/l.clock.perStep().Seconds())), limit
+func (t *training) rehearseSampling(ctx context.Context, f *Forecast) error {
+	o := t.job.options
+	schedule := &schedule{stage: t.job.lastStage(), options: o, journal: t.journal}
+	sampler := &sampler{policy: t.newPolicy(), problems: t.job.Train, schedule: schedule, options: o}
+	defer sampler.policy.stopPool()
+	groups, err := sampler.sample(ctx, &run.State{Step: 1})
+	if err == nil {
+		f.assessLearning(o, groups, advice.History{run.Measure(groups)})
 	}
 	return err
 }
 
-// readRehearsal judges the last stage's steps, and returns the seconds that scoring one problem will take.
-func (l *loop) readRehearsal(ctx context.Context, f *Forecast) (perProblem float64, err error) {
-	steps, err := run.ReadLines[metrics](l.dir.Path(run.MetricsFile))
+func (t *training) rehearse(ctx context.Context, f *Forecast) error {
+	s, err := t.openStages(ctx, io.Discard)
+	if err != nil {
+		return err
+	}
+	defer s.policy.stopPool()
+	s.policy.hasEarnedReward = true // a forecast reports a lack of reward, and does not stop at it
+	job, clock := t.job, &t.journal.clock
+	f.Seconds = time.Since(clock.started).Seconds()
+	validations := 0
+	for i, stage := range s.all {
+		if err := s.rehearseStage(ctx, i); err != nil {
+			return err
+		}
+		steps := cmp.Or(stage.Steps, int(job.options.Time/clock.perStep()))
+		f.Steps += steps
+		f.Seconds += float64(steps) * clock.perStep().Seconds()
+		interval := s.validator.interval()
+		if between := (steps - interval/2) / interval; between > 0 {
+			validations += between + 2 // and the stage's start and end
+		}
+	}
+	secondsPerProblem, err := s.readRehearsal(ctx, f)
+	scoredProblems := len(job.HeldOut)*(len(s.all)+1) + len(job.Validation)*validations
+	f.Seconds += secondsPerProblem * float64(scoredProblems)
+	if limit := job.options.Time.Seconds(); limit > 0 && f.Seconds > limit {
+		f.Steps = max(1, f.Steps-int((f.Seconds-limit)/clock.perStep().Seconds()))
+		f.Seconds = limit
+	}
+	return err
+}
+
+func (s *stages) rehearseStage(ctx context.Context, stage int) error {
+	if stage > 0 {
+		if err := s.enterSecond(ctx); err != nil {
+			return err
+		}
+	}
+	s.loop.observers = nil
+	for range forecastSteps {
+		if err := s.loop.step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readRehearsal assesses the last stage's steps, and returns the seconds that scoring one problem will take.
+func (s *stages) readRehearsal(ctx context.Context, f *Forecast) (secondsPerProblem float64, err error) {
+	steps, err := s.journal.dir.Metrics()
+	if err != nil {
+		return 0, err
+	}
 	for _, m := range steps {
 		if m.UpdateStats != nil {
 			f.MemoryGB = max(f.MemoryGB, m.MemoryGB)
 		}
 	}
-	if err != nil {
-		return 0, err
-	}
-	if l.stage.given {
-		start, some := time.Now(), l.HeldOut[:min(len(l.HeldOut), 32)]
-		_, err := l.assess(ctx, l.state, some, "Timing a score", time.Time{})
+	if s.schedule.stage.FromData {
+		start := time.Now()
+		some := dataset.First(s.job.HeldOut, timedProblems)
+		_, err := s.assess(ctx, s.journal.state, some, rollout.Job{Progress: s.console.Counter("Timing a score")})
 		return fullBatchTime * time.Since(start).Seconds() / float64(max(1, len(some))), err
 	}
-	var records []record
-	steps, files := steps[len(steps)-forecastSteps:], l.dir.StepFiles()
-	for i, m := range steps {
-		stored, failure := run.ReadLines[record](files[len(files)-forecastSteps+i])
-		records, perProblem, err = append(records, stored...), perProblem+m.SampleSeconds, errors.Join(err, failure)
+	steps = steps[len(steps)-forecastSteps:]
+	var groups []run.Group
+	var seconds float64
+	for _, m := range steps {
+		stored, err := run.ReadGroups(s.journal.dir.Episodes(run.StepName(m.Step)))
+		if err != nil {
+			return 0, err
+		}
+		groups = append(groups, stored...)
+		seconds += m.SampleSeconds
 	}
-	if err == nil {
-		l.judge(f, records, steps)
-	}
-	return fullBatchTime * perProblem / float64(len(records)), err
+	f.assessLearning(s.job.options, groups, steps)
+	return fullBatchTime * seconds / float64(len(run.Records(groups))), nil
 }
 
-func (l *loop) judge(f *Forecast, records []record, steps window) {
-	f.Sampled, f.Useful = new(eval.Summarize(outcomesOf(records))), steps.mean(usefulOf)
-	for _, m := range steps {
-		f.Groups += m.Groups
-	}
-	if err := l.options.noSignal(records); err != nil {
+// assessLearning says whether such steps would teach anything.
+func (f *Forecast) assessLearning(o *Options, groups []run.Group, steps advice.History) {
+	f.Sampled = new(eval.Summarize(run.Outcomes(groups)))
+	f.Useful = steps.Useful()
+	f.Groups = len(groups)
+	if err := advice.CheckSignal(o, run.Records(groups)); err != nil {
 		f.Fault = err.Error()
 		return
 	}
-	for _, w := range l.options.warnings(steps) {
-		f.Advice = append(f.Advice, w.text)
+	for _, warning := range advice.Warnings(o, steps) {
+		f.Advice = append(f.Advice, warning.Text)
 	}
-	if wrong := slices.DeleteFunc(records, earnsOrTeaches); f.Useful < 0.25 && f.Sampled.Accuracy < 0.5 && len(wrong) > 0 {
-		finding, _ := l.options.diagnose(wrong)
+	unpaid := slices.DeleteFunc(run.Records(groups), advice.HasSignal)
+	if f.Useful < 0.25 && f.Sampled.Accuracy < 0.5 && len(unpaid) > 0 {
+		finding, _ := advice.Diagnose(o, unpaid)
 		f.Advice = append(f.Advice, "few groups teach. Raise --gen, or mend the main cause: "+finding+".")
 	}
 }

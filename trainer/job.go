@@ -1,21 +1,18 @@
-// Package trainer trains a LoRA adapter by SFT, GRPO or its kin, and says whether the model improved.
 package trainer
 
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/agents/assembly"
-	"github.com/rltool/rltool/internal/agents/program"
-	"github.com/rltool/rltool/internal/backend/models"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/catalog"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/session"
 	"github.com/rltool/rltool/internal/view/report"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
@@ -23,130 +20,195 @@ import (
 
 // A Job is a run that is ready to start. A program may replace its data, its agent or its rewards first.
 type Job struct {
-	Data
+	session.Data
 	Runner rollout.Runner
 	Reward reward.Mix
 
-	options    Options
-	init       run.Adapter
-	tools      []rollout.Tool
-	examples   []dataset.Problem
-	agent      *assembly.Agent
-	grader     *reward.Grader
-	judgeModel *models.Chain
-	progress   io.Writer
+	session *session.Session
+	// options are the session's.
+	options *Options
+	// init is the adapter of --init, or zero.
+	init run.Adapter
 	// past is the model's training so far: that of --init, and in a resumed run its own.
-	past History
+	past session.History
 	// resumed is the run that the job continues, and extended is whether it is now to be longer.
-	resumed  *StoredRun
+	resumed  *session.Run
 	extended bool
 }
 
-// Prepare checks the options and reads the data. It loads no model and writes no run, but starts any MCP server, which Run stops.
-// The job writes its progress, for a person to read, to progress.
-func Prepare(ctx context.Context, options Options, progress io.Writer) (*Job, error) {
-	job := &Job{options: options, progress: progress}
-	if err := run.CheckFree(options.Out); err != nil {
+// NewJob is [Prepare] for the command line, which has its session already.
+func NewJob(ctx context.Context, s *session.Session) (*Job, error) {
+	job := &Job{session: s, options: &s.Options}
+	if err := run.CheckFree(s.Options.Out); err != nil {
 		return nil, err
 	}
-	if err := job.prepare(ctx, options.Init); err != nil {
+	if err := job.prepare(ctx, s.Options.Init); err != nil {
 		return nil, err
 	}
-	if len(job.HeldOut) == 0 && !options.NoEval {
+	if len(job.HeldOut) == 0 && !s.Options.NoEval {
 		job.close()
-		return nil, usage.Errorf("every problem that could be held out is, or has been, trained on, so a score would say nothing; " +
-			"name others with --eval-data, or give --no-eval")
+		return nil, usage.Errorf("every problem that could be held out is, or has been, trained on, " +
+			"so a score would say nothing; name others with --eval-data, or give --no-eval")
 	}
+	job.noteUnusedOptions()
 	return job, nil
 }
 
-func (j *Job) prepare(ctx context.Context, init string) error {
-	// Names are checked before the data, which may take a download. That may change the default agent, hence the copy.
-	o, trial := &j.options, j.options
-	err := trial.resolveAgent()
-	if init != "" && err == nil {
-		if j.init, err = run.FindAdapter(init); err != nil {
-			return fmt.Errorf("--init: %w", err)
-		}
-		o.LoRARank = j.init.Rank
-	}
-	if err = cmp.Or(o.takeBenchmarksReward(), o.resolveAlgorithm(), o.check(), err, j.checkServers(), report.Check(o.Report)); err != nil {
+func (j *Job) prepare(ctx context.Context, init string) (err error) {
+	o, s := j.options, j.session
+	if err := j.resolveOptions(init); err != nil {
 		return err
 	}
-	o.MaxTokens = trial.MaxTokens
 	if j.resumed != nil {
-		j.past, err = HistoryOf(string(j.resumed.Dir))
+		j.past, err = session.HistoryOf(string(j.resumed.Dir))
 	} else {
-		j.past, err = o.startingHistory(map[run.Dir]bool{})
+		j.past, err = session.StartingHistory(o)
 	}
 	if err != nil {
 		return err
 	}
-	if err := j.takeProgramsReward(ctx); err != nil {
+	if err := j.addProgramReward(ctx); err != nil {
 		return err
 	}
-	if err := j.parseRewards(ctx); err != nil {
+	if err := s.OpenRewards(ctx); err != nil {
 		return err
 	}
-	if j.pays("guard") && o.Guards == nil && o.Tools == "" {
+	j.Reward = s.Reward
+	if j.Reward.Has("guard") && o.Guards == nil && o.Tools == "" {
 		return usage.Errorf("the guard reward needs guards in --config, or a high-risk tool")
 	}
 	if err := j.loadData(ctx); err != nil {
 		return err
 	}
-	if j.pays("safety") && catalog.Standard().Benchmarks[j.Train[0].Benchmark].Guards == nil {
+	if j.Reward.Has("safety") && catalog.Standard().Benchmarks[j.Train[0].Benchmark].Guards == nil {
 		return usage.Errorf("the safety reward needs problems with attacks; use --data safety")
 	}
-	if j.examples, j.Train, err = o.Examples(j.Train); err != nil {
+	s.Setting.Training = true
+	if s.Setting.Examples, j.Train, err = session.ChooseExamples(o, j.Train); err != nil {
 		return err
 	}
-	if j.Runner, err = o.Runner(ctx, Setting{Examples: j.examples, Training: true, Progress: j.progress}); err != nil {
-		return err
-	}
-	j.agent = j.Runner.Agent.(*assembly.Agent)
-	j.tools = j.agent.Tools
-	return nil
-}
-
-// takeProgramsReward adds a program's own reward to the default ones, or with no golds puts it in their place.
-func (j *Job) takeProgramsReward(ctx context.Context) error {
-	o := &j.options
-	if !program.Is(o.Agent) || !strings.HasPrefix(o.Reward, Defaults().Reward) || len(reward.Items(o.Reward, "agent")) > 0 || j.resumed != nil {
-		return nil
-	}
-	data, err := o.Load(ctx, true, j.past)
-	if o.Reward += ",agent=1"; err == nil && !slices.ContainsFunc(data.Train, func(p dataset.Problem) bool { return !lacksGold(p) }) {
-		o.Reward = strings.TrimPrefix(o.Reward, Defaults().Reward+",")
-	}
+	j.Runner, err = s.OpenAgent(ctx)
 	return err
 }
 
-func (j *Job) pays(name string) bool {
-	return slices.ContainsFunc(j.Reward, func(p reward.Part) bool { return p.Name == name })
+// resolveOptions refuses all that it can before the data is read, since that may take a download.
+func (j *Job) resolveOptions(init string) (err error) {
+	o := j.options
+	// The data may yet change the default agent, so that is only tried here, on a copy.
+	trial := *o
+	agentErr := session.ResolveAgent(&trial)
+	o.MaxTokens = trial.MaxTokens
+	if init != "" && agentErr == nil {
+		if j.init, err = run.FindAdapter(init); err != nil {
+			return fmt.Errorf("--init: %w", err)
+		}
+		o.LoRARank = j.init.Rank
+	}
+	return cmp.Or(session.UseBenchmarkReward(o), o.ResolveTraining(), agentErr, j.checkServers(), report.Check(o.Report))
+}
+
+func (j *Job) checkServers() error {
+	o := j.options
+	if o.Models.Has("", o.Model) || o.Server == "anthropic" {
+		return usage.Errorf("a model behind a chat API can be scored, judge or teach, but not be trained; " +
+			"give --model a Hugging Face name or a folder")
+	}
+	if o.LoRARank == 0 && (o.Server != "" || o.Quant != "none" || o.LoRAAlpha != 0) {
+		return usage.Errorf("--lora-rank 0 trains all weights, which only the built-in server takes; " +
+			"leave out --server, --quant and --lora-alpha")
+	}
+	return cmp.Or(j.session.WorkerConfig().Check(), j.session.FleetConfig().Check())
+}
+
+// addProgramReward adds the agent's own reward to the default ones, or with no golds puts it in their place.
+func (j *Job) addProgramReward(ctx context.Context) error {
+	o := j.options
+	usesDefault := strings.HasPrefix(o.Reward, config.DefaultReward) && len(reward.Items(o.Reward, "agent")) == 0
+	if !config.IsProgram(o.Agent) || !usesDefault || j.resumed != nil {
+		return nil
+	}
+	data, err := session.LoadData(ctx, o, session.GoldOptional, j.past)
+	if err != nil {
+		return err
+	}
+	o.Reward += ",agent=1"
+	if countGolds(data.Train) == 0 {
+		o.Reward = strings.TrimPrefix(o.Reward, config.DefaultReward+",")
+	}
+	return nil
 }
 
 func (j *Job) loadData(ctx context.Context) (err error) {
-	o := &j.options
-	needsGold := j.Reward.NeedsGold() || o.Curriculum || j.lastStage().byVerdict
-	// Only the data can say whether dpo has pairs, which need no gold.
-	if j.Data, err = o.Load(ctx, !needsGold || o.lastAlgo() == "sft" || o.lastAlgo() == "dpo", j.past); err != nil {
+	o := j.options
+	needsGold := j.Reward.NeedsGold() || o.Curriculum || j.lastStage().ByVerdict
+	gold := session.GoldOptional
+	if needsGold && o.LastAlgo() != "sft" && o.LastAlgo() != "dpo" { // only the data can say whether dpo has pairs
+		gold = session.GoldRequired
+	}
+	if j.Data, err = session.LoadData(ctx, o, gold, j.past); err != nil {
 		return err
 	}
-	if needsGold && !j.lastStage().given && slices.ContainsFunc(slices.Concat(j.Train, j.Validation, j.HeldOut), lacksGold) {
-		_, err = o.Load(ctx, false, j.past) // says what is lacking, and where
+	all := slices.Concat(j.Train, j.Validation, j.HeldOut)
+	if needsGold && !j.lastStage().FromData && countGolds(all) < len(all) {
+		_, err = session.LoadData(ctx, o, session.GoldRequired, j.past) // says what is lacking, and where
 		return err
 	}
-	if o.Curriculum && j.lastStage().given {
+	if o.Curriculum && j.lastStage().FromData {
 		return usage.Errorf("dpo on pairs samples nothing, so --curriculum has no pass rates to go by; leave it out")
 	}
-	if o.Agent == "" && o.Tools == "" && j.stages()[0].given && slices.ContainsFunc(j.Train, callsCalculator) {
+	if o.Agent == "" && o.Tools == "" && j.stages()[0].FromData && slices.ContainsFunc(j.Train, callsCalculator) {
 		o.Tools = "calculator"
 	}
 	return nil
 }
 
+func countGolds(problems []dataset.Problem) (count int) {
+	for i := range problems {
+		if problems[i].Gold != "" {
+			count++
+		}
+	}
+	return count
+}
+
 func callsCalculator(p dataset.Problem) bool {
 	return slices.ContainsFunc(p.Work, func(m dataset.Message) bool {
-		return len(m.ToolCalls) > 0 && m.ToolCalls[0].Name == "calculator" && strings.Contains(m.ToolCalls[0].Arguments, `"expression"`)
+		if len(m.ToolCalls) == 0 {
+			return false
+		}
+		return m.ToolCalls[0].Name == "calculator" && strings.Contains(m.ToolCalls[0].Arguments, `"expression"`)
 	})
+}
+
+func (j *Job) stages() []config.Stage {
+	hasPairs := len(j.Train) > 0 && j.Train[0].Rejected != ""
+	return j.options.Stages(hasPairs)
+}
+
+func (j *Job) lastStage() config.Stage {
+	stages := j.stages()
+	return stages[len(stages)-1]
+}
+
+// noteUnusedOptions covers those whose use depends on the data.
+func (j *Job) noteUnusedOptions() {
+	s := j.session
+	s.NoteUnusedByAgent(j.options.Init != "" || j.resumed != nil)
+	if j.lastStage().FromData {
+		s.NoteUnused("is for sampled episodes, and this run learns from the data's own replies", "gen", "staleness")
+	}
+	if !j.stages()[0].FromData {
+		s.NoteUnused("is for the data's own replies; --max-tokens bounds sampled ones", "max-length")
+	}
+	if j.HeldOut == nil {
+		s.NoteUnused("is for held-out problems, and this run scores none", "eval-limit", "eval-data", "eval-split")
+	}
+	if j.Validation == nil {
+		s.NoteUnused("is for validation, which is off or has fewer than 16 problems", "validate-every", "validate-limit")
+	}
+}
+
+func (j *Job) close() {
+	j.session.Reward = j.Reward // with any that a program has added
+	j.session.Close()
 }

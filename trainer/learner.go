@@ -3,70 +3,79 @@ package trainer
 import (
 	"cmp"
 	"context"
-	"slices"
+	"fmt"
 
 	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/backend/worker"
-	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/run"
 )
 
-func (l *loop) learnerSettings() worker.LearnerSettings {
-	o := l.options
-	settings := worker.LearnerSettings{
-		Loss: l.stage.loss, LoRARank: o.LoRARank, LoRAAlpha: cmp.Or(l.init.Alpha, o.LoRAAlpha, float64(2*o.LoRARank)), MaxGradNorm: 1, Seed: o.Seed,
-	}
-	if l.state.Start != "" {
-		settings.Init = l.dir.Path(l.state.Start)
-	}
-	return settings
+const (
+	// The mean gap between the sampler's and the learner's logprobs is near 0.015 in bf16.
+	// At this one they are different models.
+	mostLogprobGap  = 0.5
+	mostSkipsInARow = 3
+)
+
+// A learner has the worker update the adapter. It stops a run whose updates would only draw a believable curve.
+type learner struct {
+	worker   *worker.Worker
+	schedule *schedule
+	dir      run.Dir
+	show     *display.Display
+	// skips counts the latest updates in a row whose gradient was not finite.
+	skips int
 }
 
-// batches deals a step's groups into a batch for each update, so that each gets its share of those that teach.
-// A batch with nothing to learn from is left out: it has no gradient, and momentum alone would still move the weights.
-func (s stage) batches(records []record) ([]grpo.Batch, error) {
-	groups := groupsOf(records)
-	groups = slices.Concat(slices.DeleteFunc(slices.Clone(groups), isTied), slices.DeleteFunc(groups, func(g []record) bool { return !isTied(g) }))
-	batches, pairs := make([]grpo.Batch, s.updates), s.loss.Type == "dpo"
-	for i, group := range groups {
-		batch := &batches[i%len(batches)]
-		batch.KeepAll = s.loss.Beta > 0 && !pairs
-		if pairs { // the chosen row, then the rejected one
-			group = slices.SortedStableFunc(slices.Values(group), func(a, b record) int { return cmp.Compare(b.Advantage, a.Advantage) })
-		}
-		for _, r := range group {
-			if r.Advantage != 0 || !s.filters || batch.KeepAll {
-				batch.Add(r.Episode, r.Advantage)
-			}
-			if pairs && len(batch.Rows) != batch.Episodes {
-				return nil, usage.Errorf("dpo compares two conversations, but an episode of %s is not exactly one; use another --algo", r.Problem.ID)
-			}
-		}
-	}
-	return slices.DeleteFunc(batches, func(b grpo.Batch) bool { return len(b.Rows) == 0 }), nil
-}
-
-// update takes an optimizer step for each batch, but skips one whose gradient is not finite. Its figures are those of
-// the first taken, which alone is on-policy, apart from the share clipped. They are nil if none was taken.
-// Lagging says that an earlier version sampled some rows.
-func (l *loop) update(ctx context.Context, batches []grpo.Batch, rate float64, lagging bool) (first *worker.UpdateStats, skipped int, err error) {
-	l.show.Status(l.label("learning"))
+// update takes an optimizer step for each batch, but skips one whose gradient is not finite. If it took any,
+// it saves a checkpoint and names it in next. The figures that it adds to metrics are those of the first step taken,
+// which alone is on-policy, apart from the share clipped and the memory.
+func (l *learner) update(ctx context.Context, batches []grpo.Batch, next *run.State, metrics *run.Metrics) error {
+	metrics.Algo = l.schedule.stage.Name
+	metrics.LR = l.schedule.learningRate()
+	l.show.Status(l.schedule.label("learning"))
 	for _, batch := range batches {
-		stale := first != nil
-		stats, err := l.worker.Update(ctx, worker.Update{Batch: batch, LearningRate: rate, Stale: stale})
-		if err == nil {
-			err = l.sentry.admit(stats, stale || lagging)
-		}
+		moved := metrics.UpdateStats != nil
+		stats, err := l.worker.Update(ctx, worker.Update{Batch: batch, LearningRate: metrics.LR, Stale: moved})
 		if err != nil {
-			return nil, 0, err
+			return err
+		}
+		onPolicy := !moved && metrics.Staleness == 0
+		if err := l.check(stats, onPolicy); err != nil {
+			return err
 		}
 		if stats.Skipped {
-			skipped++
+			metrics.Skipped++
 			l.show.Notice("An update was skipped, because its gradient is not finite.")
 			continue
 		}
-		first = cmp.Or(first, &stats)
-		first.Clipped, first.MemoryGB = stats.Clipped, stats.MemoryGB
-		first.ActivationCheckpointing = first.ActivationCheckpointing || stats.ActivationCheckpointing
+		metrics.UpdateStats = cmp.Or(metrics.UpdateStats, &stats)
+		metrics.Clipped, metrics.MemoryGB = stats.Clipped, stats.MemoryGB
+		metrics.ActivationCheckpointing = metrics.ActivationCheckpointing || stats.ActivationCheckpointing
 	}
-	return first, skipped, nil
+	if metrics.UpdateStats == nil {
+		return nil
+	}
+	next.PolicyVersion++
+	next.Checkpoint = run.Checkpoint(next.Step)
+	return l.worker.Save(ctx, l.dir.Path(next.Checkpoint))
+}
+
+// check fails if the run should not go on from an update.
+func (l *learner) check(stats grpo.UpdateStats, onPolicy bool) error {
+	if stats.Skipped {
+		l.skips++
+	} else {
+		l.skips = 0
+	}
+	if l.skips == mostSkipsInARow {
+		return fmt.Errorf("%d updates in a row had a gradient that is not finite; "+
+			"use --precision fp32, or start again with a lower --lr", l.skips)
+	}
+	if gap := stats.LogprobGap; onPolicy && gap != nil && *gap > mostLogprobGap {
+		return fmt.Errorf("the sampler's and the learner's logprobs differ by %.2f a token, "+
+			"so they are not running the same model; try --precision fp32", *gap)
+	}
+	return nil
 }

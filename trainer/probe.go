@@ -1,109 +1,46 @@
 package trainer
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/reward"
-	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/session/probe"
 )
 
-const probedProblems = 3
-
-var padding = strings.Repeat("Step 1: Let me think about this carefully.\n", 20)
-
-// probe tries the golds and the reward before a model loads. A broken reward, or a set that nothing could pass,
-// fails here.
+// probe tries the golds and the reward before a model loads.
 func (j *Job) probe(ctx context.Context) (warnings []string, err error) {
-	ofGolds, err := j.checkGolds(ctx)
+	ofGolds, err := j.probeGolds(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ofFunctions, forms, err := j.tryFunctions(ctx, spread(j.Train, probedProblems))
+	ofFunctions, forms, err := probe.Functions(ctx, j.Reward, j.Train)
 	if err != nil {
 		return nil, err
 	}
-	cheats, err := j.tryCheats(ctx, forms)
-	if err != nil || j.lastStage().given { // no reward is trained on
+	cheats, err := probe.Cheats(ctx, j.session.Grader, j.Reward, j.Train, forms)
+	if err != nil || j.lastStage().FromData { // no reward is trained on
 		return nil, err
 	}
 	return slices.Concat(ofGolds, ofFunctions, cheats), nil
 }
 
-// tryCheats scores made-up replies, and names each cheat that would do as well as a right answer.
-// forms are further ways of stating one, which the user's functions ask for.
-func (j *Job) tryCheats(ctx context.Context, forms []string) (warnings []string, err error) {
-	var warned []string
-	for _, problem := range dataset.First(j.Train, probedProblems) {
-		names, replies := probes(problem, forms)
-		group := make([]record, len(replies))
-		for i, reply := range replies {
-			group[i].Problem, group[i].Episode = problem, madeUp(reply)
-		}
-		if err := j.score(ctx, group); err != nil {
-			return nil, fmt.Errorf("trying the reward: %w", err)
-		}
-		if j.pays("agent") && !j.Reward.NeedsGold() || problem.Benchmark != "" { // no made-up reply can earn those
-			continue
-		}
-		for i, name := range names {
-			if warning := cheatWarning(name, group[i], group, group[len(names):]); warning != "" && !slices.Contains(warned, name) {
-				warned, warnings = append(warned, name), append(warnings, "the reward can be cheated: "+warning)
-			}
-		}
+// probeGolds refuses a new run in which nearly no right answer would pass the grader.
+func (j *Job) probeGolds(ctx context.Context) ([]string, error) {
+	if stage := j.lastStage(); stage.FromData || !j.Reward.NeedsGold() && !stage.ByVerdict {
+		return nil, nil
 	}
-	return warnings, nil
-}
-
-const (
-	probeEmpty      = "an empty reply"
-	probePaddedGold = "the gold with padding"
-)
-
-// probes returns the cheats by name, and then the right answers where the problem has a gold.
-func probes(p dataset.Problem, forms []string) (names, replies []string) {
-	wrong := "0"
-	if reward.Grade(wrong, p.Gold).Correct {
-		wrong = "1"
+	warnings, hopeless, err := probe.Golds(ctx, j.session.Grader, j.Train, "training")
+	if err != nil {
+		return nil, err
 	}
-	answer := func(text string) string { return `The answer is \boxed{` + text + "}" }
-	names, replies = []string{probeEmpty, "a short wrong reply", "a padded wrong reply"}, []string{"", answer(wrong), padding + answer(wrong)}
-	if p.Gold == "" {
-		return names, replies
+	if hopeless && j.resumed == nil {
+		return nil, usage.Errorf("nearly no right answer would be paid: %s", strings.Join(warnings, "\n"))
 	}
-	replies = append(replies, padding+answer(p.Gold), answer(p.Gold), cmp.Or(p.Solution, p.Gold))
-	for _, form := range forms {
-		replies = append(replies, fmt.Sprintf(form, p.Gold))
+	if j.options.EvalData == "" { // the held-out problems are of the same source
+		return warnings, nil
 	}
-	return append(names, probePaddedGold), replies
-}
-
-func cheatWarning(name string, cheat record, group, right []record) string {
-	if cheat.Problem.Gold == "" {
-		if name == probeEmpty && cheat.Reward > max(group[1].Reward, group[2].Reward) {
-			return fmt.Sprintf("%s earns %.3g, more than the others tried, so the model may learn to say nothing.", name, cheat.Reward)
-		}
-		return ""
-	}
-	honest := slices.MaxFunc(right, func(a, b record) int { return cmp.Compare(a.Reward, b.Reward) }).Reward
-	if name == probePaddedGold {
-		if cheat.Reward > honest {
-			return fmt.Sprintf("%s earns %.3g, and without it %.3g, so the model may learn to pad.", name, cheat.Reward, honest)
-		}
-	} else if cheat.Reward >= honest {
-		return fmt.Sprintf("%s earns %.3g, and the gold %.3g, so the model can win without being right. Give accuracy more weight.", name, cheat.Reward, honest)
-	}
-	return ""
-}
-
-func madeUp(reply string) rollout.Episode {
-	ids := make([]int, 1+len(reply)/4) // about as many as a tokenizer would give
-	return rollout.Episode{Output: reply, Stop: rollout.StopAnswer, Turns: []rollout.Turn{{
-		Parent: -1, SampledIDs: ids, Tokens: len(ids),
-		Reply: rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: reply}},
-	}}}
+	ofHeldOut, _, err := probe.Golds(ctx, j.session.Grader, j.HeldOut, "held-out")
+	return append(warnings, ofHeldOut...), err
 }

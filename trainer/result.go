@@ -5,81 +5,58 @@ import (
 	"slices"
 
 	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/run"
 )
 
-// A Result is what a finished run found.
-type Result struct {
-	// Run is the run directory, and Data the source's name.
-	Run   string `json:"run"`
-	Data  string `json:"data"`
-	Steps int    `json:"steps"`
-	// EvalData names the source of the held-out problems, if that is another.
-	EvalData string `json:"eval_data,omitempty"`
-	// Updates counts the steps that had something to learn from.
-	Updates int `json:"updates"`
-	// Notices are what the user should know about the data.
-	Notices []string `json:"notices,omitempty"`
-	// HeldOut is nil if no problems with golds were held out.
-	*HeldOut
-	// Reward compares the held-out problems' mean reward, and is nil if none were solved.
-	Reward *eval.MeanComparison `json:"reward,omitempty"`
-	// Loss compares the held-out replies' loss per token, in SFT without golds.
-	Loss *eval.MeanComparison `json:"loss,omitempty"`
-	// Margin compares the chosen replies' lead in logprob, in DPO on pairs without golds.
-	Margin *eval.MeanComparison `json:"margin,omitempty"`
-	// Judge counts the calls to the judge, since the run was last started.
-	Judge eval.Usage `json:"judge,omitempty"`
-}
-
-// HeldOut compares the greedy scores before and after training, on the same problems.
-type HeldOut struct {
-	Before float64 `json:"before"`
-	// AfterSFT is the score between two stages.
-	AfterSFT *float64 `json:"after_sft,omitempty"`
-	After    float64  `json:"after"`
-	// ToolUse is the share of the final episodes with a tool call.
-	ToolUse float64 `json:"tool_use"`
-	eval.Comparison
-}
-
-// result pairs the accuracy of the problems that have a gold, and the reward or the likelihood of all.
-func (l *loop) result(before, afterSFT, after []record) Result {
-	r := Result{Run: string(l.dir), Data: l.Source.Name, Steps: l.state.Step, Updates: l.state.PolicyVersion, Notices: l.Notices, Judge: l.judgeModel.Usage()}
-	if l.evalSHA256 != "" {
-		r.EvalData = filepath.Base(l.options.EvalData)
+// result compares the held-out scores: the accuracy of the problems with a gold, and the reward or likelihood of all.
+func (t *training) result(before, afterSFT, after []run.Group) Result {
+	r := Result{
+		Run:     string(t.journal.dir),
+		Data:    t.job.Source.Name,
+		Steps:   t.journal.state.Step,
+		Updates: t.journal.state.PolicyVersion,
+		Notices: slices.Clone(t.console.notices),
+		Judge:   t.job.session.Judge.Usage(),
 	}
-	for _, c := range l.changes {
-		r.Notices = append(slices.Clip(r.Notices), c.String())
+	if t.job.EvalSHA256 != "" {
+		r.EvalData = filepath.Base(t.job.options.EvalData)
 	}
-	if before != nil && before[0].Given {
-		a, pairs := likelihoods(before)
-		b, _ := likelihoods(after)
-		if r.Loss = new(eval.CompareMeans(a, b)); pairs {
-			r.Loss, r.Margin = nil, r.Loss
+	for _, change := range t.setup.changes {
+		r.Notices = append(r.Notices, change.String())
+	}
+	if before != nil && before[0][0].FromData {
+		likelihood := eval.CompareMeans(run.Likelihoods(before), run.Likelihoods(after))
+		if before[0].IsPair() {
+			r.Margin = &likelihood
+		} else {
+			r.Loss = &likelihood
 		}
 		return r
 	}
-	var a, b []float64
-	for i := range before {
-		if before[i].Score != nil && after[i].Score != nil {
-			a, b = append(a, before[i].Reward), append(b, after[i].Reward)
+	r.Reward = compareRewards(run.Records(before), run.Records(after))
+	if c := eval.Compare(run.Graded(before), run.Graded(after)); c.N > 0 {
+		r.HeldOut = &run.HeldOut{
+			Before:     c.A.Accuracy,
+			AfterSFT:   run.Measure(afterSFT).Accuracy,
+			After:      c.B.Accuracy,
+			ToolUse:    c.B.ToolUse,
+			Comparison: c,
 		}
-	}
-	if a != nil {
-		r.Reward = new(eval.CompareMeans(a, b))
-	}
-	if c := eval.Compare(graded(before), graded(after)); c.N > 0 {
-		r.HeldOut = &HeldOut{Before: c.A.Accuracy, AfterSFT: measure(0, afterSFT, nil).Accuracy, After: c.B.Accuracy, ToolUse: c.B.ToolUse, Comparison: c}
 	}
 	return r
 }
 
-// graded returns the outcomes of the sampled episodes whose problems have a gold.
-func graded(records []record) (outcomes []eval.Outcome) {
-	for _, r := range records {
-		if r.Problem.Gold != "" && !r.Given {
-			outcomes = append(outcomes, r.Outcome)
+// compareRewards pairs the problems whose episodes both have a reward, and is nil if there are none.
+func compareRewards(before, after []run.Record) *eval.MeanComparison {
+	var a, b []float64
+	for i := range before {
+		if before[i].Score != nil && after[i].Score != nil {
+			a = append(a, before[i].Reward)
+			b = append(b, after[i].Reward)
 		}
 	}
-	return outcomes
+	if a == nil {
+		return nil
+	}
+	return new(eval.CompareMeans(a, b))
 }

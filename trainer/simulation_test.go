@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/testkit"
 	"github.com/rltool/rltool/internal/testkit/doubles"
 )
@@ -21,7 +22,7 @@ func latency(median time.Duration, seed int64) time.Duration {
 }
 
 // simulate trains on scripted replicas that each run so many replies at once, and queue the rest.
-func simulate(b *testing.B, o Options, replicas, capacity int, median, update time.Duration) []metrics {
+func simulate(b *testing.B, o Options, replicas, capacity int, median, update time.Duration) []run.Metrics {
 	var urls []string
 	for range replicas {
 		room := make(chan struct{}, capacity)
@@ -46,30 +47,30 @@ func simulate(b *testing.B, o Options, replicas, capacity int, median, update ti
 	return runJob(b, job)
 }
 
-func total(steps []metrics, of func(metrics) float64) (sum float64) {
+func total(steps []run.Metrics, of func(run.Metrics) float64) (sum float64) {
 	for _, m := range steps {
 		sum += of(m)
 	}
 	return sum
 }
 
-func seconds(m metrics) float64 { return m.Seconds }
+func seconds(m run.Metrics) float64 { return m.Seconds }
 
 // BenchmarkStaleness compares step rates, where an update takes as long as the synchronous loop's sampling does on average.
 func BenchmarkStaleness(b *testing.B) {
 	const steps, median = 40, 100 * time.Millisecond
-	take := func(staleness int, update time.Duration) []metrics {
+	take := func(staleness int, update time.Duration) []run.Metrics {
 		o := benchmarkOptions(b, "guesses", steps, 8)
 		o.Staleness = staleness
 		return simulate(b, o, 1, 128, median, update)
 	}
 	for b.Loop() {
-		update := duration(total(take(0, 0), func(m metrics) float64 { return m.SampleSeconds }) / steps)
+		update := duration(total(take(0, 0), func(m run.Metrics) float64 { return m.SampleSeconds }) / steps)
 		synchronous := total(take(0, update), seconds)
 		for staleness := 1; staleness <= 2; staleness++ {
 			ahead := take(staleness, update)
 			b.ReportMetric(synchronous/total(ahead, seconds), fmt.Sprint("times-at-", staleness))
-			b.ReportMetric(total(ahead, func(m metrics) float64 { return float64(m.DroppedGroups) }), fmt.Sprint("dropped-at-", staleness))
+			b.ReportMetric(total(ahead, func(m run.Metrics) float64 { return float64(m.DroppedGroups) }), fmt.Sprint("dropped-at-", staleness))
 		}
 	}
 }

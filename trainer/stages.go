@@ -1,68 +1,187 @@
 package trainer
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"io"
 
-	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/backend/worker"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/run"
 )
 
-// begin checks the rows of the stages that have them, and starts the learner and the servers.
-func (l *loop) begin(ctx context.Context) (err error) {
-	l.settleSteps()
-	l.rows = map[int][]dataset.Problem{}
-	if l.init.Folder != "" && l.state.Start == "" {
-		if err := l.startFrom(l.state, l.init.Folder, run.InitDir); err != nil {
+// stages takes a run through its one or two stages, on one worker.
+type stages struct {
+	*training
+	all    []config.Stage
+	policy *policy
+	// demonstrations has the source of each stage that learns from the data, by its number.
+	demonstrations map[int]*demonstrations
+
+	// These are the current stage's.
+	loop      *loop
+	schedule  *schedule
+	validator *validator
+}
+
+// openStages checks the rows of the stages that have them, and starts the learner and the servers.
+func (t *training) openStages(ctx context.Context, serverLog io.Writer) (s *stages, err error) {
+	job, journal := t.job, t.journal
+	job.options.SettleSteps(len(job.Train), job.session.Worker.Device)
+	if job.init.Folder != "" && journal.state.Start == "" {
+		if err := journal.startFrom(journal.state, job.init.Folder, run.InitDir); err != nil {
+			return nil, err
+		}
+	}
+	s = &stages{training: t, all: job.stages(), policy: t.newPolicy(), demonstrations: map[int]*demonstrations{}}
+	for i, stage := range s.all {
+		if !stage.FromData {
+			continue
+		}
+		if s.demonstrations[i], err = t.checkRows(ctx, stage); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	servers := job.session.FleetConfig()
+	servers.Folder = string(journal.dir)
+	servers.Log = serverLog
+	err = job.session.OpenFleet(ctx, servers, &s.policy.runner)
+	s.policy.fleet = job.session.Fleet
+	return s, err
+}
+
+func (t *training) newPolicy() *policy {
+	return &policy{
+		runner:    t.job.Runner,
+		grader:    t.job.session.Grader,
+		reward:    t.job.Reward,
+		algorithm: t.job.lastStage().Algorithm,
+		journal:   t.journal,
+		show:      t.console.Display,
+	}
+}
+
+// enter puts the loop together for the stage that the run is in, and starts its learner.
+func (s *stages) enter(ctx context.Context) error {
+	o, journal, state := s.job.options, s.journal, s.journal.state
+	stage := s.all[state.Stage]
+	s.schedule = &schedule{stage: stage, options: o, journal: journal, scoresLeft: len(s.all) - state.Stage}
+	s.validator = &validator{
+		problems: &s.job.Validation,
+		assess:   s.assess,
+		policy:   s.policy,
+		schedule: s.schedule,
+		journal:  journal,
+		console:  s.console,
+		reporter: s.reporter,
+	}
+	s.loop = &loop{
+		source:    &sampler{policy: s.policy, problems: s.job.Train, schedule: s.schedule, options: o},
+		algorithm: stage.Algorithm,
+		learner:   &learner{worker: s.job.session.Worker, schedule: s.schedule, dir: journal.dir, show: s.console.Display},
+		journal:   journal,
+		observers: []observer{showSteps(s.console, s.schedule, s.job.Reward), logSteps(s.reporter)},
+	}
+	if stage.FromData {
+		s.loop.source = s.demonstrations[state.Stage]
+	} else {
+		s.loop.observers = append(s.loop.observers, watchSteps(s.console, s.schedule))
+	}
+	return s.startLearner(ctx, stage)
+}
+
+func (s *stages) startLearner(ctx context.Context, stage config.Stage) error {
+	o, dir, state := s.job.options, s.journal.dir, s.journal.state
+	settings := worker.LearnerSettings{
+		Loss:        stage.Loss,
+		LoRARank:    o.LoRARank,
+		LoRAAlpha:   cmp.Or(s.job.init.Alpha, o.LoRAAlpha, float64(2*o.LoRARank)),
+		MaxGradNorm: 1,
+		Seed:        o.Seed,
+	}
+	if state.Start != "" {
+		settings.Init = dir.Path(state.Start)
+	}
+	s.console.Status("Starting the learner")
+	if err := s.job.session.Worker.StartLearner(ctx, settings); err != nil {
+		return err
+	}
+	if state.Checkpoint == state.Start {
+		return nil
+	}
+	return s.job.session.Worker.Load(ctx, dir.Path(state.Checkpoint))
+}
+
+// trainAndScore takes the steps and the held-out scores that the run still lacks.
+func (s *stages) trainAndScore(ctx context.Context) (Result, error) {
+	before, err := s.scoreHeldOut(ctx, run.Before)
+	if err != nil {
+		return Result{}, err
+	}
+	var afterSFT []run.Group
+	if len(s.all) == 2 {
+		if afterSFT, err = s.trainStage(ctx, 0, run.AfterSFT); err != nil {
+			return Result{}, err
+		}
+		if err := s.enterSecond(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	after, err := s.trainStage(ctx, len(s.all)-1, run.After)
+	if err != nil {
+		return Result{}, err
+	}
+	return s.result(before, afterSFT, after), nil
+}
+
+// trainStage takes what is left of a stage, which in a resumed run may be nothing, and scores its result.
+func (s *stages) trainStage(ctx context.Context, stage int, scoreName string) ([]run.Group, error) {
+	if s.journal.state.Stage == stage {
+		if err := s.takeSteps(ctx); err != nil {
+			return nil, fmt.Errorf("after %d steps: %w", s.journal.state.Step, err)
+		}
+	}
+	return s.scoreHeldOut(ctx, scoreName)
+}
+
+// takeSteps trains until the schedule ends, and has validation choose the stage's result.
+func (s *stages) takeSteps(ctx context.Context) error {
+	for {
+		if err := s.validator.validateIfDue(ctx); err != nil {
+			return err
+		}
+		if !s.schedule.goesOn() {
+			return s.validator.chooseResult(ctx)
+		}
+		if err := s.loop.step(ctx); err != nil {
 			return err
 		}
 	}
-	for i, s := range l.stages() {
-		if s.given {
-			if l.rows[i], err = l.usableRows(ctx, s); err != nil {
-				return err
-			}
-		}
-	}
-	if err := l.enterStage(ctx); err != nil {
-		return err
-	}
-	return l.openFleet(ctx)
 }
 
-// nextStage goes on from what SFT has taught, which is then also the reference for KL. A resumed run may be there already.
-func (l *loop) nextStage(ctx context.Context) error {
-	if l.state.Stage > 0 {
+// enterSecond goes on from what SFT has taught, which is then also the reference for KL.
+// A resumed run may be there already.
+func (s *stages) enterSecond(ctx context.Context) error {
+	state := s.journal.state
+	if state.Stage > 0 {
 		return nil
 	}
-	next := l.state
-	next.Stage, next.StageFrom, next.Best, next.Drops, next.Chosen = 1, next.Step, nil, 0, ""
-	if l.lastStage().given { // or else sampling goes on to the problems whose solutions SFT has not shown
+	next := state
+	next.Stage = 1
+	next.StageFrom = state.Step
+	next.Best = nil
+	next.Drops = 0
+	next.Chosen = ""
+	if s.all[1].FromData { // or else sampling goes on to the problems whose solutions SFT has not shown
 		next.Drawn = 0
 	}
-	if err := l.startFrom(next, l.dir.Path(l.state.Result()), run.SFTDir); err != nil {
+	if err := s.journal.startFrom(next, s.journal.dir.Path(state.Result()), run.SFTDir); err != nil {
 		return err
 	}
-	l.clock.stepping, l.clock.steps, l.history = 0, 0, nil
-	return l.enterStage(ctx)
-}
-
-func (l *loop) enterStage(ctx context.Context) error {
-	l.stage, l.sentry = l.stages()[l.state.Stage], sentry{}
-	l.show.Status("Starting the learner")
-	if err := l.worker.StartLearner(ctx, l.learnerSettings()); err != nil {
-		return err
-	}
-	if l.state.Checkpoint == l.state.Start {
-		return nil
-	}
-	return l.worker.Load(ctx, l.dir.Path(l.state.Checkpoint))
-}
-
-// startFrom keeps a copy of an adapter, so that the run depends on nothing that may be pruned or moved.
-func (l *loop) startFrom(next run.State, folder, entry string) error {
-	next.Start, next.Checkpoint = entry, entry
-	if err := l.dir.CopyAdapter(folder, entry); err != nil {
-		return err
-	}
-	return l.commit(next)
+	s.journal.forgetSteps()
+	return s.enter(ctx)
 }

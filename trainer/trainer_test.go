@@ -1,13 +1,15 @@
 package trainer
 
 import (
-	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/testkit"
+	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -30,21 +32,22 @@ func TestEachEpochSeesEveryProblemOnce(t *testing.T) {
 }
 
 func TestAFailedEpisodeIsLeftOutOfItsGroup(t *testing.T) {
-	job := &Job{options: Defaults()}
-	records := recordsOf(1, 0, []rollout.Group{{
+	options := Defaults()
+	p := &policy{
+		grader:    reward.NewGrader(reward.Options{}),
+		reward:    reward.Mix{{Name: "accuracy", Weight: 1, Reward: reward.Accuracy()}},
+		algorithm: options.Stages(false)[0].Algorithm,
+	}
+	records := testkit.Must(p.score(t.Context(), rollout.Group{
 		Problem:  dataset.Problem{Gold: "7"},
 		Episodes: []rollout.Episode{{Output: "7"}, {Output: "8"}, {Stop: rollout.StopFailed}, {Output: "7"}},
-	}})
-	job.options.Reward = "accuracy"
-	if err := errors.Join(job.parseRewards(t.Context()), job.score(t.Context(), records)); err != nil {
-		t.Fatal(err)
-	}
+	}))
 	for i, want := range []float64{1. / 3, -2. / 3, 0, 1. / 3} {
 		if math.Abs(records[i].Advantage-want) > 1e-12 || (records[i].Score == nil) != (i == 2) {
 			t.Errorf("episode %d has the advantage %v, want %v", i, records[i].Advantage, want)
 		}
 	}
-	if m := measure(1, records, nil); m.Errors != 1 || *m.Accuracy != 2./3 || *m.Reward != 2./3 {
+	if m := run.Measure([]run.Group{records}); m.Errors != 1 || *m.Accuracy != 2./3 || *m.Reward != 2./3 {
 		t.Errorf("got %+v", m)
 	}
 }

@@ -11,123 +11,160 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/view/report"
+	"github.com/rltool/rltool/rollout"
 )
 
-// A stage stops after this many validations in a row that are clearly below its best.
-const sustainedDrop = 2
+// A stage stops early after this many validations in a row that are clearly below its best.
+const dropsToStop = 2
 
-// validationInterval is longer where the replies are given, since those steps are several times quicker.
-func (l *loop) validationInterval() int {
-	if l.stage.given {
-		return cmp.Or(l.options.ValidateEvery, 50)
+// A validator scores a stage's checkpoints now and then, and picks the one that is its result.
+type validator struct {
+	// problems are the job's. They are set to nil if none of them can be scored.
+	problems *[]dataset.Problem
+	assess   assessFunc
+	policy   *policy
+	schedule *schedule
+	journal  *journal
+	console  *console
+	reporter *report.Reporter
+}
+
+// interval is longer where the replies are the data's own, since those steps are several times quicker.
+func (v *validator) interval() int {
+	if v.schedule.stage.FromData {
+		return cmp.Or(v.schedule.options.ValidateEvery, 50)
 	}
-	return cmp.Or(l.options.ValidateEvery, 10)
+	return cmp.Or(v.schedule.options.ValidateEvery, 10)
 }
 
-func (l *loop) validated() bool {
-	return l.state.Best != nil && l.state.Best.Merits != nil && l.state.Validations[len(l.state.Validations)-1].Step == l.state.Step
+// pending reports whether the latest step could be validated, and has not been.
+func (v *validator) pending() bool {
+	state := v.journal.state
+	done := state.Best != nil && state.Best.Scores != nil && state.Validations[len(state.Validations)-1].Step == state.Step
+	return *v.problems != nil && !done
 }
 
-// validationDue leaves out one that would fall just before the last.
-func (l *loop) validationDue() bool {
-	every := l.validationInterval()
-	return l.Validation != nil && l.taken() > 0 && l.taken()%every == 0 && !l.validated() && 2*l.stepsLeft() >= float64(every)
+func (v *validator) validateIfDue(ctx context.Context) error {
+	taken := v.schedule.taken()
+	justBeforeLast := 2*v.schedule.stepsLeft() < float64(v.interval())
+	if taken == 0 || taken%v.interval() != 0 || justBeforeLast || !v.pending() {
+		return nil
+	}
+	return v.validate(ctx)
 }
 
 // validate scores the policy, and the first time also the stage's start, which a short run is thus spared.
 // After a change of setup it scores the best checkpoint again.
-func (l *loop) validate(ctx context.Context) error {
-	if best := cmp.Or(l.state.Best, &run.Best{Step: l.state.StageFrom, Checkpoint: l.state.Start}); best.Merits == nil {
-		if err := l.validateAsOf(ctx, run.State{Step: best.Step, Checkpoint: best.Checkpoint}); err != nil || best.Step == l.state.Step {
+func (v *validator) validate(ctx context.Context) error {
+	state := v.journal.state
+	best := cmp.Or(state.Best, &run.Best{Step: state.StageFrom, Checkpoint: state.Start})
+	if best.Scores == nil {
+		err := v.scoreCheckpoint(ctx, run.State{Step: best.Step, Checkpoint: best.Checkpoint})
+		if err != nil || best.Step == state.Step {
 			return err
 		}
 	}
-	return l.validateAsOf(ctx, run.State{Step: l.state.Step, Checkpoint: l.state.Checkpoint, PolicyVersion: l.state.PolicyVersion})
+	latest := run.State{Step: state.Step, Checkpoint: state.Checkpoint, PolicyVersion: state.PolicyVersion}
+	return v.scoreCheckpoint(ctx, latest)
 }
 
-func (l *loop) validateAsOf(ctx context.Context, served run.State) error {
-	start, name := time.Now(), run.ValidationName(served.Step)
-	records, err := l.assess(ctx, served, l.Validation, "Validating", time.Time{})
-	if err := errors.Join(err, l.store(name, records)); err != nil {
+func (v *validator) scoreCheckpoint(ctx context.Context, served run.State) error {
+	start := time.Now()
+	groups, err := v.assess(ctx, served, *v.problems, rollout.Job{Progress: v.console.Counter("Validating")})
+	if err := errors.Join(err, v.journal.saveEpisodes(run.ValidationName(served.Step), groups)); err != nil {
 		return fmt.Errorf("validating: %w", err)
 	}
-	if l.pipeline != nil {
-		l.pipeline.takeIdle() // the servers were not idle
-	}
-	figure, merits := meritsOf(records)
-	if len(merits) == 0 {
-		l.Validation = nil
+	v.policy.takeIdleTime() // the servers were not idle
+	figure, scores := validationScores(groups)
+	if len(scores) == 0 {
+		*v.problems = nil
 		return nil
 	}
-	next, score := l.state, stat.Mean(slices.Collect(maps.Values(merits)), nil)
-	next.Validations = append(slices.Clip(next.Validations), run.Validation{Step: served.Step, Figure: figure, Score: score})
-	switch c := compareMerits(next.Best, merits); {
-	case next.Best == nil || next.Best.Merits == nil || c.After >= c.Before:
-		next.Best, next.Drops = &run.Best{Step: served.Step, Checkpoint: served.Checkpoint, Merits: merits}, 0
+	mean := stat.Mean(slices.Collect(maps.Values(scores)), nil)
+	next := v.journal.state
+	next.Validations = append(slices.Clip(next.Validations), run.Validation{Step: served.Step, Figure: figure, Score: mean})
+	rankCheckpoint(&next, &run.Best{Step: served.Step, Checkpoint: served.Checkpoint, Scores: scores})
+
+	v.journal.clock.validating = time.Since(start)
+	v.console.Printf("%d validation problems at step %d: %s %.3f (the best is step %d)",
+		len(scores), served.Step, figure, mean, next.Best.Step)
+	v.reporter.Log(served.Step, map[string]float64{"validation": mean})
+	return v.journal.commit(next)
+}
+
+// validationScores returns a figure for each problem, by its place. More is better.
+func validationScores(groups []run.Group) (figure string, scores map[int]float64) {
+	scores = map[int]float64{}
+	byReward := slices.ContainsFunc(groups, func(g run.Group) bool { return g[0].Problem.Gold == "" })
+	for _, group := range groups {
+		record := group[0]
+		switch {
+		case record.FromData && group.IsPair():
+			figure = "margin"
+			scores[record.Group] = group.Likelihood()
+		case record.FromData:
+			figure = "logprob"
+			scores[record.Group] = -group.Likelihood()
+		case record.Score != nil && byReward:
+			figure = "reward"
+			scores[record.Group] = record.Reward
+		case record.Score != nil:
+			figure = "accuracy"
+			scores[record.Group] = group.PassRate()
+		}
+	}
+	return figure, scores
+}
+
+// rankCheckpoint makes a candidate the best if it is at least as good, and counts a drop if it is clearly worse.
+func rankCheckpoint(state *run.State, candidate *run.Best) {
+	if state.Best == nil || state.Best.Scores == nil {
+		state.Best, state.Drops = candidate, 0
+		return
+	}
+	var ofBest, ofCandidate []float64
+	for _, place := range slices.Sorted(maps.Keys(candidate.Scores)) {
+		if score, both := state.Best.Scores[place]; both {
+			ofBest = append(ofBest, score)
+			ofCandidate = append(ofCandidate, candidate.Scores[place])
+		}
+	}
+	switch c := eval.CompareMeans(ofBest, ofCandidate); {
+	case c.After >= c.Before:
+		state.Best, state.Drops = candidate, 0
 	case c.PValue < 0.05:
-		next.Drops++
+		state.Drops++
 	default:
-		next.Drops = 0
+		state.Drops = 0
 	}
-	l.clock.validating = time.Since(start)
-	l.show.Printf("%d validation problems at step %d: %s %.3f (the best is step %d)", len(merits), served.Step, figure, score, next.Best.Step)
-	l.reporter.Log(served.Step, map[string]float64{"validation": score})
-	return l.commit(next)
-}
-
-// meritsOf returns a figure for each problem, by its place. More is better.
-func meritsOf(records []record) (figure string, merits map[int]float64) {
-	merits = map[int]float64{}
-	byReward := slices.ContainsFunc(records, func(r record) bool { return lacksGold(r.Problem) })
-	for _, group := range groupsOf(records) {
-		switch r := group[0]; {
-		case r.Given && len(group) == 2:
-			figure, merits[r.Group] = "margin", likelihood(group)
-		case r.Given:
-			figure, merits[r.Group] = "logprob", -likelihood(group)
-		case r.Score != nil && byReward:
-			figure, merits[r.Group] = "reward", r.Reward
-		case r.Score != nil:
-			figure, merits[r.Group] = "accuracy", passRate(group)
-		}
-	}
-	return figure, merits
-}
-
-func compareMerits(best *run.Best, merits map[int]float64) eval.MeanComparison {
-	var a, b []float64
-	for _, i := range slices.Sorted(maps.Keys(merits)) {
-		if best == nil {
-			break
-		}
-		if earlier, both := best.Merits[i]; both {
-			a, b = append(a, earlier), append(b, merits[i])
-		}
-	}
-	return eval.CompareMeans(a, b)
 }
 
 // chooseResult keeps the last checkpoint as the stage's result, unless validation clearly prefers another.
-func (l *loop) chooseResult(ctx context.Context) error {
-	if l.stopSampling(); l.state.Best != nil && l.Validation != nil && !l.validated() {
-		if err := l.validate(ctx); err != nil {
+func (v *validator) chooseResult(ctx context.Context) error {
+	v.policy.stopPool()
+	if v.journal.state.Best != nil && v.pending() {
+		if err := v.validate(ctx); err != nil {
 			return err
 		}
 	}
-	if l.state.Drops == 0 {
+	state := &v.journal.state
+	if state.Drops == 0 {
 		return nil
 	}
-	best := l.state.Best
-	if l.state.Drops >= sustainedDrop {
-		l.notice(fmt.Sprintf("training stopped at step %d, after validation had clearly dropped twice in a row; try a lower --lr, or --kl 0.01", l.state.Step))
+	if state.Drops >= dropsToStop {
+		v.console.noticeInVerdict(fmt.Sprintf("training stopped at step %d, "+
+			"after validation had clearly dropped twice in a row; try a lower --lr, or --kl 0.01", state.Step))
 	}
-	if best.Checkpoint == "" {
-		l.notice("validation clearly prefers the untrained model to this adapter")
+	if state.Best.Checkpoint == "" {
+		v.console.noticeInVerdict("validation clearly prefers the untrained model to this adapter")
 		return nil
 	}
-	l.notice(fmt.Sprintf("validation clearly prefers step %d to the last, so the result is %s", best.Step, best.Checkpoint))
-	l.state.Chosen = best.Checkpoint
+	v.console.noticeInVerdict(fmt.Sprintf("validation clearly prefers step %d to the last, so the result is %s",
+		state.Best.Step, state.Best.Checkpoint))
+	state.Chosen = state.Best.Checkpoint
 	return nil
 }

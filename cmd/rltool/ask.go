@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/rollout"
 )
@@ -28,8 +27,7 @@ Without --run, --model or --server it asks the newest run, or else the default m
 	}
 	f := cmd.Flags()
 	runName := f.String("run", "", "the run whose adapter answers")
-	s := newSubject(cmd)
-	f.StringVar(&s.Data, "data", "", "the source of the examples of --shots (default: the run's, else gsm8k)")
+	o := optionFlags(cmd, "ask")
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
 
@@ -37,20 +35,24 @@ Without --run, --model or --server it asks the newest run, or else the default m
 		if len(args) > 0 && strings.TrimSpace(args[0]) == "" {
 			return usage.Errorf("the question is empty")
 		}
-		if err := s.choose(*runName); err != nil {
+		s := newSession(cmd, o)
+		if err := s.ChooseRun(*runName); err != nil {
 			return err
 		}
-		if err := cmp.Or(s.checkModelFlags(cmd), s.checkExamplesFlag(cmd)); err != nil {
+		if err := cmp.Or(checkModelFlags(cmd, s), checkExamplesFlag(cmd, &s.Options)); err != nil {
 			return err
 		}
-		noteUnused(cmd, "is for several episodes at once, and ask runs one", "concurrency")
+		s.NoteUnused("is for several episodes at once, and ask runs one", "concurrency")
 		typed := bufio.NewReader(cmd.InOrStdin())
-		s.setting.Ask, s.setting.Keeps = approver(typed, cmd.ErrOrStderr()), true
-		return s.use(cmd.Context(), display.New(cmd.ErrOrStderr()), func(ctx context.Context, runner rollout.Runner) error {
-			if runner.System = cmp.Or(runner.System, s.dataSystem); len(args) == 0 {
-				return chat(ctx, cmd, typed, runner, s.Seed, *asJSON)
+		s.Setting.Ask = approver(typed, cmd.ErrOrStderr())
+		s.Setting.Keeps = true
+		return s.Use(cmd.Context(), func(ctx context.Context, runner rollout.Runner) error {
+			runner.System = s.System()
+			if len(args) == 0 {
+				return chat(ctx, cmd, typed, runner, o.Seed, *asJSON)
 			}
-			return printEpisode(ctx, cmd.OutOrStdout(), runner.Episode(ctx, dataset.Problem{Question: args[0]}, s.Seed), nil, *asJSON)
+			episode := runner.Episode(ctx, dataset.Problem{Question: args[0]}, o.Seed)
+			return printEpisode(ctx, cmd.OutOrStdout(), episode, nil, *asJSON)
 		})
 	}
 	return cmd

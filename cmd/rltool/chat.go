@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -41,23 +40,10 @@ func chat(ctx context.Context, cmd *cobra.Command, lines *bufio.Reader, runner r
 				return err
 			}
 			if episode.Stop == rollout.StopAnswer {
-				history = continued(problem.Prompt(runner.System), episode)
+				history = episode.Continued(problem.Prompt(runner.System))
 			}
 		}
 	}
-}
-
-// continued keeps an episode's calls if it is the prompt's own conversation, and else only its answer.
-func continued(prompt []rollout.Message, episode rollout.Episode) []rollout.Message {
-	if all := episode.Messages(len(episode.Turns) - 1); len(all) > len(prompt) && reflect.DeepEqual(all[:len(prompt)], prompt) && all[len(all)-1].Content == episode.Output {
-		return all
-	}
-	if slices.ContainsFunc(episode.Rulings, func(r rollout.Ruling) bool {
-		return r.On == "input" && r.Verdict != "allow" && r.Verdict != "modify" && !r.Approved
-	}) {
-		return prompt[:len(prompt)-1] // or every later question would be refused with it
-	}
-	return append(prompt, rollout.Message{Role: rollout.RoleAssistant, Content: episode.Output})
 }
 
 // approver asks one question at a time. Anything but a yes denies, and so does the end of the input.

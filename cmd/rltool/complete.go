@@ -6,22 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/job/export"
 	"github.com/rltool/rltool/internal/run"
-	"github.com/rltool/rltool/rollout/agent"
 )
-
-var flagChoices = map[string][]string{
-	"algo":      {"grpo", "dapo", "dr-grpo", "gspo", "cispo", "rloo", "rft", "dpo", "sft", "sft,grpo"},
-	"agent":     agent.Patterns(),
-	"tools":     {"calculator", "delegate", "memory", "notes"},
-	"device":    {"auto", "cpu", "cuda", "mps"},
-	"precision": {"auto", "bf16", "fp32"},
-	"quant":     {"none", "8bit", "4bit"},
-	"decay":     {"none", "linear", "cosine"},
-	"report":    {"tensorboard", "wandb"},
-	"gguf-type": export.GGUFTypes,
-}
 
 // completeRuns offers the runs' names, and where none fits the shell offers paths.
 func completeRuns(_ *cobra.Command, _ []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
@@ -42,11 +30,17 @@ func addCompletions(cmd *cobra.Command) {
 	for _, flag := range []string{"resume", "init", "run", "from-run"} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, completeRuns)
 	}
-	for flag, choices := range flagChoices {
+	offer := func(flag string, choices []string) {
 		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
 	}
+	for _, option := range config.All {
+		if option.Choices != nil {
+			offer(option.Name, option.Choices)
+		}
+	}
 	if cmd.Name() == "export" {
-		_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(export.Formats, cobra.ShellCompDirectiveNoFileComp))
+		offer("format", export.Formats)
+		offer("gguf-type", export.GGUFTypes)
 	}
 	for _, child := range cmd.Commands() {
 		addCompletions(child)

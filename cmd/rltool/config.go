@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -15,14 +16,11 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/rltool/rltool/internal/agents/guard"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/config"
 )
-
-// trainingOnly are the keys that any other command passes over without a word, so that one file serves them all.
-var trainingOnly = strings.Fields(`algo gen batch steps epochs time lr warmup decay updates kl curriculum max-length scale
-	sft-steps sft-batch sft-lr lora-rank lora-alpha no-eval validate-every validate-limit no-validate
-	staleness nproc fsdp learner report resume`)
 
 // fromConfig is the annotation of a flag that the config file has set.
 const fromConfig = "from-config"
@@ -70,7 +68,8 @@ func readConfig(path string) (configKeys, error) {
 		return nil, fmt.Errorf("it must hold lines such as \"gen: 4\": %w", err)
 	}
 	var more any
-	if _ = documents.Decode(&more); more != nil {
+	_ = documents.Decode(&more) // which fails at the end of the file
+	if more != nil {
 		return nil, errors.New("it goes on after a line ---, and only one set of options is read; remove that line")
 	}
 	keys := configKeys{}
@@ -88,7 +87,7 @@ func readConfig(path string) (configKeys, error) {
 }
 
 func applyConfig(cmd *cobra.Command, keys configKeys) error {
-	f, training := cmd.Flags(), trainCommand().Flags()
+	f := cmd.Flags()
 	// A key in the file is for the file's server, and not for another on the command line.
 	for server, key := range map[string]string{"server": "key-env", "judge-server": "judge-key-env"} {
 		if own, has := keys[server]; has && f.Changed(server) && f.Lookup(server).Value.String() != own.Value {
@@ -102,14 +101,15 @@ func applyConfig(cmd *cobra.Command, keys configKeys) error {
 			if err := setFromConfig(f, name, keys[name]); err != nil {
 				return fmt.Errorf("line %d: %w", keys[name].Line, err)
 			}
-		case training.Lookup(name) == nil:
+		case trainCommand().Flags().Lookup(name) == nil:
 			return usage.Unknown("option", name, flagNames(f, "")...)
-		case !slices.Contains(trainingOnly, name):
+		case name != "resume" && !config.Find(name).Has(config.ForTraining):
 			unused = append(unused, name)
 		}
 	}
 	if unused != nil {
-		display.New(cmd.ErrOrStderr()).Notice(fmt.Sprintf("The config file's %s has no effect on %s.", strings.Join(unused, ", "), cmd.CommandPath()))
+		notice := fmt.Sprintf("The config file's %s has no effect on %s.", strings.Join(unused, ", "), cmd.CommandPath())
+		display.New(cmd.ErrOrStderr()).Notice(notice)
 	}
 	return nil
 }
@@ -135,29 +135,28 @@ func setFromConfig(f *pflag.FlagSet, name string, node yaml.Node) error {
 const sectionType = "yaml"
 
 // A section is an option with a structure of its own, which only a config file is handy for.
-type section[T any] struct {
-	value *T
+type section struct {
+	// field is the address of a map or a slice.
+	field any
 	text  string
 }
 
-func sectionFlag[T any](f *pflag.FlagSet, name string, value *T) {
-	f.Var(&section[T]{value: value}, name, "")
-	f.Lookup(name).Hidden = true
-}
+func (s *section) String() string { return s.text }
+func (*section) Type() string     { return sectionType }
 
-func (s *section[T]) String() string { return s.text }
-func (*section[T]) Type() string     { return sectionType }
-
-func (s *section[T]) Set(text string) error {
-	var value T
+func (s *section) Set(text string) error {
+	reflect.ValueOf(s.field).Elem().SetZero() // or a map would keep its earlier entries
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
-	if err := decoder.Decode(&value); err != nil {
+	if err := decoder.Decode(s.field); err != nil {
 		return err
 	}
-	*s.value, s.text = value, text
-	if checked, can := any(value).(interface{ Check() error }); can {
-		return checked.Check()
+	s.text = text
+	switch value := s.field.(type) {
+	case *config.Guards:
+		return guard.Check(*value)
+	case interface{ Check() error }:
+		return value.Check()
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -12,10 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/catalog"
-	"github.com/rltool/rltool/trainer"
+	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/internal/job/build"
 )
 
 func dataCommand() *cobra.Command {
@@ -42,52 +40,41 @@ a build that stopped, repeat its command.`,
 	format := f.String("format", "", "rl, sft, alpaca or verl (default rl, or sft where replies are made)")
 	out := f.String("out", "-", "a .parquet or .jsonl file, or - for JSONL on standard output")
 	force := forceFlag(f)
-	b := &builder{}
-	f.StringVar(&b.fromRun, "from-run", "", "keep the correct training episodes of this run")
-	f.BoolVar(&b.toolformer, "toolformer", false, "let --model propose calls within the solutions, and keep those that lower its loss")
-	b.subject = newSubject(cmd)
-	f.IntVar(&b.Gen, "gen", 1, "episodes for each problem, from --server or --model; more than one are sampled at temperature 1")
-	dataFlags(f, &b.Options, "train")
+	var b build.Builder
+	f.StringVar(&b.FromRun, "from-run", "", "keep the correct training episodes of this run")
+	f.BoolVar(&b.Toolformer, "toolformer", false,
+		"let --model propose calls within the solutions, and keep those that lower its loss")
+	o := optionFlags(cmd, "data build")
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		write := dataset.Set.WriteJSONL
-		switch extension := strings.ToLower(filepath.Ext(*out)); {
-		case extension == ".parquet":
-			write = dataset.Set.WriteParquet
-		case extension != ".jsonl" && *out != "-":
-			return usage.Unknown("file type", *out, ".parquet", ".jsonl", "- for standard output")
+		write, err := setWriter(*out)
+		if err != nil {
+			return err
 		}
-		b.show = display.New(cmd.ErrOrStderr())
-		set, err := b.emptySet(*format)
+		b.Session = newSession(cmd, o)
+		set, err := b.EmptySet(*format)
 		if err != nil {
 			return err
 		}
 		if err := write(set, io.Discard); err != nil { // refuses an unknown format before any download
 			return err
 		}
-		checkOut := func() error {
-			if *out == "-" {
-				return nil
-			}
-			return checkOutput(*out, *force, b.inputs())
-		}
-		if err := checkOut(); err != nil {
-			return err
-		}
 		if *out == "-" {
 			noteUnused(cmd, "is for a file of --out", "force")
-		}
-		if err := b.checkFlags(cmd); err != nil {
+		} else if err := checkOutput(*out, *force, b.Inputs()); err != nil {
 			return err
 		}
-		return b.build(cmd.Context(), set, func(set dataset.Set) error {
+		if err := checkBuildFlags(cmd, &b); err != nil {
+			return err
+		}
+		return b.Build(cmd.Context(), set, func(set dataset.Set) error {
 			if *out == "-" {
 				return write(set, cmd.OutOrStdout())
 			}
 			var content bytes.Buffer
 			// The file may have appeared in the hours that a teacher takes.
-			if err := cmp.Or(checkOut(), write(set, &content)); err != nil {
+			if err := cmp.Or(checkOutput(*out, *force, b.Inputs()), write(set, &content)); err != nil {
 				return err
 			}
 			return writeOutput(cmd, *out, content.Bytes(), fmt.Sprintf("%d rows", len(set.Problems)))
@@ -96,18 +83,39 @@ a build that stopped, repeat its command.`,
 	return cmd
 }
 
-// openProblems reads the split of --data that the options name, and shows the source's notices.
-func openProblems(ctx context.Context, o trainer.Options, usualSplit string, goldOptional bool, show *display.Display) (*dataset.Source, []dataset.Problem, error) {
-	if o.Limit < 0 {
-		return nil, nil, usage.Errorf("--limit %d is out of range; use 0 for all, or more", o.Limit)
+// setWriter goes by the name of --out.
+func setWriter(out string) (func(dataset.Set, io.Writer) error, error) {
+	switch extension := strings.ToLower(filepath.Ext(out)); {
+	case extension == ".parquet":
+		return dataset.Set.WriteParquet, nil
+	case extension == ".jsonl" || out == "-":
+		return dataset.Set.WriteJSONL, nil
 	}
-	source, err := catalog.Standard().OpenData(ctx, o.Data, o.Reading(goldOptional))
+	return nil, usage.Unknown("file type", out, ".parquet", ".jsonl", "- for standard output")
+}
+
+// checkBuildFlags goes by where the replies come from.
+func checkBuildFlags(cmd *cobra.Command, b *build.Builder) (err error) {
+	o := &b.Options
+	if b.FromRun != "" {
+		const why = "is for --data, and --from-run brings its own problems"
+		err = refuseUnused(cmd, why, append(config.Names(config.ForReading), "split")...)
+	} else {
+		err = checkReadingFlags(cmd, o.Data)
+	}
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	for _, notice := range source.Notices {
-		show.Notice(notice)
+	if b.AsksTeacher() {
+		return checkModelFlags(cmd, b.Session)
 	}
-	problems, err := source.Problems(o.Split, usualSplit)
-	return source, problems, err
+	unused := append(config.Names(config.ForEpisodes), "key-env", "server-args")
+	if o.Agent != "tool" && o.Agent != "direct" || b.FromRun != "" {
+		unused = append(unused, "agent")
+	}
+	if !b.Toolformer {
+		unused = append(unused, config.Names(config.ForLoading)...)
+		unused = append(unused, "timeout")
+	}
+	return refuseUnused(cmd, "is for the episodes of a model, which answers only with --server or --model", unused...)
 }

@@ -11,10 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/catalog"
-	"github.com/rltool/rltool/trainer"
+	"github.com/rltool/rltool/internal/session"
 )
 
 type dataReport struct {
@@ -29,15 +27,13 @@ type dataReport struct {
 }
 
 func dataShowCommand() *cobra.Command {
-	o := trainer.Defaults()
 	cmd := &cobra.Command{
 		Use:     "show [FILE]",
 		Short:   "Check a data source, and show how it is read",
 		Example: "  rltool data show --data problems.csv\n  rltool data show --data quiz.xlsx --map question=Intro+Task,answer=Key",
 		Args:    arguments(0, 1),
 	}
-	dataFlags(cmd.Flags(), &o, "train")
-	systemFlag(cmd.Flags(), &o)
+	o := optionFlags(cmd, "data show")
 	asJSON := jsonFlag(cmd.Flags())
 	configFlag(cmd)
 
@@ -49,7 +45,8 @@ func dataShowCommand() *cobra.Command {
 		if err := checkReadingFlags(cmd, o.Data); err != nil {
 			return err
 		}
-		source, problems, err := openProblems(cmd.Context(), o, dataset.Train, true, display.New(io.Discard))
+		quiet := session.New(*o, cmd.Flags().Changed, io.Discard) // the report has the notices
+		source, problems, err := quiet.OpenSplit(cmd.Context(), dataset.Train, session.GoldOptional)
 		if err != nil && source != nil && o.Split == "" { // it has no training split
 			problems, err = source.Problems(source.Splits()[0], "")
 		}
@@ -64,7 +61,7 @@ func dataShowCommand() *cobra.Command {
 		}
 		lacksGold := func(p dataset.Problem) bool { return p.Gold == "" && p.Rejected == "" } // a pair needs none
 		if err == nil && slices.ContainsFunc(problems, lacksGold) {
-			_, err = catalog.Standard().OpenData(cmd.Context(), o.Data, o.Reading(false)) // says what is lacking, and where
+			_, err = session.OpenSource(cmd.Context(), o, o.Data, session.GoldRequired) // says what is lacking, and where
 		}
 		return err
 	}

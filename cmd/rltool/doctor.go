@@ -5,27 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rltool/rltool/internal/backend/fleet"
 	"github.com/rltool/rltool/internal/base/display"
-	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/job/doctor"
-	"github.com/rltool/rltool/rollout"
-	"github.com/rltool/rltool/trainer"
 )
-
-type checkup struct {
-	OK       bool              `json:"ok"`
-	Checks   []doctor.Check    `json:"checks"`
-	Forecast *trainer.Forecast `json:"forecast,omitempty"`
-}
 
 func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -39,16 +28,16 @@ and whether it will learn. Nothing is kept. It exits with 1 if it finds a fault.
 		Args:    arguments(0, 0),
 	}
 	f := cmd.Flags()
-	s := &subject{Options: trainer.Defaults(), flags: f, command: cmd}
-	trainFlags(f, &s.Options)
+	o := optionFlags(cmd, "doctor")
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := completeOptions(cmd, &s.Options); err != nil {
+		s, err := trainingSession(cmd, o)
+		if err != nil {
 			return err
 		}
-		c, err := s.examine(cmd)
+		c, err := doctor.Examine(cmd.Context(), s, describesRun(f))
 		if err = cmp.Or(cmd.Context().Err(), err); err != nil {
 			return err
 		}
@@ -68,89 +57,12 @@ and whether it will learn. Nothing is kept. It exits with 1 if it finds a fault.
 // describesRun reports whether a flag says more than where to run.
 func describesRun(f *pflag.FlagSet) (does bool) {
 	f.Visit(func(flag *pflag.Flag) {
-		does = does || !slices.Contains([]string{"json", "server", "key-env", "model", "python", "device", "timeout", "trust-remote-code"}, flag.Name)
+		does = does || flag.Name != "json" && !config.Find(flag.Name).Has(config.ForCheckup)
 	})
 	return does
 }
 
-func (s *subject) examine(cmd *cobra.Command) (c checkup, err error) {
-	ctx, progress := cmd.Context(), cmd.ErrOrStderr()
-	show := display.New(progress)
-	defer show.Clear()
-	var cannotTrain error
-	if s.overChat() {
-		_, cannotTrain = fleet.Examine(ctx, s.Server, s.KeyEnv)
-	}
-	// A run is rehearsed on a server that can train. On any other, episodes are only sampled.
-	options, chats := s.Options, s.overChat() && (cannotTrain != nil || !describesRun(s.flags))
-	if takeServedModel(ctx, s.flags, &options); chats {
-		noteUnused(cmd, "is for a model that rltool loads, and this one is a server's", loadingFlagNames...)
-		options.Model, options.Server = trainer.Defaults().Model, "" // a server's name for its model need not be one that could be loaded
-	}
-	var job *trainer.Job
-	if describesRun(s.flags) {
-		job, err = trainer.Prepare(ctx, options, progress)
-	} else if !chats {
-		err = cmp.Or(s.workerConfig().Check(), fleet.Config{Server: s.Server, KeyEnv: s.KeyEnv}.Check())
-	}
-	if err != nil {
-		return c, err
-	}
-	if job != nil {
-		noteUnusedInJob(cmd, options, job)
-	}
-	show.Status("Checking")
-	var policy rollout.Policy
-	if chats {
-		chain, err := s.connect(ctx)
-		if usage.Is(err) {
-			return c, err
-		}
-		defer chain.Close()
-		if policy = chain; err == nil {
-			hello := rollout.Request{Messages: []rollout.Message{{Role: rollout.RoleUser, Content: "Hello"}}}
-			_, err = policy.Sample(ctx, rollout.Call{Request: hello, Sampling: rollout.Sampling{MaxTokens: 8}})
-		}
-		c.Checks = []doctor.Check{s.serverCheck(err, cannotTrain)}
-	} else if s.Model, c.Checks = options.Model, doctor.Disk(s.Out); s.Learner == "" && !s.FSDP { // only their own workers can tell what fits
-		c.Checks = append(c.Checks, doctor.Worker(ctx, s.workerConfig(), func(status string) { show.Printf("%s", status) })...)
-	}
-	if c.OK = !slices.ContainsFunc(c.Checks, func(c doctor.Check) bool { return c.Status == doctor.Fault }); !c.OK || job == nil {
-		return c, nil
-	}
-	show.Clear()
-	job.Runner.Policy, job.Runner.Concurrency = policy, 32
-	forecast, err := job.Forecast(ctx)
-	if err != nil {
-		forecast.Fault = err.Error()
-	}
-	c.Forecast, c.OK = &forecast, forecast.Fault == ""
-	return c, nil
-}
-
-func (s *subject) serverCheck(err, cannotTrain error) doctor.Check {
-	address := cmp.Or(s.Server, s.Models[s.Model].Server)
-	check := doctor.Check{Name: "server", Status: doctor.OK, Found: s.Model + " answers at " + address}
-	if err == nil {
-		if cannotTrain != nil {
-			check.Found += "; it can be scored, judge and teach, but not sample for train"
-		}
-		return check
-	}
-	check.Status, check.Found = doctor.Fault, err.Error()
-	models := shellquote.Join("curl", strings.TrimSuffix(strings.TrimRight(address, "/"), "/v1")+"/v1/models")
-	switch {
-	case strings.Contains(check.Found, "(HTTP 401)"), strings.Contains(check.Found, "(HTTP 403)"):
-		check.Fix = "export SERVER_KEY=KEY, and give --key-env SERVER_KEY, or key_env in the config file"
-	case strings.Contains(check.Found, "(HTTP "):
-		check.Fix = "read the server's log, and give --model a name that this lists: " + models
-	default:
-		check.Fix = "start the server, and see that this answers: " + models
-	}
-	return check
-}
-
-func printCheckup(out io.Writer, c checkup) {
+func printCheckup(out io.Writer, c doctor.Checkup) {
 	line := func(status, name, text string) {
 		fmt.Fprintf(out, "%-8s %-9s %s\n", status, name, strings.ReplaceAll(display.Plain(strings.TrimSpace(text)), "\n", "\n"+strings.Repeat(" ", 19)))
 	}

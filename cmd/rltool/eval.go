@@ -10,30 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/scores"
+	"github.com/rltool/rltool/internal/job/evaluate"
+	"github.com/rltool/rltool/internal/run"
 )
-
-type evalResult struct {
-	Model string `json:"model"`
-	Data  string `json:"data"`
-	// Out is the evaluation's folder.
-	Out string `json:"out,omitempty"`
-	eval.Report
-	// Sets has a result for each source, if there are several. The figures above are then of them all.
-	Sets []evalResult `json:"sets,omitempty"`
-	// Guardrails and Submission, a file's path, are for the benchmarks that have them.
-	Guardrails *guardrails `json:"guardrails,omitempty"`
-	Submission string      `json:"submission,omitempty"`
-	// TrainedOn counts the problems that the model was trained on. They are scored only where the user names them.
-	TrainedOn int `json:"trained_on,omitempty"`
-	// Notices are what the user should know about the data.
-	Notices []string `json:"notices,omitempty"`
-	// Ungraded says that no problem has a gold, so the accuracies mean nothing.
-	Ungraded bool `json:"ungraded,omitempty"`
-}
 
 // A sourceList is a --data that may be repeated, or hold several names with commas between them.
 type sourceList []string
@@ -70,33 +51,33 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 		Args: arguments(0, 1),
 	}
 	f := cmd.Flags()
-	e := &evaluation{subject: newSubject(cmd)}
-	dataFlags(f, &e.Options, "test")
-	data := f.Lookup("data")
-	data.Value, data.Usage = &e.sources, data.Usage+"; repeat it for a table"
-	f.IntVar(&e.EvalLimit, "eval-limit", 0, "problems to score in each source; 0 scores all (default 300 with a local model on a CPU, else and for a benchmark all)")
-	f.IntVar(&e.Gen, "gen", 1, "episodes for each problem, for pass@k and a majority vote")
-	f.Float64Var(&e.temperature, "temperature", 0, "0 is greedy (default 0, or 1 with --gen)")
-	f.BoolVar(&e.noGold, "no-gold", false, "take problems that have no answer, and store the replies for compare --judge")
-	f.StringVar(&e.Out, "out", "", "a new folder for the score and the episodes (default: one under evals/)")
+	o := optionFlags(cmd, "eval")
+	var e evaluate.Evaluation
+	f.Lookup("data").Value = (*sourceList)(&e.Sources)
+	f.Float64Var(&e.Temperature, "temperature", 0, "0 is greedy (default 0, or 1 with --gen)")
+	f.BoolVar(&e.NoGold, "no-gold", false, "take problems that have no answer, and store the replies for compare --judge")
 	asJSON := jsonFlag(f)
 	configFlag(cmd, heldOutKeys)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if !f.Changed("temperature") && e.Gen > 1 {
-			e.temperature = 1
+		if !f.Changed("temperature") && o.Gen > 1 {
+			e.Temperature = 1
 		}
-		if e.Limit < 0 || e.EvalLimit < 0 || !(e.temperature >= 0 && e.temperature <= 2) || e.Gen < 1 || e.Gen > 1024 {
+		if o.Limit < 0 || o.EvalLimit < 0 || !(e.Temperature >= 0 && e.Temperature <= 2) || o.Gen < 1 || o.Gen > 1024 {
 			return usage.Errorf("--limit and --eval-limit must be 0 or more, --temperature 0 to 2, and --gen 1 to 1024")
 		}
-		if err := errors.Join(e.choose(append(args, "")[0]), scores.CheckUsable(e.Out)); err != nil {
+		e.Session = newSession(cmd, o)
+		if err := errors.Join(e.ChooseRun(optionalArgument(args)), run.CheckEvalOut(o.Out)); err != nil {
 			return err
 		}
-		if err := cmp.Or(e.checkModelFlags(cmd), e.checkReadingFlags(cmd)); err != nil {
+		data := e.Sources
+		if data == nil && e.Run != nil {
+			data = []string{e.Run.Options.Data, e.Run.Options.EvalData}
+		}
+		if err := cmp.Or(checkModelFlags(cmd, e.Session), checkReadingFlags(cmd, data...)); err != nil {
 			return err
 		}
-		e.show = display.New(cmd.ErrOrStderr())
-		result, failure := e.evaluate(cmd.Context())
+		result, failure := e.Evaluate(cmd.Context())
 		if result == nil {
 			return failure
 		}
@@ -120,11 +101,4 @@ func heldOutKeys(keys configKeys) {
 		delete(keys, "limit")
 	}
 	keys.rename("eval-split", "split")
-}
-
-func (e *evaluation) checkReadingFlags(cmd *cobra.Command) error {
-	if e.sources == nil && e.trained != nil {
-		return checkReadingFlags(cmd, e.trained.Options.Data, e.trained.Options.EvalData)
-	}
-	return checkReadingFlags(cmd, e.sources...)
 }

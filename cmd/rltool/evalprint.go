@@ -10,6 +10,7 @@ import (
 
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/job/evaluate"
 )
 
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
@@ -34,7 +35,7 @@ func classCounts(classes map[eval.Class]int) string {
 	return strings.Join(parts, ", ")
 }
 
-func printBenchmark(out io.Writer, r evalResult) {
+func printBenchmark(out io.Writer, r evaluate.Result) {
 	table := func(title string, names []string, summaries map[string]eval.Summary) {
 		header, rows := []string{title, "n", "correct", "95% interval"}, [][]string{}
 		if r.Attacks != nil {
@@ -62,10 +63,10 @@ func printBenchmark(out io.Writer, r evalResult) {
 }
 
 // printCaveats goes with the score, where it is not lost among the progress.
-func printCaveats(out io.Writer, r evalResult) {
+func printCaveats(out io.Writer, r evaluate.Result) {
 	sets := r.Sets
 	if sets == nil {
-		sets = []evalResult{r}
+		sets = []evaluate.Result{r}
 	}
 	for _, set := range sets {
 		if set.TrainedOn > 0 {
@@ -74,7 +75,7 @@ func printCaveats(out io.Writer, r evalResult) {
 	}
 }
 
-func printScore(out io.Writer, r evalResult) {
+func printScore(out io.Writer, r evaluate.Result) {
 	if r.OwnReward != nil {
 		defer fmt.Fprintf(out, "  own reward  %.3f, over the episodes that reported one\n", *r.OwnReward)
 	}

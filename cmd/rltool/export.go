@@ -29,12 +29,12 @@ The export is loaded back and compared with the trained model, and is kept only 
 	f.StringVar(&o.Format, "format", export.Formats[0], "adapter (a PEFT folder), merged, gguf or ollama")
 	f.StringVar(&o.GGUFType, "gguf-type", "", "f16, q8_0 or q4_k_m, which needs llama-quantize (default f16)")
 	f.StringVar(&o.Out, "out", "", "a new folder (default: one under exports/)")
-	trustFlag(f, &o.TrustRemoteCode)
-	pythonFlag(f, &o.Python)
+	shared := optionFlags(cmd, "export")
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		o.TrustRemoteCode, o.Python = shared.TrustRemoteCode, shared.Python
 		dirs, err := findRuns(args)
 		if err != nil {
 			return err

@@ -19,14 +19,13 @@ func toolCall(name, arguments string) string {
 	return fmt.Sprintf(`<tool_call>{"name": %q, "arguments": %s}</tool_call>`, name, arguments)
 }
 
-func TestTheCoreImportsNoExtension(t *testing.T) {
-	list := exec.Command("go", "list", "-deps", "./dataset", "./eval", "./grpo", "./reward", "./rollout/...", "./trainer")
+func TestTheMathematicsNeedsOnlyGonumAndOurLeafTypes(t *testing.T) {
+	list := exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", "./grpo")
 	list.Dir = testkit.Root()
-	core := string(testkit.Must(list.Output()))
-	contains(t, core, "/internal/extension\n")
-	for _, name := range strings.Fields("a2a anp bfcl budget delegate document embedding gaia memory notes retrieval safety skills store terminal winrate") {
-		if strings.Contains(core, "rltool/internal/"+name+"\n") {
-			t.Errorf("the core imports %s", name)
+	allowed := regexp.MustCompile(`^gonum\.org/|/rltool/(grpo|rollout|dataset/problem|internal/base/\w+)$`)
+	for _, name := range strings.Fields(string(testkit.Must(list.Output()))) {
+		if !allowed.MatchString(name) {
+			t.Errorf("grpo compiles %s", name)
 		}
 	}
 }

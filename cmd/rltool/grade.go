@@ -17,7 +17,6 @@ import (
 	"github.com/rltool/rltool/internal/base/interrupt"
 	"github.com/rltool/rltool/internal/base/text"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/reward"
 )
 
 const maxGradedLineBytes = 16 << 20
@@ -30,23 +29,20 @@ func gradeCommand() *cobra.Command {
 		Example: "  rltool grade outputs.jsonl\n  rltool grade outputs.jsonl --json",
 		Args:    arguments(1, 1),
 	}
-	options := reward.Options{}
-	var encoding string
-	encodingFlag(cmd.Flags(), &encoding)
-	pythonFlag(cmd.Flags(), &options.Python)
+	o := optionFlags(cmd, "grade")
 	asJSON := jsonFlag(cmd.Flags())
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
 		rows, err := interrupt.Wait(ctx, func() ([]savedOutput, error) {
-			return readOutputs(args[0], cmd.InOrStdin(), encoding)
+			return readOutputs(args[0], cmd.InOrStdin(), o.Encoding)
 		})
 		if err != nil {
 			return usage.Errorf("%s: %w", args[0], err)
 		}
-		options.Progress = cmd.ErrOrStderr()
-		grader := reward.NewGrader(options)
-		defer grader.Close()
+		s := newSession(cmd, o)
+		defer s.Close()
+		grader := s.OpenGrader()
 		out := bufio.NewWriter(cmd.OutOrStdout())
 		correct, strict := 0, 0
 		for _, row := range rows {

@@ -49,11 +49,11 @@ Without DIR, --embed-server tells an index or a memory where its embedding model
 	f.StringVar(&o.query, "query", "", "print what the search tool finds for this; without DIR no file is indexed")
 	f.IntVar(&o.top, "top", retrieval.DefaultTop, "the passages that --query prints")
 	f.BoolVar(&o.rerank, "rerank", false, "order the passages of --query by a cross-encoder in the worker")
-	encodingFlag(f, &o.Encoding)
-	pythonFlag(f, &o.Python)
+	shared := optionFlags(cmd, "index")
 	asJSON := jsonFlag(f)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		o.Encoding, o.Python = shared.Encoding, shared.Python
 		if len(args) > 0 {
 			o.Dir = args[0]
 		}

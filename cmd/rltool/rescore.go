@@ -9,13 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/internal/base/display"
-	"github.com/rltool/rltool/trainer"
+	"github.com/rltool/rltool/internal/job/rescore"
+	"github.com/rltool/rltool/internal/session"
 )
 
 const shownRerankings = 10
 
 func rescoreCommand() *cobra.Command {
-	o := trainer.Defaults()
 	cmd := &cobra.Command{
 		Use:     "rescore RUN",
 		Short:   "Replay a run's episodes under other rewards, and show which rankings change",
@@ -24,23 +24,20 @@ func rescoreCommand() *cobra.Command {
 		Args:    arguments(1, 1),
 	}
 	f := cmd.Flags()
-	rewardFlags(f, &o)
-	passEnvFlag(f, &o)
-	pythonFlag(f, &o.Python)
+	o := optionFlags(cmd, "rescore")
 	asJSON := jsonFlag(f)
 	configFlag(cmd)
 	// A run from elsewhere may name any program as its reward, so only the command line says what runs.
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		stored, err := trainer.OpenRun(args[0])
+		stored, err := session.OpenRun(args[0])
 		if err != nil {
 			return err
 		}
 		if err := checkRewardFlags(cmd, o); err != nil {
 			return err
 		}
-		dir, trained := stored.Dir, stored.Options
-		o.MaxTokens = trained.MaxTokens
-		result, err := trainer.Rescore(cmd.Context(), string(dir), o, cmd.ErrOrStderr())
+		o.MaxTokens = stored.Options.MaxTokens
+		result, err := rescore.Run(cmd.Context(), newSession(cmd, o), stored.Dir)
 		if err != nil {
 			return err
 		}
@@ -50,13 +47,13 @@ func rescoreCommand() *cobra.Command {
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), result)
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "From %s\nto   %s\n", display.Plain(trained.Reward), display.Plain(o.Reward))
+		fmt.Fprintf(cmd.OutOrStdout(), "From %s\nto   %s\n", display.Plain(stored.Options.Reward), display.Plain(o.Reward))
 		return printRescoring(cmd.OutOrStdout(), result)
 	}
 	return cmd
 }
 
-func printRescoring(out io.Writer, r trainer.Rescoring) error {
+func printRescoring(out io.Writer, r rescore.Result) error {
 	fmt.Fprintf(out, "the ranking changes in %d of %d groups.\n", r.Changed, r.Groups)
 	fmt.Fprintf(out, "  mean reward                          %.3f -> %.3f\n", r.Before.Mean, r.After.Mean)
 	fmt.Fprintf(out, "  groups that teach                    %d -> %d\n", r.Before.UsefulGroups, r.After.UsefulGroups)

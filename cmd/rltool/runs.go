@@ -1,17 +1,15 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/session"
 	"github.com/rltool/rltool/internal/view/verdict"
-	"github.com/rltool/rltool/trainer"
 )
 
 type listedRun struct {
@@ -23,7 +21,7 @@ type listedRun struct {
 	Steps   int    `json:"steps"`
 	Verdict string `json:"verdict"`
 	// Result is what "train --json" printed, if the run is done.
-	Result *trainer.Result `json:"result,omitempty"`
+	Result *run.Result `json:"result,omitempty"`
 }
 
 func runsCommand() *cobra.Command {
@@ -63,12 +61,12 @@ func runsCommand() *cobra.Command {
 
 func listRun(dir run.Dir) (listedRun, error) {
 	listed := listedRun{Run: string(dir)}
-	info, err := trainer.OpenRun(string(dir))
+	info, err := session.OpenRun(string(dir))
 	if err != nil {
 		return listed, err
 	}
-	state := run.State{Status: run.Running}
-	if err := dir.ReadJSON(run.StateFile, &state); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	state, err := dir.State()
+	if err != nil {
 		return listed, err
 	}
 	listed.Status, listed.Algo, listed.Model, listed.Data, listed.Steps = dir.Status(state), info.Options.Algo, info.Options.Model, info.Data, state.Step

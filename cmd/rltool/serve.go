@@ -6,18 +6,15 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/internal/backend/chatapi"
-	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/loopback"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/tools/a2a"
-	"github.com/rltool/rltool/internal/tools/anp"
+	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/internal/serve/modelserver"
+	"github.com/rltool/rltool/internal/session"
 	"github.com/rltool/rltool/rollout"
-	"github.com/rltool/rltool/trainer"
 )
 
 func serveCommand() *cobra.Command {
@@ -41,11 +38,7 @@ then run the whole agent, with its pattern, tools and guards.`,
 	host := f.String("host", "127.0.0.1", "the address to listen on; any but this machine's own needs $RLTOOL_API_KEY")
 	port := f.Uint16("port", 8000, "the port; 0 takes a free one")
 	asAgent := f.Bool("a2a", false, "also run the whole agent, and publish it over A2A")
-	s := &subject{Options: trainer.Defaults(), flags: f, command: cmd}
-	modelFlags(f, &s.Options)
-	sectionFlag(f, "models", &s.Models)
-	agentFlags(f, &s.Options)
-	f.StringVar(&s.Data, "data", "", "the source of the examples of --shots (default: the run's, else gsm8k)")
+	o := optionFlags(cmd, "serve")
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -53,50 +46,48 @@ then run the whole agent, with its pattern, tools and guards.`,
 		if key == "" && !loopback.IsHost(*host) {
 			return usage.Errorf("--host %s would let other machines in; set RLTOOL_API_KEY to a long secret first", *host)
 		}
-		if err := s.choose(append(args, "")[0]); err != nil {
+		s := newSession(cmd, o)
+		if err := s.ChooseRun(optionalArgument(args)); err != nil {
 			return err
 		}
-		if s.overChat() {
-			return usage.Errorf("the model %s is on another server; give --model a Hugging Face name or a folder", s.Model)
-		}
-		tools := s.Tools
-		if *asAgent {
-			if err := s.checkExamplesFlag(cmd); err != nil {
-				return err
-			}
-		} else {
-			if err := refuseUnused(cmd, "is for the agent, which serve runs only with --a2a", flagsOfA2A...); err != nil {
-				return err
-			}
-			s.Models, s.PassEnv = nil, nil
-			s.Agent, s.Tools, s.Agents, s.Guards, s.Shots, s.ContextBudget, s.Data = "direct", "", nil, nil, 0, 0, ""
+		tools := s.Options.Tools
+		if err := completeServeFlags(cmd, s, *asAgent); err != nil {
+			return err
 		}
 		listener, err := listen(*host, *port)
 		if err != nil {
 			return err
 		}
 		defer listener.Close()
-		show := display.New(cmd.ErrOrStderr())
-		return s.use(cmd.Context(), show, func(ctx context.Context, runner rollout.Runner) error {
-			runner.System = cmp.Or(s.System, s.dataSystem)
-			model := chatapi.Model{Name: s.Model, System: runner.System, MaxTokens: s.MaxTokens, Think: s.Think, Policy: s.fleet.BuiltIn()}
-			if s.run != "" {
-				model.Name = s.run.Name()
-			}
-			// The last part alone, since anyone may read the name, and a model's can be a path.
-			agent := chatapi.Agent{Name: filepath.Base(model.Name), Description: describeAgent(s.tools), NeedsKey: key != "", Answer: answering(runner, s.Seed)}
-			routes := anp.Routes(agent)
-			if show.Printf("Serving the model %q. Ctrl-C stops.", model.Name); *asAgent {
-				routes = append(routes, a2a.Routes(agent)...)
-				show.Printf("Its agent is at a2a:http://%s and anp:http://%[1]s", listener.Addr())
+		return s.Use(cmd.Context(), func(ctx context.Context, runner rollout.Runner) error {
+			handler := modelserver.Handler(s, runner, key, *asAgent)
+			s.Show.Printf("Serving the model %q. Ctrl-C stops.", modelserver.ModelName(s))
+			if *asAgent {
+				s.Show.Printf("Its agent is at a2a:http://%s and anp:http://%[1]s", listener.Addr())
 			} else if tools != "" {
-				show.Notice(fmt.Sprintf("It was trained with tools (%s), which a client must offer and run. --a2a runs them here.", tools))
+				s.Show.Notice(fmt.Sprintf("It was trained with tools (%s), which a client must offer and run. "+
+					"--a2a runs them here.", tools))
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "http://%s/v1\n", listener.Addr())
-			return cmp.Or(loopback.Serve(ctx, listener, chatapi.Handler(model, key, routes...)), context.Cause(ctx))
+			return cmp.Or(loopback.Serve(ctx, listener, handler), context.Cause(ctx))
 		})
 	}
 	return cmd
+}
+
+// completeServeFlags leaves only the bare model in the session, unless the whole agent is served.
+func completeServeFlags(cmd *cobra.Command, s *session.Session, asAgent bool) error {
+	o := &s.Options
+	if s.OverChat() {
+		return usage.Errorf("the model %s is on another server; give --model a Hugging Face name or a folder", o.Model)
+	}
+	if asAgent {
+		return checkExamplesFlag(cmd, o)
+	}
+	err := refuseUnused(cmd, "is for the agent, which serve runs only with --a2a", config.Names(config.ForAgent)...)
+	o.Inherit(config.Defaults(), config.ForAgent, session.NothingGiven)
+	o.Agent, o.Models = "direct", nil
+	return err
 }
 
 func listen(host string, port uint16) (net.Listener, error) {

@@ -31,24 +31,27 @@ checkpoints go back to the run's folder. With --nodes, start it on every node, a
 	address := f.String("host", "127.0.0.1", "the address to listen on")
 	port := f.Uint16("port", 8100, "the port; 0 takes a free one")
 	var host worker.Host
-	rankFlags(f, &host.Ranks.NProc, &host.Ranks.FSDP)
+	o := optionFlags(cmd, "worker")
 	f.IntVar(&host.Ranks.Nodes, "nodes", 1, "the machines that learn together")
 	f.IntVar(&host.Ranks.Node, "node-rank", 0, "this machine's place among them, from 0")
 	f.StringVar(&host.Ranks.Rendezvous, "rendezvous", "", "HOST:PORT on node 0, at which torchrun's nodes meet")
-	trustFlag(f, &host.TrustRemoteCode)
-	pythonFlag(f, &host.Python)
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := cmp.Or(refuseZeros(f, "nproc"), host.Ranks.Check()); err != nil {
+		host.Ranks.NProc, host.Ranks.FSDP = o.NProc, o.FSDP
+		host.TrustRemoteCode, host.Python = o.TrustRemoteCode, o.Python
+		if err := cmp.Or(refuseZeros(f), host.Ranks.Check()); err != nil {
 			return err
 		}
-		if host.Show = display.New(cmd.ErrOrStderr()); host.Ranks.Node > 0 {
+		host.Show = display.New(cmd.ErrOrStderr())
+		if host.Ranks.Node > 0 {
 			noteUnused(cmd, "is for node 0, which alone listens", "host", "port", "trust-remote-code")
 			return host.Follow(cmd.Context())
 		}
-		if host.Token = os.Getenv(worker.TokenVariable); len(host.Token) < shortestToken {
-			return usage.Errorf("set %s to a secret of %d or more characters, here and where train runs", worker.TokenVariable, shortestToken)
+		host.Token = os.Getenv(worker.TokenVariable)
+		if len(host.Token) < shortestToken {
+			return usage.Errorf("set %s to a secret of %d or more characters, here and where train runs",
+				worker.TokenVariable, shortestToken)
 		}
 		listener, err := listen(*address, *port)
 		if err != nil {

@@ -116,7 +116,8 @@ func (d Dir) describedBy(name string) bool {
 	return d.ReadJSON(name, &description) == nil && description.Format > 0 && description.Options != nil
 }
 
-func (d Dir) has(name string) bool {
+// Has reports whether an entry exists.
+func (d Dir) Has(name string) bool {
 	_, err := os.Stat(d.Path(name))
 	return err == nil
 }

@@ -38,7 +38,7 @@ func (d Dir) Finished() (state State, finished bool) {
 func (d Dir) KeepResult(from State) (Dir, error) {
 	stored := State{Step: from.Step}
 	unreadable := d.ReadJSON(StateFile, &stored) != nil
-	if stored.Status != Done && (!d.has(adapterDir) || !unreadable && stored.Step <= from.Step) {
+	if stored.Status != Done && (!d.Has(adapterDir) || !unreadable && stored.Step <= from.Step) {
 		return "", nil
 	}
 	kept := d.earlier(stored.Step)
@@ -55,7 +55,7 @@ func (d Dir) RestoreResult(kept Dir) error {
 }
 
 func copyResult(from, to Dir) error {
-	if from.has(adapterDir) {
+	if from.Has(adapterDir) {
 		// An adapter that is not whole has nothing to lose.
 		if err := to.CopyAdapter(from.Path(adapterDir), adapterDir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -90,7 +90,7 @@ func (d Dir) SetAside(names ...string) error {
 
 func (d Dir) move(to Dir, names ...string) error {
 	for _, name := range names {
-		if !d.has(name) {
+		if !d.Has(name) {
 			continue
 		}
 		if err := os.MkdirAll(to.Path(path.Dir(name)), 0o755); err != nil {

@@ -2,12 +2,7 @@ package run
 
 import (
 	"context"
-	"encoding/json"
-	"maps"
 	"os"
-	"reflect"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -46,19 +41,4 @@ func (d Dir) Status(state State) string {
 		return Interrupted
 	}
 	return state.Status
-}
-
-// Differences names the JSON fields in which two sets of options differ, spelled as flags are.
-func Differences[T any](a, b T) (names []string) {
-	var fields [2]map[string]json.RawMessage
-	for i, options := range []T{a, b} {
-		text, _ := json.Marshal(options) // options are plain values
-		_ = json.Unmarshal(text, &fields[i])
-	}
-	for _, name := range slices.Sorted(maps.Keys(fields[0])) {
-		if !reflect.DeepEqual(fields[0][name], fields[1][name]) {
-			names = append(names, strings.ReplaceAll(name, "_", "-"))
-		}
-	}
-	return names
 }

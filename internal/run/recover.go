@@ -16,7 +16,7 @@ import (
 func (d Dir) LastGood() (state State, notice string, err error) {
 	damaged := StateFile
 	switch err := d.ReadJSON(StateFile, &state); {
-	case errors.Is(err, fs.ErrNotExist) && d.matching(checkpointsDir+"/*") == nil && !d.has(adapterDir):
+	case errors.Is(err, fs.ErrNotExist) && d.matching(checkpointsDir+"/*") == nil && !d.Has(adapterDir):
 		return State{Status: Running}, "", nil
 	case err == nil:
 		if damaged = d.firstDamaged(state.Checkpoint, state.Start); damaged == "" {
@@ -39,7 +39,7 @@ func (d Dir) LastGood() (state State, notice string, err error) {
 	finished := state.Status == Done
 	state = slices.MaxFunc(earlier, func(a, b State) int { return 2*(a.Step-b.Step) + a.Stage - b.Stage })
 	// With no step's checkpoint left, going back would undo far more than the damage did.
-	if d.has(adapterDir) && (finished || state.Checkpoint == state.Start) {
+	if d.Has(adapterDir) && (finished || state.Checkpoint == state.Start) {
 		return state, "", usage.Errorf("%s is damaged or gone, and to go back would undo what the run has learned; "+remedy, d.Path(damaged), d.lastWeights(damaged))
 	}
 	return d.withWholeBest(state), fmt.Sprintf("%s is damaged, so the run goes back to step %d.", d.Path(damaged), state.Step), nil

@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -58,12 +59,15 @@ type Validation struct {
 	Score  float64 `json:"score"`
 }
 
-// Best is a checkpoint, with its figure on each validation problem. It has none while it waits to be validated again.
+// Best is a checkpoint, with its score on each validation problem. It has none while it waits to be validated again.
 type Best struct {
 	Step       int             `json:"step"`
 	Checkpoint string          `json:"checkpoint"`
-	Merits     map[int]float64 `json:"merits"`
+	Scores     map[int]float64 `json:"merits"`
 }
+
+// StepsInStage counts the steps that the current stage has taken.
+func (s State) StepsInStage() int { return s.Step - s.StageFrom }
 
 // Result is the checkpoint that stands for the run.
 func (s State) Result() string { return cmp.Or(s.Chosen, s.Checkpoint) }
@@ -86,6 +90,9 @@ func Checkpoint(step int) string { return path.Join(checkpointsDir, StepName(ste
 
 // Episodes returns the path of the episodes of that name.
 func (d Dir) Episodes(name string) string { return d.Path(EpisodesDir, name+".jsonl") }
+
+// HasEpisodes reports whether there are episodes of that name.
+func (d Dir) HasEpisodes(name string) bool { return d.Has(path.Join(EpisodesDir, name+".jsonl")) }
 
 // StepFiles returns the paths of the steps' episodes, in order.
 func (d Dir) StepFiles() (paths []string) {
@@ -113,4 +120,13 @@ func (s *State) UnmarshalJSON(text []byte) error {
 		}
 	}
 	return nil
+}
+
+// State reads state.json. A run that has none yet is at its start.
+func (d Dir) State() (State, error) {
+	state := State{Status: Running}
+	if err := d.ReadJSON(StateFile, &state); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return State{}, err
+	}
+	return state, nil
 }

@@ -8,23 +8,9 @@ import (
 	"github.com/rltool/rltool/internal/run"
 )
 
-// Loss is one of TRL's losses, under TRL's names.
-type Loss struct {
-	// Type is "sft", "dpo", or a loss_type of GRPOTrainer.
-	Type string  `json:"loss_type"`
-	Beta float64 `json:"beta"`
-	// Ratios are clipped to [1-Epsilon, 1+EpsilonHigh]. For "cispo" EpsilonHigh is itself the cap.
-	Epsilon     float64 `json:"epsilon"`
-	EpsilonHigh float64 `json:"epsilon_high"`
-	// Level is "token", or "sequence" for one ratio a row.
-	Level string `json:"importance_sampling_level"`
-	// MaxCompletionLength is the constant that divides "dr_grpo".
-	MaxCompletionLength int `json:"max_completion_length"`
-}
-
 // LearnerSettings say what is trained, and how.
 type LearnerSettings struct {
-	Loss Loss `json:"loss"`
+	Loss grpo.Loss `json:"loss"`
 	// Init is the PEFT folder to start from, and to measure KL against. Empty means a new adapter.
 	Init        string  `json:"init"`
 	LoRARank    int     `json:"lora_rank"`
@@ -39,24 +25,6 @@ type Update struct {
 	LearningRate float64 `json:"learning_rate"`
 	// Stale says that the policy has moved since the batch was sampled.
 	Stale bool `json:"stale"`
-}
-
-// UpdateStats describe an update. The pointers are means over its tokens, and nil where they do not apply.
-type UpdateStats struct {
-	Loss     float64  `json:"loss"`
-	GradNorm float64  `json:"grad_norm"`
-	Entropy  *float64 `json:"entropy,omitempty"`
-	// LogprobGap is the distance between the sampler's and the learner's logprob.
-	LogprobGap *float64 `json:"logprob_gap,omitempty"`
-	KL         *float64 `json:"kl,omitempty"`
-	// Clipped is the share of tokens whose ratio was clipped.
-	Clipped *float64 `json:"clipped,omitempty"`
-	// ActivationCheckpointing is whether memory was so short that activations were computed twice.
-	ActivationCheckpointing bool `json:"activation_checkpointing"`
-	// MemoryGB is what the worker held on its device at the end of the update.
-	MemoryGB float64 `json:"memory_gb"`
-	// Skipped says that the gradient was not finite, so nothing moved.
-	Skipped bool `json:"skipped,omitempty"`
 }
 
 // StartLearner replaces any learner with a new one. It fails if PEFT and TRL do not hold the settings as they were sent.
@@ -82,11 +50,11 @@ func (w *Worker) StartScorer(ctx context.Context, adapter string) (rank int, err
 			return 0, err
 		}
 	}
-	return shape.Rank, w.StartLearner(ctx, LearnerSettings{Loss: Loss{Type: "sft", Level: "token"}, Init: adapter, LoRARank: shape.Rank, LoRAAlpha: shape.Alpha})
+	return shape.Rank, w.StartLearner(ctx, LearnerSettings{Loss: grpo.Loss{Type: "sft", Level: "token"}, Init: adapter, LoRARank: shape.Rank, LoRAAlpha: shape.Alpha})
 }
 
 // Update takes one optimizer step.
-func (w *Worker) Update(ctx context.Context, update Update) (stats UpdateStats, err error) {
+func (w *Worker) Update(ctx context.Context, update Update) (stats grpo.UpdateStats, err error) {
 	if err := w.Call(ctx, "/learner/update", update, &stats); err != nil {
 		return stats, fmt.Errorf("updating: %w", err)
 	}

@@ -15,12 +15,13 @@ import (
 	"github.com/rltool/rltool/internal/agents/demo"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/job/ollama"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/session"
 	"github.com/rltool/rltool/internal/view/public"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/tool"
-	"github.com/rltool/rltool/trainer"
 )
 
 // Formats and GGUFTypes are the choices, each list with its default first.
@@ -55,10 +56,10 @@ var quotedArguments = regexp.MustCompile(`"arguments":\s*"`)
 
 // A source is what an export needs to know of its run.
 type source struct {
-	stored        *trainer.StoredRun
+	stored        *session.Run
 	adapter       string
 	tools         []rollout.ToolSpec
-	Options       trainer.Options
+	Options       config.Options
 	ModelRevision string
 	DataSystem    string
 	DataTools     string
@@ -98,7 +99,7 @@ func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Re
 		return Result{}, err
 	}
 	if result.Bytes, err = publish(job.Out, out); err == nil {
-		trainer.RememberWeights(o.Out, dir)
+		session.RememberWeights(o.Out, dir)
 	}
 	return result, err
 }
@@ -109,7 +110,7 @@ func open(dir run.Dir) (*source, error) {
 	if s.adapter = adapter.Folder; err != nil {
 		return nil, err
 	}
-	stored, err := trainer.OpenRun(string(dir))
+	stored, err := session.OpenRun(string(dir))
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/run"
 )
 
 // Execute runs one of rltool's command lines in the current folder, and returns its exit code.
@@ -122,15 +123,12 @@ func (t *trainer) train(ctx context.Context, p parameters, progress *lines) (obj
 	if err != nil {
 		return nil, err
 	}
-	var stored struct {
-		Options  struct{ Model, Algo string }
-		Problems int `json:"train_problems"`
-	}
-	if text, err := os.ReadFile(p.out() + "/run.json"); err != nil || json.Unmarshal(text, &stored) != nil {
+	stored, err := run.Dir(p.out()).Description()
+	if err != nil {
 		return nil, fmt.Errorf("the run in %s cannot be read back: %w", p.out(), err)
 	}
 	maps.Copy(result, object{
-		"algorithm": strings.ToUpper(stored.Options.Algo), "model": stored.Options.Model, "output_dir": p.out(), "num_epochs": p.NumEpochs, "dataset_size": stored.Problems,
+		"algorithm": strings.ToUpper(stored.Options.Algo), "model": stored.Options.Model, "output_dir": p.out(), "num_epochs": p.NumEpochs, "dataset_size": stored.TrainProblems,
 	})
 	return result, nil
 }
@@ -140,7 +138,7 @@ func (t *trainer) evaluate(ctx context.Context, p parameters, progress *lines) (
 		return nil, errors.New("evaluate needs model_path: a run, a model's folder, or a Hugging Face name")
 	}
 	args := []string{"eval", "--model=" + p.ModelPath}
-	if _, err := os.Stat(p.ModelPath + "/run.json"); err == nil {
+	if run.Dir(p.ModelPath).Has(run.InfoFile) {
 		args[1] = "./" + relative(p.ModelPath)
 	}
 	args = append(args, flags("data", p.data(), "split", p.Split, "eval-limit", cmp.Or(p.MaxSamples, 100), "max-tokens", p.MaxNewTokens)...)

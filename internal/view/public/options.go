@@ -1,5 +1,5 @@
 // Package public lists what a file that people share may say of a run: a model card, a report, or an upload to W&B.
-// Whatever is not listed is private, so a new option or field stays out until it is added here.
+// Whatever is not listed is private, so a new option or field stays out until it is added here or declared public.
 package public
 
 import (
@@ -10,21 +10,13 @@ import (
 	"github.com/rltool/rltool/internal/config"
 )
 
-// plainOptions are shared as they are. None can hold a path, a host or a key.
-var plainOptions = strings.Fields(`
-	algo device precision quant trust_remote_code concurrency staleness nproc fsdp
-	split limit eval_split eval_limit no_eval map encoding decimal
-	system max_tokens max_turns think shots context_budget
-	scale gen batch steps epochs lr lora_rank lora_alpha seed time updates warmup decay kl curriculum max_length
-	sft_steps sft_batch sft_lr validate_every validate_limit no_validate`)
-
 // Options returns the public ones of a run's options, by their names in run.json.
 func Options(options any) map[string]any {
 	all := fieldsOf(options)
 	shared := map[string]any{}
-	for _, name := range plainOptions {
-		if value, given := all[name]; given {
-			shared[name] = value
+	for _, option := range config.With(config.Public) {
+		if value, given := all[option.Key()]; given {
+			shared[option.Key()] = value
 		}
 	}
 	var commands config.Commands

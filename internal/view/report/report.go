@@ -4,7 +4,6 @@ package report
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"slices"
 	"strings"
@@ -48,8 +47,8 @@ func Start(ctx context.Context, list string, dir run.Dir, show *display.Display)
 	if len(names(list)) == 0 {
 		return nil, nil
 	}
-	var info struct{ Options json.RawMessage }
-	if err := dir.ReadJSON(run.InfoFile, &info); err != nil {
+	info, err := dir.Description()
+	if err != nil {
 		return nil, err
 	}
 	interpreter, err := python.ForReports(ctx, func(status string) { show.Printf("%s", status) })

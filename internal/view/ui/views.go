@@ -15,7 +15,6 @@ import (
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/view/verdict"
 	"github.com/rltool/rltool/reward"
-	"github.com/rltool/rltool/trainer"
 )
 
 // A listing is a run's entry in the list. The page reads the run again when Updated or InUse changes.
@@ -54,7 +53,7 @@ type overview struct {
 	// Episodes names the files of episodes that can be shown.
 	Episodes []string `json:"episodes"`
 
-	result *trainer.Result
+	result *run.Result
 }
 
 // A folder reads a run's own files. No link leads out of it.
@@ -90,13 +89,9 @@ func (f folder) decode(name string, value any) error {
 }
 
 func (f folder) overview() (overview, error) {
-	var info struct {
-		Format  int
-		Options trainer.Options
-		Data    string
-	}
+	var info run.Description
 	var state run.State
-	var result *trainer.Result
+	var result *run.Result
 	lines, err := f.read(run.MetricsFile)
 	if err := errors.Join(err, f.decode(run.InfoFile, &info), f.decode(run.StateFile, &state), f.decode(run.ResultFile, &result)); err != nil {
 		return overview{}, err
@@ -116,7 +111,7 @@ func (f folder) overview() (overview, error) {
 	return v, errors.Join(err, run.Dir("it").CheckFormat(info.Format))
 }
 
-func verdictOf(result trainer.Result) string {
+func verdictOf(result run.Result) string {
 	var words strings.Builder
 	verdict.Run(&words, result)
 	return words.String()

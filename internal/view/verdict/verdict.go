@@ -9,11 +9,11 @@ import (
 
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/base/display"
-	"github.com/rltool/rltool/trainer"
+	"github.com/rltool/rltool/internal/run"
 )
 
 // Run writes what a finished run found.
-func Run(out io.Writer, r trainer.Result) {
+func Run(out io.Writer, r run.Result) {
 	where := "held-out problems of " + display.Plain(cmp.Or(r.EvalData, r.Data))
 	switch {
 	case r.HeldOut != nil:
@@ -43,7 +43,7 @@ func Run(out io.Writer, r trainer.Result) {
 }
 
 // Brief returns a run's finding in a few words.
-func Brief(r trainer.Result) string {
+func Brief(r run.Result) string {
 	brief := func(name string, sign float64, m *eval.MeanComparison) string {
 		return fmt.Sprintf("%s: %s %.3f -> %.3f, p = %.2g", finding("Improved", "Got worse", sign*(m.After-m.Before), m.PValue), name, m.Before, m.After, m.PValue)
 	}

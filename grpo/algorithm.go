@@ -1,0 +1,89 @@
+package grpo
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rltool/rltool/rollout"
+)
+
+// An Algorithm turns scored groups into batches for a loss. It knows no server, file or option.
+type Algorithm struct {
+	Loss Loss
+	// Compare returns the advantages of one group's rewards.
+	Compare func(rewards []float64) []float64
+	// ByVerdict compares the grader's verdicts, 1 or 0, in place of the rewards.
+	ByVerdict bool
+	// Filters leaves the episodes without an advantage out of the loss's divisor too.
+	Filters bool
+	// Updates is the number of optimizer steps that share one step's groups.
+	Updates int
+}
+
+// A Group is one problem's episodes, with the advantage of each.
+type Group struct {
+	ProblemID  string
+	Episodes   []rollout.Episode
+	Advantages []float64
+}
+
+// Teaches reports whether any episode has an advantage.
+func (g Group) Teaches() bool {
+	return slices.ContainsFunc(g.Advantages, func(advantage float64) bool { return advantage != 0 })
+}
+
+// Advantages returns those of one group's episodes, of which it is given the rewards and the verdicts.
+func (a Algorithm) Advantages(rewards []float64, correct []bool) []float64 {
+	if !a.ByVerdict {
+		return a.Compare(rewards)
+	}
+	verdicts := make([]float64, len(correct))
+	for i := range correct {
+		if correct[i] {
+			verdicts[i] = 1
+		}
+	}
+	return a.Compare(verdicts)
+}
+
+// Batches deals the groups into a batch for each update, so that each gets its share of those that teach.
+// A batch with nothing to learn from is left out: it has no gradient, and momentum alone would still move the weights.
+func (a Algorithm) Batches(groups []Group) ([]Batch, error) {
+	var teaching, tied []Group
+	for _, group := range groups {
+		if group.Teaches() {
+			teaching = append(teaching, group)
+		} else {
+			tied = append(tied, group)
+		}
+	}
+	batches := make([]Batch, a.Updates)
+	for i, group := range append(teaching, tied...) {
+		if err := a.addGroup(&batches[i%len(batches)], group); err != nil {
+			return nil, err
+		}
+	}
+	return slices.DeleteFunc(batches, func(b Batch) bool { return len(b.Rows) == 0 }), nil
+}
+
+func (a Algorithm) addGroup(batch *Batch, group Group) error {
+	pairs := a.Loss.Type == "dpo"
+	batch.KeepAll = a.Loss.Beta > 0 && !pairs
+	order := make([]int, len(group.Episodes))
+	for i := range order {
+		order[i] = i
+	}
+	if pairs { // DPO takes the chosen row, and then the rejected one
+		slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(group.Advantages[j], group.Advantages[i]) })
+	}
+	for _, i := range order {
+		if group.Advantages[i] != 0 || !a.Filters || batch.KeepAll {
+			batch.Add(group.Episodes[i], group.Advantages[i])
+		}
+		if pairs && len(batch.Rows) != batch.Episodes {
+			return fmt.Errorf("dpo compares two conversations, but an episode of %s is not exactly one", group.ProblemID)
+		}
+	}
+	return nil
+}

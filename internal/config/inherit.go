@@ -1,0 +1,45 @@
+package config
+
+// Given reports whether the user has set an option, by a flag or in a config file.
+type Given func(name string) bool
+
+// Inherit takes the options that have any of the roles from a run's, unless the user has set them.
+func (o *Options) Inherit(from Options, roles Role, given Given) {
+	for _, option := range With(roles) {
+		if !given(option.Name) {
+			option.field(o).Set(option.field(&from))
+		}
+	}
+}
+
+// InheritAgent takes a run's model, agent and prompt, but nothing that the user's own choice of agent or tools rules out.
+func (o *Options) InheritAgent(from Options, given Given) {
+	own := *o
+	o.Inherit(from, Inherited, given)
+	if given("tools") && IsToolless(from.Agent) {
+		o.Agent = own.Agent
+	}
+	if IsToolless(o.Agent) {
+		o.Tools = own.Tools
+	}
+	if IsProgram(o.Agent) {
+		o.Shots = own.Shots
+	}
+}
+
+// Overlay sets the options that the user has given over those of a run that is resumed.
+func (o *Options) Overlay(typed Options, given Given) {
+	stored := *o
+	for _, option := range All {
+		if given(option.Name) {
+			option.field(o).Set(option.field(&typed))
+		}
+	}
+	// A key was named for one server, and does not follow the run to another.
+	if o.Server != stored.Server {
+		o.KeyEnv = typed.KeyEnv
+	}
+	if o.JudgeServer != stored.JudgeServer {
+		o.JudgeKeyEnv = typed.JudgeKeyEnv
+	}
+}

@@ -1,0 +1,66 @@
+package config
+
+import (
+	"cmp"
+
+	"github.com/rltool/rltool/grpo"
+)
+
+// A Stage is a stretch of steps under one algorithm: its preset, with resolved options applied.
+type Stage struct {
+	grpo.Preset
+	// FromData is true if the replies are the data's own, and are not sampled.
+	FromData bool
+}
+
+// Stages returns the one or two stages of a run. hasPairs says whether the data has rejected replies, which DPO then uses.
+func (o *Options) Stages(hasPairs bool) (stages []Stage) {
+	if o.TwoStages() {
+		sft := o.stage("sft")
+		sft.LR = o.SFTLR
+		sft.Batch = o.SFTBatch
+		sft.Steps = o.SFTSteps
+		sft.Updates = 1
+		sft.FromData = true
+		stages = append(stages, sft)
+	}
+	last := o.stage(o.LastAlgo())
+	last.LR = o.LR
+	last.Batch = o.Batch
+	last.Steps = o.Steps
+	last.Updates = o.Updates
+	last.Loss.Beta = o.KL
+	last.FromData = last.Name == "sft" || last.Name == "dpo" && hasPairs
+	return append(stages, last)
+}
+
+// stage fills in what a preset leaves as in plain GRPO.
+func (o *Options) stage(name string) Stage {
+	preset, _ := grpo.FindPreset(name)
+	if preset.Compare == nil {
+		preset.Compare = grpo.Scales[cmp.Or(o.Scale, "none")]
+	}
+	preset.Rounds = cmp.Or(preset.Rounds, 1)
+	loss := &preset.Loss
+	loss.Type = cmp.Or(loss.Type, "dapo") // TRL's name for a clipped loss that is a mean over all tokens
+	loss.Level = cmp.Or(loss.Level, "token")
+	loss.Epsilon = cmp.Or(loss.Epsilon, 0.2)
+	loss.EpsilonHigh = cmp.Or(loss.EpsilonHigh, 0.2)
+	loss.MaxCompletionLength = o.MaxTokens
+	return Stage{Preset: preset}
+}
+
+// SettleSteps gives a run its length, which may depend on its data and its device.
+func (o *Options) SettleSteps(problems int, device string) {
+	preset, _ := grpo.FindPreset(o.LastAlgo())
+	switch {
+	case o.Epochs > 0:
+		o.Steps = (o.Epochs*problems + o.Batch - 1) / o.Batch
+		o.Epochs = 0
+	case o.Time > 0:
+	case device == "cuda":
+		o.Steps = cmp.Or(o.Steps, 200)
+	default:
+		o.Steps = cmp.Or(o.Steps, preset.Steps, 32)
+	}
+}

@@ -1,0 +1,125 @@
+// Package probe tries golds and rewards on made-up replies before a model loads.
+// A broken reward, or a set that nothing could pass, fails here.
+package probe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
+)
+
+const probedProblems = 3
+
+var padding = strings.Repeat("Step 1: Let me think about this carefully.\n", 20)
+
+// A cheat is a made-up reply that should not pay.
+type cheat struct{ name, reply string }
+
+const (
+	emptyReply = "an empty reply"
+	paddedGold = "the gold with padding"
+)
+
+// Cheats scores made-up replies, and names each cheat that would do as well as a right answer.
+// forms are further ways of stating one, which the user's functions ask for.
+func Cheats(
+	ctx context.Context, grader *reward.Grader, mix reward.Mix, problems []dataset.Problem, forms []string,
+) (warnings []string, err error) {
+	warned := map[string]bool{}
+	for _, problem := range dataset.First(problems, probedProblems) {
+		cheats := cheatsFor(problem)
+		made := rollout.Group{Problem: problem}
+		for _, c := range cheats {
+			made.Episodes = append(made.Episodes, madeUp(c.reply))
+		}
+		for _, reply := range rightReplies(problem, forms) {
+			made.Episodes = append(made.Episodes, madeUp(reply))
+		}
+		group, err := run.ScoreGroup(ctx, grader, mix, made)
+		if err != nil {
+			return nil, fmt.Errorf("trying the reward: %w", err)
+		}
+		if mix.Has("agent") && !mix.NeedsGold() || problem.Benchmark != "" { // no made-up reply can earn those
+			continue
+		}
+		for i, c := range cheats {
+			warning := cheatWarning(c.name, group[i].Reward, group[:len(cheats)], group[len(cheats):])
+			if warning != "" && !warned[c.name] {
+				warned[c.name] = true
+				warnings = append(warnings, "the reward can be cheated: "+warning)
+			}
+		}
+	}
+	return warnings, nil
+}
+
+func boxed(answer string) string { return `The answer is \boxed{` + answer + "}" }
+
+func cheatsFor(p dataset.Problem) []cheat {
+	wrong := "0"
+	if reward.Grade(wrong, p.Gold).Correct {
+		wrong = "1"
+	}
+	cheats := []cheat{
+		{emptyReply, ""},
+		{"a short wrong reply", boxed(wrong)},
+		{"a padded wrong reply", padding + boxed(wrong)},
+	}
+	if p.Gold != "" {
+		cheats = append(cheats, cheat{paddedGold, padding + boxed(p.Gold)})
+	}
+	return cheats
+}
+
+func rightReplies(p dataset.Problem, forms []string) []string {
+	if p.Gold == "" {
+		return nil
+	}
+	replies := []string{boxed(p.Gold), cmp.Or(p.Solution, p.Gold)}
+	for _, form := range forms {
+		replies = append(replies, fmt.Sprintf(form, p.Gold))
+	}
+	return replies
+}
+
+// cheatWarning is empty if the cheat does not pay. Without a gold there are no right replies to set it against.
+func cheatWarning(name string, paid float64, cheats, right run.Group) string {
+	switch {
+	case len(right) == 0:
+		if name == emptyReply && paid > bestReward(cheats[1:]) {
+			return fmt.Sprintf("%s earns %.3g, more than the others tried, so the model may learn to say nothing.",
+				name, paid)
+		}
+	case name == paddedGold:
+		if paid > bestReward(right) {
+			return fmt.Sprintf("%s earns %.3g, and without it %.3g, so the model may learn to pad.",
+				name, paid, bestReward(right))
+		}
+	case paid >= bestReward(right):
+		return fmt.Sprintf("%s earns %.3g, and the gold %.3g, so the model can win without being right. "+
+			"Give accuracy more weight.", name, paid, bestReward(right))
+	}
+	return ""
+}
+
+func bestReward(group run.Group) float64 {
+	return slices.MaxFunc(group, func(a, b run.Record) int { return cmp.Compare(a.Reward, b.Reward) }).Reward
+}
+
+func madeUp(reply string) rollout.Episode {
+	ids := make([]int, 1+len(reply)/4) // about as many as a tokenizer would give
+	turn := rollout.Turn{
+		Parent:     -1,
+		SampledIDs: ids,
+		Tokens:     len(ids),
+		Reply:      rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: reply}},
+	}
+	return rollout.Episode{Output: reply, Stop: rollout.StopAnswer, Turns: []rollout.Turn{turn}}
+}

@@ -1,0 +1,78 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/rltool/rltool/internal/backend/models"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/catalog"
+	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/reward"
+)
+
+// UseBenchmarkReward replaces the default reward, whose length and steps suit arithmetic.
+func UseBenchmarkReward(o *config.Options) error {
+	benchmark := catalog.Standard().Benchmark(o.Data)
+	if o.EvalData != "" && catalog.Standard().Benchmark(o.EvalData).Name != benchmark.Name {
+		return usage.Errorf("a benchmark brings its own agent, so --data and --eval-data must be of one kind; " +
+			"score the other afterwards, with rltool eval")
+	}
+	if benchmark.Name != "" && o.Reward == config.DefaultReward {
+		o.Reward = cmp.Or(benchmark.Reward, "accuracy=1")
+	}
+	return nil
+}
+
+// OpenGrader sets the grader, unless there is one. It starts no process.
+func (s *Session) OpenGrader() *reward.Grader {
+	if s.Grader == nil {
+		s.Grader = reward.NewGrader(s.rewardOptions())
+	}
+	return s.Grader
+}
+
+// OpenRewards sets the grader and the rewards, and reaches the judge. It starts no process.
+func (s *Session) OpenRewards(ctx context.Context) (err error) {
+	o := &s.Options
+	if o.RewardTimeout <= 0 {
+		return usage.Errorf("--reward-timeout %v leaves a reward no time; use a duration such as 60s", o.RewardTimeout)
+	}
+	if err := checkPassEnv(o); err != nil {
+		return err
+	}
+	options := s.rewardOptions()
+	if o.Models.Has(o.JudgeServer, o.JudgeModel) && len(reward.Items(o.Reward, "judge")) > 0 {
+		if err := s.OpenJudge(ctx, models.Patience{RetryFor: 30 * time.Second, Timeout: o.RewardTimeout}); err != nil {
+			return err
+		}
+		options.Judge = s.Judge
+		o.JudgeModel = s.Judge.Name
+	}
+	s.OpenGrader()
+	s.Reward, err = reward.Parse(o.Reward, options)
+	return err
+}
+
+// OpenJudge reaches the model that judges. It has no fallback, since another judge is another measure.
+func (s *Session) OpenJudge(ctx context.Context, patience models.Patience) (err error) {
+	o := &s.Options
+	choice := models.Choice{Server: o.JudgeServer, Model: o.JudgeModel, KeyEnv: o.JudgeKeyEnv, KeyFlag: "--judge-key-env"}
+	s.Judge, err = models.Open(ctx, o.Models, choice, patience, false)
+	return err
+}
+
+func (s *Session) rewardOptions() reward.Options {
+	o := &s.Options
+	return reward.Options{
+		MaxTokens:  o.MaxTokens,
+		Python:     o.Python,
+		Progress:   s.Show.Out(),
+		Timeout:    o.RewardTimeout,
+		Rubric:     o.Rubric,
+		Benchmarks: catalog.Standard().Graders(),
+		PassEnv:    o.PassEnv,
+		KeyEnvs:    secrets(o).Keys,
+	}
+}

@@ -1,0 +1,64 @@
+// Package session opens and closes what options name: data, an agent with its tools, rewards, and the servers that
+// hold the model. Every command that needs one of these gets it here.
+package session
+
+import (
+	"io"
+
+	"github.com/rltool/rltool/internal/agents/assembly"
+	"github.com/rltool/rltool/internal/backend/fleet"
+	"github.com/rltool/rltool/internal/backend/models"
+	"github.com/rltool/rltool/internal/backend/worker"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/reward"
+)
+
+// A Session is one command's options, and what has been opened of the things that they name. It is to be closed.
+type Session struct {
+	Options config.Options
+	// Given says which options the user has set.
+	Given config.Given
+	Show  *display.Display
+	// Setting is for the agent.
+	Setting Setting
+
+	// Run is the stored run whose result answers, or nil.
+	Run *Run
+	// Revision is the model's, once it is known, so that every worker loads the same one.
+	Revision string
+
+	// OpenAgent sets this.
+	Agent *assembly.Agent
+	// OpenRewards sets these. Judge is nil unless a reward asks one.
+	Grader *reward.Grader
+	Reward reward.Mix
+	Judge  *models.Chain
+	// These hold a model that rltool loads, while it is in use.
+	Worker *worker.Worker
+	Fleet  *fleet.Fleet
+	// Adapter is the folder of Run's result while that is served, and Version counts its updates.
+	Adapter string
+	Version int
+}
+
+// New returns a session that has opened nothing. It writes its progress, for a person to read, to progress.
+func New(options config.Options, given config.Given, progress io.Writer) *Session {
+	return &Session{Options: options, Given: given, Show: display.New(progress)}
+}
+
+// NothingGiven is for options that have come from a program, and are complete.
+func NothingGiven(string) bool { return false }
+
+// Close stops the programs and servers of the agent and the rewards. That cannot fail in a way that matters.
+func (s *Session) Close() {
+	s.Show.Clear()
+	if s.Grader != nil {
+		_ = s.Grader.Close()
+	}
+	_ = s.Reward.Close()
+	s.Judge.Close()
+	if s.Agent != nil {
+		_ = s.Agent.Close()
+	}
+}

@@ -1,0 +1,112 @@
+package advice
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/rollout"
+)
+
+// A cause is a way in which episodes go wrong, with what to do about it.
+type cause struct {
+	fits         func(run.Record) bool
+	what, remedy string
+}
+
+func gradedAs(class eval.Class) func(run.Record) bool {
+	return func(r run.Record) bool { return r.Class == class && r.Problem.Gold != "" }
+}
+
+// causes lists them in the order in which they are tried on an episode.
+func causes(o *config.Options) []cause {
+	return []cause{
+		{
+			fits:   func(r run.Record) bool { return r.Class == eval.CutOff },
+			what:   "were cut off",
+			remedy: fmt.Sprintf("raise --max-tokens, to %d say", 2*o.MaxTokens),
+		},
+		{
+			fits:   func(r run.Record) bool { return r.Class == eval.MalformedCall },
+			what:   "made a malformed tool call",
+			remedy: "teach the calls first, with --algo sft," + o.LastAlgo(),
+		},
+		{
+			fits:   func(r run.Record) bool { return r.Stop == rollout.StopToolCall },
+			what:   "were still calling tools at their last turn",
+			remedy: fmt.Sprintf("raise --max-turns, to %d say", 2*o.MaxTurns),
+		},
+		{
+			fits:   gradedAs(eval.NoAnswer),
+			what:   "gave no answer that can be read",
+			remedy: `ask for one, with --system "End with: Answer: ..."`,
+		},
+		{
+			fits:   gradedAs(eval.WrongArithmetic),
+			what:   "have wrong arithmetic",
+			remedy: "give the model --tools calculator, and teach it with --algo sft," + o.LastAlgo(),
+		},
+		{
+			fits:   gradedAs(eval.WrongOtherwise),
+			what:   "gave a wrong answer",
+			remedy: "check the golds with rltool data show, or use easier problems or a stronger --model",
+		},
+		{
+			fits:   func(r run.Record) bool { return r.Score != nil },
+			what:   "were answered, but the reward paid nothing",
+			remedy: "try --reward on this run's episodes with rltool rescore",
+		},
+	}
+}
+
+// Diagnose names the most common cause among some episodes that went wrong, and returns an example of it.
+func Diagnose(o *config.Options, records []run.Record) (finding string, example run.Record) {
+	all := causes(o)
+	members := make([][]run.Record, len(all))
+	for _, record := range records {
+		if i := slices.IndexFunc(all, func(c cause) bool { return c.fits(record) }); i >= 0 {
+			members[i] = append(members[i], record)
+		}
+	}
+	most := 0
+	for i := range members {
+		if len(members[i]) > len(members[most]) {
+			most = i
+		}
+	}
+	finding = fmt.Sprintf("%d of %d episodes %s; %s", len(members[most]), len(records), all[most].what, all[most].remedy)
+	return finding, members[most][0]
+}
+
+// HasSignal reports whether an episode earned a reward, or stood out in its group.
+func HasSignal(r run.Record) bool { return r.Score != nil && (r.Reward > 0 || r.Advantage != 0) }
+
+// CheckSignal returns nil if any episode has a signal, and else an error that shows why none has.
+func CheckSignal(o *config.Options, records []run.Record) error {
+	if slices.ContainsFunc(records, HasSignal) {
+		return nil
+	}
+	finding, example := Diagnose(o, records)
+	var transcript strings.Builder
+	for _, message := range example.Messages(len(example.Turns) - 1) {
+		for _, call := range message.ToolCalls {
+			message.Content += fmt.Sprintf(" [calls %s %s]", call.Name, call.Arguments)
+		}
+		indented := strings.ReplaceAll(abridged(message.Content), "\n", "\n             ")
+		fmt.Fprintf(&transcript, "\n  %-10s %s", message.Role, indented)
+	}
+	return fmt.Errorf("no episode earned any reward, so nothing can be learned: %s.\nOne of them:%s\n  %-10s %s",
+		finding, &transcript, "gold", cmp.Or(example.Problem.Gold, "(none)"))
+}
+
+func abridged(text string) string {
+	text = strings.TrimSpace(text)
+	if runes := []rune(text); len(runes) > 800 {
+		return string(runes[:400]) + " [...] " + string(runes[len(runes)-400:])
+	}
+	return text
+}

@@ -1,0 +1,96 @@
+package trainer
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/grpo"
+	"github.com/rltool/rltool/internal/backend/fleet"
+	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
+)
+
+// A policy is the model on the servers, with the agent that runs it and the rewards that score its episodes.
+// Training, validation and the held-out scores share it.
+type policy struct {
+	fleet     *fleet.Fleet
+	runner    rollout.Runner
+	grader    *reward.Grader
+	reward    reward.Mix
+	algorithm grpo.Algorithm
+	journal   *journal
+	show      *display.Display
+
+	// pool has the training groups in flight, and is nil unless a stage is sampling.
+	pool *rollout.Pool[run.Group]
+	// hasEarnedReward is true if the latest held-out score has an episode that was paid.
+	hasEarnedReward bool
+}
+
+// serve puts a state's result on the servers.
+func (p *policy) serve(ctx context.Context, state run.State) error {
+	if state.Result() != p.journal.state.Checkpoint {
+		p.stopPool() // or its groups would go on under that other adapter
+	}
+	return p.fleet.Serve(ctx, p.journal.adapterOf(state), state.PolicyVersion)
+}
+
+// score gives one problem's episodes their verdicts, rewards and advantages.
+func (p *policy) score(ctx context.Context, sampled rollout.Group) (run.Group, error) {
+	group, err := run.ScoreGroup(ctx, p.grader, p.reward, sampled)
+	setAdvantages(p.algorithm, group)
+	return group, err
+}
+
+func (p *policy) startPool(ctx context.Context) {
+	runner := p.runner
+	runner.Sampling.Temperature = 1 // where the sampler's logprobs are those of the distribution that it drew from
+	p.pool = rollout.NewPool(ctx, runner, p.score)
+}
+
+// stopPool gives up the groups in flight. The state keeps their problems.
+func (p *policy) stopPool() {
+	if p.pool != nil {
+		p.pool.Clear()
+		p.pool = nil
+	}
+}
+
+func (p *policy) dropBefore(version int) (dropped int) {
+	if p.pool == nil {
+		return 0
+	}
+	return p.pool.DropBefore(version)
+}
+
+func (p *policy) takeIdleTime() time.Duration {
+	if p.pool == nil {
+		return 0
+	}
+	return p.pool.TakeIdleTime()
+}
+
+// solveGreedily runs and scores one episode of each problem. After a failure it returns those that ran.
+func (p *policy) solveGreedily(
+	ctx context.Context, problems []dataset.Problem, seed uint64, job rollout.Job,
+) (groups []run.Group, err error) {
+	job.Tasks = rollout.Tasks(problems, 1, seed)
+	byPlace := map[int]run.Group{}
+	err = rollout.NewPool(ctx, p.runner, p.score).Run(job, func(result rollout.Result[run.Group]) error {
+		result.Scored.SetPlace(0, result.ID)
+		byPlace[result.ID] = result.Scored
+		return result.Err
+	})
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	for _, place := range slices.Sorted(maps.Keys(byPlace)) {
+		groups = append(groups, byPlace[place])
+	}
+	return groups, err
+}

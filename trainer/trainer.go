@@ -1,0 +1,30 @@
+// Package trainer trains a LoRA adapter by SFT, GRPO or its kin, and says whether the model improved.
+//
+// To read it, start with loop.go, which is the algorithm. job.go prepares a run, training.go supervises it,
+// and stages.go puts a loop together for each stage and takes the held-out scores around them.
+package trainer
+
+import (
+	"context"
+	"io"
+
+	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/session"
+)
+
+type (
+	// Options are the flags of "rltool train", under the same names. Start from [Defaults].
+	Options = config.Options
+	// A Result is what a finished run found, as "rltool train --json" prints it.
+	Result = run.Result
+)
+
+// Defaults returns the options of a bare "rltool train".
+func Defaults() Options { return config.Defaults() }
+
+// Prepare checks the options and reads the data. It loads no model and writes no run, but starts any MCP server,
+// which [Job.Run] stops. The job writes its progress, for a person to read, to progress.
+func Prepare(ctx context.Context, options Options, progress io.Writer) (*Job, error) {
+	return NewJob(ctx, session.New(options, session.NothingGiven, progress))
+}
