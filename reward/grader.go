@@ -14,7 +14,7 @@ type Grader struct{ symbolic *python.Helper }
 // NewGrader returns a grader, to be closed after use. It is safe for concurrent use.
 func NewGrader(options Options) *Grader {
 	options.Timeout = 0 // Math-Verify has limits of its own, well below the default
-	return &Grader{pythonHelper("the symbolic grader", options, "rltool_worker.symbolic")}
+	return &Grader{pythonHelper("the symbolic grader", options, "rltool_worker.serve.symbolic")}
 }
 
 // Grade fails only if Python does.

@@ -10,7 +10,7 @@ import (
 	"github.com/rltool/rltool/internal/base/python"
 )
 
-const rewardsModule = "rltool_worker.rewards"
+const rewardsModule = "rltool_worker.user.rewards"
 
 // A host is a Python environment in which a function may run, and its process there.
 type host struct {

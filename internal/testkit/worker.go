@@ -43,7 +43,7 @@ func ActAsWorker() {
 	if !slices.ContainsFunc(os.Args, func(arg string) bool { return strings.HasPrefix(arg, "rltool_worker") }) {
 		return
 	}
-	if slices.Contains(os.Args, "rltool_worker.rewards") || slices.Contains(os.Args, "rltool_worker.encoders") {
+	if slices.Contains(os.Args, "rltool_worker.user.rewards") || slices.Contains(os.Args, "rltool_worker.serve.encoders") {
 		python := os.Getenv("SCRIPTED_REAL_PYTHON") // without one this fails, where the script would wait for ever
 		panic(syscall.Exec(python, append([]string{python}, os.Args[1:]...), os.Environ()))
 	}
@@ -63,7 +63,7 @@ func ActAsWorker() {
 	if w.Model == "dies-loading" {
 		die()
 	}
-	if slices.Contains(os.Args, "rltool_worker.check") {
+	if slices.Contains(os.Args, "rltool_worker.serve.check") {
 		fmt.Println(`{"python": "3.11.0", "libraries": {"trl": "0.1"}, "device": "cpu", "precision": "bf16", "free_gb": 8, "fast_path": true}`)
 		os.Exit(0)
 	}

@@ -13,8 +13,9 @@ from urllib.request import Request, urlopen
 
 from transformers import AutoModelForCausalLM
 
-from rltool_worker import download, gguf_file
-from rltool_worker.chat import Chat
+from rltool_worker.export import gguf_file
+from rltool_worker.model import download
+from rltool_worker.model.chat import Chat
 
 MAX_TOKENS = 32  # most replies are longer, so both batches stay full
 

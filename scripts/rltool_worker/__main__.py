@@ -20,7 +20,7 @@ def main() -> None:
     with long_lived():
         from torch.distributed.elastic.multiprocessing.errors import record  # so that torchrun quotes a traceback
 
-        from .ranks import Ranks
+        from .model.ranks import Ranks
 
         ranks = Ranks.join()
         settings = Settings.model_validate_json(ranks.broadcast(line))
@@ -28,7 +28,7 @@ def main() -> None:
             watch.start()
         if settings.quant == "none":
             hide_package("bitsandbytes")  # PEFT and TRL would spend seconds importing it
-        from .service import serve
+        from .serve.service import serve
     try:
         (record(serve) if under_torchrun() else serve)(parent, settings, ranks)
     except Refusal as refusal:

@@ -5,8 +5,8 @@ import pytest
 import tiny
 from huggingface_hub import constants as hub_constants
 
-from rltool_worker.hardware import Hardware
-from rltool_worker.models import Base
+from rltool_worker.model.base import Base
+from rltool_worker.model.hardware import Hardware
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 

@@ -8,11 +8,11 @@ import tiny
 import torch
 from test_learner import LOSS, SETTINGS, batch_of, episodes
 
-from rltool_worker import learner
-from rltool_worker.hardware import Hardware
-from rltool_worker.learners import Learners
-from rltool_worker.models import Base
-from rltool_worker.ranks import ALONE, Ranks
+from rltool_worker.learn import learner
+from rltool_worker.learn.learners import Learners
+from rltool_worker.model.base import Base
+from rltool_worker.model.hardware import Hardware
+from rltool_worker.model.ranks import ALONE, Ranks
 
 CASES = [({}, 7), ({}, 1), ({"loss_type": "grpo", "beta": 0.1}, 7), ({"loss_type": "dpo", "beta": 0.1}, 6)]
 

@@ -4,7 +4,7 @@ import pytest
 import tiny
 from huggingface_hub import snapshot_download
 
-from rltool_worker.chat import Chat
+from rltool_worker.model.chat import Chat
 from rltool_worker.protocol import Conversation, Refusal
 
 TOOLS = [{"type": "function", "function": {"name": "add", "description": "Adds.", "parameters": {"type": "object"}}}]

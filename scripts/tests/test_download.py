@@ -9,7 +9,7 @@ from threading import Thread
 import pytest
 from huggingface_hub import constants
 
-from rltool_worker import download
+from rltool_worker.model import download
 from rltool_worker.protocol import Refusal
 
 COMMIT, CONFIG = "c" * 40, b'{"model_type": "llama"}'

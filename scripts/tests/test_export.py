@@ -12,9 +12,10 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM
 
-from rltool_worker import download, gguf_file
-from rltool_worker.chat import Chat
-from rltool_worker.export import Exporter
+from rltool_worker.export import gguf_file
+from rltool_worker.export.exporter import Exporter
+from rltool_worker.model import download
+from rltool_worker.model.chat import Chat
 from rltool_worker.protocol import Conversation, Export, Refusal
 
 needs_llama = pytest.mark.skipif(not shutil.which("llama-server"), reason="needs llama.cpp on the PATH")

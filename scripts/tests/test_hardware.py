@@ -6,7 +6,7 @@ import sys
 import pytest
 import torch
 
-from rltool_worker import hardware, nvidia
+from rltool_worker.model import hardware, nvidia
 from rltool_worker.protocol import Refusal
 
 pytestmark = pytest.mark.skipif(

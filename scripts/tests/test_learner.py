@@ -11,9 +11,10 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 from trl import GRPOTrainer
 
-from rltool_worker import attention, head, packing
-from rltool_worker.learner import Learner
-from rltool_worker.losses import grpo_arguments
+from rltool_worker.learn import head, packing
+from rltool_worker.learn.learner import Learner
+from rltool_worker.learn.trl_bridge import grpo_arguments
+from rltool_worker.model import attention
 from rltool_worker.protocol import Batch, LearnerSettings, LossSettings, Refusal, Row
 
 LOSS = LossSettings(

@@ -11,8 +11,8 @@ from test_learner import LOSS, SETTINGS, batch_of, episodes, moved_learner
 from transformers import AutoModelForCausalLM
 from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
 
-from rltool_worker.learner import Learner
-from rltool_worker.losses import Padded, Scores, common_config
+from rltool_worker.learn.learner import Learner
+from rltool_worker.learn.trl_bridge import Padded, Scores, common_config
 from rltool_worker.protocol import Refusal
 
 LN2 = math.log(2)

@@ -7,12 +7,12 @@ from test_learner import SETTINGS, batch_of, episodes, moved_learner
 from test_sampler import drain, random_ids, submit
 from transformers import AutoConfig
 
-from rltool_worker import allocator, memory
-from rltool_worker.hardware import Hardware
-from rltool_worker.learner import Learner
-from rltool_worker.models import Base
+from rltool_worker.learn.learner import Learner
+from rltool_worker.model import allocator, memory
+from rltool_worker.model.base import Base
+from rltool_worker.model.hardware import Hardware
 from rltool_worker.protocol import Refusal
-from rltool_worker.sampler import Sampler
+from rltool_worker.sample.sampler import Sampler
 
 # Llama 3 8B, which has 8,030,261,248 weights.
 BIG = AutoConfig.for_model("llama", vocab_size=128256, intermediate_size=14336, num_key_value_heads=8)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from test_learner import batch_of
 
-from rltool_worker.packing import deal, packed_length
+from rltool_worker.learn.packing import deal, packed_length
 
 
 def test_two_ranks_take_the_step_of_one_also_when_one_has_no_rows(tiny_base):

@@ -7,9 +7,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 from rltool_worker.protocol import Sampling
-from rltool_worker.routes import application
-from rltool_worker.streaming import events
-from rltool_worker.worker import Worker
+from rltool_worker.serve.routes import application
+from rltool_worker.serve.streaming import events
+from rltool_worker.serve.worker import Worker
 
 HELLO = [{"role": "user", "content": "Hello"}]
 

@@ -9,11 +9,12 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from rltool_worker import attention, decoders, download, hardware, paged_attention, projection
-from rltool_worker.chat import Chat
-from rltool_worker.models import Base
+from rltool_worker.model import attention, download, hardware
+from rltool_worker.model.base import Base
+from rltool_worker.model.chat import Chat
 from rltool_worker.protocol import Conversation, Refusal, Sampling
-from rltool_worker.sampler import Sampler, draw, keep_nucleus
+from rltool_worker.sample import decoders, paged_attention, projection
+from rltool_worker.sample.sampler import Sampler, draw, keep_nucleus
 
 
 def planned(base, **changes):

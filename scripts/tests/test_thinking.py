@@ -7,7 +7,7 @@ from importlib.resources import files
 import pytest
 import tiny
 
-from rltool_worker.chat import Chat
+from rltool_worker.model.chat import Chat
 from rltool_worker.protocol import Conversation
 
 TEMPLATES = {

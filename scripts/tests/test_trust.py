@@ -6,8 +6,8 @@ import tiny
 import torch
 from safetensors.torch import load_file
 
-from rltool_worker.hardware import Hardware
-from rltool_worker.models import Base
+from rltool_worker.model.base import Base
+from rltool_worker.model.hardware import Hardware
 from rltool_worker.protocol import Refusal
 
 CPU = Hardware("cpu", "fp32")

@@ -23,7 +23,7 @@ type encoded struct {
 }
 
 func newEncoder(task, model, interpreter string, status func(string)) encoder {
-	helper := python.ModuleHelper("the worker of "+model, interpreter, status, secret.ForDownloads, "rltool_worker.encoders", task, model)
+	helper := python.ModuleHelper("the worker of "+model, interpreter, status, secret.ForDownloads, "rltool_worker.serve.encoders", task, model)
 	helper.Timeout, helper.Remedy = 5*time.Minute, "the machine may be short of memory"
 	return encoder{helper}
 }

@@ -19,7 +19,7 @@ type Environment struct {
 
 // Examine imports all that the worker does and plans the model's memory, but loads no weights.
 func Examine(ctx context.Context, config Config, interpreter string) (found Environment, err error) {
-	cmd, err := python.Module(ctx, interpreter, "rltool_worker.check")
+	cmd, err := python.Module(ctx, interpreter, "rltool_worker.serve.check")
 	if err != nil {
 		return found, err
 	}

@@ -126,10 +126,15 @@ func LockedVersion(library string) string {
 
 // Digest identifies the embedded Python package.
 func Digest() string {
-	sources, _ := fs.Glob(scripts.Files, "*/*.py") // the pattern is valid, and its files are embedded
+	return digestOf(scripts.Files)
+}
+
+func digestOf(files fs.FS) string {
+	top, _ := fs.Glob(files, "*/*.py") // the patterns are valid
+	nested, _ := fs.Glob(files, "*/*/*.py")
 	hash := sha256.New()
-	for _, name := range sources {
-		source, _ := scripts.Files.ReadFile(name)
+	for _, name := range append(top, nested...) {
+		source, _ := fs.ReadFile(files, name) // it was just listed
 		fmt.Fprintf(hash, "%s%s", name, source)
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))

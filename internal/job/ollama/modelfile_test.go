@@ -15,8 +15,8 @@ import (
 
 const render = `
 import json, sys
-from rltool_worker import download
-from rltool_worker.chat import Chat
+from rltool_worker.model import download
+from rltool_worker.model.chat import Chat
 from rltool_worker.protocol import Conversation
 specimens = [Conversation(**specimen) for specimen in json.load(sys.stdin)]
 chats = {name: Chat(download.fetch(name, lambda *_: None, weights=False)) for name in sys.argv[1:]}

@@ -56,7 +56,7 @@ func Start(ctx context.Context, list string, dir run.Dir, show *display.Display)
 	if err != nil {
 		return nil, err
 	}
-	cmd, err := python.ModuleWith(ctx, ownSecrets, interpreter, "rltool_worker.report", append([]string{string(dir)}, names(list)...)...)
+	cmd, err := python.ModuleWith(ctx, ownSecrets, interpreter, "rltool_worker.serve.report", append([]string{string(dir)}, names(list)...)...)
 	if err != nil {
 		return nil, err
 	}

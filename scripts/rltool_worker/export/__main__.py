@@ -1,0 +1,33 @@
+"""Runs one export. The job is a line of standard input."""
+
+import sys
+from threading import Thread
+
+import torch
+from safetensors import SafetensorError
+
+from ..parent import Parent, exit_with_parent
+from ..protocol import Export, Refusal
+from ..startup import hide_package
+from .exporter import Exporter
+
+
+def main() -> None:
+    parent = Parent()
+    job = Export.model_validate_json(sys.stdin.readline())
+    Thread(target=exit_with_parent, daemon=True).start()
+    hide_package("bitsandbytes")  # PEFT would spend seconds importing it
+    torch.set_grad_enabled(False)
+    try:
+        parent.send(result=Exporter(job, parent.send).run())
+    except Refusal as refusal:
+        if refusal.status >= 500:
+            parent.send(failure=str(refusal))
+        else:
+            parent.send(refusal=str(refusal))
+    except (OSError, SafetensorError) as error:
+        parent.send(failure=f"{error}; if the disk is full, free some space or give another --out")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,161 @@
+"""Writes a base model and its adapter in another format, and loads that back to check it."""
+
+import json
+import subprocess
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any
+
+from huggingface_hub import constants as hub_constants
+from transformers import AutoModelForCausalLM, GenerationConfig
+
+from ..model import download, full_weights, hardware
+from ..model.base import read_config
+from ..model.chat import Chat
+from ..model.memory import LEAST_SPARE, Shape
+from ..protocol import Conversation, Export, Refusal
+from . import gguf_file
+from .probe import Probe
+from .tool_template import with_tools
+
+# The most KL divergence from the trained model, in nats a token, that rounding explains.
+TOLERANCES = {"adapter": 1e-7, "merged": 1e-7, "f16": 1e-4, "q8_0": 0.05, "q4_k_m": 1.0}
+
+
+def is_path(name: str, value: Any) -> bool:
+    if not isinstance(value, str) or name == "content" or name.endswith("token"):  # a token may begin with "/"
+        return False
+    is_absolute = PurePosixPath(value).is_absolute() or PureWindowsPath(value).is_absolute()
+    return is_absolute or name in {"_name_or_path", "name_or_path"}
+
+
+def without_paths(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if not is_path(name, value)}
+
+
+def drop_paths(folder: Path) -> None:
+    """The libraries carry over whatever the base model's settings hold, such as where it was trained."""
+    for path in folder.glob("*config.json"):
+        settings = json.loads(path.read_text(), object_hook=without_paths)
+        path.write_text(json.dumps(settings, indent=2, ensure_ascii=False) + "\n")
+
+
+class Exporter:
+    def __init__(self, job: Export, tell: Callable[..., None]) -> None:
+        self.job, self.tell, self.out = job, tell, Path(job.out)
+        self.folder = download.fetch(
+            job.model, lambda done, total: tell(download={"done": done, "total": total}), revision=job.revision
+        )
+        hub_constants.HF_HUB_OFFLINE = True  # or bitsandbytes, which PEFT imports, would fetch a kernel and run it
+        self.is_whole = full_weights.is_model(Path(job.adapter))
+        self.config = read_config(job.model, self.folder, job.trust_remote_code)
+        self.chat = Chat(self.folder, job.trust_remote_code)
+        if not self.chat.native_format and job.probes[0].tools:
+            self.chat.tokenizer.chat_template = with_tools(self.chat.tokenizer.get_chat_template())
+        # A merge in bf16 would round most of a young adapter's change away.
+        self.hardware = hardware.choose("cpu", "auto" if job.format == "adapter" else "fp32")
+
+    def run(self) -> dict[str, Any]:
+        if self.job.format == "gguf":
+            gguf_file.check_writable(self.config, self.chat)
+        self.check_memory()
+        self.tell(status="Asking the trained model the probe prompts")
+        trained = Path(self.job.adapter)
+        self.model = self.load(trained) if self.is_whole else self.adapted(self.load(self.folder), self.job.adapter)
+        self.probe = Probe(self.model, [self.chat.render(probe) for probe in self.job.probes], self.chat.stop_ids)
+        if self.is_whole:
+            change = self.probe.distance(self.load(self.folder))
+        else:
+            with self.model.disable_adapter():
+                change = self.probe.distance(self.model)
+        self.tell(status="Writing the export, and loading it back")
+        return {
+            "distance": {"adapter": self.adapter, "merged": self.merged, "gguf": self.gguf}[self.job.format](),
+            "change": change,
+            "stops": self.chat.tokenizer.convert_ids_to_tokens(sorted(self.chat.stop_ids)),
+            "replies": [self.chat.decode(ids[0, -kept:].tolist()) for ids, kept in self.probe.rows],
+            "tool_format": self.chat.native_format or "",
+            "texts": [self.text(conversation) for conversation in self.job.render],
+        }
+
+    def plain(self) -> Any:
+        return self.model if self.is_whole else self.model.merge_and_unload()
+
+    def adapter(self) -> float:
+        config = self.model.peft_config["default"]
+        base = Path(self.job.model)
+        # With "./" a folder's name is never looked up on the Hub, where it may be somebody else's model.
+        config.base_model_name_or_path = f"./{base.name}" if base.is_dir() else self.job.model
+        config.revision = self.job.revision or None
+        self.model.save_pretrained(self.out, save_embedding_layers=False)
+        self.chat.tokenizer.save_pretrained(self.out)
+        drop_paths(self.out)
+        return self.checked(self.adapted(self.model.unload(), str(self.out)), "adapter")
+
+    def merged(self) -> float:
+        self.model = self.plain()
+        # The base's own settings, such as a penalty on repeats, are not those of training.
+        stops, padding = sorted(self.chat.stop_ids), self.chat.tokenizer.pad_token_id
+        self.model.generation_config = GenerationConfig(eos_token_id=stops, pad_token_id=padding)
+        self.model.save_pretrained(self.out)
+        self.chat.tokenizer.save_pretrained(self.out)
+        drop_paths(self.out)
+        del self.model
+        saved = Chat(self.out, self.job.trust_remote_code)
+        if saved.stop_ids != self.chat.stop_ids or any(saved.render(p) != self.chat.render(p) for p in self.job.probes):
+            raise Refusal("the saved tokenizer gives other prompts or stop tokens than the model's own", status=500)
+        return self.checked(self.load(self.out), "merged")
+
+    def gguf(self) -> float:
+        model, path, kind = self.plain(), self.out / "model.gguf", self.job.gguf_type
+        wide = gguf_file.needing_fp32(self.probe.peak_inputs(model))
+        # Coarser types could hide a lost adapter in their rounding, so each is made from an f16 file that has passed.
+        gguf_file.write(model, self.chat, path, "f16", wide)
+        gguf_file.read_into(model, path)
+        distance = self.checked(model, "f16")
+        if kind == "f16":
+            return distance
+        if kind == "q8_0":
+            gguf_file.write(model, self.chat, path, kind, wide)
+        else:
+            f16 = path.rename(self.out / "f16.gguf")
+            kept = [word for name in wide for word in ("--tensor-type", f"{name}=f32")]
+            subprocess.run([self.job.quantizer, *kept, f16, path, kind], stdin=subprocess.DEVNULL, check=True)
+            f16.unlink()
+        gguf_file.read_into(model, path)
+        return self.checked(model, kind)
+
+    def checked(self, model: Any, kind: str) -> float:
+        distance = self.probe.distance(model)
+        if not distance <= TOLERANCES[kind]:
+            raise Refusal(
+                f"loaded back, the {kind} export differs from the trained model by {distance:.2g} nats a token, "
+                f"where rounding explains {TOLERANCES[kind]:g}; try a finer --gguf-type, or another --format",
+                status=500,
+            )
+        return distance
+
+    def check_memory(self) -> None:
+        itemsize = self.hardware.dtype.itemsize + (2 if self.job.format == "gguf" else 0)  # the file is built in memory
+        needed = Shape.of(self.config, self.job.trust_remote_code).weight_bytes(itemsize, "none") + LEAST_SPARE
+        if needed > (free := self.hardware.free_bytes()):
+            raise Refusal(
+                f"this export needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are free; "
+                f"export on a larger machine, or use the PEFT folder {self.job.adapter} as it is"
+            )
+
+    def load(self, folder: Path) -> Any:
+        return AutoModelForCausalLM.from_pretrained(
+            folder, dtype=self.hardware.dtype, use_safetensors=True, trust_remote_code=self.job.trust_remote_code
+        )
+
+    def adapted(self, base: Any, folder: str) -> Any:
+        from peft import PeftModel
+
+        return PeftModel.from_pretrained(base, Path(folder)).eval()
+
+    def text(self, conversation: Conversation) -> str:
+        try:
+            return self.chat.text(conversation, conversation.messages)
+        except Refusal:  # Llama 3's template takes one call at a time
+            return ""

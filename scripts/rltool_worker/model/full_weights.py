@@ -1,0 +1,27 @@
+"""The model that is trained at LoRA rank 0: all its weights, which are saved as a plain Hugging Face folder."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM
+
+from .base import Base
+
+
+def is_model(folder: Path) -> bool:
+    return (folder / "config.json").exists() and not (folder / "adapter_config.json").exists()
+
+
+def load(base: Base, folder: str) -> Any:
+    """Returns a saved model, or with no folder the base. It is in fp32, since bf16 would round most updates away."""
+    model: Any = AutoModelForCausalLM.from_pretrained(
+        folder or base.folder,
+        dtype=torch.float32,
+        device_map={"": base.hardware.device},
+        use_safetensors=True,
+        trust_remote_code=base.trust_remote_code,
+    )
+    for weight in model.parameters():
+        weight.data = weight.data.clone()  # or it would keep a pruned file mapped
+    return model

@@ -1,0 +1,1 @@
+"""Generates tokens for many requests at once. Start reading at `sampler`."""

@@ -1,0 +1,149 @@
+"""Decoders hold the running sequences' attention state, and give their next tokens' logits."""
+
+import random
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from ..model.base import hidden_states, logit_scale, shared_length
+from .paged_attention import PagedLayout, Span
+from .pages import PAGE, PagePool, pages_for
+
+PROMPT_TOKENS_PER_STEP = {"cpu": 256, "mps": 1024, "cuda": 4096}
+WORTH_WAITING_FOR = 8  # shared prompt tokens that repay a step's delay
+
+
+@dataclass(eq=False)
+class Sequence:
+    adapter: str
+    tokens: list[int]  # the prompt, then what was sampled
+    max_length: int
+    temperature: float
+    rng: random.Random
+    top_p: float = 1
+    # Hears of each token, on the sampler's thread.
+    listener: Callable[[], object] | None = None
+    abandoned: bool = False  # its client has gone
+    done: Future[None] = field(default_factory=Future)
+    logprobs: list[float] = field(default_factory=list)
+    computed: int = 0  # the leading tokens whose keys and values are held
+    pages: list[int] = field(default_factory=list)
+
+    @property
+    def sampled(self) -> list[int]:
+        return self.tokens[len(self.tokens) - len(self.logprobs) :]
+
+
+class Decoder(Protocol):
+    max_length: int
+    running: list[Sequence]
+
+    def admit(self, sequence: Sequence) -> bool:
+        """Starts the sequence, unless it had better wait."""
+
+    def step(self) -> tuple[list[Sequence], Tensor]:
+        """Returns the sequences that are ready for a token, and a row of logits for each."""
+
+    def finish(self, sequence: Sequence) -> None: ...
+
+    def forget(self) -> None:
+        """Drops what finished sequences left behind, which a new adapter makes stale. None may be running."""
+
+
+class BatchDecoder:
+    """Decodes all sequences in one forward pass, and computes a common prefix once."""
+
+    def __init__(self, model: Any, budget_bytes: int, max_batch: int) -> None:
+        self.model, self.max_batch = model, max_batch
+        context = model.config.max_position_embeddings
+        self.pool = PagePool(model, budget_bytes, most_pages=2 * max_batch * pages_for(context))
+        self.max_length = min(context, self.pool.capacity * PAGE)
+        self.running: list[Sequence] = []
+        self.finished: deque[Sequence] = deque()  # kept because an episode's next turn extends its last
+
+    def admit(self, sequence: Sequence) -> bool:
+        # Room for every sequence at its longest is set aside, so none is ever pre-empted.
+        longest = (pages_for(s.max_length) for s in [*self.running, sequence])
+        if len(self.running) == self.max_batch or sum(longest) > self.pool.capacity:
+            return False
+        self.free_a_page()
+        prompt = sequence.tokens[:-1]  # the last token must run, to give logits
+        overlaps = [(shared_length(prompt, other.tokens), other) for other in [*self.running, *self.finished]]
+        if overlaps:
+            held, donor = max(((min(n, other.computed), other) for n, other in overlaps), key=lambda pair: pair[0])
+            if max(n for n, _ in overlaps) >= held + WORTH_WAITING_FOR:
+                return False
+            sequence.pages, sequence.computed = self.pool.fork(donor.pages, held), held
+        self.running.append(sequence)
+        return True
+
+    def step(self) -> tuple[list[Sequence], Tensor]:
+        tokens: list[int] = []
+        spans: list[Span] = []
+        ready: dict[Sequence, int] = {}
+        allowance = PROMPT_TOKENS_PER_STEP[self.model.device.type]
+        for sequence in sorted(self.running, key=lambda s: len(s.tokens) - s.computed > 1):  # single tokens together
+            start, end = sequence.computed, min(len(sequence.tokens), sequence.computed + 1 + allowance)
+            allowance -= end - start - 1
+            while len(sequence.pages) < pages_for(end):
+                self.free_a_page()
+                sequence.pages.append(self.pool.take())
+            tokens += sequence.tokens[start:end]
+            spans.append(Span(sequence.pages, start, end))
+            sequence.computed = end
+            if end == len(sequence.tokens):
+                ready[sequence] = len(tokens) - 1
+        positions = [position for span in spans for position in range(span.start, span.end)]
+        states = hidden_states(self.model, tokens, positions, PagedLayout(self.pool, spans))
+        if not ready:
+            return [], torch.empty(0)
+        return list(ready), self.model.lm_head(states[list(ready.values())] * logit_scale(self.model.config))
+
+    def finish(self, sequence: Sequence) -> None:
+        self.running.remove(sequence)
+        self.finished.append(sequence)
+        if len(self.finished) > self.max_batch:
+            self.pool.release(self.finished.popleft().pages)
+
+    def forget(self) -> None:
+        self.finished.clear()
+        self.pool.clear()
+
+    def free_a_page(self) -> None:
+        while self.finished and not self.pool.free:
+            self.pool.release(self.finished.popleft().pages)
+
+
+class PlainDecoder:
+    """Decodes one sequence at a time with the model's own cache, so any architecture works."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.max_length: int = getattr(model.config.get_text_config(), "max_position_embeddings", 1 << 20)
+        self.running: list[Sequence] = []
+        self.cache = None
+
+    def admit(self, sequence: Sequence) -> bool:
+        if self.running:
+            return False
+        self.running.append(sequence)
+        return True
+
+    def step(self) -> tuple[list[Sequence], Tensor]:
+        sequence = self.running[0]
+        ids = torch.tensor([sequence.tokens[sequence.computed :]], device=self.model.device)
+        output = self.model(input_ids=ids, cache=self.cache, use_cache=True, logits_to_keep=1)
+        self.cache, sequence.computed = output.cache, len(sequence.tokens)
+        return [sequence], output.logits[:, -1]
+
+    def finish(self, sequence: Sequence) -> None:
+        self.running.remove(sequence)
+        self.cache = None
+
+    def forget(self) -> None:
+        pass

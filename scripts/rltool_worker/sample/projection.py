@@ -1,0 +1,169 @@
+"""Linear layers for sampling, with an adapter that can be swapped."""
+
+import json
+import math
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from ..protocol import Refusal
+
+Factors = tuple[Tensor, Tensor]  # A and the scaled B, in fp32
+Lora = dict[str, Factors]  # by the layer's name
+
+SAME_INPUT = {"k_proj": "q_proj", "v_proj": "q_proj", "up_proj": "gate_proj"}
+MERGE_CHUNK = 1 << 18  # weights merged at once, which stay in the CPU's cache
+DITHER = torch.randint(1 << 16, (MERGE_CHUNK,), dtype=torch.int32, generator=torch.Generator().manual_seed(0))
+
+
+class Projections:
+    """Takes over a model's linear layers. Merging is faster, and takes a second copy of the weights."""
+
+    def __init__(self, model: Any, merge: bool) -> None:
+        layers = {name: layer for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
+        self.shapes = {name: (layer.out_features, layer.in_features) for name, layer in layers.items()}
+        self.device = model.device
+        self.members: list[Merged | Unmerged] = []
+        groups: dict[tuple[str, str], dict[str, nn.Linear]] = defaultdict(dict)
+        for name, layer in layers.items():
+            if merge:
+                parent, _, own = name.rpartition(".")
+                groups[parent, SAME_INPUT.get(own, own)][name] = layer
+            else:
+                self.members.append(unmerged := Unmerged(name, layer, model.dtype))
+                model.set_submodule(name, unmerged)
+        for group in groups.values():
+            self.members.append(merged := Merged(group))
+            for index, name in enumerate(group):
+                model.set_submodule(name, Slice(merged, index))
+
+    def use(self, lora: Lora) -> None:
+        for member in self.members:
+            member.use(lora)
+
+    def drop(self) -> None:
+        """Frees what `use` built."""
+        for member in self.members:
+            member.drop()
+
+    def read(self, folder: Path) -> Lora:
+        """Reads a PEFT folder. A tensor that fits no layer is refused, or the base would be served in silence."""
+        try:
+            config = json.loads((folder / "adapter_config.json").read_text())
+            tensors = load_file(folder / "adapter_model.safetensors")
+        except FileNotFoundError as error:
+            raise Refusal(f"{folder} is not a PEFT adapter: {error}", status=404) from error
+        if config.get("rank_pattern") or config.get("alpha_pattern"):
+            raise Refusal(f"{folder} has a rank or alpha for each layer; only plain LoRA is served")
+        scale = config["lora_alpha"] / (math.sqrt(config["r"]) if config.get("use_rslora") else config["r"])
+        lora: Lora = {}
+        for name, shape in self.shapes.items():
+            keys = [f"base_model.model.{name}.lora_{side}.weight" for side in "AB"]
+            if all(key in tensors for key in keys):
+                a, b = (tensors[key].to(self.device, torch.float32, copy=True) for key in keys)
+                if (b.shape[0], a.shape[1]) == shape:
+                    lora[name] = a, b * scale
+                    del tensors[keys[0]], tensors[keys[1]]
+        if tensors or not lora:
+            raise Refusal(f"{folder} is not a LoRA adapter for this model: no layer takes {next(iter(tensors), 'it')}")
+        return lora
+
+
+class Unmerged(nn.Module):
+    def __init__(self, name: str, layer: nn.Linear, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.name, self.dtype = name, dtype
+        # Not a submodule: the learner shares a quantised layer, whose weights eval mode would rearrange.
+        self.base = layer.train().forward
+        self.weight, self.bias = layer.weight, layer.bias  # some architectures read them
+        self.factors: Factors | None = None
+
+    def use(self, lora: Lora) -> None:
+        found = lora.get(self.name)
+        self.factors = found and (found[0].to(self.dtype), found[1].to(self.dtype))
+
+    def drop(self) -> None:
+        self.factors = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.base(x)
+        return y + linear(linear(x, self.factors[0]), self.factors[1]) if self.factors else y
+
+
+class Merged:
+    """Layers that take the same input, as one product with the adapter in its weight."""
+
+    def __init__(self, layers: dict[str, nn.Linear]) -> None:
+        self.bases = {name: layer.weight.detach() for name, layer in layers.items()}
+        self.sizes = [len(weight) for weight in self.bases.values()]
+        biases = [layer.bias.detach() for layer in layers.values() if layer.bias is not None]
+        self.bias = torch.cat(biases) if biases else None
+        self.drop()
+
+    def use(self, lora: Lora) -> None:
+        self.drop()
+        parts = [merge(weight, *lora[name]) if name in lora else weight for name, weight in self.bases.items()]
+        self.weight = prepacked(torch.cat(parts) if len(parts) > 1 else parts[0])
+
+    def drop(self) -> None:
+        self.weight = torch.empty(0)
+        self.input: Tensor | None = None
+        self.outputs: tuple[Tensor, ...] = ()
+
+    def output(self, x: Tensor, index: int) -> Tensor:
+        if len(self.sizes) == 1:
+            return self.product(x)
+        if x is not self.input:
+            self.input, self.outputs = x, self.product(x).split_with_sizes(self.sizes, -1)
+        output = self.outputs[index]
+        if index == len(self.sizes) - 1:
+            self.input, self.outputs = None, ()  # or every layer would hold a prompt's activations
+        return output
+
+    def product(self, x: Tensor) -> Tensor:
+        if not self.weight.is_mkldnn:
+            return linear(x, self.weight, self.bias)
+        y: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, self.weight, self.bias, "none", [], "")
+        return y
+
+
+class Slice(nn.Module):
+    def __init__(self, merged: Merged, index: int) -> None:
+        super().__init__()
+        self.merged, self.index = merged, index
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.merged.output(x, self.index)
+
+
+def merge(weight: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """Returns weight + b @ a.
+
+    Early updates are below a bf16 weight's rounding step, and rounding to the nearest would erase them.
+    Adding a fixed noise to the 16 bits that are cut off rounds up in proportion, which keeps them on average.
+    """
+    if weight.dtype == torch.float32:
+        return torch.addmm(weight, b, a)
+    rows, dither = MERGE_CHUNK // weight.shape[1], DITHER.to(weight.device)
+    merged = torch.empty_like(weight)
+    for out, base, part in zip(merged.split(rows), weight.split(rows), b.split(rows), strict=True):
+        exact = base.float().addmm_(part, a)
+        exact.view(torch.int32).view(-1).add_(dither[: exact.numel()]).bitwise_and_(-1 << 16)
+        out.copy_(exact)
+    return merged
+
+
+def prepacked(weight: Tensor) -> Tensor:
+    """Lays the weight out for oneDNN, which doubles the speed of small batches on a CPU."""
+    if weight.device.type != "cpu":
+        return weight
+    try:
+        packed: Tensor = torch.ops.mkldnn._reorder_linear_weight(weight, 32)
+    except (AttributeError, RuntimeError):  # a private operator, and absent from some builds
+        return weight
+    return packed

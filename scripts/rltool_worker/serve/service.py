@@ -1,0 +1,57 @@
+"""Loads the model, reports the worker's port and serves."""
+
+import socket
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from threading import Thread
+
+import uvicorn
+from huggingface_hub import constants as hub_constants
+
+from ..model import download, hardware
+from ..model.base import Base
+from ..model.ranks import Ranks
+from ..parent import Parent
+from ..protocol import Settings
+from .routes import application
+from .worker import Worker
+
+
+def serve(parent: Parent, settings: Settings, ranks: Ranks) -> None:
+    def report(done: int, total: int) -> None:
+        if ranks.rank == 0:
+            parent.send(download={"done": done, "total": total})
+
+    chosen = hardware.choose(settings.device, settings.precision, settings.memory_gb, ranks)
+    chosen = replace(chosen, precision=ranks.broadcast(chosen.precision))  # timings differ from rank to rank
+    folder = download.fetch(settings.model, report, weights=False, revision=settings.revision)
+    base = Base.open(settings.model, folder, chosen, settings.quant, settings.trust_remote_code, settings.fsdp)
+    folder = download.fetch(settings.model, report, revision=settings.revision)
+    hub_constants.HF_HUB_OFFLINE = True  # or bitsandbytes, which PEFT imports, would fetch a kernel and run it
+    plan = base.plan.overlapping() if settings.samples and settings.overlaps else base.plan
+    worker = Worker(replace(base, folder=folder, plan=plan), settings.samples and ranks.rank == 0)
+    ranks.gather(lambda: None)  # the port is reported once all have loaded
+    if ranks.rank:
+        worker.learners.follow()
+
+    listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server = uvicorn.Server(uvicorn.Config(application(worker, settings.token), log_level="warning"))
+    Thread(target=server.run, args=([listener],), daemon=True).start()
+    info = {
+        "revision": "" if Path(settings.model).is_dir() else folder.name,
+        "device": chosen.device,
+        "precision": chosen.precision,
+        "fast_path": worker.base.fast,
+        "max_batch": worker.sampler.max_batch if worker.sampler else 0,
+        "max_length": worker.max_length,
+        "context": worker.context,
+        "stop_ids": sorted(worker.chat.stop_ids),
+        "ranks": ranks.count,
+        "gpus": ranks.gpus if chosen.device == "cuda" else [],
+        "tool_format": worker.chat.native_format or "",
+        "libraries": {name: version(name) for name in ["torch", "transformers", "trl", "peft"]},
+    }
+    parent.send(port=listener.getsockname()[1], info=info)
+    worker.run()

@@ -1,0 +1,36 @@
+"""Sends a reply as server-sent events, a token at a time."""
+
+import json
+from asyncio import Queue, get_running_loop
+from collections.abc import AsyncIterator
+
+from tokenizers.decoders import DecodeStream
+
+from ..sample.decoders import Sequence
+from ..sample.sampler import Sampler
+from .worker import Worker
+
+EVENTS = "text/event-stream"
+
+
+async def events(worker: Worker, sampler: Sampler, sequence: Sequence) -> AsyncIterator[str]:
+    """A client that hangs up ends the sequence."""
+    loop, chat = get_running_loop(), worker.chat
+    drawn: Queue[int | None] = Queue()
+    sequence.listener = lambda: loop.call_soon_threadsafe(drawn.put_nowait, sequence.tokens[-1])
+    sequence.done.add_done_callback(lambda _: loop.call_soon_threadsafe(drawn.put_nowait, None))
+    worker.submit(lambda: sampler.waiting.append(sequence))
+    text = DecodeStream(skip_special_tokens=False)  # it holds back a part of a character
+    try:
+        while (token := await drawn.get()) is not None:
+            piece = None if token in chat.stop_ids else text.step(chat.tokenizer.backend_tokenizer, token)
+            yield event(text=piece or "", token_ids=[token], finish_reason=None)
+        ending = "stop" if sequence.tokens[-1] in chat.stop_ids else "length"
+        yield event(text="", token_ids=[], finish_reason="error" if sequence.done.exception() else ending)
+        yield "data: [DONE]\n\n"
+    finally:
+        sequence.abandoned = True
+
+
+def event(**choice: object) -> str:
+    return f"data: {json.dumps({'choices': [{'index': 0, **choice}]})}\n\n"
