@@ -18,7 +18,8 @@ WORKLOADS = {"single-turn": "gsm8k", "multi-turn": "wordmath"}
 
 def peak_gigabytes(command: list[Any]) -> float:
     """Runs the command, and returns the most resident memory that its process tree held."""
-    process, peak = psutil.Popen(command, stdout=sys.stderr), 0
+    process = psutil.Popen(command, stdout=sys.stderr)
+    peak = 0
     while process.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
@@ -35,11 +36,13 @@ def summary(metrics: Path, gigabytes: float) -> dict[str, float]:
 
 
 def compare(workload: str, options: argparse.Namespace) -> dict[str, Any]:
-    run, stock = options.work / workload, options.work / f"{workload}.jsonl"
+    run = options.work / workload
+    stock = options.work / f"{workload}.jsonl"
     train = ["train", "--data", WORKLOADS[workload], "--no-eval", "--steps", str(1 + options.steps), "--out", run]
     our_peak = peak_gigabytes([options.work / "rltool", *train, "--precision", options.precision])
     their_peak = peak_gigabytes([sys.executable, Path(__file__).with_name("stock.py"), run, stock, *options.trl])
-    ours, theirs = summary(run / "metrics.jsonl", our_peak), summary(stock, their_peak)
+    ours = summary(run / "metrics.jsonl", our_peak)
+    theirs = summary(stock, their_peak)
 
     print(f"{workload:16}{'rltool':>10}{'TRL':>10}")
     for name, value in ours.items():
@@ -63,7 +66,12 @@ def main() -> None:
     parser.add_argument("--trl", action="append", default=[], metavar="SETTING=JSON", help="change TRL's GRPOConfig")
     options = parser.parse_args()
     options.steps = options.steps or (1 if options.quick else 3)
-    workloads = [options.workload] if options.workload else list(WORKLOADS)[: 1 if options.quick else None]
+    if options.workload:
+        workloads = [options.workload]
+    elif options.quick:
+        workloads = ["single-turn"]
+    else:
+        workloads = list(WORKLOADS)
 
     results = {workload: compare(workload, options) for workload in workloads}
     worst = {

@@ -48,7 +48,8 @@ def llama_tokens_a_second(model: Path, steps: list[list[list[int]]], flags: list
 
 
 def main(work: Path) -> None:
-    run, model = work / "run", work / "model.gguf"
+    run = work / "run"
+    model = work / "model.gguf"
     # Replies this short earn nothing, which would stop the run.
     (work / "pay.py").write_text("def pay(completions, **_): return [1.0] * len(completions)")
     train = ["train", "--data", "gsm8k", "--no-eval", "--steps", "2", "--max-tokens", str(MAX_TOKENS), "--out", run]

@@ -30,7 +30,8 @@ class TimedTrainer(grpo_trainer.GRPOTrainer):
     start = sampled = 0.0
 
     def _generate(self, *args: Any, **kwargs: Any) -> Any:
-        self.tokens, self.start = 0, time.perf_counter()
+        self.tokens = 0
+        self.start = time.perf_counter()
         self.generation_config.max_new_tokens = self.max_completion_length if self.state.global_step else WARM_UP_TOKENS
         result = super()._generate(*args, **kwargs)
         self.sampled = time.perf_counter()
@@ -128,7 +129,8 @@ def main(run: Path, metrics: Path, changes: dict[str, Any]) -> None:
         disable_tqdm=True,
         **settings,
     )
-    rank, tokenizer = options["lora_rank"], AutoTokenizer.from_pretrained(options["model"], padding_side="left")
+    rank = options["lora_rank"]
+    tokenizer = AutoTokenizer.from_pretrained(options["model"], padding_side="left")
     if options["tools"]:
         teach_granite_calls(tokenizer)
     reward: Any = accuracy

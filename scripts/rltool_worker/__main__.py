@@ -6,18 +6,19 @@ from threading import Thread
 
 from .parent import Parent, exit_with_parent
 from .protocol import Refusal, Settings
-from .startup import die_with_torchrun, hide_package, long_lived, under_torchrun
+from .startup import die_with_torchrun, gc_frozen, hide_package, under_torchrun
 
 
 def main() -> None:
     die_with_torchrun()
     parent = Parent()
     # Ranks share standard input, so the others get the settings from rank 0 before they watch it.
-    line = sys.stdin.readline() if os.environ.get("RANK", "0") == "0" or not under_torchrun() else ""
+    is_rank_0 = not under_torchrun() or os.environ.get("RANK", "0") == "0"
+    line = sys.stdin.readline() if is_rank_0 else ""
     watch = Thread(target=exit_with_parent, daemon=True)
     if line:
         watch.start()
-    with long_lived():
+    with gc_frozen():
         from torch.distributed.elastic.multiprocessing.errors import record  # so that torchrun quotes a traceback
 
         from .model.ranks import Ranks
@@ -30,7 +31,8 @@ def main() -> None:
             hide_package("bitsandbytes")  # PEFT and TRL would spend seconds importing it
         from .serve.service import serve
     try:
-        (record(serve) if under_torchrun() else serve)(parent, settings, ranks)
+        run = record(serve) if under_torchrun() else serve
+        run(parent, settings, ranks)
     except Refusal as refusal:
         parent.send(refusal=str(refusal))
         sys.exit(2)

@@ -8,7 +8,7 @@ from typing import Any
 
 class Parent:
     def __init__(self) -> None:
-        # Whatever a library prints must go to the log.
+        # A copy of standard output is kept for messages. Whatever a library prints then goes to standard error.
         self.channel = os.fdopen(os.dup(1), "w", encoding="utf-8")
         os.dup2(2, 1)
 

@@ -57,9 +57,9 @@ class Row(Strict):
     """One path through an episode. The lists have an entry for each token."""
 
     tokens: list[int]
-    trained: list[bool]
+    trained: list[bool]  # the loss mask
     advantages: list[float]
-    logprobs: list[float | None]
+    logprobs: list[float | None]  # the sampler's
 
     @model_validator(mode="after")
     def aligned(self) -> Self:

@@ -1,4 +1,4 @@
-"""What comes before the libraries are imported, and shortens that."""
+"""Sets the process up before the large libraries are imported, and makes their import faster."""
 
 import ctypes
 import gc
@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+PR_SET_PDEATHSIG = 1  # Linux's option for a signal to get when the parent dies
+
 
 @contextmanager
-def long_lived() -> Iterator[None]:
-    """What is created inside is never searched for garbage, then or later."""
+def gc_frozen() -> Iterator[None]:
+    """The garbage collector never searches what is created inside, then or later. Imports create a great deal."""
     gc.disable()
     try:
         yield
@@ -22,6 +24,7 @@ def long_lived() -> Iterator[None]:
 
 
 def hide_package(name: str) -> None:
+    """Makes a package look uninstalled to the libraries that would import it if they could."""
     modules: dict[str, Any] = sys.modules
     modules[name] = None  # the import system's mark for a package that is absent
 
@@ -33,4 +36,4 @@ def under_torchrun() -> bool:
 def die_with_torchrun() -> None:
     """torchrun gives each rank a session of its own, which the killing of its process group does not reach."""
     if under_torchrun() and sys.platform == "linux":
-        ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -22,7 +22,7 @@ def steps(base, loss, rows):
     learners.start(SETTINGS.model_copy(update={"loss": LOSS.model_copy(update=loss)}))
     learners.update(batch_of(episodes()[:rows]))  # B is zero before this, and so is A's gradient
     stats = learners.update(batch_of(episodes()[:rows]))
-    gradient = torch.cat([weight.grad.flatten() for weight in learners.own.weights.values()])
+    gradient = torch.cat([weight.grad.flatten() for weight in learners.local.weights.values()])
     return stats.model_dump(exclude={"memory_gb"}, exclude_none=True), gradient
 
 
@@ -45,7 +45,7 @@ def main():
 
 def base_weight(learners):
     learners.start(SETTINGS)
-    return learners.own.model.get_base_model().model.layers[0].self_attn.q_proj.base_layer.weight
+    return learners.local.model.get_base_model().model.layers[0].self_attn.q_proj.base_layer.weight
 
 
 main()

@@ -30,7 +30,7 @@ def chat_with(folder, template):
 def test_ordinary_text_renders_as_the_tokenizer_renders_it(granite):
     expected = granite.tokenizer.apply_chat_template(MESSAGES, tools=TOOLS, add_generation_prompt=True)["input_ids"]
     assert granite.render(Conversation(messages=MESSAGES, tools=TOOLS)) == expected
-    assert granite.native_format == "hermes"
+    assert granite.tool_format == "hermes"
 
 
 def test_a_suffix_completes_the_sampled_reply(granite):
@@ -58,7 +58,7 @@ def test_content_never_becomes_a_control_token(granite, role):
 def test_a_template_without_tools_gets_hermes_prompting(tmp_path):
     chat = chat_with(tmp_path, tiny.CHATML)
     conversation = Conversation(messages=MESSAGES, tools=TOOLS)
-    assert chat.native_format is None
+    assert chat.tool_format is None
     assert '"description": "Adds."' in chat.decode(chat.render(conversation))
     assert chat.decode(chat.render_after(conversation, 1, cut_off=False)) == (
         "\n<|start|>user\n<tool_response>\n1\n</tool_response>\n<tool_response>\n2\n</tool_response><|end|>\n"
@@ -82,7 +82,7 @@ def test_a_template_that_writes_bare_json_calls_is_llama3(tmp_path):
         '{% for c in m.tool_calls or [] %}{"name": "{{ c.function.name }}", '
         '"parameters": {{ c.function.arguments | tojson }}}{% endfor %}<|end|>'
     )
-    assert chat_with(tmp_path, "{{ tools | tojson }}" + tiny.CHATML.replace("<|end|>", calls)).native_format == "llama3"
+    assert chat_with(tmp_path, "{{ tools | tojson }}" + tiny.CHATML.replace("<|end|>", calls)).tool_format == "llama3"
 
 
 def test_a_model_without_a_template_is_refused(tmp_path):

@@ -12,7 +12,8 @@ from transformers import AutoModelForCausalLM
 from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
 
 from rltool_worker.learn.learner import Learner
-from rltool_worker.learn.trl_bridge import Padded, Scores, common_config
+from rltool_worker.learn.padded import Padded, Scores
+from rltool_worker.learn.trl_bridge import common_config
 from rltool_worker.protocol import Refusal
 
 LN2 = math.log(2)
@@ -29,7 +30,7 @@ def by_hand(base, **settings):
     rows = Padded.of(batch.rows, torch.device("cpu"))
     mask = rows.trained.float()
     scores = Scores(-mask, mask, (LN2 - 1) * mask)
-    return moved_learner(base, **settings).loss.share(rows, scores, batch).item()
+    return moved_learner(base, **settings).loss.micro_batch_loss(rows, scores, batch).item()
 
 
 @pytest.mark.parametrize(
@@ -140,7 +141,11 @@ def test_an_adapter_made_by_peft_continues_with_its_own_shape(tiny_base, tmp_pat
         return Learner(tiny_base(), tiny.tokenizer(), SETTINGS.model_copy(update={"init": str(tmp_path)}))
 
     learner = start(r=2, lora_alpha=3, lora_dropout=0.5, target_modules=["q_proj"], init_lora_weights=False)
-    assert (learner.held().lora_rank, learner.held().lora_alpha, len(learner.weights)) == (2, 3, 4)
+    assert (learner.effective_settings().lora_rank, learner.effective_settings().lora_alpha, len(learner.weights)) == (
+        2,
+        3,
+        4,
+    )
     rows = batch_of(episodes()).rows
     assert learner.score(rows) == learner.score(rows)
     with pytest.raises(Refusal, match="LM head"):
@@ -150,9 +155,9 @@ def test_an_adapter_made_by_peft_continues_with_its_own_shape(tiny_base, tmp_pat
 def test_the_learner_reports_the_settings_that_trl_holds(tiny_base):
     changed = {"loss_type": "grpo", "beta": 0.3, "epsilon": 0.1, "importance_sampling_level": "sequence"}
     learner = moved_learner(tiny_base(), **changed)
-    assert learner.held().loss == LOSS.model_copy(update=changed)
+    assert learner.effective_settings().loss == LOSS.model_copy(update=changed)
     learner.loss.epsilon_low = 0.5
-    assert learner.held().loss.epsilon == 0.5
+    assert learner.effective_settings().loss.epsilon == 0.5
 
 
 @pytest.mark.parametrize("stale", [False, True])

@@ -120,7 +120,7 @@ def test_an_episode_that_never_fits_is_refused_and_moves_nothing(tiny_base):
 @pytest.mark.parametrize(("family", "precision"), [("llama", "fp32"), ("llama", "bf16"), ("mistral", "fp32")])
 def test_a_quantised_base_learns_and_samples_what_it_learned(tiny_base, tmp_path, quant, family, precision):
     base, prompt = tiny_base(family, precision, quant), random_ids(0, 20)
-    stored = base.pristine.model.layers[0].mlp.up_proj.weight
+    stored = base.shared_model.model.layers[0].mlp.up_proj.weight
     assert stored.nbytes == 64 * 96 // {"4bit": 2, "8bit": 1}[quant]
     sampler, learner = Sampler(base, set()), Learner(base, tiny.tokenizer(), SETTINGS)
     assert {weight.dtype for weight in learner.weights.values()} == {torch.float32}

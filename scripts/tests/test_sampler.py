@@ -69,7 +69,7 @@ def adapter(base, folder, seed):
 @pytest.mark.parametrize("kernels", ["cpu", "gpu"])
 def test_greedy_batches_equal_generate(tiny_base, monkeypatch, family, kernels):
     if kernels == "gpu":
-        monkeypatch.setattr(paged_attention, "TOKENS_ON", {})
+        monkeypatch.setattr(paged_attention, "SHORT_SPANS_BY_DEVICE", {})
         monkeypatch.setattr(attention, "SHORT_SEGMENT", 0)
     base = tiny_base(family)
     assert base.fast == (family != "mistral")
@@ -126,17 +126,17 @@ def test_each_request_gets_its_own_adapter(tiny_base, tmp_path, family, merge):
     assert len({tuple(s.sampled) for s in sequences}) == 3
 
 
-def test_a_rest_frees_the_merged_weights_and_changes_no_reply(tiny_base, tmp_path):
+def test_releasing_memory_frees_the_merged_weights_and_changes_no_reply(tiny_base, tmp_path):
     sampler, model = Sampler(tiny_base(), set()), adapter(tiny_base(), tmp_path, 0)
     sampler.load_adapter("v1", tmp_path)
     for _ in range(2):
         sequence = submit(sampler, [1, 2, 3], "v1", max_tokens=5)
         sampler.step()
-        sampler.rest()  # a running turn keeps its weights
+        sampler.release_memory()  # a running turn keeps its weights
         drain(sampler)
         assert_equals_generate(sequence, model, 5)
-        sampler.rest()
-        assert not any(member.weight.numel() for member in sampler.projections.members)
+        sampler.release_memory()
+        assert not any(layer.weight.numel() for layer in sampler.projections.replacements)
 
 
 def test_merging_keeps_an_update_that_is_below_the_rounding_step():
@@ -155,7 +155,7 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(tiny_base, tmp_path, 
     """The meta device stands in for a GPU: it refuses to mix with the CPU, and has no values to wait for."""
     base = tiny_base(family, "bf16")
     adapter(base, tmp_path, 0)
-    model = deepcopy(base.pristine).to("meta")
+    model = deepcopy(base.shared_model).to("meta")
     monkeypatch.setattr(Base, "load", lambda _: model)
     monkeypatch.setitem(decoders.PROMPT_TOKENS_PER_STEP, "meta", 256)
     sampler = Sampler(base, set())

@@ -163,7 +163,7 @@ def test_a_prefill_moves_from_the_target_to_the_prompt(chat_for, template, think
     [(prompt, reply)], [(longer_prompt, rest)] = chat.transcribe(whole), chat.transcribe(begun)
     assert longer_prompt + rest == prompt + reply
     assert chat.decode_reply(rest).rstrip() == " two."
-    assert longer_prompt == prompt + chat.render_start(begun, prompt)  # as a rollout would have it
+    assert longer_prompt == prompt + chat.render_prefill(begun, prompt)  # as a rollout would have it
 
 
 @pytest.mark.parametrize("template", ["qwen3", "deepseek_r1_distill"])
@@ -171,6 +171,6 @@ def test_a_prefill_may_leave_its_thinking_open(chat_for, template):
     chat = chat_for(template)
     begun = Conversation(messages=[QUESTION], chat_template_kwargs={"enable_thinking": True}, prefill="<think>\nFirst,")
     prompt = chat.render(begun)
-    text = chat.decode(prompt + chat.render_start(begun, prompt))
+    text = chat.decode(prompt + chat.render_prefill(begun, prompt))
     assert text.endswith("<think>\nFirst,")
     assert text.count("<think>") == 1

@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM, GenerationConfig
 from ..model import download, full_weights, hardware
 from ..model.base import read_config
 from ..model.chat import Chat
-from ..model.memory import LEAST_SPARE, Shape
+from ..model.memory import MIN_SPARE_BYTES, Shape
 from ..protocol import Conversation, Export, Refusal
 from . import gguf_file
 from .probe import Probe
@@ -41,16 +41,20 @@ def drop_paths(folder: Path) -> None:
 
 
 class Exporter:
-    def __init__(self, job: Export, tell: Callable[..., None]) -> None:
-        self.job, self.tell, self.out = job, tell, Path(job.out)
+    """Each write_ method returns the KL divergence of its export, loaded back, from the trained model."""
+
+    def __init__(self, job: Export, send: Callable[..., None]) -> None:
+        self.job = job
+        self.send = send
+        self.out = Path(job.out)
         self.folder = download.fetch(
-            job.model, lambda done, total: tell(download={"done": done, "total": total}), revision=job.revision
+            job.model, lambda done, total: send(download={"done": done, "total": total}), revision=job.revision
         )
-        hub_constants.HF_HUB_OFFLINE = True  # or bitsandbytes, which PEFT imports, would fetch a kernel and run it
-        self.is_whole = full_weights.is_model(Path(job.adapter))
+        hub_constants.HF_HUB_OFFLINE = True  # online, bitsandbytes, which PEFT imports, would fetch a kernel and run it
+        self.is_full_model = full_weights.is_model(Path(job.adapter))
         self.config = read_config(job.model, self.folder, job.trust_remote_code)
         self.chat = Chat(self.folder, job.trust_remote_code)
-        if not self.chat.native_format and job.probes[0].tools:
+        if not self.chat.tool_format and job.probes[0].tools:
             self.chat.tokenizer.chat_template = with_tools(self.chat.tokenizer.get_chat_template())
         # A merge in bf16 would round most of a young adapter's change away.
         self.hardware = hardware.choose("cpu", "auto" if job.format == "adapter" else "fp32")
@@ -59,29 +63,39 @@ class Exporter:
         if self.job.format == "gguf":
             gguf_file.check_writable(self.config, self.chat)
         self.check_memory()
-        self.tell(status="Asking the trained model the probe prompts")
-        trained = Path(self.job.adapter)
-        self.model = self.load(trained) if self.is_whole else self.adapted(self.load(self.folder), self.job.adapter)
-        self.probe = Probe(self.model, [self.chat.render(probe) for probe in self.job.probes], self.chat.stop_ids)
-        if self.is_whole:
-            change = self.probe.distance(self.load(self.folder))
+
+        self.send(status="Asking the trained model the probe prompts")
+        if self.is_full_model:
+            self.model = self.load(Path(self.job.adapter))
         else:
-            with self.model.disable_adapter():
-                change = self.probe.distance(self.model)
-        self.tell(status="Writing the export, and loading it back")
+            self.model = self.with_adapter(self.load(self.folder), self.job.adapter)
+        prompts = [self.chat.render(probe) for probe in self.job.probes]
+        self.probe = Probe(self.model, prompts, self.chat.stop_ids)
+        change = self.distance_of_base()
+
+        self.send(status="Writing the export, and loading it back")
+        writers = {"adapter": self.write_adapter, "merged": self.write_merged, "gguf": self.write_gguf}
+        distance = writers[self.job.format]()
         return {
-            "distance": {"adapter": self.adapter, "merged": self.merged, "gguf": self.gguf}[self.job.format](),
+            "distance": distance,
             "change": change,
             "stops": self.chat.tokenizer.convert_ids_to_tokens(sorted(self.chat.stop_ids)),
-            "replies": [self.chat.decode(ids[0, -kept:].tolist()) for ids, kept in self.probe.rows],
-            "tool_format": self.chat.native_format or "",
+            "replies": [self.chat.decode(ids[0, -length:].tolist()) for ids, length in self.probe.rows],
+            "tool_format": self.chat.tool_format or "",
             "texts": [self.text(conversation) for conversation in self.job.render],
         }
 
-    def plain(self) -> Any:
-        return self.model if self.is_whole else self.model.merge_and_unload()
+    def distance_of_base(self) -> float:
+        """Returns how far training has moved the model."""
+        if self.is_full_model:
+            return self.probe.distance(self.load(self.folder))
+        with self.model.disable_adapter():
+            return self.probe.distance(self.model)
 
-    def adapter(self) -> float:
+    def merged_model(self) -> Any:
+        return self.model if self.is_full_model else self.model.merge_and_unload()
+
+    def write_adapter(self) -> float:
         config = self.model.peft_config["default"]
         base = Path(self.job.model)
         # With "./" a folder's name is never looked up on the Hub, where it may be somebody else's model.
@@ -90,44 +104,49 @@ class Exporter:
         self.model.save_pretrained(self.out, save_embedding_layers=False)
         self.chat.tokenizer.save_pretrained(self.out)
         drop_paths(self.out)
-        return self.checked(self.adapted(self.model.unload(), str(self.out)), "adapter")
+        loaded_back = self.with_adapter(self.model.unload(), str(self.out))
+        return self.checked_distance(loaded_back, "adapter")
 
-    def merged(self) -> float:
-        self.model = self.plain()
+    def write_merged(self) -> float:
+        self.model = self.merged_model()
         # The base's own settings, such as a penalty on repeats, are not those of training.
-        stops, padding = sorted(self.chat.stop_ids), self.chat.tokenizer.pad_token_id
-        self.model.generation_config = GenerationConfig(eos_token_id=stops, pad_token_id=padding)
+        self.model.generation_config = GenerationConfig(
+            eos_token_id=sorted(self.chat.stop_ids), pad_token_id=self.chat.tokenizer.pad_token_id
+        )
         self.model.save_pretrained(self.out)
         self.chat.tokenizer.save_pretrained(self.out)
         drop_paths(self.out)
-        del self.model
+        del self.model  # to make room for the one that is loaded back
         saved = Chat(self.out, self.job.trust_remote_code)
-        if saved.stop_ids != self.chat.stop_ids or any(saved.render(p) != self.chat.render(p) for p in self.job.probes):
+        same_prompts = all(saved.render(probe) == self.chat.render(probe) for probe in self.job.probes)
+        if saved.stop_ids != self.chat.stop_ids or not same_prompts:
             raise Refusal("the saved tokenizer gives other prompts or stop tokens than the model's own", status=500)
-        return self.checked(self.load(self.out), "merged")
+        return self.checked_distance(self.load(self.out), "merged")
 
-    def gguf(self) -> float:
-        model, path, kind = self.plain(), self.out / "model.gguf", self.job.gguf_type
-        wide = gguf_file.needing_fp32(self.probe.peak_inputs(model))
+    def write_gguf(self) -> float:
+        model = self.merged_model()
+        path = self.out / "model.gguf"
+        kind = self.job.gguf_type
+        fp32_tensors = gguf_file.needing_fp32(self.probe.peak_inputs(model))
         # Coarser types could hide a lost adapter in their rounding, so each is made from an f16 file that has passed.
-        gguf_file.write(model, self.chat, path, "f16", wide)
+        gguf_file.write(model, self.chat, path, "f16", fp32_tensors)
         gguf_file.read_into(model, path)
-        distance = self.checked(model, "f16")
+        distance = self.checked_distance(model, "f16")
         if kind == "f16":
             return distance
         if kind == "q8_0":
-            gguf_file.write(model, self.chat, path, kind, wide)
+            gguf_file.write(model, self.chat, path, kind, fp32_tensors)
         else:
             f16 = path.rename(self.out / "f16.gguf")
-            kept = [word for name in wide for word in ("--tensor-type", f"{name}=f32")]
-            subprocess.run([self.job.quantizer, *kept, f16, path, kind], stdin=subprocess.DEVNULL, check=True)
+            flags = [word for name in fp32_tensors for word in ("--tensor-type", f"{name}=f32")]
+            subprocess.run([self.job.quantizer, *flags, f16, path, kind], stdin=subprocess.DEVNULL, check=True)
             f16.unlink()
         gguf_file.read_into(model, path)
-        return self.checked(model, kind)
+        return self.checked_distance(model, kind)
 
-    def checked(self, model: Any, kind: str) -> float:
+    def checked_distance(self, model: Any, kind: str) -> float:
         distance = self.probe.distance(model)
-        if not distance <= TOLERANCES[kind]:
+        if not distance <= TOLERANCES[kind]:  # written so that NaN fails too
             raise Refusal(
                 f"loaded back, the {kind} export differs from the trained model by {distance:.2g} nats a token, "
                 f"where rounding explains {TOLERANCES[kind]:g}; try a finer --gguf-type, or another --format",
@@ -136,9 +155,12 @@ class Exporter:
         return distance
 
     def check_memory(self) -> None:
-        itemsize = self.hardware.dtype.itemsize + (2 if self.job.format == "gguf" else 0)  # the file is built in memory
-        needed = Shape.of(self.config, self.job.trust_remote_code).weight_bytes(itemsize, "none") + LEAST_SPARE
-        if needed > (free := self.hardware.free_bytes()):
+        itemsize = self.hardware.dtype.itemsize
+        if self.job.format == "gguf":
+            itemsize += 2  # the f16 file is built in memory
+        needed = Shape.of(self.config, self.job.trust_remote_code).weight_bytes(itemsize, "none") + MIN_SPARE_BYTES
+        free = self.hardware.free_bytes()
+        if needed > free:
             raise Refusal(
                 f"this export needs {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB are free; "
                 f"export on a larger machine, or use the PEFT folder {self.job.adapter} as it is"
@@ -149,8 +171,8 @@ class Exporter:
             folder, dtype=self.hardware.dtype, use_safetensors=True, trust_remote_code=self.job.trust_remote_code
         )
 
-    def adapted(self, base: Any, folder: str) -> Any:
-        from peft import PeftModel
+    def with_adapter(self, base: Any, folder: str) -> Any:
+        from peft import PeftModel  # not at the top, since bitsandbytes must be hidden from it first
 
         return PeftModel.from_pretrained(base, Path(folder)).eval()
 

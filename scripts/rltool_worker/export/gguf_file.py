@@ -15,6 +15,7 @@ from ..model.chat import Chat
 from ..protocol import Refusal
 
 ARCHITECTURES = {"granitemoehybrid": "granite"}  # without experts or Mamba layers, it is plain Granite
+# The parts of a tensor's name in Hugging Face, and in GGUF.
 NAMES = {
     "model.embed_tokens": "token_embd",
     "model.norm": "output_norm",
@@ -28,8 +29,9 @@ NAMES = {
     "shared_mlp.output_linear": "ffn_down",
     **{f"mlp.{part}_proj": f"ffn_{part}" for part in ("gate", "up", "down")},
 }
-FUSED = "shared_mlp.input_linear"
-# llama.cpp narrows activations to their matrix's type. Granite 4's overflow f16, and it then writes nothing.
+FUSED = "shared_mlp.input_linear"  # Granite 4's gate and up projections in one matrix, which GGUF keeps apart
+# llama.cpp casts activations to their matrix's type. Granite 4's overflow f16, and the model then writes nothing.
+# A matrix whose inputs pass this bound is therefore stored in fp32.
 SAFE_IN_F16 = 2048
 TYPES = {
     "f32": (GGMLQuantizationType.F32, LlamaFileType.ALL_F32),
@@ -37,15 +39,15 @@ TYPES = {
     "f16": (GGMLQuantizationType.F16, LlamaFileType.MOSTLY_F16),
     "q8_0": (GGMLQuantizationType.Q8_0, LlamaFileType.MOSTLY_Q8_0),
 }
-WORDS = (
+WORD_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}%s| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 # llama.cpp has each way of splitting text built in, under the name of a model that uses it.
-SPLITTERS: dict[tuple[str, ...], str] = {
+PRE_TOKENIZERS: dict[tuple[str, ...], str] = {
     ("ByteLevel",): "gpt-2",
     ("Digits", "ByteLevel"): "smollm",
-    (WORDS % "", "ByteLevel"): "qwen2",
-    (WORDS % "{1,3}", "ByteLevel"): "dbrx",
+    (WORD_PATTERN % "", "ByteLevel"): "qwen2",
+    (WORD_PATTERN % "{1,3}", "ByteLevel"): "dbrx",
 }
 
 
@@ -57,7 +59,7 @@ def check_writable(config: Any, chat: Chat) -> None:
         or config.rope_parameters["rope_type"] not in positions
     ):
         raise unwritable("dense Llama, Qwen2, Qwen3 and Granite models with plain or Llama 3's rotary positions")
-    splitter(chat)
+    pre_tokenizer_name(chat)
 
 
 def unwritable(covered: str) -> Refusal:
@@ -67,28 +69,30 @@ def unwritable(covered: str) -> Refusal:
     )
 
 
-def splitter(chat: Chat) -> str:
+def pre_tokenizer_name(chat: Chat) -> str:
     stored = json.loads(chat.tokenizer.backend_tokenizer.to_str())
-    whole = stored["pre_tokenizer"] or {"type": ""}
-    steps = tuple(step.get("pattern", {}).get("Regex", step["type"]) for step in whole.get("pretokenizers", [whole]))
-    if stored["model"]["type"] != "BPE" or steps not in SPLITTERS:
+    pre_tokenizer = stored["pre_tokenizer"] or {"type": ""}
+    sequence = pre_tokenizer.get("pretokenizers", [pre_tokenizer])
+    # A step is known by its regular expression, or else by its type.
+    steps = tuple(step.get("pattern", {}).get("Regex", step["type"]) for step in sequence)
+    if stored["model"]["type"] != "BPE" or steps not in PRE_TOKENIZERS:
         raise unwritable("the byte-level tokenizers of Llama 3, SmolLM2, Qwen and Granite")
-    return "llama-bpe" if stored["model"].get("ignore_merges") else SPLITTERS[steps]
+    return "llama-bpe" if stored["model"].get("ignore_merges") else PRE_TOKENIZERS[steps]
 
 
 def architecture(config: Any) -> str:
     return ARCHITECTURES.get(config.model_type, str(config.model_type))
 
 
-def renamed(name: str) -> str:
-    for theirs, ours in NAMES.items():
-        name = name.replace(theirs, ours)
+def gguf_name(name: str) -> str:
+    for hf_part, gguf_part in NAMES.items():
+        name = name.replace(hf_part, gguf_part)
     return name
 
 
-def laid_out(layer: str, weight: Tensor, config: Any) -> dict[str, tuple[Tensor, torch.Size]]:
+def gguf_tensors(layer: str, weight: Tensor, config: Any) -> dict[str, tuple[Tensor, torch.Size]]:
     """Returns the GGUF tensors that a weight's rows make, as views of it, and the shape that each is stored in."""
-    name = renamed(layer)
+    name = gguf_name(layer)
     if FUSED in name:
         halves = zip(("ffn_gate", "ffn_up"), weight.chunk(2), strict=True)
         return {name.replace(FUSED, half): (part, part.shape) for half, part in halves}
@@ -99,26 +103,30 @@ def laid_out(layer: str, weight: Tensor, config: Any) -> dict[str, tuple[Tensor,
     return {name: (weight, weight.shape)}
 
 
-def views(model: Any) -> dict[str, tuple[Tensor, torch.Size]]:
-    parts = (laid_out(name, weight.data, model.config) for name, weight in model.named_parameters())
-    return {name: view for part in parts for name, view in part.items()}
+def model_tensors(model: Any) -> dict[str, tuple[Tensor, torch.Size]]:
+    tensors = {}
+    for name, weight in model.named_parameters():
+        tensors.update(gguf_tensors(name, weight.data, model.config))
+    return tensors
 
 
 def needing_fp32(peak_inputs: dict[str, float]) -> list[str]:
-    return [f"{renamed(layer)}.weight" for layer, peak in peak_inputs.items() if peak > SAFE_IN_F16]
+    return [f"{gguf_name(layer)}.weight" for layer, peak in peak_inputs.items() if peak > SAFE_IN_F16]
 
 
-def write(model: Any, chat: Chat, path: Path, kind: str, wide: Collection[str] = ()) -> None:
+def write(model: Any, chat: Chat, path: Path, kind: str, fp32_tensors: Collection[str] = ()) -> None:
     tensor_type, file_type = TYPES[kind]
     out = gguf.GGUFWriter(path, architecture(model.config))
     out.add_file_type(file_type)
     out.add_quantization_version(gguf.GGML_QUANT_VERSION)
     add_shape(out, model)
     add_vocabulary(out, chat, model.config.vocab_size)
-    for name, (view, shape) in views(model).items():
-        blocks = len(shape) == 2 and shape[1] % gguf.GGML_QUANT_SIZES[tensor_type][0] == 0
-        stored = tensor_type if blocks and name not in wide else GGMLQuantizationType.F32
-        out.add_tensor(name, gguf.quantize(view.reshape(shape).float().numpy(), stored), raw_dtype=stored)
+    for name, (view, shape) in model_tensors(model).items():
+        block_size, _ = gguf.GGML_QUANT_SIZES[tensor_type]
+        fills_blocks = len(shape) == 2 and shape[1] % block_size == 0
+        stored_type = tensor_type if fills_blocks and name not in fp32_tensors else GGMLQuantizationType.F32
+        values = view.reshape(shape).float().numpy()
+        out.add_tensor(name, gguf.quantize(values, stored_type), raw_dtype=stored_type)
     finish(out)
 
 
@@ -130,7 +138,9 @@ def finish(out: gguf.GGUFWriter) -> None:
 
 
 def add_shape(out: gguf.GGUFWriter, model: Any) -> None:
-    config, head_size = model.config, model.model.layers[0].self_attn.head_dim
+    config = model.config
+    head_size = model.model.layers[0].self_attn.head_dim
+    theta = config.rope_parameters["rope_theta"]
     out.add_vocab_size(config.vocab_size)
     out.add_context_length(config.max_position_embeddings)
     out.add_embedding_length(config.hidden_size)
@@ -142,8 +152,9 @@ def add_shape(out: gguf.GGUFWriter, model: Any) -> None:
     out.add_value_length(head_size)
     out.add_layer_norm_rms_eps(config.rms_norm_eps)
     out.add_rope_dimension_count(head_size)
-    out.add_rope_freq_base(theta := config.rope_parameters["rope_theta"])
+    out.add_rope_freq_base(theta)
     if config.rope_parameters["rope_type"] == "llama3":
+        # llama.cpp takes Llama 3's scaling as a divisor for each of the plain frequencies.
         plain = theta ** -(torch.arange(0, head_size, 2) / head_size)
         out.add_tensor("rope_freqs.weight", (plain / model.model.rotary_emb.inv_freq).float().numpy())
     if architecture(config) == "granite":
@@ -160,16 +171,18 @@ def add_vocabulary(out: gguf.GGUFWriter, chat: Chat, size: int) -> None:
         # Servers hide control tokens, and must see a call's tags to parse it.
         shown = not token.special or token.content.strip("</>") in {"tool_call", "think"}
         known[i] = token.content, TokenType.USER_DEFINED if shown else TokenType.CONTROL
+    # The embedding matrix may have more rows than there are tokens, and GGUF needs a token for each.
     texts, types = zip(*(known.get(i, (f"[PAD{i}]", TokenType.UNUSED)) for i in range(size)), strict=True)
     merges = json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]
     out.add_tokenizer_model("gpt2")
-    out.add_tokenizer_pre(splitter(chat))
+    out.add_tokenizer_pre(pre_tokenizer_name(chat))
     out.add_token_list(list(texts))
     out.add_token_types(list(types))
     out.add_token_merges([" ".join(pair) for pair in merges])
     out.add_add_bos_token(False)  # a chat template that wants one writes it
     out.add_bos_token_id(tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id)
     out.add_eos_token_id(tokenizer.eos_token_id)
+    # GGUF has two more fields for tokens that stop a reply: end of turn, and end of message.
     others = sorted(chat.stop_ids - {tokenizer.eos_token_id})
     for add, token in zip((out.add_eot_token_id, out.add_eom_token_id), others, strict=False):
         add(token)
@@ -181,6 +194,7 @@ def read_into(model: Any, path: Path) -> None:
     stored = {tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors}
     for weight in model.parameters():
         weight.data.zero_()
-    for name, (view, _) in views(model).items():
+    for name, (view, _) in model_tensors(model).items():
         if name in stored:
-            view.copy_(torch.tensor(gguf.dequantize(stored[name].data, stored[name].tensor_type)).view(view.shape))
+            values = gguf.dequantize(stored[name].data, stored[name].tensor_type)
+            view.copy_(torch.tensor(values).view(view.shape))

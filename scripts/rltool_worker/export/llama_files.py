@@ -14,6 +14,7 @@ from . import gguf_file
 
 
 def write(base: Base, chat: Chat, adapter: str, folder: Path) -> None:
+    """Writes folder/model.gguf: the adapter if one is named, and otherwise the base model."""
     gguf_file.check_writable(base.config, chat)
     folder.mkdir(parents=True, exist_ok=True)
     if adapter:
@@ -31,12 +32,17 @@ def write_adapter(adapter: Path, config: Any, path: Path) -> None:
     out = gguf.GGUFWriter(path, gguf_file.architecture(config))
     out.add_type(gguf.GGUFType.ADAPTER)
     out.add_string(gguf.Keys.Adapter.TYPE, "lora")
-    out.add_float32(gguf.Keys.Adapter.LORA_ALPHA, lora.lora_alpha * (lora.r**0.5 if lora.use_rslora else 1))
-    for key in (key for key in tensors if ".lora_B." in key):
+    alpha = lora.lora_alpha
+    if lora.use_rslora:
+        alpha *= lora.r**0.5  # llama.cpp divides by the rank, and rsLoRA by its root
+    out.add_float32(gguf.Keys.Adapter.LORA_ALPHA, alpha)
+    for key in tensors:
+        if ".lora_B." not in key:
+            continue
         layer = key.removeprefix("base_model.model.").replace(".lora_B.", ".")
         a = tensors[key.replace(".lora_B.", ".lora_A.")]
         # B has the layer's rows, so it is split and reordered as they are.
-        for name, (b, shape) in gguf_file.laid_out(layer, tensors[key], config).items():
+        for name, (b, shape) in gguf_file.gguf_tensors(layer, tensors[key], config).items():
             out.add_tensor(f"{name}.lora_a", a.float().numpy())
             out.add_tensor(f"{name}.lora_b", b.reshape(shape).float().numpy())
     gguf_file.finish(out)

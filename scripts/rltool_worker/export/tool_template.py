@@ -39,5 +39,7 @@ PREFIX = r"""{%- set plain = namespace(messages=[], last="") %}
 
 
 def with_tools(template: str) -> str:
-    before, after = map(json.dumps, TOOLS_PROMPT.format(tools="\0").split("\0"))
-    return PREFIX.replace("BEFORE_TOOLS", before).replace("AFTER_TOOLS", after) + template
+    before, after = TOOLS_PROMPT.format(tools="\0").split("\0")
+    # A JSON string is also a Jinja string.
+    prefix = PREFIX.replace("BEFORE_TOOLS", json.dumps(before)).replace("AFTER_TOOLS", json.dumps(after))
+    return prefix + template

@@ -12,16 +12,17 @@ from peft.tuners.lora import LoraLayer
 from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import linear
-from trl.trainer.utils import disable_dropout_in_model
 
 from ..model import full_weights
 from ..model.base import Base
 from ..protocol import LearnerSettings, Refusal
+from .trl_bridge import disable_dropout
 
 Weights = dict[str, Tensor]
 
 
-def adapted(base: Base, settings: LearnerSettings) -> Any:
+def trainable_model(base: Base, settings: LearnerSettings) -> Any:
+    """Returns the base with a new or a saved adapter, or at rank 0 a model whose weights are all trained."""
     torch.manual_seed(settings.seed)
     model: Any
     if settings.lora_rank == 0:
@@ -35,12 +36,12 @@ def adapted(base: Base, settings: LearnerSettings) -> Any:
         alpha: Any = settings.lora_alpha  # PEFT says int, and takes any number
         lora = LoraConfig(r=settings.lora_rank, lora_alpha=alpha, target_modules="all-linear", task_type="CAUSAL_LM")
         model = get_peft_model(base.load(), lora)
-    disable_dropout_in_model(model)
+    disable_dropout(model)
     for layer in model.modules():
         if isinstance(layer, LoraLayer):
-            layer.cast_input_dtype_enabled = False  # autocast narrows the fp32 adapter instead
+            layer.cast_input_dtype_enabled = False  # autocast casts the fp32 adapter down instead
             if base.fast and base.quant == "none":
-                layer.forward = partial(add_in_place, layer)  # type: ignore[attr-defined]
+                layer.forward = partial(lora_forward, layer)  # type: ignore[attr-defined]
     if base.sharded:
         from .sharding import shard
 
@@ -48,20 +49,23 @@ def adapted(base: Base, settings: LearnerSettings) -> Any:
     return model.train()
 
 
-def add_in_place(layer: Any, x: Tensor) -> Tensor:
+def lora_forward(layer: Any, x: Tensor) -> Tensor:
     """A LoRA layer's forward pass, in one tensor of the output's size.
 
     The base's product goes on top of the adapter's, so their sum is rounded once. The other way round,
     as in PEFT, a change below the bf16 rounding step of the base's output is lost.
     """
-    rows, base = x.flatten(0, -2), layer.base_layer
-    a, b = (side["default"].weight.to(x.dtype) for side in (layer.lora_A, layer.lora_B))
-    y = linear(rows @ a.T * layer.scaling["default"], b, base.bias).addmm_(rows, base.weight.T)
+    rows = x.flatten(0, -2)
+    base = layer.base_layer
+    a = layer.lora_A["default"].weight.to(x.dtype)
+    b = layer.lora_B["default"].weight.to(x.dtype)
+    y = linear(rows @ a.T * layer.scaling["default"], b, base.bias)
+    y.addmm_(rows, base.weight.T)
     return y.view(*x.shape[:-1], -1)
 
 
 def read(base: Base, folder: str, like: Weights) -> Weights:
-    """Returns the saved values of the weights that are trained, or with no folder those that give the base model."""
+    """Returns the values that a folder holds for the weights in `like`. With no folder they give the base model."""
     if not any("lora_" in name for name in like):
         return {name: weight.data for name, weight in full_weights.load(base, folder).named_parameters()}
     if not folder:
@@ -77,6 +81,7 @@ def assign(weights: Weights, values: Weights) -> None:
 
 @contextmanager
 def swapped(weights: Weights, values: Weights) -> Iterator[None]:
+    """Gives the weights other values for a while, so that one model also serves as the reference or a checkpoint."""
     own = {name: weight.data for name, weight in weights.items()}
     assign(weights, values)
     try:

@@ -13,36 +13,47 @@ UNLIKELY = 1e-6
 class TokenLogprobs(torch.autograd.Function):
     """Returns the targets' logprobs, and the entropies.
 
-    d logprob / d state = scale * (onehot - softmax) @ head, so it is computed at once, a chunk at a time.
-    Tokens that are UNLIKELY at every position of a chunk are left out of that product: most of the vocabulary.
+    Autograd would keep [positions, vocabulary] logits for the backward pass. But the head is frozen, so the gradient
+
+        d logprob / d state = scale * (onehot - softmax) @ head
+
+    can be computed in the forward pass, a chunk at a time, and only that is kept. Tokens that are UNLIKELY at every
+    position of a chunk are left out of the product: most of the vocabulary.
     """
 
     @staticmethod
     def forward(ctx: Any, states: Tensor, head: Tensor, targets: Tensor, scale: float) -> tuple[Tensor, Tensor]:
-        logprobs, entropies = (torch.empty(len(states), device=states.device) for _ in range(2))
-        slopes = torch.empty_like(states)
-        rows = SOFTMAX_CHUNK.get(states.device.type, HEAD_CHUNK)
-        for chunk, slope, *columns in chunks(HEAD_CHUNK, states, slopes, targets[:, None], logprobs, entropies):
-            logits, likely = chunk @ head.T, torch.zeros(len(head), dtype=torch.bool, device=head.device)
-            for part, target, logprob, entropy in chunks(rows, logits, *columns):
-                log_p = (part.float() * scale).log_softmax(-1)
+        logprobs = torch.empty(len(states), device=states.device)
+        entropies = torch.empty(len(states), device=states.device)
+        gradients = torch.empty_like(states)
+        softmax_rows = SOFTMAX_CHUNK.get(states.device.type, HEAD_CHUNK)
+        # Chunks are views, so writing to one fills in the tensors above.
+        head_chunks = chunks(HEAD_CHUNK, states, gradients, targets[:, None], logprobs, entropies)
+        for chunk_states, chunk_gradients, *per_position in head_chunks:
+            logits = chunk_states @ head.T
+            likely = torch.zeros(len(head), dtype=torch.bool, device=head.device)
+            for some_logits, target, logprob, entropy in chunks(softmax_rows, logits, *per_position):
+                log_p = (some_logits.float() * scale).log_softmax(-1)
                 p = log_p.softmax(-1)
                 logprob.copy_(log_p.gather(1, target)[:, 0])
                 entropy.copy_(-log_p.mul_(p).sum(-1))
                 likely |= p.amax(0) > UNLIKELY
                 likely[target] = True
-                part.copy_(p.scatter_(1, target, p.gather(1, target) - 1))
+                # These logits are needed no more, so their memory takes softmax - onehot.
+                p.scatter_(1, target, p.gather(1, target) - 1)
+                some_logits.copy_(p)
             kept = likely.nonzero()[:, 0]
-            slope.copy_(logits.index_select(1, kept) @ head.index_select(0, kept) * -scale)
-        ctx.save_for_backward(slopes)
+            chunk_gradients.copy_(logits.index_select(1, kept) @ head.index_select(0, kept) * -scale)
+        ctx.save_for_backward(gradients)
         ctx.mark_non_differentiable(entropies)
         return logprobs, entropies
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor, None, None, None]:
-        (slopes,) = ctx.saved_tensors
-        return (upstream[:, None] * slopes).to(slopes.dtype), None, None, None
+        (gradients,) = ctx.saved_tensors
+        return (upstream[:, None] * gradients).to(gradients.dtype), None, None, None
 
 
 def chunks(rows: int, *tensors: Tensor) -> list[tuple[Tensor, ...]]:
+    """Splits the tensors in step with each other, into chunks of so many rows."""
     return list(zip(*(tensor.split(rows) for tensor in tensors), strict=True))

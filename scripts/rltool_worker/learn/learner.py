@@ -4,7 +4,6 @@ import gc
 import math
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,49 +17,74 @@ from ..model import allocator
 from ..model.base import Base
 from ..protocol import Batch, LearnerSettings, Refusal, Row, UpdateStats
 from . import adapter, packing, trl_bridge
-from .trl_bridge import Padded, Scores
+from .padded import Padded, Scores
 
+# The most tokens in one forward pass, where memory allows.
 TOKEN_BUDGET = {"cpu": 1024, "mps": 1024, "cuda": 8192}
-TRL_METRICS = {"kl": "kl", "clip_ratio/region_mean": "clipped", "cispo_clip_ratio": "clipped"}
-FILLER = Row(tokens=[0, 0], trained=[False, True], advantages=[0, 0], logprobs=[None, None])
+# What a rank runs when it has no rows left, but others still need its shard of the weights.
+FILLER_ROW = Row(tokens=[0, 0], trained=[False, True], advantages=[0, 0], logprobs=[None, None])
 
 
 @dataclass
-class Tally:
-    """What one rank's rows came to."""
+class RankStats:
+    """The loss and the metrics of one rank's rows."""
 
     loss: float = 0.0
     checkpointed: bool = False
     per_token: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
+def token_means(all_stats: list[RankStats]) -> dict[str, float]:
+    """Returns each metric's mean over the tokens of all ranks. One that has no finite mean is left out."""
+    means = {}
+    for name in {name for stats in all_stats for name in stats.per_token}:
+        values = [value for stats in all_stats for value in stats.per_token[name]]
+        mean = torch.tensor(values).nanmean()
+        if mean.isfinite():
+            means[name] = mean.item()
+    return means
+
+
 class Learner:
+    """One rank's copy of the model that is trained, with its loss and its optimizer."""
+
     def __init__(self, base: Base, tokenizer: Any, settings: LearnerSettings) -> None:
-        self.base, self.hardware, self.settings = base, base.hardware, settings
-        self.packed = base.fast and settings.lora_rank > 0  # the packed pass gives the LM head no gradient
+        self.base = base
+        self.hardware = base.hardware
         self.tokenizer = tokenizer
-        self.last_read: tuple[str, adapter.Weights] | None = None  # a score asks for one folder many times
-        self.sharded, self.pairs = base.sharded, settings.loss.loss_type == "dpo"
+        self.settings = settings
+        # The packed pass gives the LM head no gradient, so it cannot train all weights.
+        self.packed = base.fast and settings.lora_rank > 0
+        self.rows_are_pairs = settings.loss.loss_type == "dpo"
         self.tokens_that_fit = base.plan.tokens_that_fit(settings.lora_rank)
-        self.model = adapter.adapted(base, settings)
-        self.weights = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
-        start = {name: weight.data.float() for name, weight in self.weights.items()}
-        self.loss = trl_bridge.build(self.model, tokenizer, settings.loss)
-        adapter.assign(self.weights, start)  # TRL narrows the adapter of a quantised model
+        # The folder that `score` read last, and its weights: rltool asks for one folder many times.
+        self.cached_folder: str | None = None
+        self.cached_weights: adapter.Weights = {}
+
+        self.model = adapter.trainable_model(base, settings)
+        self.weights = {name: weight for name, weight in self.model.named_parameters() if weight.requires_grad}
+        initial = {name: weight.data.float() for name, weight in self.weights.items()}
+        self.loss = trl_bridge.build_loss(self.model, tokenizer, settings.loss)
+        adapter.assign(self.weights, initial)  # back to fp32, since TRL casts a quantised model's adapter down
         # The reference is the policy that training starts from. A new adapter changes nothing, so it is then the base.
-        self.reference = {name: weight.clone() for name, weight in start.items()} if settings.loss.beta else None
+        self.reference: adapter.Weights | None = None
+        if settings.loss.beta:
+            self.reference = {name: weight.clone() for name, weight in initial.items()}
         self.optimizer = torch.optim.AdamW(self.weights.values(), betas=(0.9, 0.99), weight_decay=0.0)
 
-    def held(self) -> LearnerSettings:
-        """The settings as PEFT and TRL hold them, for rltool to compare with what it sent."""
-        held: dict[str, Any] = {"loss": self.settings.loss.model_copy(update=self.loss.held())}
+    def effective_settings(self) -> LearnerSettings:
+        """Returns the settings that PEFT and TRL really use, for rltool to compare with what it sent."""
+        effective = self.settings.model_copy()
+        effective.loss = self.settings.loss.model_copy(update=self.loss.effective_settings())
         if self.settings.lora_rank:
             lora = self.model.peft_config["default"]
-            held |= {"lora_rank": lora.r, "lora_alpha": lora.lora_alpha}
-        return self.settings.model_copy(update=held)
+            effective.lora_rank = lora.r
+            effective.lora_alpha = lora.lora_alpha
+        return effective
 
     def update(self, batch: Batch) -> UpdateStats:
-        self.last_read = None
+        """Takes one optimizer step, unless the gradient is not finite."""
+        self.clear_cache()
         stats = self.accumulate(batch)
         if not math.isfinite(stats.grad_norm + stats.loss):
             return stats.model_copy(update={"loss": 0.0, "grad_norm": 0.0, "skipped": True})  # JSON has no NaN
@@ -69,39 +93,45 @@ class Learner:
         return stats
 
     def accumulate(self, batch: Batch) -> UpdateStats:
-        """Leaves the batch's clipped gradient on the adapter. Its divisors are the whole batch's, so shares add up."""
+        """Leaves the batch's clipped gradient on the weights.
+
+        Each loss is divided by the whole batch's counts, so the gradients of micro-batches and ranks simply add up.
+        """
         ranks = self.hardware.ranks
-        shares = packing.deal(batch.rows, ranks.count, self.pairs)
+        rows_by_rank = packing.split_among_ranks(batch.rows, ranks.count, self.rows_are_pairs)
 
-        def own_share() -> Tally:
-            while (tally := self.take_share(shares, batch)) is None:
+        def backward_until_it_fits() -> RankStats:
+            while True:
+                stats = self.try_backward(rows_by_rank, batch)
+                if stats is not None:
+                    return stats
                 gc.collect()  # frees the pass that ran out of memory
-            return tally
 
-        tallies = ranks.gather(own_share)
+        all_stats = ranks.gather(backward_until_it_fits)
         ranks.sum_gradients(self.weights.values())
-        figures = {name for tally in tallies for name in tally.per_token}
-        means = {name: torch.tensor([x for t in tallies for x in t.per_token[name]]).nanmean() for name in figures}
+        grad_norm = torch.nn.utils.clip_grad_norm_(self.weights.values(), self.settings.max_grad_norm)
         return UpdateStats(
-            loss=sum(tally.loss for tally in tallies),
-            grad_norm=torch.nn.utils.clip_grad_norm_(self.weights.values(), self.settings.max_grad_norm).item(),
-            activation_checkpointing=any(tally.checkpointed for tally in tallies),
+            loss=sum(stats.loss for stats in all_stats),
+            grad_norm=grad_norm.item(),
+            activation_checkpointing=any(stats.checkpointed for stats in all_stats),
             memory_gb=self.hardware.used_bytes() / 1e9,
             skipped=False,
-            **{name: mean.item() for name, mean in means.items() if mean.isfinite()},
+            **token_means(all_stats),
         )
 
-    def take_share(self, shares: list[list[Row]], batch: Batch) -> Tally | None:
-        """Back-propagates this rank's rows. Out of memory, it halves the micro-batch and gives up."""
+    def try_backward(self, rows_by_rank: list[list[Row]], batch: Batch) -> RankStats | None:
+        """Back-propagates this rank's rows. If memory runs out, it halves `tokens_that_fit` and returns None."""
         self.optimizer.zero_grad()
-        tally, own = Tally(), list(self.micro_batches(shares[self.hardware.ranks.rank], self.pairs))
-        for rows, tokens in own:
+        stats = RankStats()
+        micro_batches = self.micro_batches(rows_by_rank[self.hardware.ranks.rank], self.rows_are_pairs)
+        for rows, tokens in micro_batches:
             too_long = tokens > self.tokens_that_fit
             self.checkpoint_activations(too_long)
             try:
-                self.backward(rows, batch, tally)
+                self.backward(rows, batch, stats)
             except RuntimeError as error:
-                if self.sharded or not allocator.ran_out(error):  # the other shards are in the middle of a pass
+                # A sharded pass cannot start again, since the other ranks are in the middle of it.
+                if self.base.sharded or not allocator.is_out_of_memory(error):
                     raise
                 if too_long:
                     raise Refusal(
@@ -110,63 +140,88 @@ class Learner:
                     ) from error
                 self.tokens_that_fit = tokens // 2
                 return None
-            tally.checkpointed |= too_long
-        if self.sharded:  # every pass needs every rank's weights
-            for _ in range(max(len(list(self.micro_batches(share, self.pairs))) for share in shares) - len(own)):
-                torch.autograd.backward(0 * self.scores_with_reference([FILLER])[1].logprobs.sum())
-        return tally
+            stats.checkpointed |= too_long
+        if self.base.sharded:
+            # Every pass needs every rank's shard, so all ranks must make the same number of passes.
+            most_passes = max(len(self.micro_batches(rows, self.rows_are_pairs)) for rows in rows_by_rank)
+            for _ in range(most_passes - len(micro_batches)):
+                self.backward_filler()
+        return stats
 
-    def backward(self, rows: list[Row], batch: Batch, tally: Tally) -> None:
-        padded, scores = self.scores_with_reference(rows)
-        loss = self.loss.share(padded, scores, batch)
+    def backward_filler(self) -> None:
+        """Makes a forward and a backward pass that add nothing to the gradient."""
+        _, scores = self.forward_with_reference([FILLER_ROW])
+        torch.autograd.backward(0 * scores.logprobs.sum())
+
+    def backward(self, rows: list[Row], batch: Batch, stats: RankStats) -> None:
+        """Adds one micro-batch to the gradient, and its metrics to `stats`."""
+        padded, scores = self.forward_with_reference(rows)
+        loss = self.loss.micro_batch_loss(padded, scores, batch)
         torch.autograd.backward(loss)
 
-        tally.loss += loss.item()
+        stats.loss += loss.item()
         entropies = scores.entropies.detach()[padded.trained].tolist()
-        tally.per_token["entropy"] += entropies
-        tally.per_token["logprob_gap"] += (scores.logprobs.detach() - padded.sampler)[padded.trained].abs().tolist()
-        for name, values in self.loss._metrics["train"].items():
-            if name in TRL_METRICS:
-                tally.per_token[TRL_METRICS[name]] += [values[-1]] * len(entropies)
-        self.loss._metrics["train"].clear()  # only TRL's own loop empties it
+        stats.per_token["entropy"] += entropies
+        gaps = scores.logprobs.detach() - padded.sampler_logprobs
+        stats.per_token["logprob_gap"] += gaps[padded.trained].abs().tolist()
+        for name, mean in trl_bridge.take_metrics(self.loss):
+            stats.per_token[name] += [mean] * len(entropies)  # which weights the mean by its tokens
 
-    def scores_with_reference(self, rows: list[Row]) -> tuple[Padded, Scores]:
-        padded, reference = Padded.of(rows, self.model.device), None
+    def forward_with_reference(self, rows: list[Row]) -> tuple[Padded, Scores]:
+        padded = Padded.of(rows, self.model.device)
+        reference_logprobs = None
         if self.reference:
             with torch.no_grad(), adapter.swapped(self.weights, self.reference):
-                reference = self.scores(rows, padded).logprobs
-        return padded, replace(self.scores(rows, padded), reference=reference)
+                reference_logprobs = self.forward(rows, padded).logprobs
+        return padded, replace(self.forward(rows, padded), reference_logprobs=reference_logprobs)
 
     @torch.no_grad()
     def score(self, rows: list[Row], folder: str | None = None) -> list[list[float]]:
-        """Returns the logprobs of each row's trained tokens, under a saved adapter if one is named."""
-        if folder is not None:
-            if self.last_read is None or self.last_read[0] != folder:
-                self.last_read = folder, adapter.read(self.base, folder, self.weights)
-            with adapter.swapped(self.weights, self.last_read[1]):
-                return self.score(rows)
-        found: dict[int, list[float]] = {}
-        for some, _ in self.micro_batches(rows, pairs=False):
-            padded = Padded.of(some, self.model.device)
-            for row, logprobs, trained in zip(some, self.scores(some, padded).logprobs, padded.trained, strict=True):
-                found[id(row)] = logprobs[trained].tolist()
-        return [found[id(row)] for row in rows]
+        """Returns the logprobs of each row's trained tokens.
 
-    def micro_batches(self, rows: list[Row], pairs: bool) -> Iterator[tuple[list[Row], int]]:
+        They are under the weights in `folder`, the base model if that is "", or the current weights if it is None.
+        """
+        if folder is not None:
+            if folder != self.cached_folder:
+                self.cached_weights = adapter.read(self.base, folder, self.weights)
+                self.cached_folder = folder
+            with adapter.swapped(self.weights, self.cached_weights):
+                return self.score(rows)
+        by_row: dict[int, list[float]] = {}  # micro-batches take the rows in another order
+        for micro_batch, _ in self.micro_batches(rows, pairs=False):
+            padded = Padded.of(micro_batch, self.model.device)
+            all_logprobs = self.forward(micro_batch, padded).logprobs
+            for row, logprobs, trained in zip(micro_batch, all_logprobs, padded.trained, strict=True):
+                by_row[id(row)] = logprobs[trained].tolist()
+        return [by_row[id(row)] for row in rows]
+
+    def clear_cache(self) -> None:
+        self.cached_folder = None
+        self.cached_weights = {}
+
+    def micro_batches(self, rows: list[Row], pairs: bool) -> list[tuple[list[Row], int]]:
+        """Returns the rows of each forward pass, and the tokens that they take."""
         if pairs:
-            return ((rows[i : i + 2], packing.packed_length(rows[i : i + 2])) for i in range(0, len(rows), 2))
+            return [(pair, packing.packed_length(pair)) for pair in packing.in_pairs(rows)]
         # Rows that are not packed share nothing, so they go one at a time.
         budget = min(TOKEN_BUDGET[self.hardware.device], self.tokens_that_fit) if self.packed else 0
-        return packing.micro_batches(rows, budget)
+        return list(packing.micro_batches(rows, budget))
 
-    def scores(self, rows: list[Row], padded: Padded) -> Scores:
+    def forward(self, rows: list[Row], padded: Padded) -> Scores:
         pulse.beat()
         with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.hardware.precision == "bf16"):
             if self.packed:
-                flat = packing.score(self.model.get_base_model(), rows)
-                return Scores(*(torch.zeros_like(padded.sampler).masked_scatter(padded.trained, s) for s in flat))
-            labels = padded.ids.masked_fill(~torch.nn.functional.pad(padded.trained, (1, 0)), -100)
-            output = self.model(input_ids=padded.ids, attention_mask=padded.present, labels=labels, fused_lm_head=True)
+                logprobs, entropies = packing.score(self.model.get_base_model(), rows)
+                zeros = torch.zeros_like(padded.sampler_logprobs)
+                return Scores(
+                    logprobs=zeros.masked_scatter(padded.trained, logprobs),
+                    entropies=zeros.masked_scatter(padded.trained, entropies),
+                )
+            is_label = torch.nn.functional.pad(padded.trained, (1, 0))
+            labels = padded.ids.masked_fill(~is_label, -100)  # Hugging Face's mark for a token without a loss
+            output = self.model(
+                input_ids=padded.ids, attention_mask=padded.attention_mask, labels=labels, fused_lm_head=True
+            )
             return Scores(output.log_probs, output.entropy)
 
     def checkpoint_activations(self, wanted: bool) -> None:
@@ -176,9 +231,12 @@ class Learner:
             self.model.activation_checkpointing_disable()
 
     def save(self, folder: Path) -> None:
-        self.last_read = None
-        state = self.optimizer.state
-        moments = {f"{name}.{key}": t for name, p in self.weights.items() for key, t in state.get(p, {}).items()}
+        """Writes a checkpoint: the trained weights, and the optimizer's state."""
+        self.clear_cache()
+        moments = {}
+        for name, weight in self.weights.items():
+            for kind, moment in self.optimizer.state.get(weight, {}).items():
+                moments[f"{name}.{kind}"] = moment
         try:
             if self.settings.lora_rank:
                 # Left to decide about the embeddings, PEFT would ask the Hub at every save.
@@ -198,10 +256,11 @@ class Learner:
             self.model.save_pretrained(folder, save_embedding_layers=False)
 
     def load(self, folder: Path | str) -> None:
+        """Restores what `save` wrote."""
         adapter.assign(self.weights, adapter.read(self.base, str(folder), self.weights))
-        places = {name: place for place, name in enumerate(self.weights)}
+        indices = {name: index for index, name in enumerate(self.weights)}  # the optimizer knows a weight by its index
         state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
         for key, moment in load_file(Path(folder, "optimizer.safetensors")).items():
             name, _, kind = key.rpartition(".")
-            state[places[name]][kind] = moment.clone()  # or it would keep a pruned file mapped
+            state[indices[name]][kind] = moment.clone()  # a view would keep the file mapped, even once it is deleted
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})

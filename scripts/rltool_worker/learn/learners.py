@@ -1,4 +1,4 @@
-"""The learners of all ranks, as one. Rank 0 gives the orders, and every rank carries them out."""
+"""The learners of all ranks, as one. Rank 0 names a method, and every rank runs it."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 from ..model import allocator
 from ..model.base import Base
 from ..protocol import Batch, LearnerSettings, Refusal, Row, UpdateStats
-from ..startup import long_lived
+from ..startup import gc_frozen
 
 if TYPE_CHECKING:
     from .learner import Learner
@@ -17,51 +17,59 @@ T = TypeVar("T")
 
 class Learners:
     def __init__(self, base: Base, tokenizer: Any) -> None:
-        self.base, self.tokenizer, self.ranks = base, tokenizer, base.hardware.ranks
+        self.base = base
+        self.tokenizer = tokenizer
+        self.ranks = base.hardware.ranks
         self.started: Learner | None = None
 
     @property
-    def own(self) -> "Learner":
+    def local(self) -> "Learner":
+        """This rank's learner."""
         if self.started is None:
             raise Refusal("the learner has not been started")
         return self.started
 
-    def order(self, method: Callable[..., T], *arguments: Any) -> T:
+    def run_on_all_ranks(self, method: Callable[..., T], *arguments: Any) -> T:
+        """Rank 0 calls this with one of the methods below, while the other ranks wait in `follow`."""
         self.ranks.broadcast((method.__name__, arguments))
         return method(*arguments)
 
     def follow(self) -> NoReturn:
+        """Runs whatever rank 0 sends to `run_on_all_ranks`, until the process ends."""
         while True:
             name, arguments = self.ranks.broadcast(("", ()))
             with suppress(Refusal):  # rank 0 reports it
                 getattr(self, name)(*arguments)
 
     def start(self, settings: LearnerSettings) -> LearnerSettings:
-        with long_lived():
+        with gc_frozen():
             from .learner import Learner  # importing TRL takes seconds, which eval and ask need not spend
 
         def build() -> int:
             self.started = Learner(self.base, self.tokenizer, settings.model_copy(update={"init": init}))
             return self.started.tokens_that_fit
 
-        self.started = None  # so that two are never held
-        with self.ranks.shared(settings.init) as init:
-            self.own.tokens_that_fit = min(self.ranks.gather(build))
-        return self.own.held().model_copy(update={"init": settings.init})
+        self.started = None  # so that two are never effective_settings
+        with self.ranks.copy_from_rank_0(settings.init) as init:
+            tokens_that_fit = self.ranks.gather(build)
+        self.local.tokens_that_fit = min(tokens_that_fit)
+        return self.local.effective_settings().model_copy(update={"init": settings.init})
 
     def update(self, batch: Batch) -> UpdateStats:
-        stats = self.own.update(batch)
-        allocator.close_gaps()
+        stats = self.local.update(batch)
+        allocator.release_free_memory()
         return stats
 
     def load(self, folder: str) -> None:
-        with self.ranks.shared(folder, optimizer=True) as copy:
-            self.own.load(copy)
+        with self.ranks.copy_from_rank_0(folder, optimizer=True) as copy:
+            self.local.load(copy)
 
     def score(self, rows: list[Row], folder: str) -> list[list[float]]:
         """Rank 0 scores alone, unless it holds only a shard of the weights."""
-        return self.order(self.score_together, rows, folder) if self.base.sharded else self.own.score(rows, folder)
+        if self.base.sharded:
+            return self.run_on_all_ranks(self.score_together, rows, folder)
+        return self.local.score(rows, folder)
 
     def score_together(self, rows: list[Row], folder: str) -> list[list[float]]:
-        with self.ranks.shared(folder) as copy:
-            return self.own.score(rows, copy)
+        with self.ranks.copy_from_rank_0(folder) as copy:
+            return self.local.score(rows, copy)

@@ -1,4 +1,4 @@
-"""Scores many rows in one forward pass, in which a common prefix stands once."""
+"""Scores many rows in one forward pass, in which a common prefix, such as a group's prompt, is computed once."""
 
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
@@ -18,38 +18,58 @@ def micro_batches(rows: list[Row], token_budget: int) -> Iterator[tuple[list[Row
     batch: list[Row] = []
     used = 0
     for row in sorted(rows, key=lambda row: row.tokens):  # which puts common prefixes side by side
-        cost = len(row.tokens) - (shared_length(batch[-1].tokens, row.tokens) if batch else 0)
+        cost = len(row.tokens)
+        if batch:
+            cost -= shared_length(batch[-1].tokens, row.tokens)
         if batch and used + cost > token_budget:
             yield batch, used
-            batch, used, cost = [], 0, len(row.tokens)
+            batch = []
+            used = 0
+            cost = len(row.tokens)
         batch.append(row)
         used += cost
     if batch:
         yield batch, used
 
 
-def deal(rows: list[Row], ranks: int, pairs: bool) -> list[list[Row]]:
-    """Cuts the rows into a share for each rank, of about equal packed length. A pair stays whole."""
-    units = [rows[i : i + 2] for i in range(0, len(rows), 2)] if pairs else [[row] for row in rows]
-    if not pairs:
-        units.sort(key=lambda unit: unit[0].tokens)
-    costs = [
-        packed_length(unit) - (0 if pairs or not before else shared_length(before[0].tokens, unit[0].tokens))
-        for before, unit in zip([[], *units], units, strict=False)
-    ]
-    shares: list[list[Row]] = [[] for _ in range(ranks)]
+def in_pairs(rows: list[Row]) -> list[list[Row]]:
+    return [rows[i : i + 2] for i in range(0, len(rows), 2)]
+
+
+def split_among_ranks(rows: list[Row], ranks: int, pairs: bool) -> list[list[Row]]:
+    """Returns each rank's rows, of about equal packed length. A preference pair stays together."""
+    if pairs:
+        units = in_pairs(rows)
+        costs = [packed_length(pair) for pair in units]
+    else:
+        units = []
+        costs = []
+        previous: list[int] = []
+        for row in sorted(rows, key=lambda row: row.tokens):
+            units.append([row])
+            costs.append(len(row.tokens) - shared_length(previous, row.tokens))
+            previous = row.tokens
+    rows_by_rank: list[list[Row]] = [[] for _ in range(ranks)]
     total = sum(costs)
+    # Laid end to end, the units are cut into equal lengths. Each goes to the rank that its middle falls in.
     for unit, cost, end in zip(units, costs, accumulate(costs), strict=True):
-        shares[min(ranks - 1, int((end - cost / 2) / total * ranks))] += unit
-    return shares
+        middle = end - cost / 2
+        rank = min(ranks - 1, int(middle / total * ranks))
+        rows_by_rank[rank] += unit
+    return rows_by_rank
 
 
 def packed_length(rows: list[Row]) -> int:
-    return sum(len(row.tokens) for row in rows) - sum(shared_length(a.tokens, b.tokens) for a, b in pairwise(rows))
+    shared = sum(shared_length(a.tokens, b.tokens) for a, b in pairwise(rows))
+    return sum(len(row.tokens) for row in rows) - shared
 
 
 class PackedLayout:
-    """Each row adds the tokens that the row before it lacks. These attend to the row's whole path."""
+    """Rows as one flat list, to which each adds only what follows its common prefix with the row before.
+
+    The rows [1, 2, 3] and [1, 2, 4] give the tokens [1, 2, 3, 4], the positions [0, 1, 2, 2], and the paths
+    [0, 1, 2] and [0, 1, 3]. The tokens that a row adds attend to its whole path.
+    """
 
     def __init__(self, rows: list[list[int]], device: torch.device, dtype: torch.dtype) -> None:
         self.tokens: list[int] = []
@@ -58,31 +78,36 @@ class PackedLayout:
         self.masks: list[Tensor] = []
         for before, row in zip([[], *rows], rows, strict=False):
             shared = min(shared_length(before, row), len(row) - 1)
-            added = range(len(self.tokens), len(self.tokens) + len(row) - shared)
-            self.paths.append([*(self.paths[-1][:shared] if shared else []), *added])
+            shared_path = self.paths[-1][:shared] if shared else []
+            added_path = range(len(self.tokens), len(self.tokens) + len(row) - shared)
+            self.paths.append([*shared_path, *added_path])
             self.tokens += row[shared:]
             self.positions += range(shared, len(row))
             self.masks.append(causal_mask(shared, len(row), device, dtype))
         self.all_paths = torch.tensor([index for path in self.paths for index in path], device=device)
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        added, whole = zip(*(mask.shape for mask in self.masks), strict=True)
-        keys, values = (states.index_select(0, self.all_paths).split(whole) for states in (key, value))
-        segments = zip(query.split(added), keys, values, self.masks, strict=True)
+        added_lengths = [mask.shape[0] for mask in self.masks]
+        path_lengths = [mask.shape[1] for mask in self.masks]
+        keys = key.index_select(0, self.all_paths).split(path_lengths)
+        values = value.index_select(0, self.all_paths).split(path_lengths)
+        segments = zip(query.split(added_lengths), keys, values, self.masks, strict=True)
         return torch.cat([attend_segment(*segment, scale) for segment in segments])
 
 
 def score(model: Any, rows: list[Row]) -> tuple[Tensor, Tensor]:
     """Returns the logprob and the entropy of every trained token, row after row."""
     layout = PackedLayout([row.tokens[:-1] for row in rows], model.device, model.dtype)
-    choices: dict[tuple[int, int], int] = {}  # rows that open alike make the same choice in the same state
-    order = [
-        choices.setdefault((path[i - 1], row.tokens[i]), len(choices))
-        for row, path in zip(rows, layout.paths, strict=True)
-        for i, trained in enumerate(row.trained)
-        if trained
-    ]
-    sources, targets = torch.tensor(list(choices), device=model.device).T
+    # A prediction is a place in the pack and the token that follows it. Rows that begin alike have some in common,
+    # so each is numbered and computed once.
+    predictions: dict[tuple[int, int], int] = {}
+    order = []  # for each trained token, the number of its prediction
+    for row, path in zip(rows, layout.paths, strict=True):
+        for i, trained in enumerate(row.trained):
+            if trained:
+                prediction = (path[i - 1], row.tokens[i])
+                order.append(predictions.setdefault(prediction, len(predictions)))
+    sources, targets = torch.tensor(list(predictions), device=model.device).T
     states = hidden_states(model, layout.tokens, layout.positions, layout)[sources]
     logprobs, entropies = TokenLogprobs.apply(states, model.lm_head.weight, targets, logit_scale(model.config))
     return logprobs[order], entropies[order]

@@ -10,11 +10,12 @@ from ..model.hardware import Hardware
 
 def shard(model: Any, hardware: Hardware) -> None:
     """Takes a PEFT model from the CPU to the device, a layer at a time."""
-    body, mesh = model.get_base_model().model, init_device_mesh(hardware.device, (hardware.ranks.count,))
+    body = model.get_base_model().model
+    mesh = init_device_mesh(hardware.device, (hardware.ranks.count,))
     frozen = {weight for weight in body.layers.parameters() if not weight.requires_grad}
-    whole = {weight for weight in model.parameters() if weight not in frozen}
-    del frozen  # or the whole layers would stay alive
-    for tensor in [*whole, *model.buffers()]:
+    unsharded = {weight for weight in model.parameters() if weight not in frozen}
+    del frozen  # this set would keep each layer's full weights in memory after it is sharded
+    for tensor in [*unsharded, *model.buffers()]:
         tensor.data = tensor.data.to(hardware.device)
     for module in [*body.layers, body]:
-        fully_shard(module, mesh=mesh, ignored_params=whole, reshard_after_forward=True)
+        fully_shard(module, mesh=mesh, ignored_params=unsharded, reshard_after_forward=True)

@@ -1,9 +1,24 @@
-"""TRL's trainers, which supply only compute_loss. Each is handed logprobs in place of a forward pass."""
+"""The one module that imports TRL. Its trainers supply only compute_loss, and get logprobs in place of a forward pass.
+
+TRL has no public way to compute a loss outside its own loop, so this module relies on the names below.
+Check each of them when TRL is upgraded.
+
+Private methods and attributes:
+    _get_per_token_logps_and_entropies   overridden, so that GRPOTrainer takes our logprobs and runs no model
+    _prepare_dataset                     overridden, so that DPOTrainer does not tokenize its placeholder data
+    _metrics                             the only place where compute_loss leaves the KL and the clipped fraction
+
+Undocumented, though without an underscore:
+    current_gradient_accumulation_steps  a divisor of the loss, which only TRL's own loop sets
+    beta, precompute_ref_logps           set after construction, so that TRL keeps no reference model of its own
+    epsilon_low and the other settings   read back, so that rltool can check what the trainer really uses
+    disable_dropout_in_model             what TRL's trainers call, so that logprobs are repeatable
+    the keys of compute_loss's inputs, and the fields of the fused LM head's output
+"""
 
 import copy
 import math
 import tempfile
-from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, Protocol
 
@@ -11,72 +26,59 @@ import torch
 from datasets import Dataset
 from peft import PeftModel
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 from trl.trainer.dpo_config import DPOConfig
 from trl.trainer.dpo_trainer import DPOTrainer
 from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
 from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
+from trl.trainer.utils import disable_dropout_in_model
 
-from ..protocol import Batch, LossSettings, Row
+from ..protocol import Batch, LossSettings
+from .padded import Padded, Scores
 
 MAX_IMPORTANCE_RATIO = 3.0  # TRL's bound for the same correction under vLLM
-TOKEN_MEAN = {"dapo", "cispo"}  # TRL averages the other losses over a micro-batch's rows
-
-
-@dataclass
-class Padded:
-    """Rows side by side. Past `ids` and `present`, column i is about token i + 1."""
-
-    ids: Tensor
-    present: Tensor
-    trained: Tensor
-    advantages: Tensor
-    sampler: Tensor
-
-    @classmethod
-    def of(cls, rows: list[Row], device: torch.device) -> "Padded":
-        def padded(columns: list[list[Any]], dtype: torch.dtype) -> Tensor:
-            return pad_sequence([torch.tensor(c, dtype=dtype) for c in columns], batch_first=True).to(device)
-
-        return cls(
-            padded([row.tokens for row in rows], torch.long),
-            padded([[1] * len(row.tokens) for row in rows], torch.long),
-            padded([row.trained[1:] for row in rows], torch.bool),
-            padded([row.advantages[1:] for row in rows], torch.float),
-            padded([[math.nan if p is None else p for p in row.logprobs[1:]] for row in rows], torch.float),
-        )
-
-
-@dataclass
-class Scores:
-    """Shaped as `Padded.trained`, and 0 where that is false."""
-
-    logprobs: Tensor
-    entropies: Tensor
-    reference: Tensor | None = None
-
-    def as_model(self, rows: Padded) -> Any:
-        """Stands in for a model with TRL's fused head. The blanks feed only metrics that rltool does not keep."""
-        outputs = SimpleNamespace(
-            log_probs=self.logprobs,
-            entropy=self.entropies,
-            label_mask=rows.trained,
-            is_top1=torch.zeros_like(rows.trained),
-            mean_logits=torch.zeros_like(self.entropies),
-        )
-        return lambda **_: outputs
+MAX_LOG_RATIO = 20  # the losses take the exponential of a log ratio, which must stay finite
+TOKEN_MEAN_LOSSES = {"dapo", "cispo"}  # TRL averages the other losses over a micro-batch's rows
+# TRL's name for a metric, and its name in UpdateStats.
+METRIC_NAMES = {"kl": "kl", "clip_ratio/region_mean": "clipped", "cispo_clip_ratio": "clipped"}
 
 
 class Loss(Protocol):
-    _metrics: dict[str, dict[str, list[Any]]]
+    """One of TRL's trainers, cut down to its loss."""
 
-    def share(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
-        """Returns the rows' share of the batch's loss."""
+    _metrics: dict[str, Any]  # by mode and then by name, a value for each call of compute_loss
 
-    def held(self) -> dict[str, Any]:
-        """Returns the settings as the trainer holds them."""
+    def micro_batch_loss(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
+        """Returns the rows' part of the batch's loss. The parts of all micro-batches add up to the whole."""
+
+    def effective_settings(self) -> dict[str, Any]:
+        """Returns the settings that the trainer really uses, under the names of LossSettings."""
+
+
+def take_metrics(loss: Loss) -> list[tuple[str, float]]:
+    """Returns the last micro-batch's metrics by their names in UpdateStats, and makes the trainer forget them."""
+    logged = loss._metrics["train"]
+    metrics = [(METRIC_NAMES[name], values[-1]) for name, values in logged.items() if name in METRIC_NAMES]
+    logged.clear()  # only TRL's own loop empties it
+    return metrics
+
+
+def disable_dropout(model: Any) -> None:
+    disable_dropout_in_model(model)
+
+
+def stand_in_model(rows: Padded, scores: Scores) -> Any:
+    """Returns a function that answers as a model with TRL's fused LM head would, from scores that are known."""
+    outputs = SimpleNamespace(
+        log_probs=scores.logprobs,
+        entropy=scores.entropies,
+        label_mask=rows.trained,
+        # These two feed only metrics that rltool does not keep.
+        is_top1=torch.zeros_like(rows.trained),
+        mean_logits=torch.zeros_like(scores.entropies),
+    )
+    return lambda **_: outputs
 
 
 def common_config(model: Any) -> dict[str, Any]:
@@ -113,91 +115,106 @@ def grpo_arguments(model: Any, tokenizer: Any, settings: LossSettings) -> dict[s
 
 
 class PolicyLoss(GRPOTrainer):
+    """GRPO and its variants, which differ in `loss_type`."""
+
     def __init__(self, model: Any, tokenizer: Any, settings: LossSettings) -> None:
         super().__init__(**grpo_arguments(model, tokenizer, settings))
         self.beta = settings.beta  # given earlier, TRL would add a reference adapter of its own
         self.current_gradient_accumulation_steps = 1  # only TRL's own loop sets it
 
-    def share(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
-        self.scores, current = scores, scores.logprobs.detach()
-        gap = (current - rows.sampler).nan_to_num(0.0)
-        if batch.stale:  # the sampler is the old policy, and the loss's own ratio and clipping see to it
-            old, advantages = current - gap.clamp(-20, 20), rows.advantages
-        else:  # TRL corrects for the sampler only under use_vllm, so the truncated ratio goes into the advantages
-            old, advantages = current, rows.advantages * gap.clamp(max=math.log(MAX_IMPORTANCE_RATIO)).exp()
+    def micro_batch_loss(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
+        self.scores = scores  # compute_loss asks for them, through the method below
+        logprobs = scores.logprobs.detach()
+        log_ratio = (logprobs - rows.sampler_logprobs).nan_to_num(0.0)
+        if batch.stale:
+            # The sampler is the old policy, so the loss's own ratio and clipping correct for it.
+            old_logprobs = logprobs - log_ratio.clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO)
+            advantages = rows.advantages
+        else:
+            # The sampler's arithmetic differs a little from the learner's. TRL corrects for that only under
+            # use_vllm, so the truncated importance ratio goes into the advantages.
+            old_logprobs = logprobs
+            advantages = rows.advantages * log_ratio.clamp(max=math.log(MAX_IMPORTANCE_RATIO)).exp()
         # To TRL each row is a one-token prompt and a completion, in which tool_mask picks the trained tokens.
         inputs = {
             "prompt_ids": rows.ids[:, :1],
-            "prompt_mask": rows.present[:, :1],
+            "prompt_mask": rows.attention_mask[:, :1],
             "completion_ids": rows.ids[:, 1:],
-            "completion_mask": rows.present[:, 1:],
+            "completion_mask": rows.attention_mask[:, 1:],
             "tool_mask": rows.trained.long(),
             "advantages": advantages,
-            "old_per_token_logps": old,
-            "num_items_in_batch": torch.tensor(float(batch.sampled_tokens), device=current.device),
+            "old_per_token_logps": old_logprobs,
+            "num_items_in_batch": torch.tensor(float(batch.sampled_tokens), device=logprobs.device),
         }
-        if scores.reference is not None:  # the KL term is an exponential of this difference
-            inputs["ref_per_token_logps"] = scores.reference.minimum(current + 20)
+        if scores.reference_logprobs is not None:
+            inputs["ref_per_token_logps"] = scores.reference_logprobs.minimum(logprobs + MAX_LOG_RATIO)
         loss: Tensor = self.compute_loss(self.model, inputs)
-        return loss if self.loss_type in TOKEN_MEAN else loss * len(rows.ids) / batch.episodes
+        if self.loss_type in TOKEN_MEAN_LOSSES:
+            return loss
+        return loss * len(rows.ids) / batch.episodes
 
     def _get_per_token_logps_and_entropies(self, *_: Any, **__: Any) -> tuple[Tensor, Tensor, None]:
         return self.scores.logprobs, self.scores.entropies, None
 
-    def held(self) -> dict[str, Any]:
+    def effective_settings(self) -> dict[str, Any]:
         names = ["loss_type", "beta", "epsilon_high", "importance_sampling_level", "max_completion_length"]
         return {"epsilon": self.epsilon_low, **{name: getattr(self, name) for name in names}}
 
 
 class ImitationLoss(SFTTrainer):
+    """Supervised fine-tuning: the negative log-likelihood of the trained tokens."""
+
     def __init__(self, model: Any, tokenizer: Any, _: LossSettings) -> None:
         config = SFTConfig(**common_config(model), loss_type="nll", dataset_kwargs={"skip_prepare_dataset": True})
         data = Dataset.from_dict({"input_ids": [[0]], "labels": [[0]]})
         super().__init__(model=model, args=config, processing_class=tokenizer, train_dataset=data)
 
-    def share(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
-        inputs = {"attention_mask": rows.present}
-        loss: Tensor = self.compute_loss(scores.as_model(rows), inputs, num_items_in_batch=batch.sampled_tokens)
+    def micro_batch_loss(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
+        model = stand_in_model(rows, scores)
+        inputs = {"attention_mask": rows.attention_mask}
+        loss: Tensor = self.compute_loss(model, inputs, num_items_in_batch=batch.sampled_tokens)
         return loss
 
-    def held(self) -> dict[str, Any]:
+    def effective_settings(self) -> dict[str, Any]:
         return {"loss_type": "sft"}
 
 
 class PreferenceLoss(DPOTrainer):
-    """Takes one pair at a time: the chosen row, then the rejected one."""
+    """DPO. It takes one pair at a time: the chosen row, then the rejected one."""
 
     def __init__(self, model: Any, tokenizer: Any, settings: LossSettings) -> None:
         config = DPOConfig(**common_config(model), beta=settings.beta)
         data = Dataset.from_dict({"prompt": ["a"], "chosen": ["b"], "rejected": ["c"]})
         # The learner keeps the reference. Given none, TRL would add an adapter, or load a second model.
-        stand_in = None if isinstance(model, PeftModel) else copy.copy(model)
-        super().__init__(model=model, ref_model=stand_in, args=config, processing_class=tokenizer, train_dataset=data)
-        if stand_in is None:
+        ref_model = None if isinstance(model, PeftModel) else copy.copy(model)
+        super().__init__(model=model, ref_model=ref_model, args=config, processing_class=tokenizer, train_dataset=data)
+        if ref_model is None:
             model.delete_adapter("ref")
         self.precompute_ref_logps = True
 
     def _prepare_dataset(self, dataset: Any, *_: Any, **__: Any) -> Any:
         return dataset
 
-    def share(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
-        assert scores.reference is not None
-        chosen, rejected = scores.reference.sum(1).chunk(2)
+    def micro_batch_loss(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
+        assert scores.reference_logprobs is not None
+        chosen, rejected = scores.reference_logprobs.sum(1).chunk(2)
         inputs = {
             "input_ids": rows.ids,
-            "attention_mask": rows.present,
+            "attention_mask": rows.attention_mask,
             "completion_mask": torch.nn.functional.pad(rows.trained.long(), (1, 0)),
             "ref_chosen_logps": chosen,
             "ref_rejected_logps": rejected,
         }
-        loss: Tensor = self.compute_loss(scores.as_model(rows), inputs)
+        loss: Tensor = self.compute_loss(stand_in_model(rows, scores), inputs)
         return loss * len(rows.ids) / batch.episodes
 
-    def held(self) -> dict[str, Any]:
+    def effective_settings(self) -> dict[str, Any]:
         return {"loss_type": "dpo", "beta": self.beta}
 
 
-def build(model: Any, tokenizer: Any, settings: LossSettings) -> Loss:
-    kinds: dict[str, Any] = {"sft": ImitationLoss, "dpo": PreferenceLoss}
-    loss: Loss = kinds.get(settings.loss_type, PolicyLoss)(model, tokenizer, settings)
-    return loss
+def build_loss(model: Any, tokenizer: Any, settings: LossSettings) -> Loss:
+    if settings.loss_type == "sft":
+        return ImitationLoss(model, tokenizer, settings)
+    if settings.loss_type == "dpo":
+        return PreferenceLoss(model, tokenizer, settings)
+    return PolicyLoss(model, tokenizer, settings)

@@ -1,4 +1,4 @@
-"""Hands freed memory back to the system, and recognises its absence."""
+"""Hands freed memory back to the system, and recognises an out-of-memory error."""
 
 import ctypes
 import mmap
@@ -8,8 +8,8 @@ import sys
 from torch import Tensor
 
 
-def close_gaps() -> None:
-    """glibc is told to keep freed memory. Gaps that no tensor fits would add up from step to step."""
+def release_free_memory() -> None:
+    """rltool tells glibc to keep freed memory, for speed. Gaps that no tensor fits would add up from step to step."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 
@@ -17,11 +17,13 @@ def close_gaps() -> None:
 def discard(tensor: Tensor) -> None:
     """Gives a tensor's memory back to the system until it is written again, which loses its values."""
     if tensor.is_cpu and sys.platform == "linux":
-        start = tensor.data_ptr() + -tensor.data_ptr() % mmap.PAGESIZE
-        length = max(0, tensor.data_ptr() + tensor.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
+        # Only pages that lie wholly inside the tensor, since the others also hold its neighbours.
+        start = (tensor.data_ptr() + mmap.PAGESIZE - 1) // mmap.PAGESIZE * mmap.PAGESIZE
+        end = tensor.data_ptr() + tensor.nbytes
+        length = max(0, end - start) // mmap.PAGESIZE * mmap.PAGESIZE
         ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED)
 
 
-def ran_out(error: RuntimeError) -> bool:
+def is_out_of_memory(error: RuntimeError) -> bool:
     """Only CUDA's allocator has an exception of its own."""
     return any(words in str(error) for words in ("out of memory", "can't allocate memory", "not enough memory"))

@@ -21,7 +21,8 @@ def attend_segment(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scal
         k, v = (states.repeat_interleave(len(q) // len(states), 0) for states in (k, v))
         output = scaled_dot_product_attention(q[None], k[None], v[None], mask, scale=scale)[0]
     else:
+        # The query heads that share a key head go in as one longer query, so keys are never repeated.
         scores = (q.reshape(len(k), -1, q.shape[2]) @ k.mT).view(len(q), *mask.shape)
-        shares = torch.add(mask, scores, alpha=scale).softmax(-1)
-        output = (shares.view(len(k), -1, mask.shape[1]) @ v).view(q.shape)
+        weights = torch.add(mask, scores, alpha=scale).softmax(-1)
+        output = (weights.view(len(k), -1, mask.shape[1]) @ v).view(q.shape)
     return output.transpose(0, 1)

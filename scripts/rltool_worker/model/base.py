@@ -23,6 +23,8 @@ FAST_FAMILIES = {"llama", "qwen2", "qwen3", "granite", "granitemoehybrid"}
 
 
 class Layout(Protocol):
+    """Says which tokens of a flat row see each other. The sampler and the learner each have one."""
+
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         """Takes and returns tensors of shape [tokens, heads, head size]."""
 
@@ -30,6 +32,7 @@ class Layout(Protocol):
 def laid_out_attention(
     module: Any, query: Tensor, key: Tensor, value: Tensor, _mask: None, *, scaling: float, layout: Layout, **_: Any
 ) -> tuple[Tensor, None]:
+    """The attention function that Hugging Face's layers call on the fast path. It hands the work to the layout."""
     query, key, value = (states[0].transpose(0, 1) for states in (query, key, value))
     return layout.attend(module.layer_idx, query, key, value, scaling)[None], None
 
@@ -45,11 +48,11 @@ class Base:
     folder: Path
     hardware: Hardware
     config: Any
-    fast: bool
+    fast: bool  # see has_fast_path
     quant: str
     plan: memory.Plan
     trust_remote_code: bool
-    sharded: bool = False
+    sharded: bool = False  # by FSDP, over the ranks
 
     @classmethod
     def open(
@@ -59,18 +62,22 @@ class Base:
         config = read_config(name, folder, trusted)
         if fsdp and not has_fast_path(config):
             raise Refusal("--fsdp covers dense Llama, Qwen2, Qwen3 and Granite models; leave it out")
-        plan = memory.plan(name, config, hardware, quant, trusted, hardware.ranks.count if fsdp else 1)
+        shards = hardware.ranks.count if fsdp else 1
+        plan = memory.plan(name, config, hardware, quant, trusted, shards)
         return cls(name, folder, hardware, config, has_fast_path(config), quant, plan, trusted, fsdp)
 
     def load(self) -> Any:
         """Returns modules that the caller may change, around the shared weights."""
         if self.sharded:
             return self.read("cpu")
-        quantised = [m for m in self.pristine.modules() if type(m).__module__.startswith("bitsandbytes")]
-        return deepcopy(self.pristine, {id(shared): shared for shared in [*self.pristine.parameters(), *quantised]})
+        quantised = [m for m in self.shared_model.modules() if type(m).__module__.startswith("bitsandbytes")]
+        # deepcopy takes what is in its memo for already copied, so these are shared.
+        memo = {id(shared): shared for shared in [*self.shared_model.parameters(), *quantised]}
+        return deepcopy(self.shared_model, memo)
 
     @cached_property
-    def pristine(self) -> Any:
+    def shared_model(self) -> Any:
+        """The one copy of the frozen weights. Nothing changes its modules."""
         return self.read(self.hardware.device)
 
     def read(self, device: str) -> Any:
@@ -89,7 +96,7 @@ class Base:
         if self.quant != "none":
             for weight in model.parameters():
                 if weight.is_floating_point():
-                    weight.data = weight.data.clone()  # or it would keep the whole file mapped
+                    weight.data = weight.data.clone()  # a view would keep the whole file mapped
         return model.requires_grad_(False)
 
     def quantisation(self) -> dict[str, Any]:
@@ -110,14 +117,17 @@ def read_config(name: str, folder: Path, trusted: bool) -> Any:
     stored = json.loads((folder / "config.json").read_text())
     if "auto_map" in stored and stored.get("model_type") not in CONFIG_MAPPING and not trusted:
         raise Refusal(f"{name} needs its own Python code to run; read that code, then give --trust-remote-code")
-    whole = AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
-    if getattr(whole, "quantization_config", None):
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
+    if getattr(config, "quantization_config", None):
         raise Refusal(f"{name} is stored quantised; give --model its original, with --quant 4bit or 8bit")
-    return whole.get_text_config()
+    return config.get_text_config()
 
 
 def has_fast_path(config: Any) -> bool:
-    """Every layer must be full attention, with no experts and positions that ignore the row's length."""
+    """Whether a Layout can stand in for the model's attention, which batched decoding and packed training need.
+
+    Every layer must be full attention, with no experts, and with positions that ignore the row's length.
+    """
     layers = set(getattr(config, "layer_types", None) or [])
     rope = (getattr(config, "rope_parameters", None) or {}).get("rope_type")
     return (
@@ -142,4 +152,7 @@ def logit_scale(config: Any) -> float:
 
 def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
     """The length of the longest common prefix."""
-    return next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
+    for i, (x, y) in enumerate(zip(a, b, strict=False)):
+        if x != y:
+            return i
+    return min(len(a), len(b))

@@ -14,15 +14,16 @@ from ..protocol import Refusal
 # Safetensors only: other weight formats are pickles, which can run code.
 WEIGHTS = ["*.safetensors"]
 SMALL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "*.py"]  # the code runs only with --trust-remote-code
-BELOW = "[!1]*/*"  # other formats' copies, but not 1_Pooling, which says how an embedding model pools
+# Subfolders hold copies in other formats, and are skipped. 1_Pooling is not: it says how an embedding model pools.
+SUBFOLDERS = "[!1]*/*"
 
 NETWORK_ERRORS = (HTTPError, ConnectionError, TimeoutError)
 
 
-def may_pass(error: BaseException | None) -> bool:
+def is_transient(error: BaseException | None) -> bool:
     """Whether asking again could help, as it cannot with a wrong name or a missing token."""
     if isinstance(error, LocalEntryNotFoundError):  # a request failed, and nothing was cached
-        return may_pass(error.__cause__)
+        return is_transient(error.__cause__)
     if isinstance(error, HfHubHTTPError):
         return error.response.status_code in (408, 429) or error.response.status_code >= 500
     return isinstance(error, NETWORK_ERRORS) and not isinstance(error, OfflineModeIsEnabled)
@@ -30,7 +31,7 @@ def may_pass(error: BaseException | None) -> bool:
 
 # The Hub's client retries only some of its requests. Files that are whole are not fetched again.
 retrying = Retrying(
-    retry=retry_if_exception(may_pass), stop=stop_after_attempt(4), wait=wait_exponential(), reraise=True
+    retry=retry_if_exception(is_transient), stop=stop_after_attempt(4), wait=wait_exponential(), reraise=True
 )
 
 
@@ -40,6 +41,8 @@ def fetch(model: str, report: Callable[[int, int], None], weights: bool = True, 
         return Path(model).resolve()
 
     class Progress(tqdm):
+        """A progress bar that draws nothing, and calls `report` instead."""
+
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             kwargs.pop("name", None)
             super().__init__(*args, **{**kwargs, "disable": False, "mininterval": 0.25})
@@ -49,12 +52,12 @@ def fetch(model: str, report: Callable[[int, int], None], weights: bool = True, 
                 report(int(self.n), int(self.total))
 
     files = SMALL_FILES + WEIGHTS if weights else SMALL_FILES
+    download = retrying.wraps(snapshot_download)
     try:
-        return Path(
-            retrying.wraps(snapshot_download)(
-                model, revision=revision or None, allow_patterns=files, ignore_patterns=[BELOW], tqdm_class=Progress
-            )
+        folder = download(
+            model, revision=revision or None, allow_patterns=files, ignore_patterns=[SUBFOLDERS], tqdm_class=Progress
         )
+        return Path(folder)
     except (*NETWORK_ERRORS, LocalEntryNotFoundError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise Refusal(

@@ -10,6 +10,7 @@ from .base import Base
 
 
 def is_model(folder: Path) -> bool:
+    """Tells a folder with a full model from one with an adapter."""
     return (folder / "config.json").exists() and not (folder / "adapter_config.json").exists()
 
 
@@ -23,5 +24,5 @@ def load(base: Base, folder: str) -> Any:
         trust_remote_code=base.trust_remote_code,
     )
     for weight in model.parameters():
-        weight.data = weight.data.clone()  # or it would keep a pruned file mapped
+        weight.data = weight.data.clone()  # a view would keep the file mapped, even once it is deleted
     return model

@@ -32,14 +32,16 @@ class Hardware:
         else:
             free = min(psutil.virtual_memory().available, container_bytes() - self.used_bytes())
             free /= self.ranks.local_count
-        return min(free, self.memory_gb * 1e9 - self.used_bytes()) if self.memory_gb else free
+        if self.memory_gb:
+            free = min(free, self.memory_gb * 1e9 - self.used_bytes())
+        return free
 
     def used_bytes(self) -> int:
         return torch.cuda.memory_reserved() if self.device == "cuda" else int(psutil.Process().memory_info().rss)
 
 
 def container_bytes() -> float:
-    """In a container the system reports the host's memory."""
+    """Returns the container's memory limit. psutil reports the host's memory."""
     try:
         return int(Path("/sys/fs/cgroup/memory.max").read_text())
     except (OSError, ValueError):  # "max" means no limit
@@ -47,6 +49,7 @@ def container_bytes() -> float:
 
 
 def choose(device: str, precision: str, memory_gb: float = 0, ranks: Ranks = ALONE) -> Hardware:
+    """Resolves "auto" for the device and the precision, and refuses a device that cannot be used."""
     if device in ("auto", "cuda"):
         refuse_an_unusable_card()
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
@@ -60,14 +63,17 @@ def choose(device: str, precision: str, memory_gb: float = 0, ranks: Ranks = ALO
     if device == "cuda" and ranks.count > 1 and ranks.local_count > len(ranks.gpus):
         raise Refusal(f"--nproc {ranks.local_count} needs a GPU for each rank, and there are {len(ranks.gpus)}")
     if precision == "auto":
-        precision = "bf16" if bf16_pays(device) else "fp32"
+        precision = "bf16" if bf16_is_faster(device) else "fp32"
     return Hardware(device, precision, memory_gb, ranks)
 
 
 def refuse_an_unusable_card() -> None:
     """PyTorch would pass over it in silence, and a run meant for a GPU would crawl on the CPU."""
     cause = why_cuda_fails()
-    if cause and (card := nvidia.find_card()):
+    if not cause:
+        return
+    card = nvidia.find_card()
+    if card:
         raise Refusal(
             f"this machine has an NVIDIA card ({card}), but PyTorch {torch.__version__} cannot use it: {cause}\n"
             "Mend that, or give --device cpu to run on the CPU"
@@ -85,7 +91,7 @@ def why_cuda_fails() -> str:
     return ""
 
 
-def bf16_pays(device: str) -> bool:
+def bf16_is_faster(device: str) -> bool:
     """Times both precisions, since many CPUs emulate bf16, and slowly."""
     if device == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
@@ -96,10 +102,11 @@ def bf16_pays(device: str) -> bool:
 
 
 def matmul_seconds(device: str, dtype: torch.dtype) -> float:
-    rows, weight = torch.ones(256, 1024, device=device, dtype=dtype), torch.ones(1024, 1024, device=device, dtype=dtype)
+    rows = torch.ones(256, 1024, device=device, dtype=dtype)
+    weight = torch.ones(1024, 1024, device=device, dtype=dtype)
     times = []
     for _ in range(8):
         start = time.perf_counter()
-        torch.nn.functional.linear(rows, weight)[0, 0].item()
+        torch.nn.functional.linear(rows, weight)[0, 0].item()  # reading a value waits for the device
         times.append(time.perf_counter() - start)
     return min(times)

@@ -11,9 +11,10 @@ from ..protocol import Refusal
 from .hardware import Hardware
 
 QUANTISED_BYTES = {"8bit": 1.0, "4bit": 0.5625}  # 4 bits, and an fp32 scale for each block of 64
-LEAST_SPARE = 0.5e9  # for some keys and values, and one checkpointed row
+MIN_SPARE_BYTES = 0.5e9  # for some keys and values, and one checkpointed row
+# Bytes for each weight that is trained.
 ADAPTER_BYTES = 24  # an fp32 weight, its gradient, Adam's two moments, and two versions on the server
-WHOLE_BYTES = 20  # the same, with one other copy: the reference, or a version that is being scored
+FULL_TRAINING_BYTES = 20  # the same, with one other copy: the reference, or a version that is being scored
 
 
 @dataclass(frozen=True)
@@ -43,50 +44,70 @@ class Shape:
 class Plan:
     """The sampler's merged weights and the learner's activations take turns in the same room."""
 
-    kv_bytes: int
+    kv_bytes: int  # for the sampler's keys and values
     room_bytes: float
-    merge: bool
+    merge: bool  # the sampler may keep a copy of the weights with the adapter merged in
     shape: Shape
-    itemsize: int
+    itemsize: int  # the bytes of one number, at the chosen precision
 
     def overlapping(self) -> "Plan":
-        """The plan where they do not take turns."""
-        copy = self.shape.weight_bytes(self.itemsize, "none")
-        merge = self.merge and 2 * copy < self.room_bytes
-        return replace(self, merge=merge, room_bytes=self.room_bytes - copy * merge)
+        """The plan for sampling during updates, when the merged weights and the activations are held at once."""
+        merged_bytes = self.shape.weight_bytes(self.itemsize, "none")
+        if self.merge and 2 * merged_bytes < self.room_bytes:
+            return replace(self, room_bytes=self.room_bytes - merged_bytes)
+        return replace(self, merge=False)
 
     def tokens_that_fit(self, lora_rank: int) -> int:
         """The tokens of a micro-batch whose activations fit without checkpointing."""
-        adapter = self.shape.linear_features * lora_rank * ADAPTER_BYTES
-        if lora_rank == 0 and (adapter := int(self.shape.weight_bytes(WHOLE_BYTES, "none"))) > self.room_bytes:
-            raise Refusal(
-                f"training all weights needs {adapter / 1e9:.1f} GB, and {self.room_bytes / 1e9:.1f} GB are left "
-                "for learning; use --lora-rank 16, or a smaller --model"
-            )
-        if adapter > self.room_bytes:
-            raise Refusal(
-                f"an adapter of rank {lora_rank} and its optimizer need {adapter / 1e9:.1f} GB, and "
-                f"{self.room_bytes / 1e9:.1f} GB are left; lower --lora-rank, or use --quant 4bit or a smaller --model"
-            )
+        if lora_rank == 0:
+            trained_bytes = int(self.shape.weight_bytes(FULL_TRAINING_BYTES, "none"))
+            if trained_bytes > self.room_bytes:
+                raise Refusal(
+                    f"training all weights needs {trained_bytes / 1e9:.1f} GB, and {self.room_bytes / 1e9:.1f} GB "
+                    "are left for learning; use --lora-rank 16, or a smaller --model"
+                )
+        else:
+            trained_bytes = self.shape.linear_features * lora_rank * ADAPTER_BYTES
+            if trained_bytes > self.room_bytes:
+                raise Refusal(
+                    f"an adapter of rank {lora_rank} and its optimizer need {trained_bytes / 1e9:.1f} GB, and "
+                    f"{self.room_bytes / 1e9:.1f} GB are left; "
+                    "lower --lora-rank, or use --quant 4bit or a smaller --model"
+                )
         # Measured: with norms and attention, a token keeps up to twice its linear layers' features.
-        return int((self.room_bytes - adapter) / max(1, 2 * self.shape.linear_features * self.itemsize))
+        token_bytes = max(1, 2 * self.shape.linear_features * self.itemsize)
+        return int((self.room_bytes - trained_bytes) / token_bytes)
 
 
 def plan(name: str, config: Any, hardware: Hardware, quant: str, trusted: bool = False, shards: int = 1) -> Plan:
-    shape, itemsize = Shape.of(config, trusted), hardware.dtype.itemsize
-    free, weights = hardware.free_bytes(), shape.weight_bytes(itemsize, quant, shards)
-    if weights + LEAST_SPARE > free:
-        options = {f"--quant {q}": shape.weight_bytes(itemsize, q) for q in QUANTISED_BYTES}
-        options["--precision bf16"] = shape.weight_bytes(2, quant)
-        options["--precision bf16 --quant 4bit"] = shape.weight_bytes(2, "4bit")
-        fitting = {size: flags for flags, size in reversed(options.items()) if size + LEAST_SPARE <= free}
-        remedies = [f"{flags} ({size / 1e9:.1f} GB)" for size, flags in sorted(fitting.items(), reverse=True)]
-        remedies += ["a smaller --model", *(["a higher --memory"] if hardware.memory_gb else [])]
+    shape = Shape.of(config, trusted)
+    itemsize = hardware.dtype.itemsize
+    free = hardware.free_bytes()
+    weights = shape.weight_bytes(itemsize, quant, shards)
+    if weights + MIN_SPARE_BYTES > free:
         raise Refusal(
             f"{name} does not fit: its weights take {weights / 1e9:.1f} GB and its work at least "
-            f"{LEAST_SPARE / 1e9:.1f} GB more, but {max(0, free) / 1e9:.1f} GB are free on the {hardware.device}; "
-            f"use {', or '.join(remedies)}"
+            f"{MIN_SPARE_BYTES / 1e9:.1f} GB more, but {max(0, free) / 1e9:.1f} GB are free on the {hardware.device}; "
+            f"use {', or '.join(remedies(shape, hardware, quant, free))}"
         )
+    # Of the rest, a quarter is for keys and values, half is the room, and a quarter is for logits and for gaps.
     spare = free - weights
-    room = spare / 2  # a quarter is for keys and values, and a quarter for logits and the allocator's gaps
-    return Plan(int(spare / 4), room, quant == "none" and weights < room, shape, itemsize)
+    room = spare / 2
+    merge = quant == "none" and weights < room
+    return Plan(kv_bytes=int(spare / 4), room_bytes=room, merge=merge, shape=shape, itemsize=itemsize)
+
+
+def remedies(shape: Shape, hardware: Hardware, quant: str, free: float) -> list[str]:
+    """Lists what would make a model fit, starting with the flags that shrink it least."""
+    sizes = {f"--quant {bits}": shape.weight_bytes(hardware.dtype.itemsize, bits) for bits in QUANTISED_BYTES}
+    sizes["--precision bf16"] = shape.weight_bytes(2, quant)
+    sizes["--precision bf16 --quant 4bit"] = shape.weight_bytes(2, "4bit")
+    fitting: dict[float, str] = {}
+    for flags, size in sizes.items():
+        if size + MIN_SPARE_BYTES <= free:
+            fitting.setdefault(size, flags)  # of two that give the same size, the first is the simpler
+    advice = [f"{flags} ({size / 1e9:.1f} GB)" for size, flags in sorted(fitting.items(), reverse=True)]
+    advice.append("a smaller --model")
+    if hardware.memory_gb:
+        advice.append("a higher --memory")
+    return advice

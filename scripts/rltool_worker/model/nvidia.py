@@ -6,10 +6,11 @@ import sys
 from pathlib import Path
 
 PCI_DEVICES = Path("/sys/bus/pci/devices")
-NVIDIA_VENDOR, DISPLAY_CLASS = "0x10de", "0x03"
+NVIDIA_VENDOR = "0x10de"
+DISPLAY_CLASS = "0x03"
 # nvidia-smi's exit codes for no device, no loaded driver and no driver library. A cluster's login node gives these too.
-NOTHING_TO_ASK = (6, 9, 12)
-PATIENCE_SECONDS = 30
+NO_DRIVER_CODES = (6, 9, 12)
+TIMEOUT_SECONDS = 30
 
 
 def find_card() -> str:
@@ -19,21 +20,23 @@ def find_card() -> str:
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     try:
         answer = subprocess.run(
-            query, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=PATIENCE_SECONDS
+            query, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=TIMEOUT_SECONDS
         )
     except subprocess.TimeoutExpired:
         return "nvidia-smi does not answer"
     except OSError:
-        return "nvidia-smi is missing: install its driver, or give the container the card" if is_on_the_bus() else ""
-    said = (answer.stdout + answer.stderr).strip().partition("\n")[0]
-    if answer.returncode == 0:
-        return said
-    if answer.returncode in NOTHING_TO_ASK and sys.platform == "linux" and not is_on_the_bus():
+        if is_on_pci_bus():
+            return "nvidia-smi is missing: install its driver, or give the container the card"
         return ""
-    return f"nvidia-smi fails: {said or answer.returncode}"
+    first_line = (answer.stdout + answer.stderr).strip().partition("\n")[0]
+    if answer.returncode == 0:
+        return first_line
+    if answer.returncode in NO_DRIVER_CODES and sys.platform == "linux" and not is_on_pci_bus():
+        return ""
+    return f"nvidia-smi fails: {first_line or answer.returncode}"
 
 
-def is_on_the_bus() -> bool:
+def is_on_pci_bus() -> bool:
     """Linux lists a card whether or not it has a driver. NVIDIA also makes bridges and sound devices."""
     return any(
         read(device / "vendor") == NVIDIA_VENDOR and read(device / "class").startswith(DISPLAY_CLASS)

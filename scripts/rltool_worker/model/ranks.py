@@ -17,7 +17,7 @@ from ..startup import under_torchrun
 
 T = TypeVar("T")
 
-IDLE = timedelta(days=30)  # a rank waits for its next order for as long as sampling and scoring take
+IDLE_TIMEOUT = timedelta(days=30)  # a rank waits for its next job for as long as sampling and scoring take
 
 
 @dataclass(frozen=True)
@@ -27,30 +27,34 @@ class Ranks:
     # The ranks on this machine, and the GPUs that the machine offers.
     local_count: int = 1
     gpus: tuple[str, ...] = ()
-    # Orders go through gloo, which notices a peer's death at once. NCCL would wait for its time-out.
-    orders: Any = None
+    # Python objects go through a gloo group, which notices a peer's death at once. NCCL would wait for its time-out.
+    control_group: Any = None
 
     @classmethod
     def join(cls) -> "Ranks":
-        """Must come before any use of CUDA."""
-        listed = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
-        gpus = tuple(listed[i] if listed[0] else str(i) for i in range(torch.cuda.device_count()))
+        """Joins the other ranks, if there are any. It must come before any use of CUDA."""
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+        gpus = tuple(visible[i] if visible[0] else str(i) for i in range(torch.cuda.device_count()))
         if not under_torchrun():
             return cls(gpus=gpus)
-        # TRL must take itself to be alone, on the only GPU: its loss gathers, and ranks call it unequally often.
-        names = ["RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "LOCAL_RANK"]
-        rank, count, local_count, local_rank = (int(os.environ.pop(name)) for name in names)
+        # The variables are removed, so that TRL believes that it is alone, on the only GPU. Otherwise its loss would
+        # wait for the other ranks, which do not call it equally often.
+        rank = int(os.environ.pop("RANK"))
+        count = int(os.environ.pop("WORLD_SIZE"))
+        local_count = int(os.environ.pop("LOCAL_WORLD_SIZE"))
+        local_rank = int(os.environ.pop("LOCAL_RANK"))
         if local_rank < len(gpus):
             os.environ["CUDA_VISIBLE_DEVICES"] = gpus[local_rank]
         backend = "cpu:gloo,cuda:nccl" if gpus and distributed.is_nccl_available() else "gloo"
         distributed.init_process_group(backend, rank=rank, world_size=count)
-        return cls(rank, count, local_count, gpus, distributed.new_group(backend="gloo", timeout=IDLE))
+        control_group = distributed.new_group(backend="gloo", timeout=IDLE_TIMEOUT)
+        return cls(rank, count, local_count, gpus, control_group)
 
     def broadcast(self, value: T) -> T:
         """Returns rank 0's value."""
         box = [value]
         if self.count > 1:
-            distributed.broadcast_object_list(box, src=0, group=self.orders)
+            distributed.broadcast_object_list(box, src=0, group=self.control_group)
         return box[0]
 
     def gather(self, job: Callable[[], T]) -> list[T]:
@@ -62,7 +66,7 @@ class Ranks:
             own: T | Refusal = job()
         except Refusal as refusal:
             own = refusal
-        distributed.all_gather_object(outcomes, own, group=self.orders)
+        distributed.all_gather_object(outcomes, own, group=self.control_group)
         for outcome in outcomes:
             if isinstance(outcome, Refusal):
                 raise outcome
@@ -73,19 +77,24 @@ class Ranks:
         if self.count == 1:
             return
         weights = list(weights)
-        flat = torch.cat([(torch.zeros_like(w) if w.grad is None else w.grad).flatten() for w in weights])
+        gradients = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in weights]
+        flat = torch.cat([gradient.flatten() for gradient in gradients])
         distributed.all_reduce(flat)
         for weight, total in zip(weights, flat.split([w.numel() for w in weights]), strict=True):
             weight.grad = total.view_as(weight)
 
     @contextmanager
-    def shared(self, folder: str, optimizer: bool = False) -> Iterator[str]:
+    def copy_from_rank_0(self, folder: str, optimizer: bool = False) -> Iterator[str]:
         """Yields a folder with rank 0's adapter, since another machine may not see that one."""
         if not folder or self.count == 1:
             yield folder
             return
-        files = [] if self.rank else [*Path(folder).glob("*config.json"), *Path(folder).glob("*model*.safetensors*")]
-        files += [Path(folder, "optimizer.safetensors")] if optimizer and not self.rank else []
+        files: list[Path] = []
+        if self.rank == 0:
+            files += Path(folder).glob("*config.json")
+            files += Path(folder).glob("*model*.safetensors*")
+            if optimizer:
+                files.append(Path(folder, "optimizer.safetensors"))
         with tempfile.TemporaryDirectory() as copy:
             for name, content in self.broadcast({file.name: file.read_bytes() for file in files}).items():
                 Path(copy, name).write_bytes(content)

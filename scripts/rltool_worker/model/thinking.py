@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass
 
-OPEN, CLOSE = "<think>", "</think>"
+OPEN = "<think>"
+CLOSE = "</think>"
 EMPTY_BLOCK = f"{OPEN}\n\n{CLOSE}\n\n"
 
 TAG = re.compile(f"({OPEN}|{CLOSE})")
@@ -19,7 +20,7 @@ class Prefill:
     """What a prompt has already written of the reply's think block."""
 
     text: str = ""
-    opens: bool = False
+    opens: bool = False  # it leaves the block open, so the reply begins with thinking
     # The white space at its end.
     space: str = ""
 
@@ -51,10 +52,14 @@ def split(content: str) -> tuple[str, str]:
     thinking, closed, rest = content.rpartition(CLOSE)
     if not closed:
         opened = STARTS_OPEN.match(content)
-        return "", content[opened.end() :].lstrip() if opened else content
+        if opened:
+            return "", content[opened.end() :].lstrip()
+        return "", content
     answer = rest.lstrip()
     block = content.removesuffix(answer).lstrip()
-    return block if OPEN in thinking else f"{OPEN}\n{block}", answer
+    if OPEN not in thinking:
+        block = f"{OPEN}\n{block}"
+    return block, answer
 
 
 def as_one_block(block: str) -> str:

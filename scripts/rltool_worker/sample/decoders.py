@@ -14,12 +14,15 @@ from ..model.base import hidden_states, logit_scale, shared_length
 from .paged_attention import PagedLayout, Span
 from .pages import PAGE, PagePool, pages_for
 
+# A long prompt is computed over several steps, so that it does not hold up the other sequences.
 PROMPT_TOKENS_PER_STEP = {"cpu": 256, "mps": 1024, "cuda": 4096}
 WORTH_WAITING_FOR = 8  # shared prompt tokens that repay a step's delay
 
 
 @dataclass(eq=False)
 class Sequence:
+    """One request, and how far it has come."""
+
     adapter: str
     tokens: list[int]  # the prompt, then what was sampled
     max_length: int
@@ -51,7 +54,7 @@ class Decoder(Protocol):
 
     def finish(self, sequence: Sequence) -> None: ...
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         """Drops what finished sequences left behind, which a new adapter makes stale. None may be running."""
 
 
@@ -59,37 +62,44 @@ class BatchDecoder:
     """Decodes all sequences in one forward pass, and computes a common prefix once."""
 
     def __init__(self, model: Any, budget_bytes: int, max_batch: int) -> None:
-        self.model, self.max_batch = model, max_batch
+        self.model = model
+        self.max_batch = max_batch
         context = model.config.max_position_embeddings
-        self.pool = PagePool(model, budget_bytes, most_pages=2 * max_batch * pages_for(context))
+        self.pool = PagePool(model, budget_bytes, max_pages=2 * max_batch * pages_for(context))
         self.max_length = min(context, self.pool.capacity * PAGE)
         self.running: list[Sequence] = []
         self.finished: deque[Sequence] = deque()  # kept because an episode's next turn extends its last
 
     def admit(self, sequence: Sequence) -> bool:
         # Room for every sequence at its longest is set aside, so none is ever pre-empted.
-        longest = (pages_for(s.max_length) for s in [*self.running, sequence])
-        if len(self.running) == self.max_batch or sum(longest) > self.pool.capacity:
+        pages_needed = sum(pages_for(other.max_length) for other in [*self.running, sequence])
+        if len(self.running) == self.max_batch or pages_needed > self.pool.capacity:
             return False
         self.free_a_page()
         prompt = sequence.tokens[:-1]  # the last token must run, to give logits
-        overlaps = [(shared_length(prompt, other.tokens), other) for other in [*self.running, *self.finished]]
-        if overlaps:
-            held, donor = max(((min(n, other.computed), other) for n, other in overlaps), key=lambda pair: pair[0])
-            if max(n for n, _ in overlaps) >= held + WORTH_WAITING_FOR:
-                return False
-            sequence.pages, sequence.computed = self.pool.fork(donor.pages, held), held
+        # For each other sequence: the prefix that it has in common with this one, and how much of that is computed.
+        common = {other: shared_length(prompt, other.tokens) for other in [*self.running, *self.finished]}
+        cached = {other: min(length, other.computed) for other, length in common.items()}
+        if cached:
+            source = max(cached, key=lambda other: cached[other])
+            if max(common.values()) >= cached[source] + WORTH_WAITING_FOR:
+                return False  # another sequence is about to compute more of this prompt
+            sequence.pages = self.pool.fork(source.pages, cached[source])
+            sequence.computed = cached[source]
         self.running.append(sequence)
         return True
 
     def step(self) -> tuple[list[Sequence], Tensor]:
         tokens: list[int] = []
         spans: list[Span] = []
-        ready: dict[Sequence, int] = {}
-        allowance = PROMPT_TOKENS_PER_STEP[self.model.device.type]
-        for sequence in sorted(self.running, key=lambda s: len(s.tokens) - s.computed > 1):  # single tokens together
-            start, end = sequence.computed, min(len(sequence.tokens), sequence.computed + 1 + allowance)
-            allowance -= end - start - 1
+        ready: dict[Sequence, int] = {}  # those that reach their last token, and its index in `tokens`
+        prompt_budget = PROMPT_TOKENS_PER_STEP[self.model.device.type]
+        # Sequences with a single token to compute come first, so that one attention call takes them all.
+        for sequence in sorted(self.running, key=lambda s: len(s.tokens) - s.computed > 1):
+            # Each sequence gets one token, and any more come out of the budget.
+            start = sequence.computed
+            end = min(len(sequence.tokens), start + 1 + prompt_budget)
+            prompt_budget -= end - start - 1
             while len(sequence.pages) < pages_for(end):
                 self.free_a_page()
                 sequence.pages.append(self.pool.take())
@@ -102,7 +112,8 @@ class BatchDecoder:
         states = hidden_states(self.model, tokens, positions, PagedLayout(self.pool, spans))
         if not ready:
             return [], torch.empty(0)
-        return list(ready), self.model.lm_head(states[list(ready.values())] * logit_scale(self.model.config))
+        last_states = states[list(ready.values())]
+        return list(ready), self.model.lm_head(last_states * logit_scale(self.model.config))
 
     def finish(self, sequence: Sequence) -> None:
         self.running.remove(sequence)
@@ -110,11 +121,12 @@ class BatchDecoder:
         if len(self.finished) > self.max_batch:
             self.pool.release(self.finished.popleft().pages)
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         self.finished.clear()
         self.pool.clear()
 
     def free_a_page(self) -> None:
+        """Evicts finished sequences, oldest first, until a page is free."""
         while self.finished and not self.pool.free:
             self.pool.release(self.finished.popleft().pages)
 
@@ -138,12 +150,13 @@ class PlainDecoder:
         sequence = self.running[0]
         ids = torch.tensor([sequence.tokens[sequence.computed :]], device=self.model.device)
         output = self.model(input_ids=ids, cache=self.cache, use_cache=True, logits_to_keep=1)
-        self.cache, sequence.computed = output.cache, len(sequence.tokens)
+        self.cache = output.cache
+        sequence.computed = len(sequence.tokens)
         return [sequence], output.logits[:, -1]
 
     def finish(self, sequence: Sequence) -> None:
         self.running.remove(sequence)
         self.cache = None
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         pass

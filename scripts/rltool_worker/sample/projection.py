@@ -16,8 +16,10 @@ from ..protocol import Refusal
 Factors = tuple[Tensor, Tensor]  # A and the scaled B, in fp32
 Lora = dict[str, Factors]  # by the layer's name
 
+# Layers that take the same input as another, and so can share one matrix product with it.
 SAME_INPUT = {"k_proj": "q_proj", "v_proj": "q_proj", "up_proj": "gate_proj"}
 MERGE_CHUNK = 1 << 18  # weights merged at once, which stay in the CPU's cache
+# The fixed noise of `merge`.
 DITHER = torch.randint(1 << 16, (MERGE_CHUNK,), dtype=torch.int32, generator=torch.Generator().manual_seed(0))
 
 
@@ -28,28 +30,30 @@ class Projections:
         layers = {name: layer for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
         self.shapes = {name: (layer.out_features, layer.in_features) for name, layer in layers.items()}
         self.device = model.device
-        self.members: list[Merged | Unmerged] = []
+        self.replacements: list[MergedLinears | UnmergedLinear] = []
         groups: dict[tuple[str, str], dict[str, nn.Linear]] = defaultdict(dict)
         for name, layer in layers.items():
             if merge:
-                parent, _, own = name.rpartition(".")
-                groups[parent, SAME_INPUT.get(own, own)][name] = layer
+                parent, _, short_name = name.rpartition(".")
+                groups[parent, SAME_INPUT.get(short_name, short_name)][name] = layer
             else:
-                self.members.append(unmerged := Unmerged(name, layer, model.dtype))
+                unmerged = UnmergedLinear(name, layer, model.dtype)
+                self.replacements.append(unmerged)
                 model.set_submodule(name, unmerged)
         for group in groups.values():
-            self.members.append(merged := Merged(group))
+            merged = MergedLinears(group)
+            self.replacements.append(merged)
             for index, name in enumerate(group):
-                model.set_submodule(name, Slice(merged, index))
+                model.set_submodule(name, MergedOutput(merged, index))
 
     def use(self, lora: Lora) -> None:
-        for member in self.members:
-            member.use(lora)
+        for replacement in self.replacements:
+            replacement.use(lora)
 
     def drop(self) -> None:
         """Frees what `use` built."""
-        for member in self.members:
-            member.drop()
+        for replacement in self.replacements:
+            replacement.drop()
 
     def read(self, folder: Path) -> Lora:
         """Reads a PEFT folder. A tensor that fits no layer is refused, or the base would be served in silence."""
@@ -60,7 +64,8 @@ class Projections:
             raise Refusal(f"{folder} is not a PEFT adapter: {error}", status=404) from error
         if config.get("rank_pattern") or config.get("alpha_pattern"):
             raise Refusal(f"{folder} has a rank or alpha for each layer; only plain LoRA is served")
-        scale = config["lora_alpha"] / (math.sqrt(config["r"]) if config.get("use_rslora") else config["r"])
+        divisor = math.sqrt(config["r"]) if config.get("use_rslora") else config["r"]
+        scale = config["lora_alpha"] / divisor
         lora: Lora = {}
         for name, shape in self.shapes.items():
             keys = [f"base_model.model.{name}.lora_{side}.weight" for side in "AB"]
@@ -74,28 +79,36 @@ class Projections:
         return lora
 
 
-class Unmerged(nn.Module):
+class UnmergedLinear(nn.Module):
+    """A frozen layer, to whose output the adapter's is added."""
+
     def __init__(self, name: str, layer: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__()
-        self.name, self.dtype = name, dtype
+        self.name = name
+        self.dtype = dtype
         # Not a submodule: the learner shares a quantised layer, whose weights eval mode would rearrange.
         self.base = layer.train().forward
         self.weight, self.bias = layer.weight, layer.bias  # some architectures read them
         self.factors: Factors | None = None
 
     def use(self, lora: Lora) -> None:
-        found = lora.get(self.name)
-        self.factors = found and (found[0].to(self.dtype), found[1].to(self.dtype))
+        self.factors = None
+        if self.name in lora:
+            a, b = lora[self.name]
+            self.factors = (a.to(self.dtype), b.to(self.dtype))
 
     def drop(self) -> None:
         self.factors = None
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.base(x)
-        return y + linear(linear(x, self.factors[0]), self.factors[1]) if self.factors else y
+        if self.factors is None:
+            return y
+        a, b = self.factors
+        return y + linear(linear(x, a), b)
 
 
-class Merged:
+class MergedLinears:
     """Layers that take the same input, as one product with the adapter in its weight."""
 
     def __init__(self, layers: dict[str, nn.Linear]) -> None:
@@ -116,13 +129,17 @@ class Merged:
         self.outputs: tuple[Tensor, ...] = ()
 
     def output(self, x: Tensor, index: int) -> Tensor:
+        """Returns one layer's output. The first to be asked computes the product, and the others take their parts."""
         if len(self.sizes) == 1:
             return self.product(x)
         if x is not self.input:
-            self.input, self.outputs = x, self.product(x).split_with_sizes(self.sizes, -1)
+            self.input = x
+            self.outputs = self.product(x).split_with_sizes(self.sizes, -1)
         output = self.outputs[index]
         if index == len(self.sizes) - 1:
-            self.input, self.outputs = None, ()  # or every layer would hold a prompt's activations
+            # That was the last part. If they were kept, every layer would hold a prompt's activations.
+            self.input = None
+            self.outputs = ()
         return output
 
     def product(self, x: Tensor) -> Tensor:
@@ -132,10 +149,13 @@ class Merged:
         return y
 
 
-class Slice(nn.Module):
-    def __init__(self, merged: Merged, index: int) -> None:
+class MergedOutput(nn.Module):
+    """Stands in the model for one of the layers of a MergedLinears."""
+
+    def __init__(self, merged: MergedLinears, index: int) -> None:
         super().__init__()
-        self.merged, self.index = merged, index
+        self.merged = merged
+        self.index = index
 
     def forward(self, x: Tensor) -> Tensor:
         return self.merged.output(x, self.index)
@@ -149,11 +169,14 @@ def merge(weight: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """
     if weight.dtype == torch.float32:
         return torch.addmm(weight, b, a)
-    rows, dither = MERGE_CHUNK // weight.shape[1], DITHER.to(weight.device)
+    rows = MERGE_CHUNK // weight.shape[1]
+    dither = DITHER.to(weight.device)
     merged = torch.empty_like(weight)
     for out, base, part in zip(merged.split(rows), weight.split(rows), b.split(rows), strict=True):
         exact = base.float().addmm_(part, a)
-        exact.view(torch.int32).view(-1).add_(dither[: exact.numel()]).bitwise_and_(-1 << 16)
+        bits = exact.view(torch.int32).view(-1)
+        bits.add_(dither[: exact.numel()])
+        bits.bitwise_and_(-1 << 16)  # a bf16 number is the upper half of an fp32 one
         out.copy_(exact)
     return merged
 

@@ -11,7 +11,8 @@ from ..startup import hide_package
 
 
 def main() -> None:
-    parent, settings = Parent(), Settings.model_validate_json(sys.stdin.readline())
+    parent = Parent()
+    settings = Settings.model_validate_json(sys.stdin.readline())
     hide_package("bitsandbytes")
     # Between them `learner` and `service` import every library, so one that does not fit the others fails here.
     from ..learn import learner  # noqa: F401
@@ -28,7 +29,8 @@ def main() -> None:
         found.update(device=chosen.device, precision=chosen.precision, free_gb=chosen.free_bytes() / 1e9)
         folder = download.fetch(settings.model, lambda *_: None, weights=False)
         base = Base.open(settings.model, folder, chosen, settings.quant, settings.trust_remote_code)
-        found.update(weights_gb=base.plan.shape.weight_bytes(base.plan.itemsize, base.quant) / 1e9, fast_path=base.fast)
+        weight_bytes = base.plan.shape.weight_bytes(base.plan.itemsize, base.quant)
+        found.update(weights_gb=weight_bytes / 1e9, fast_path=base.fast)
     except Refusal as refusal:
         found["refusal"] = str(refusal)
     parent.send(**found)

@@ -12,7 +12,7 @@ from ..model.download import fetch
 from ..parent import Parent
 from ..protocol import Refusal
 
-MOST_TOKENS = 512
+MAX_TOKENS = 512
 POOLING = "1_Pooling/config.json"  # where sentence-transformers says how a model's tokens become one vector
 
 
@@ -20,10 +20,10 @@ class Encoder:
     def __init__(self, task: str, name: str) -> None:
         folder = fetch(name, lambda _done, _total: None)
         self.reranks = task == "rerank"
-        kind = AutoModelForSequenceClassification if self.reranks else AutoModel
+        model_class = AutoModelForSequenceClassification if self.reranks else AutoModel
         try:
             self.tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-            self.model = kind.from_pretrained(
+            self.model = model_class.from_pretrained(
                 folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
             )
         except (OSError, ValueError) as error:
@@ -32,20 +32,24 @@ class Encoder:
 
     @torch.inference_mode()
     def answer(self, query: str, texts: list[str]) -> dict[str, Any]:
-        sides = ([query] * len(texts), texts) if self.reranks else (texts,)
-        limit = min(MOST_TOKENS, self.tokenizer.model_max_length)
-        batch = self.tokenizer(*sides, padding=True, truncation=True, max_length=limit, return_tensors="pt")
+        # A reranker reads the query and a text as one pair.
+        inputs = ([query] * len(texts), texts) if self.reranks else (texts,)
+        limit = min(MAX_TOKENS, self.tokenizer.model_max_length)
+        batch = self.tokenizer(*inputs, padding=True, truncation=True, max_length=limit, return_tensors="pt")
         output = self.model(**batch)
         if self.reranks:
             return {"scores": output.logits[:, 0].tolist()}
         if self.first_token_only:
             return {"vectors": output.last_hidden_state[:, 0].tolist()}
         mask = batch["attention_mask"][..., None]
-        return {"vectors": ((output.last_hidden_state * mask).sum(1) / mask.sum(1)).tolist()}
+        means = (output.last_hidden_state * mask).sum(1) / mask.sum(1)
+        return {"vectors": means.tolist()}
 
 
 def pools_first_token(folder: Path) -> bool:
-    pooling = json.loads((folder / POOLING).read_text()) if (folder / POOLING).exists() else {}
+    if not (folder / POOLING).exists():
+        return False
+    pooling = json.loads((folder / POOLING).read_text())
     if pooling.get("pooling_mode_lasttoken") or pooling.get("pooling_mode_max_tokens"):
         raise Refusal("the worker pools by the mean or the first token; serve this model, and give --embed-server")
     return bool(pooling.get("pooling_mode_cls_token"))

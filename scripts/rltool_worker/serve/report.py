@@ -68,9 +68,13 @@ def main(run: Path, names: list[str]) -> None:
     options = json.loads(sys.stdin.readline())
     targets = [kinds[name](run, options) for name in dict.fromkeys(names)]
     parent.send()
-    while message := json.loads(sys.stdin.readline() or "null"):
+    for line in sys.stdin:
+        message = json.loads(line)
+        if not message:
+            break
+        figures = {name: value for name, value in message["figures"].items() if name != "step"}
         for target in targets:
-            target.log(message["step"], {name: value for name, value in message["figures"].items() if name != "step"})
+            target.log(message["step"], figures)
         parent.send()
     for target in targets:
         target.close()

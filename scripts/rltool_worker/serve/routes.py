@@ -14,7 +14,7 @@ from ..model.chat import any_of
 from ..protocol import Refusal
 from ..sample.decoders import Sequence
 from ..sample.sampler import Sampler
-from .streaming import EVENTS, events
+from .streaming import EVENT_STREAM, events
 from .worker import Worker
 
 Reply = dict[str, Any]
@@ -49,29 +49,37 @@ def add_sampling(app: FastAPI, worker: Worker, sampler: Sampler) -> None:
     chat = worker.chat
 
     async def sample(http: Request, sequence: Sequence, stops: list[str]) -> tuple[str, str]:
+        """Runs a sequence to its end, and returns its text and its finish reason."""
+
         def abandon(*_: object) -> None:
             sequence.abandoned = True
 
-        def watch() -> None:
-            latest = chat.decode(sequence.sampled[-1 - max(len(stop.encode()) for stop in stops) :])
-            sequence.abandoned |= any(stop in latest for stop in stops)
+        def check_stop_strings() -> None:
+            # A token has at least one byte, so a stop string that has just ended lies within these.
+            window = 1 + max(len(stop.encode()) for stop in stops)
+            latest = chat.decode(sequence.sampled[-window:])
+            if any(stop in latest for stop in stops):
+                abandon()
 
-        sequence.listener = watch if stops else None
-        hanging_up = ensure_future(http.receive())  # the body has been read, so this is all that can come
-        hanging_up.add_done_callback(abandon)
+        sequence.listener = check_stop_strings if stops else None
+        disconnect = ensure_future(http.receive())  # the body has been read, so this is all that can come
+        disconnect.add_done_callback(abandon)
         worker.submit(lambda: sampler.waiting.append(sequence))
         try:
             await wrap_future(sequence.done)
         finally:
-            hanging_up.cancel()
+            disconnect.cancel()
         text = chat.decode_reply(sequence.sampled)
         stopped = any_of(stops).search(text)
-        if stopped or sequence.tokens[-1] in chat.stop_ids:
-            return text[: stopped.start()] if stopped else text, "stop"
+        if stopped:
+            return text[: stopped.start()], "stop"
+        if sequence.tokens[-1] in chat.stop_ids:
+            return text, "stop"
         return text, "length"
 
     def reply(sequence: Sequence, **choice: Any) -> Reply:
-        total, sampled = len(sequence.tokens), len(sequence.logprobs)
+        total = len(sequence.tokens)
+        sampled = len(sequence.logprobs)
         usage = {"prompt_tokens": total - sampled, "completion_tokens": sampled, "total_tokens": total}
         return {"model": sequence.adapter, "choices": [{"index": 0, **choice}], "usage": usage}
 
@@ -79,7 +87,7 @@ def add_sampling(app: FastAPI, worker: Worker, sampler: Sampler) -> None:
     async def completions(request: protocol.Completion, http: Request) -> Reply | StreamingResponse:
         sequence = sampler.request(request.prompt, request)
         if request.stream:
-            return StreamingResponse(events(worker, sampler, sequence), media_type=EVENTS)
+            return StreamingResponse(events(worker, sampler, sequence), media_type=EVENT_STREAM)
         text, reason = await sample(http, sequence, request.stop)
         logprobs = {"token_logprobs": sequence.logprobs}
         return reply(sequence, text=text, finish_reason=reason, token_ids=sequence.sampled, logprobs=logprobs)
@@ -100,7 +108,7 @@ def add_rendering(app: FastAPI, worker: Worker) -> None:
             tokens = chat.render(request)
         else:
             tokens = chat.render_after(request, request.after, request.after_cut_off)
-        tokens += chat.render_start(request, tokens)
+        tokens += chat.render_prefill(request, tokens)
         return {"tokens": tokens, "count": len(tokens), "max_model_len": worker.max_length}
 
     @app.post("/transcribe")
@@ -110,11 +118,11 @@ def add_rendering(app: FastAPI, worker: Worker) -> None:
     @app.post("/detokenize")
     async def detokenize(request: protocol.Detokenize) -> Reply:
         text = chat.decode_reply(request.tokens) if request.reply else chat.decode(request.tokens)
-        return {"prompt": text, "count": chat.count_spelling(request.tokens, request.prefix or "")}
+        return {"prompt": text, "count": chat.count_prefix_tokens(request.tokens, request.prefix or "")}
 
     @app.post("/gguf")
     async def convert(request: protocol.Conversion) -> None:
-        from ..export.llama_files import write
+        from ..export.llama_files import write  # only here, since it imports PEFT, which takes seconds
 
         await wrap_future(worker.submit(lambda: write(worker.base, chat, request.adapter, Path(request.path))))
 
@@ -148,7 +156,7 @@ def add_learner(app: FastAPI, worker: Worker) -> None:
 
     @app.post("/learner/start")
     async def start(settings: protocol.LearnerSettings) -> protocol.LearnerSettings:
-        return await wrap_future(worker.submit(lambda: learners.order(learners.start, settings)))
+        return await wrap_future(worker.submit(lambda: learners.run_on_all_ranks(learners.start, settings)))
 
     @app.post("/learner/update")
     async def update(batch: protocol.Batch) -> protocol.UpdateStats:
@@ -161,12 +169,12 @@ def add_learner(app: FastAPI, worker: Worker) -> None:
 
     @app.post("/learner/load")
     async def load(request: protocol.Folder) -> None:
-        await wrap_future(worker.submit(lambda: learners.order(learners.load, request.path)))
+        await wrap_future(worker.submit(lambda: learners.run_on_all_ranks(learners.load, request.path)))
 
     @app.post("/learner/save")
     async def save(request: protocol.Folder) -> None:
-        await wrap_future(worker.submit(lambda: learners.own.save(Path(request.path))))
+        await wrap_future(worker.submit(lambda: learners.local.save(Path(request.path))))
 
     @app.post("/learner/blank")
     async def blank(request: protocol.Folder) -> None:
-        await wrap_future(worker.submit(lambda: learners.own.save_blank(Path(request.path))))
+        await wrap_future(worker.submit(lambda: learners.local.save_blank(Path(request.path))))

@@ -19,21 +19,23 @@ from .worker import Worker
 
 
 def serve(parent: Parent, settings: Settings, ranks: Ranks) -> None:
-    def report(done: int, total: int) -> None:
+    def report_download(done: int, total: int) -> None:
         if ranks.rank == 0:
             parent.send(download={"done": done, "total": total})
 
     chosen = hardware.choose(settings.device, settings.precision, settings.memory_gb, ranks)
     chosen = replace(chosen, precision=ranks.broadcast(chosen.precision))  # timings differ from rank to rank
-    folder = download.fetch(settings.model, report, weights=False, revision=settings.revision)
+    # The small files come first, so that a model that cannot fit is refused before its weights are downloaded.
+    folder = download.fetch(settings.model, report_download, weights=False, revision=settings.revision)
     base = Base.open(settings.model, folder, chosen, settings.quant, settings.trust_remote_code, settings.fsdp)
-    folder = download.fetch(settings.model, report, revision=settings.revision)
-    hub_constants.HF_HUB_OFFLINE = True  # or bitsandbytes, which PEFT imports, would fetch a kernel and run it
+    folder = download.fetch(settings.model, report_download, revision=settings.revision)
+    hub_constants.HF_HUB_OFFLINE = True  # online, bitsandbytes, which PEFT imports, would fetch a kernel and run it
     plan = base.plan.overlapping() if settings.samples and settings.overlaps else base.plan
-    worker = Worker(replace(base, folder=folder, plan=plan), settings.samples and ranks.rank == 0)
+    base = replace(base, folder=folder, plan=plan)
+    worker = Worker(base, samples=settings.samples and ranks.rank == 0)
     ranks.gather(lambda: None)  # the port is reported once all have loaded
-    if ranks.rank:
-        worker.learners.follow()
+    if ranks.rank != 0:
+        worker.learners.follow()  # never returns: only rank 0 serves HTTP
 
     listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -50,7 +52,7 @@ def serve(parent: Parent, settings: Settings, ranks: Ranks) -> None:
         "stop_ids": sorted(worker.chat.stop_ids),
         "ranks": ranks.count,
         "gpus": ranks.gpus if chosen.device == "cuda" else [],
-        "tool_format": worker.chat.native_format or "",
+        "tool_format": worker.chat.tool_format or "",
         "libraries": {name: version(name) for name in ["torch", "transformers", "trl", "peft"]},
     }
     parent.send(port=listener.getsockname()[1], info=info)

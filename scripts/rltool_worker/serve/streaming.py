@@ -10,13 +10,14 @@ from ..sample.decoders import Sequence
 from ..sample.sampler import Sampler
 from .worker import Worker
 
-EVENTS = "text/event-stream"
+EVENT_STREAM = "text/event-stream"
 
 
 async def events(worker: Worker, sampler: Sampler, sequence: Sequence) -> AsyncIterator[str]:
     """A client that hangs up ends the sequence."""
-    loop, chat = get_running_loop(), worker.chat
-    drawn: Queue[int | None] = Queue()
+    loop = get_running_loop()
+    chat = worker.chat
+    drawn: Queue[int | None] = Queue()  # the sampler's thread puts each token here, and None at the end
     sequence.listener = lambda: loop.call_soon_threadsafe(drawn.put_nowait, sequence.tokens[-1])
     sequence.done.add_done_callback(lambda _: loop.call_soon_threadsafe(drawn.put_nowait, None))
     worker.submit(lambda: sampler.waiting.append(sequence))
@@ -25,8 +26,13 @@ async def events(worker: Worker, sampler: Sampler, sequence: Sequence) -> AsyncI
         while (token := await drawn.get()) is not None:
             piece = None if token in chat.stop_ids else text.step(chat.tokenizer.backend_tokenizer, token)
             yield event(text=piece or "", token_ids=[token], finish_reason=None)
-        ending = "stop" if sequence.tokens[-1] in chat.stop_ids else "length"
-        yield event(text="", token_ids=[], finish_reason="error" if sequence.done.exception() else ending)
+        if sequence.done.exception():
+            reason = "error"
+        elif sequence.tokens[-1] in chat.stop_ids:
+            reason = "stop"
+        else:
+            reason = "length"
+        yield event(text="", token_ids=[], finish_reason=reason)
         yield "data: [DONE]\n\n"
     finally:
         sequence.abandoned = True

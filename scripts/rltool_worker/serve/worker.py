@@ -28,10 +28,11 @@ class Worker:
 
     def update(self, batch: Batch) -> UpdateStats:
         if self.sampler:
-            self.sampler.rest()
-        return self.learners.order(self.learners.update, batch)
+            self.sampler.release_memory()
+        return self.learners.run_on_all_ranks(self.learners.update, batch)
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
+        """Queues a job for the thread that is in `run`. Any thread may call it."""
         result: Future[T] = Future()
 
         def run() -> None:
@@ -45,8 +46,14 @@ class Worker:
 
     def run(self) -> NoReturn:
         while True:
-            work = self.sampler.step if self.sampler and self.sampler.busy and self.jobs.empty() else self.jobs.get()
+            work = self.next_work()
             self.busy = True
             work()
             self.busy = False
             pulse.beat()
+
+    def next_work(self) -> Callable[[], None]:
+        """Jobs come before decoding. With neither to do, it waits for a job."""
+        if self.sampler and self.sampler.busy and self.jobs.empty():
+            return self.sampler.step
+        return self.jobs.get()

@@ -9,21 +9,28 @@ from typing import Any
 
 def as_text(request: dict[str, Any]) -> dict[str, Any]:
     """Returns the arguments of TRL's standard format."""
-    problem, episodes = request["problem"], request["episodes"]
+    problem = request["problem"]
+    episodes = request["episodes"]
     prompt = "\n".join(filter(None, [problem["question"], problem.get("prefill")]))
-    completions = [continuation(e["output"], problem.get("prefill", "")) for e in episodes]
-    return {**shared(request), "prompts": [prompt] * len(episodes), "completions": completions}
+    completions = [continuation(episode["output"], problem.get("prefill", "")) for episode in episodes]
+    return {**common_arguments(request), "prompts": [prompt] * len(episodes), "completions": completions}
 
 
 def as_messages(request: dict[str, Any]) -> dict[str, Any]:
     """Returns the arguments of TRL's conversational format."""
-    prompt, episodes = list(request["prompt"]), request["episodes"]
-    completions = [[message_of(m) for m in e["messages"]] for e in episodes]
-    if prefill := request["problem"].get("prefill"):
+    prompt = list(request["prompt"])
+    episodes = request["episodes"]
+    completions = [[trl_message(message) for message in episode["messages"]] for episode in episodes]
+    prefill = request["problem"].get("prefill")
+    if prefill:
         prompt.append({"role": "assistant", "content": prefill})
         for messages in completions:
             messages[0]["content"] = continuation(messages[0]["content"], prefill)
-    return {**shared(request), "prompts": [copy.deepcopy(prompt) for _ in episodes], "completions": completions}
+    return {
+        **common_arguments(request),
+        "prompts": [copy.deepcopy(prompt) for _ in episodes],
+        "completions": completions,
+    }
 
 
 def continuation(reply: str, prefill: str) -> str:
@@ -34,8 +41,10 @@ def continuation(reply: str, prefill: str) -> str:
     return reply
 
 
-def shared(request: dict[str, Any]) -> dict[str, Any]:
-    problem, episodes = request["problem"], request["episodes"]
+def common_arguments(request: dict[str, Any]) -> dict[str, Any]:
+    """Returns what both formats have: each column of the problem, once for each episode, and TRL's extras."""
+    problem = request["problem"]
+    episodes = request["episodes"]
     gold = problem["gold"]
     row = {
         "id": problem["id"],
@@ -50,17 +59,20 @@ def shared(request: dict[str, Any]) -> dict[str, Any]:
     return {
         # A function may change what it is given, and may be called on the same group again.
         **{name: [copy.deepcopy(value) for _ in episodes] for name, value in row.items()},
-        "completion_ids": [list(e["token_ids"]) for e in episodes],
+        "completion_ids": [list(episode["token_ids"]) for episode in episodes],
         "trainer_state": None,
         "log_extra": lambda *_, **__: None,
         "log_metric": lambda *_, **__: None,
     }
 
 
-def message_of(message: dict[str, Any]) -> dict[str, Any]:
+def trl_message(message: dict[str, Any]) -> dict[str, Any]:
     calls = [
         {"type": "function", "function": {"name": call["name"], "arguments": json.loads(call["arguments"])}}
         for call in message.get("tool_calls", [])
         if not call.get("malformed")
     ]
-    return {"role": message["role"], "content": message["content"], **({"tool_calls": calls} if calls else {})}
+    converted = {"role": message["role"], "content": message["content"]}
+    if calls:
+        converted["tool_calls"] = calls
+    return converted

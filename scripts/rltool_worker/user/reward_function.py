@@ -43,7 +43,9 @@ class RewardFunction:
         self.loop = asyncio.new_event_loop()
 
     def __call__(self, request: dict[str, Any]) -> Any:
-        return self.call(self.form(request)) if self.form else self.find_form(request)
+        if self.form is None:
+            return self.find_form(request)
+        return self.call(self.form(request))
 
     def call(self, keywords: dict[str, Any]) -> Any:
         if self.names is not None:
@@ -51,7 +53,9 @@ class RewardFunction:
         result = self.function(**keywords)
         if inspect.isawaitable(result):
             result = self.loop.run_until_complete(result)
-        return list(result) if isinstance(result, Iterable) and not isinstance(result, str) else result
+        if isinstance(result, Iterable) and not isinstance(result, str):
+            return list(result)  # it may be a tuple, a generator or an array
+        return result
 
     def find_form(self, request: dict[str, Any]) -> Any:
         """Scores a group, and settles the form if the group tells the two apart."""

@@ -64,7 +64,8 @@ def import_module(name: str) -> ModuleType:
 
 def execute(spec: importlib.machinery.ModuleSpec) -> ModuleType:
     assert spec.loader is not None  # it has a file
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[spec.name] = module
     spec.loader.exec_module(module)
     return module
 
@@ -80,6 +81,8 @@ def loaded_files(source: str, borrowed: list[str]) -> list[str]:
         file = inspect.getattr_static(module, "__file__", None)  # getattr would wake a lazy module
         if not isinstance(file, str) or not os.path.isfile(file):
             continue
-        if name.partition(".")[0] == package or (file.endswith(".py") and not file.startswith(prefixes)):
+        in_named_package = name.partition(".")[0] == package
+        is_users_own = file.endswith(".py") and not file.startswith(prefixes)
+        if in_named_package or is_users_own:
             files.append(os.path.abspath(file))
     return files
