@@ -18,7 +18,7 @@ type Grader struct {
 // NewGrader returns a grader, to be closed after use. It is safe for concurrent use.
 func NewGrader(options Options) *Grader {
 	options.Timeout = 0 // Math-Verify has limits of its own, well below the default
-	return &Grader{options.Benchmarks, pythonHelper("the symbolic grader", options, "rltool_worker.symbolic")}
+	return &Grader{options.Benchmarks, pythonHelper("the symbolic grader", options, "rltool_worker.serve.symbolic")}
 }
 
 // Grade fails only if Python does.

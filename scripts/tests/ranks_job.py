@@ -8,11 +8,11 @@ import tiny
 import torch
 from test_learner import LOSS, SETTINGS, batch_of, episodes
 
-from rltool_worker import learner
-from rltool_worker.hardware import Hardware
-from rltool_worker.learners import Learners
-from rltool_worker.models import Base
-from rltool_worker.ranks import ALONE, Ranks
+from rltool_worker.learn import learner
+from rltool_worker.learn.learners import Learners
+from rltool_worker.model.base import Base
+from rltool_worker.model.hardware import Hardware
+from rltool_worker.model.ranks import ALONE, Ranks
 
 CASES = [({}, 7), ({}, 1), ({"loss_type": "grpo", "beta": 0.1}, 7), ({"loss_type": "dpo", "beta": 0.1}, 6)]
 
@@ -22,7 +22,7 @@ def steps(base, loss, rows):
     learners.start(SETTINGS.model_copy(update={"loss": LOSS.model_copy(update=loss)}))
     learners.update(batch_of(episodes()[:rows]))  # B is zero before this, and so is A's gradient
     stats = learners.update(batch_of(episodes()[:rows]))
-    gradient = torch.cat([weight.grad.flatten() for weight in learners.own.weights.values()])
+    gradient = torch.cat([weight.grad.flatten() for weight in learners.local.weights.values()])
     return stats.model_dump(exclude={"memory_gb"}, exclude_none=True), gradient
 
 
@@ -45,7 +45,7 @@ def main():
 
 def base_weight(learners):
     learners.start(SETTINGS)
-    return learners.own.model.get_base_model().model.layers[0].self_attn.q_proj.base_layer.weight
+    return learners.local.model.get_base_model().model.layers[0].self_attn.q_proj.base_layer.weight
 
 
 main()

@@ -7,12 +7,12 @@ from test_learner import SETTINGS, batch_of, episodes, moved_learner
 from test_sampler import drain, random_ids, submit
 from transformers import AutoConfig
 
-from rltool_worker import allocator, memory
-from rltool_worker.hardware import Hardware
-from rltool_worker.learner import Learner
-from rltool_worker.models import Base
+from rltool_worker.learn.learner import Learner
+from rltool_worker.model import allocator, memory
+from rltool_worker.model.base import Base
+from rltool_worker.model.hardware import Hardware
 from rltool_worker.protocol import Refusal
-from rltool_worker.sampler import Sampler
+from rltool_worker.sample.sampler import Sampler
 
 # Llama 3 8B, which has 8,030,261,248 weights.
 BIG = AutoConfig.for_model("llama", vocab_size=128256, intermediate_size=14336, num_key_value_heads=8)
@@ -120,7 +120,7 @@ def test_an_episode_that_never_fits_is_refused_and_moves_nothing(tiny_base):
 @pytest.mark.parametrize(("family", "precision"), [("llama", "fp32"), ("llama", "bf16"), ("mistral", "fp32")])
 def test_a_quantised_base_learns_and_samples_what_it_learned(tiny_base, tmp_path, quant, family, precision):
     base, prompt = tiny_base(family, precision, quant), random_ids(0, 20)
-    stored = base.pristine.model.layers[0].mlp.up_proj.weight
+    stored = base.shared_model.model.layers[0].mlp.up_proj.weight
     assert stored.nbytes == 64 * 96 // {"4bit": 2, "8bit": 1}[quant]
     sampler, learner = Sampler(base, set()), Learner(base, tiny.tokenizer(), SETTINGS)
     assert {weight.dtype for weight in learner.weights.values()} == {torch.float32}

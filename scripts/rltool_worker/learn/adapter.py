@@ -1,0 +1,90 @@
+"""The model that is trained: a LoRA adapter on the shared base."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import LoraConfig, PeftModel, get_peft_model
+from peft.tuners.lora import LoraLayer
+from safetensors.torch import load_file
+from torch import Tensor
+from torch.nn.functional import linear
+
+from ..model import full_weights
+from ..model.base import Base
+from ..protocol import LearnerSettings, Refusal
+from .trl_bridge import disable_dropout
+
+Weights = dict[str, Tensor]
+
+
+def trainable_model(base: Base, settings: LearnerSettings) -> Any:
+    """Returns the base with a new or a saved adapter, or at rank 0 a model whose weights are all trained."""
+    torch.manual_seed(settings.seed)
+    model: Any
+    if settings.lora_rank == 0:
+        model = full_weights.load(base, settings.init)
+    elif settings.init:
+        model = PeftModel.from_pretrained(base.load(), Path(settings.init), is_trainable=True)
+        model.peft_config["default"].base_model_name_or_path = base.name
+        if isinstance(model.get_output_embeddings(), LoraLayer):
+            raise Refusal("the adapter of --init also adapts the LM head, which rltool keeps frozen")
+    else:
+        alpha: Any = settings.lora_alpha  # PEFT says int, and takes any number
+        lora = LoraConfig(r=settings.lora_rank, lora_alpha=alpha, target_modules="all-linear", task_type="CAUSAL_LM")
+        model = get_peft_model(base.load(), lora)
+    disable_dropout(model)
+    for layer in model.modules():
+        if isinstance(layer, LoraLayer):
+            layer.cast_input_dtype_enabled = False  # autocast casts the fp32 adapter down instead
+            if base.fast and base.quant == "none":
+                layer.forward = partial(lora_forward, layer)  # type: ignore[attr-defined]
+    if base.sharded:
+        from .sharding import shard
+
+        shard(model, base.hardware)
+    return model.train()
+
+
+def lora_forward(layer: Any, x: Tensor) -> Tensor:
+    """A LoRA layer's forward pass, in one tensor of the output's size.
+
+    The base's product goes on top of the adapter's, so their sum is rounded once. The other way round,
+    as in PEFT, a change below the bf16 rounding step of the base's output is lost.
+    """
+    rows = x.flatten(0, -2)
+    base = layer.base_layer
+    a = layer.lora_A["default"].weight.to(x.dtype)
+    b = layer.lora_B["default"].weight.to(x.dtype)
+    y = linear(rows @ a.T * layer.scaling["default"], b, base.bias)
+    y.addmm_(rows, base.weight.T)
+    return y.view(*x.shape[:-1], -1)
+
+
+def read(base: Base, folder: str, like: Weights) -> Weights:
+    """Returns the values that a folder holds for the weights in `like`. With no folder they give the base model."""
+    if not any("lora_" in name for name in like):
+        return {name: weight.data for name, weight in full_weights.load(base, folder).named_parameters()}
+    if not folder:
+        return {name: torch.zeros_like(weight) for name, weight in like.items()}
+    saved = load_file(Path(folder) / "adapter_model.safetensors")
+    return {name: saved[name.replace(".default.", ".")].to(weight, copy=True) for name, weight in like.items()}
+
+
+def assign(weights: Weights, values: Weights) -> None:
+    for name, weight in weights.items():
+        weight.data = values[name]
+
+
+@contextmanager
+def swapped(weights: Weights, values: Weights) -> Iterator[None]:
+    """Gives the weights other values for a while, so that one model also serves as the reference or a checkpoint."""
+    own = {name: weight.data for name, weight in weights.items()}
+    assign(weights, values)
+    try:
+        yield
+    finally:
+        assign(weights, own)

@@ -1,0 +1,59 @@
+"""Logprobs through a frozen LM head, without keeping any logits."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+HEAD_CHUNK = 256  # positions whose logits exist at once
+SOFTMAX_CHUNK = {"cpu": 8}  # positions whose fp32 logits stay in the cache
+UNLIKELY = 1e-6
+
+
+class TokenLogprobs(torch.autograd.Function):
+    """Returns the targets' logprobs, and the entropies.
+
+    Autograd would keep [positions, vocabulary] logits for the backward pass. But the head is frozen, so the gradient
+
+        d logprob / d state = scale * (onehot - softmax) @ head
+
+    can be computed in the forward pass, a chunk at a time, and only that is kept. Tokens that are UNLIKELY at every
+    position of a chunk are left out of the product: most of the vocabulary.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, head: Tensor, targets: Tensor, scale: float) -> tuple[Tensor, Tensor]:
+        logprobs = torch.empty(len(states), device=states.device)
+        entropies = torch.empty(len(states), device=states.device)
+        gradients = torch.empty_like(states)
+        softmax_rows = SOFTMAX_CHUNK.get(states.device.type, HEAD_CHUNK)
+        # Chunks are views, so writing to one fills in the tensors above.
+        head_chunks = chunks(HEAD_CHUNK, states, gradients, targets[:, None], logprobs, entropies)
+        for chunk_states, chunk_gradients, *per_position in head_chunks:
+            logits = chunk_states @ head.T
+            likely = torch.zeros(len(head), dtype=torch.bool, device=head.device)
+            for some_logits, target, logprob, entropy in chunks(softmax_rows, logits, *per_position):
+                log_p = (some_logits.float() * scale).log_softmax(-1)
+                p = log_p.softmax(-1)
+                logprob.copy_(log_p.gather(1, target)[:, 0])
+                entropy.copy_(-log_p.mul_(p).sum(-1))
+                likely |= p.amax(0) > UNLIKELY
+                likely[target] = True
+                # These logits are needed no more, so their memory takes softmax - onehot.
+                p.scatter_(1, target, p.gather(1, target) - 1)
+                some_logits.copy_(p)
+            kept = likely.nonzero()[:, 0]
+            chunk_gradients.copy_(logits.index_select(1, kept) @ head.index_select(0, kept) * -scale)
+        ctx.save_for_backward(gradients)
+        ctx.mark_non_differentiable(entropies)
+        return logprobs, entropies
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor, None, None, None]:
+        (gradients,) = ctx.saved_tensors
+        return (upstream[:, None] * gradients).to(gradients.dtype), None, None, None
+
+
+def chunks(rows: int, *tensors: Tensor) -> list[tuple[Tensor, ...]]:
+    """Splits the tensors in step with each other, into chunks of so many rows."""
+    return list(zip(*(tensor.split(rows) for tensor in tensors), strict=True))

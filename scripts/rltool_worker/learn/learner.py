@@ -1,0 +1,266 @@
+"""Applies one of TRL's losses to a LoRA adapter, or to all weights. It knows no reward and no advantage."""
+
+import gc
+import math
+import shutil
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from .. import pulse
+from ..model import allocator
+from ..model.base import Base
+from ..protocol import Batch, LearnerSettings, Refusal, Row, UpdateStats
+from . import adapter, packing, trl_bridge
+from .padded import Padded, Scores
+
+# The most tokens in one forward pass, where memory allows.
+TOKEN_BUDGET = {"cpu": 1024, "mps": 1024, "cuda": 8192}
+# What a rank runs when it has no rows left, but others still need its shard of the weights.
+FILLER_ROW = Row(tokens=[0, 0], trained=[False, True], advantages=[0, 0], logprobs=[None, None])
+
+
+@dataclass
+class RankStats:
+    """The loss and the metrics of one rank's rows."""
+
+    loss: float = 0.0
+    checkpointed: bool = False
+    per_token: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+
+def token_means(all_stats: list[RankStats]) -> dict[str, float]:
+    """Returns each metric's mean over the tokens of all ranks. One that has no finite mean is left out."""
+    means = {}
+    for name in {name for stats in all_stats for name in stats.per_token}:
+        values = [value for stats in all_stats for value in stats.per_token[name]]
+        mean = torch.tensor(values).nanmean()
+        if mean.isfinite():
+            means[name] = mean.item()
+    return means
+
+
+class Learner:
+    """One rank's copy of the model that is trained, with its loss and its optimizer."""
+
+    def __init__(self, base: Base, tokenizer: Any, settings: LearnerSettings) -> None:
+        self.base = base
+        self.hardware = base.hardware
+        self.tokenizer = tokenizer
+        self.settings = settings
+        # The packed pass gives the LM head no gradient, so it cannot train all weights.
+        self.packed = base.fast and settings.lora_rank > 0
+        self.rows_are_pairs = settings.loss.loss_type == "dpo"
+        self.tokens_that_fit = base.plan.tokens_that_fit(settings.lora_rank)
+        # The folder that `score` read last, and its weights: rltool asks for one folder many times.
+        self.cached_folder: str | None = None
+        self.cached_weights: adapter.Weights = {}
+
+        self.model = adapter.trainable_model(base, settings)
+        self.weights = {name: weight for name, weight in self.model.named_parameters() if weight.requires_grad}
+        initial = {name: weight.data.float() for name, weight in self.weights.items()}
+        self.loss = trl_bridge.build_loss(self.model, tokenizer, settings.loss)
+        adapter.assign(self.weights, initial)  # back to fp32, since TRL casts a quantised model's adapter down
+        # The reference is the policy that training starts from. A new adapter changes nothing, so it is then the base.
+        self.reference: adapter.Weights | None = None
+        if settings.loss.beta:
+            self.reference = {name: weight.clone() for name, weight in initial.items()}
+        self.optimizer = torch.optim.AdamW(self.weights.values(), betas=(0.9, 0.99), weight_decay=0.0)
+
+    def effective_settings(self) -> LearnerSettings:
+        """Returns the settings that PEFT and TRL really use, for rltool to compare with what it sent."""
+        effective = self.settings.model_copy()
+        effective.loss = self.settings.loss.model_copy(update=self.loss.effective_settings())
+        if self.settings.lora_rank:
+            lora = self.model.peft_config["default"]
+            effective.lora_rank = lora.r
+            effective.lora_alpha = lora.lora_alpha
+        return effective
+
+    def update(self, batch: Batch) -> UpdateStats:
+        """Takes one optimizer step, unless the gradient is not finite."""
+        self.clear_cache()
+        stats = self.accumulate(batch)
+        if not math.isfinite(stats.grad_norm + stats.loss):
+            return stats.model_copy(update={"loss": 0.0, "grad_norm": 0.0, "skipped": True})  # JSON has no NaN
+        self.optimizer.param_groups[0]["lr"] = batch.learning_rate
+        self.optimizer.step()
+        return stats
+
+    def accumulate(self, batch: Batch) -> UpdateStats:
+        """Leaves the batch's clipped gradient on the weights.
+
+        Each loss is divided by the whole batch's counts, so the gradients of micro-batches and ranks simply add up.
+        """
+        ranks = self.hardware.ranks
+        rows_by_rank = packing.split_among_ranks(batch.rows, ranks.count, self.rows_are_pairs)
+
+        def backward_until_it_fits() -> RankStats:
+            while True:
+                stats = self.try_backward(rows_by_rank, batch)
+                if stats is not None:
+                    return stats
+                gc.collect()  # frees the pass that ran out of memory
+
+        all_stats = ranks.gather(backward_until_it_fits)
+        ranks.sum_gradients(self.weights.values())
+        grad_norm = torch.nn.utils.clip_grad_norm_(self.weights.values(), self.settings.max_grad_norm)
+        return UpdateStats(
+            loss=sum(stats.loss for stats in all_stats),
+            grad_norm=grad_norm.item(),
+            activation_checkpointing=any(stats.checkpointed for stats in all_stats),
+            memory_gb=self.hardware.used_bytes() / 1e9,
+            skipped=False,
+            **token_means(all_stats),
+        )
+
+    def try_backward(self, rows_by_rank: list[list[Row]], batch: Batch) -> RankStats | None:
+        """Back-propagates this rank's rows. If memory runs out, it halves `tokens_that_fit` and returns None."""
+        self.optimizer.zero_grad()
+        stats = RankStats()
+        micro_batches = self.micro_batches(rows_by_rank[self.hardware.ranks.rank], self.rows_are_pairs)
+        for rows, tokens in micro_batches:
+            too_long = tokens > self.tokens_that_fit
+            self.checkpoint_activations(too_long)
+            try:
+                self.backward(rows, batch, stats)
+            except RuntimeError as error:
+                # A sharded pass cannot start again, since the other ranks are in the middle of it.
+                if self.base.sharded or not allocator.is_out_of_memory(error):
+                    raise
+                if too_long:
+                    raise Refusal(
+                        f"one episode of {tokens} tokens does not fit in memory, even with activation checkpointing; "
+                        "lower --max-tokens or --max-turns, or use --quant 4bit or a smaller --model"
+                    ) from error
+                self.tokens_that_fit = tokens // 2
+                return None
+            stats.checkpointed |= too_long
+        if self.base.sharded:
+            # Every pass needs every rank's shard, so all ranks must make the same number of passes.
+            most_passes = max(len(self.micro_batches(rows, self.rows_are_pairs)) for rows in rows_by_rank)
+            for _ in range(most_passes - len(micro_batches)):
+                self.backward_filler()
+        return stats
+
+    def backward_filler(self) -> None:
+        """Makes a forward and a backward pass that add nothing to the gradient."""
+        _, scores = self.forward_with_reference([FILLER_ROW])
+        torch.autograd.backward(0 * scores.logprobs.sum())
+
+    def backward(self, rows: list[Row], batch: Batch, stats: RankStats) -> None:
+        """Adds one micro-batch to the gradient, and its metrics to `stats`."""
+        padded, scores = self.forward_with_reference(rows)
+        loss = self.loss.micro_batch_loss(padded, scores, batch)
+        torch.autograd.backward(loss)
+
+        stats.loss += loss.item()
+        entropies = scores.entropies.detach()[padded.trained].tolist()
+        stats.per_token["entropy"] += entropies
+        gaps = scores.logprobs.detach() - padded.sampler_logprobs
+        stats.per_token["logprob_gap"] += gaps[padded.trained].abs().tolist()
+        for name, mean in trl_bridge.take_metrics(self.loss):
+            stats.per_token[name] += [mean] * len(entropies)  # which weights the mean by its tokens
+
+    def forward_with_reference(self, rows: list[Row]) -> tuple[Padded, Scores]:
+        padded = Padded.of(rows, self.model.device)
+        reference_logprobs = None
+        if self.reference:
+            with torch.no_grad(), adapter.swapped(self.weights, self.reference):
+                reference_logprobs = self.forward(rows, padded).logprobs
+        return padded, replace(self.forward(rows, padded), reference_logprobs=reference_logprobs)
+
+    @torch.no_grad()
+    def score(self, rows: list[Row], folder: str | None = None) -> list[list[float]]:
+        """Returns the logprobs of each row's trained tokens.
+
+        They are under the weights in `folder`, the base model if that is "", or the current weights if it is None.
+        """
+        if folder is not None:
+            if folder != self.cached_folder:
+                self.cached_weights = adapter.read(self.base, folder, self.weights)
+                self.cached_folder = folder
+            with adapter.swapped(self.weights, self.cached_weights):
+                return self.score(rows)
+        by_row: dict[int, list[float]] = {}  # micro-batches take the rows in another order
+        for micro_batch, _ in self.micro_batches(rows, pairs=False):
+            padded = Padded.of(micro_batch, self.model.device)
+            all_logprobs = self.forward(micro_batch, padded).logprobs
+            for row, logprobs, trained in zip(micro_batch, all_logprobs, padded.trained, strict=True):
+                by_row[id(row)] = logprobs[trained].tolist()
+        return [by_row[id(row)] for row in rows]
+
+    def clear_cache(self) -> None:
+        self.cached_folder = None
+        self.cached_weights = {}
+
+    def micro_batches(self, rows: list[Row], pairs: bool) -> list[tuple[list[Row], int]]:
+        """Returns the rows of each forward pass, and the tokens that they take."""
+        if pairs:
+            return [(pair, packing.packed_length(pair)) for pair in packing.in_pairs(rows)]
+        # Rows that are not packed share nothing, so they go one at a time.
+        budget = min(TOKEN_BUDGET[self.hardware.device], self.tokens_that_fit) if self.packed else 0
+        return list(packing.micro_batches(rows, budget))
+
+    def forward(self, rows: list[Row], padded: Padded) -> Scores:
+        pulse.beat()
+        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.hardware.precision == "bf16"):
+            if self.packed:
+                logprobs, entropies = packing.score(self.model.get_base_model(), rows)
+                zeros = torch.zeros_like(padded.sampler_logprobs)
+                return Scores(
+                    logprobs=zeros.masked_scatter(padded.trained, logprobs),
+                    entropies=zeros.masked_scatter(padded.trained, entropies),
+                )
+            is_label = torch.nn.functional.pad(padded.trained, (1, 0))
+            labels = padded.ids.masked_fill(~is_label, -100)  # Hugging Face's mark for a token without a loss
+            output = self.model(
+                input_ids=padded.ids, attention_mask=padded.attention_mask, labels=labels, fused_lm_head=True
+            )
+            return Scores(output.log_probs, output.entropy)
+
+    def checkpoint_activations(self, wanted: bool) -> None:
+        if wanted and not self.model.is_activation_checkpointing:
+            self.model.activation_checkpointing_enable({"use_reentrant": False})
+        elif self.model.is_activation_checkpointing and not wanted:
+            self.model.activation_checkpointing_disable()
+
+    def save(self, folder: Path) -> None:
+        """Writes a checkpoint: the trained weights, and the optimizer's state."""
+        self.clear_cache()
+        moments = {}
+        for name, weight in self.weights.items():
+            for kind, moment in self.optimizer.state.get(weight, {}).items():
+                moments[f"{name}.{kind}"] = moment
+        try:
+            if self.settings.lora_rank:
+                # Left to decide about the embeddings, PEFT would ask the Hub at every save.
+                self.model.save_pretrained(folder, save_embedding_layers=False)
+                (folder / "README.md").unlink()  # PEFT's blank form for a model card
+            else:
+                self.model.save_pretrained(folder)
+                self.tokenizer.save_pretrained(folder)
+            save_file(moments, folder / "optimizer.safetensors")
+        except (OSError, SafetensorError) as error:
+            shutil.rmtree(folder, ignore_errors=True)  # on a full disk, rltool needs that room to stop cleanly
+            raise Refusal(f"{error}; if the disk is full, free some space, and resume", status=507) from error
+
+    def save_blank(self, folder: Path) -> None:
+        """Saves an adapter of the same shape that changes nothing."""
+        with adapter.swapped(self.weights, adapter.read(self.base, "", self.weights)):
+            self.model.save_pretrained(folder, save_embedding_layers=False)
+
+    def load(self, folder: Path | str) -> None:
+        """Restores what `save` wrote."""
+        adapter.assign(self.weights, adapter.read(self.base, str(folder), self.weights))
+        indices = {name: index for index, name in enumerate(self.weights)}  # the optimizer knows a weight by its index
+        state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
+        for key, moment in load_file(Path(folder, "optimizer.safetensors")).items():
+            name, _, kind = key.rpartition(".")
+            state[indices[name]][kind] = moment.clone()  # a view would keep the file mapped, even once it is deleted
+        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})
