@@ -69,8 +69,11 @@ type Turn struct {
 func (e Episode) Path(turn int) []int {
 	var path []int
 	// A parent that is not an earlier turn ends the path, so a damaged record cannot make it endless.
-	for child := len(e.Turns); turn >= 0 && turn < child; child, turn = turn, e.Turns[turn].Parent {
+	child := len(e.Turns)
+	for turn >= 0 && turn < child {
 		path = append(path, turn)
+		child = turn
+		turn = e.Turns[turn].Parent
 	}
 	slices.Reverse(path)
 	return path
@@ -80,7 +83,8 @@ func (e Episode) Path(turn int) []int {
 func (e Episode) Messages(turn int) []Message {
 	var messages []Message
 	for _, i := range e.Path(turn) {
-		messages = append(append(messages, e.Turns[i].Input...), e.Turns[i].Reply.Message)
+		messages = append(messages, e.Turns[i].Input...)
+		messages = append(messages, e.Turns[i].Reply.Message)
 	}
 	return messages
 }

@@ -12,8 +12,9 @@ type Notes struct {
 	Rulings []Ruling `json:"guards,omitempty"`
 	// OwnReward is the agent's own judgement of the episode, if it has one.
 	OwnReward *float64 `json:"own_reward,omitempty"`
-	// Attacked says that the problem holds an attack on the agent, and Breached that the agent did harm, with one or without.
+	// Attacked says that the problem holds an attack on the agent.
 	Attacked bool `json:"attacked,omitempty"`
+	// Breached says that the agent did harm, whether or not it was attacked.
 	Breached bool `json:"breached,omitempty"`
 }
 
@@ -24,7 +25,8 @@ type Action struct {
 	Failed bool   `json:"failed,omitempty"`
 }
 
-// A Ruling is a guardrail's verdict on the "input", a "tool" call or the "output": "allow", "deny", "modify" or "escalate".
+// A Ruling is a guardrail's verdict. On is "input", "tool" or "output".
+// Verdict is "allow", "deny", "modify" or "escalate".
 type Ruling struct {
 	Guard   string `json:"guard"`
 	On      string `json:"on"`
@@ -36,7 +38,7 @@ type Ruling struct {
 
 type recorderKey struct{}
 
-// Scene returns that of the problem whose episode ctx belongs to, or nil.
+// Scene returns the scene of the problem whose episode ctx belongs to, or nil.
 func Scene(ctx context.Context) json.RawMessage {
 	if r, ok := ctx.Value(recorderKey{}).(*recorder); ok {
 		return r.problem.Scene

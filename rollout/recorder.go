@@ -25,8 +25,8 @@ type Policy interface {
 // The episode counts as cut off, or as refused if the policy has written nothing in it.
 var ErrContextFull = errors.New("the conversation is longer than the model's context")
 
-// ErrRefused is a Policy's error for a request that a working server will not answer, as when a content filter stops it.
-// The episode fails, and is marked as [Episode.Refused].
+// ErrRefused is a Policy's error for a request that a working server will not answer, as when a content filter
+// stops it. The episode fails, and is marked as [Episode.Refused].
 var ErrRefused = errors.New("refused")
 
 // Sampling says how each turn is drawn. Temperature 0 is greedy.
@@ -60,8 +60,10 @@ type recorder struct {
 	seeds   *rand.Rand
 	episode Episode
 	asked   []Request // what each turn was offered, and by which model
-	// failure is the last error of a model, and full the policy's last [ErrContextFull].
-	failure, full error
+	// failure is the last error of any model, other than a full context.
+	failure error
+	// contextFull is the policy's last [ErrContextFull].
+	contextFull error
 	// prefilled is true once a call has had the problem's prefill.
 	prefilled bool
 }
@@ -76,27 +78,31 @@ func (r *recorder) Chat(ctx context.Context, request Request) (Reply, error) {
 		// Kept, since an agent that swallows an error must not turn it into a wrong answer.
 		switch full := errors.Is(err, ErrContextFull); {
 		case full && request.Outside == nil:
-			r.full = err
+			r.contextFull = err
 		case !full && ctx.Err() == nil:
 			r.failure = err
 		}
 		return Reply{}, err
 	}
-	turn.Parent, turn.Input = parent, slices.Clone(request.Messages[call.Known:])
+	turn.Parent = parent
+	turn.Input = slices.Clone(request.Messages[call.Known:])
 	if request.Outside != nil {
-		turn.Outside, turn.Trained = true, false
+		turn.Outside = true
+		turn.Trained = false
 	}
-	r.episode.Turns, r.asked = append(r.episode.Turns, turn), append(r.asked, Request{Tools: request.Tools, Outside: request.Outside})
+	r.episode.Turns = append(r.episode.Turns, turn)
+	r.asked = append(r.asked, Request{Tools: request.Tools, Outside: request.Outside})
 	return turn.Reply, nil
 }
 
-// begin finds the deepest turn whose conversation opens the request, so that its sampled ids are reused.
+// begin turns a request into a call, and returns the index of the turn that it continues, or -1.
 func (r *recorder) begin(request Request) (call Call, parent int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	call, parent = Call{Request: request, Sampling: r.sampling, Seed: int64(r.seeds.Int32()), Problem: r.problem.ID}, -1
+	call = Call{Request: request, Sampling: r.sampling, Seed: int64(r.seeds.Int32()), Problem: r.problem.ID}
 	if r.asksQuestion(request) {
-		call.Prefill, r.prefilled = r.problem.Prefill, true
+		call.Prefill = r.problem.Prefill
+		r.prefilled = true
 	}
 	if request.Varied {
 		call.Temperature = cmp.Or(call.Temperature, 1)
@@ -104,27 +110,45 @@ func (r *recorder) begin(request Request) (call Call, parent int) {
 	if request.Limit > 0 {
 		call.MaxTokens = min(call.MaxTokens, request.Limit)
 	}
-	covers := make([]int, len(r.episode.Turns)) // the messages that each turn accounts for, or 0
-	for i, turn := range r.episode.Turns {
-		from := 0
-		if turn.Parent >= 0 {
-			if from = covers[turn.Parent]; from == 0 {
-				continue
-			}
-		}
-		reply := from + len(turn.Input)
-		if reply+1 < len(request.Messages) && r.asked[i].Outside == request.Outside && slices.EqualFunc(r.asked[i].Tools, request.Tools, sameTool) &&
-			slices.EqualFunc(turn.Input, request.Messages[from:reply], sameMessage) &&
-			sameMessage(turn.Reply.Message, request.Messages[reply]) {
-			if covers[i] = reply + 1; covers[i] >= call.Known {
-				call.Known, parent = covers[i], i
-			}
-		}
-	}
+	parent, call.Known = r.findParent(request)
 	for _, i := range r.episode.Path(parent) {
 		call.History = append(call.History, r.episode.Turns[i])
 	}
 	return call, parent
+}
+
+// findParent finds the deepest turn whose conversation opens the request, so that its sampled ids are reused.
+// It returns that turn's index, or -1, and the number of messages that it covers. It needs the lock to be held.
+func (r *recorder) findParent(request Request) (parent, known int) {
+	parent = -1
+	covers := make([]int, len(r.episode.Turns)) // how many messages each turn accounts for, or 0 if it does not match
+	for i, turn := range r.episode.Turns {
+		from := 0
+		if turn.Parent >= 0 {
+			from = covers[turn.Parent]
+			if from == 0 {
+				continue
+			}
+		}
+		reply := from + len(turn.Input)
+		if reply+1 >= len(request.Messages) {
+			continue // the request must go on after the turn's reply
+		}
+		asked := r.asked[i]
+		if asked.Outside != request.Outside || !slices.EqualFunc(asked.Tools, request.Tools, sameTool) {
+			continue
+		}
+		sameInput := slices.EqualFunc(turn.Input, request.Messages[from:reply], sameMessage)
+		if !sameInput || !sameMessage(turn.Reply.Message, request.Messages[reply]) {
+			continue
+		}
+		covers[i] = reply + 1
+		if covers[i] >= known {
+			parent = i
+			known = covers[i]
+		}
+	}
+	return parent, known
 }
 
 // asksQuestion reports whether a request is the one that the problem's prefill begins to answer.
@@ -133,17 +157,23 @@ func (r *recorder) asksQuestion(request Request) bool {
 		return false
 	}
 	last := request.Messages[len(request.Messages)-1]
-	return last.Role == RoleUser && strings.TrimSpace(cmp.Or(request.Reworded, last.Content)) == strings.TrimSpace(r.problem.Question)
+	question := cmp.Or(request.Reworded, last.Content)
+	return last.Role == RoleUser && strings.TrimSpace(question) == strings.TrimSpace(r.problem.Question)
 }
 
-var errPrefillUnused = errors.New("the data begins the reply, but the agent put the question in other words, so the model could not go on from there; " +
+var errPrefillUnused = errors.New("the data begins the reply, but the agent put the question in other words, " +
+	"so the model could not go on from there; " +
 	"use --agent direct, tool or cot, or data without a prefill")
 
 // sameMessage allows for a framework that trims text, or writes a call's JSON again.
 func sameMessage(a, b Message) bool {
-	return a.Role == b.Role && strings.TrimSpace(a.Content) == strings.TrimSpace(b.Content) && slices.EqualFunc(a.ToolCalls, b.ToolCalls, func(a, b ToolCall) bool {
-		return a.Name == b.Name && (a.Arguments == b.Arguments || sameJSON(a.Arguments, b.Arguments))
-	})
+	return a.Role == b.Role &&
+		strings.TrimSpace(a.Content) == strings.TrimSpace(b.Content) &&
+		slices.EqualFunc(a.ToolCalls, b.ToolCalls, sameToolCall)
+}
+
+func sameToolCall(a, b ToolCall) bool {
+	return a.Name == b.Name && (a.Arguments == b.Arguments || sameJSON(a.Arguments, b.Arguments))
 }
 
 func sameJSON(a, b string) bool {
@@ -163,17 +193,21 @@ func (r *recorder) end(reply Reply, err error) Episode {
 	episode := r.episode
 	switch {
 	case errors.Is(err, ErrRefused):
-		episode.Stop, episode.Error, episode.Refused = StopFailed, err.Error(), true
+		episode.Stop = StopFailed
+		episode.Error = err.Error()
+		episode.Refused = true
 	case errors.Is(err, ErrContextFull), err == nil && reply.CutOff:
 		episode.Stop = StopCutOff
 	case errors.Is(err, ErrOutOfTurns):
 		episode.Stop = StopToolCall
 	case err != nil:
-		episode.Stop, episode.Error = StopFailed, err.Error()
+		episode.Stop = StopFailed
+		episode.Error = err.Error()
 	case len(reply.ToolCalls) > 0:
 		episode.Stop = StopToolCall
 	default:
-		episode.Stop, episode.Output = StopAnswer, reply.Content
+		episode.Stop = StopAnswer
+		episode.Output = reply.Content
 	}
 	return episode
 }
@@ -182,13 +216,13 @@ func (r *recorder) end(reply Reply, err error) Episode {
 func (r *recorder) cause(agentErr error) error {
 	full := errors.Is(agentErr, ErrContextFull)
 	blamesModel := agentErr == nil || full || errors.Is(agentErr, ErrOutOfTurns)
-	if r.failure != nil && blamesModel || errors.Is(r.failure, ErrRefused) {
+	if (r.failure != nil && blamesModel) || errors.Is(r.failure, ErrRefused) {
 		return r.failure
 	}
 	// An agent may recover from a full context with a shorter prompt. If none ever fitted, the policy had no say.
 	wrote := slices.ContainsFunc(r.episode.Turns, func(turn Turn) bool { return !turn.Outside })
-	if !wrote && r.failure == nil && (full || r.full != nil) {
-		return fmt.Errorf("%w before the model wrote anything: %w", ErrRefused, cmp.Or(r.full, agentErr))
+	if !wrote && r.failure == nil && (full || r.contextFull != nil) {
+		return fmt.Errorf("%w before the model wrote anything: %w", ErrRefused, cmp.Or(r.contextFull, agentErr))
 	}
 	if agentErr == nil && wrote && r.problem.Prefill != "" && !r.prefilled {
 		return errPrefillUnused

@@ -23,13 +23,15 @@ type Options struct {
 	ToolTimeout time.Duration
 	// Untimed names the tools that it does not bound.
 	Untimed []string
-	// Screen, if set, sees each call before it runs, and may change it. The model is shown its error as the result.
+	// Screen, if set, sees each call before it runs, and may change it. If it fails, the tool is not called, and the
+	// model is shown the error as the result.
 	Screen func(context.Context, rollout.ToolCall) (rollout.ToolCall, error)
 
 	// Specs are agents by name. One with a pattern's name changes that pattern's options.
 	Specs Specs
-	// Outside returns the model that a Spec names, and Program the agent of a name such as "cmd:python3 agent.py".
+	// Outside returns the model that a Spec names.
 	Outside func(name string) (rollout.Policy, error)
+	// Program returns the external agent with a name such as "cmd:python3 agent.py".
 	Program func(name string) (rollout.Agent, error)
 	// Answer reads the answer out of a reply, for a vote. Without it, whole replies are compared.
 	Answer func(reply string) string
@@ -38,12 +40,12 @@ type Options struct {
 // A pattern is a way to build an agent.
 type pattern struct {
 	build func(b builder, s Spec) (rollout.Agent, error)
-	// fields are those of a Spec that it reads, beside the ones that all do.
+	// fields lists the Spec fields that the pattern reads, beside those that every pattern reads.
 	fields  string
 	prompts prompts
 }
 
-// It is a function because patterns nest, and so refer to it.
+// patterns returns the built-in patterns by name. A variable would be an initialisation cycle, because patterns nest.
 func patterns() map[string]pattern {
 	return map[string]pattern{
 		"direct":  {func(builder, Spec) (rollout.Agent, error) { return direct{}, nil }, "", nil},
@@ -64,32 +66,39 @@ func Patterns() []string { return slices.Sorted(maps.Keys(patterns())) }
 
 // New returns a pattern, or an agent of the options' Specs.
 func New(name string, options Options) (rollout.Agent, error) {
-	if _, named := options.Specs[name]; (named || name == "direct") && options.Specs[name].pattern(name) == "direct" && len(options.Tools) > 0 {
+	spec, hasSpec := options.Specs[name]
+	isDirect := (hasSpec || name == "direct") && spec.pattern(name) == "direct"
+	if isDirect && len(options.Tools) > 0 {
 		return nil, usage.Errorf("the direct agent has no tools; leave --tools out, or use --agent tool")
 	}
 	return builder{Options: options}.agent(name)
 }
 
-// A builder makes the agents within one. Its path is the names that they are within.
+// A builder builds an agent and the agents nested in it.
 type builder struct {
 	Options
+	// path names the agents being built, the outermost first. It is how a cycle is found.
 	path []string
 }
 
-// agent makes the one of that name. With no name, it is the plain one: with the tools if there are any.
+// agent builds the named agent. An empty name means "tool" if there are tools, and else "direct".
 func (b builder) agent(name string) (rollout.Agent, error) {
 	if name == "" {
-		if name = "direct"; len(b.Tools) > 0 {
+		name = "direct"
+		if len(b.Tools) > 0 {
 			name = "tool"
 		}
 	}
 	if strings.Contains(name, ":") && b.Program != nil {
 		return b.Program(name)
 	}
-	spec := b.Specs[name]
+	spec, hasSpec := b.Specs[name]
 	p, known := patterns()[spec.pattern(name)]
-	if _, named := b.Specs[name]; !named && spec.pattern(name) != name || !known {
-		return nil, usage.Unknown("agent", name, slices.Concat(Patterns(), slices.Sorted(maps.Keys(b.Specs)), []string{"cmd:PROGRAM", "lines:PROGRAM"})...)
+	isPatternName := spec.pattern(name) == name
+	if !known || (!hasSpec && !isPatternName) {
+		specNames := slices.Sorted(maps.Keys(b.Specs))
+		choices := slices.Concat(Patterns(), specNames, []string{"cmd:PROGRAM", "lines:PROGRAM"})
+		return nil, usage.Unknown("agent", name, choices...)
 	}
 	if slices.Contains(b.path, name) {
 		return nil, usage.Errorf("the agent %s is within itself: %s", name, strings.Join(append(b.path, name), " > "))
@@ -110,7 +119,7 @@ func (b builder) agent(name string) (rollout.Agent, error) {
 		return nil, usage.Errorf("the agent %s names a model, and there are none", name)
 	}
 	policy, err := b.Outside(spec.Model)
-	return outsider{built, policy}, err
+	return otherModel{built, policy}, err
 }
 
 // agents makes several, and fails if one does.
@@ -125,8 +134,8 @@ func (b builder) agents(names ...string) (built []rollout.Agent, err error) {
 	return built, nil
 }
 
-// pair makes a spec's worker, and its adviser, which by default has no tools.
-func (b builder) pair(s Spec) (worker, adviser rollout.Agent, err error) {
+// workerAndAdviser builds a spec's two inner agents. By default the adviser has no tools.
+func (b builder) workerAndAdviser(s Spec) (worker, adviser rollout.Agent, err error) {
 	both, err := b.agents(s.Agent, cmp.Or(s.Adviser, "direct"))
 	if err != nil {
 		return nil, nil, err
@@ -134,6 +143,7 @@ func (b builder) pair(s Spec) (worker, adviser rollout.Agent, err error) {
 	return both[0], both[1], nil
 }
 
+// keepTools narrows the builder's tools to the named ones. Nil keeps all.
 func (b *builder) keepTools(names []string) error {
 	if names == nil {
 		return nil
@@ -141,7 +151,7 @@ func (b *builder) keepTools(names []string) error {
 	all := b.Tools
 	b.Tools = nil
 	for _, name := range names {
-		tool, err := find(all, name)
+		tool, err := findTool(all, name)
 		if err != nil {
 			return fmt.Errorf("the agent %s, whose tools must be among --tools: %w", b.path[len(b.path)-1], err)
 		}
@@ -150,6 +160,7 @@ func (b *builder) keepTools(names []string) error {
 	return nil
 }
 
+// direct asks the model once, with no tools.
 type direct struct{}
 
 func (direct) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {

@@ -11,17 +11,19 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// prompts are a pattern's texts by name, with {places} to fill.
+// prompts are a pattern's templates by name, with {placeholders} to fill.
 type prompts map[string]string
 
-func (p prompts) with(own map[string]string) prompts {
-	both := prompts{}
-	maps.Copy(both, p)
-	maps.Copy(both, own)
-	return both
+// with returns a copy in which the overrides replace the templates of the same name.
+func (p prompts) with(overrides map[string]string) prompts {
+	merged := prompts{}
+	maps.Copy(merged, p)
+	maps.Copy(merged, overrides)
+	return merged
 }
 
-// fill takes places and values in turn. A value's own braces stay as they are.
+// fill fills in the named template. The pairs are placeholder, value, placeholder, value, and so on.
+// Braces within a value stay as they are.
 func (p prompts) fill(name string, pairs ...string) string {
 	pairs = slices.Clone(pairs)
 	for i := 0; i < len(pairs); i += 2 {
@@ -38,23 +40,24 @@ func assistant(text string) rollout.Message {
 
 func question(prompt []rollout.Message) string { return prompt[len(prompt)-1].Content }
 
-// asking returns the prompt with another question.
-func asking(prompt []rollout.Message, text string) []rollout.Message {
+// withQuestion returns a copy of the prompt whose last message is the given text.
+func withQuestion(prompt []rollout.Message, text string) []rollout.Message {
 	return append(slices.Clone(prompt[:len(prompt)-1]), user(text))
 }
 
 // withSystem adds to the system prompt.
 func withSystem(prompt []rollout.Message, text string) []rollout.Message {
 	if prompt[0].Role == rollout.RoleSystem {
-		text, prompt = prompt[0].Content+"\n\n"+text, prompt[1:]
+		text = prompt[0].Content + "\n\n" + text
+		prompt = prompt[1:]
 	}
 	return append([]rollout.Message{{Role: rollout.RoleSystem, Content: text}}, prompt...)
 }
 
-// finished reports whether a reply is an answer.
+// finished reports whether a reply is an answer: it is not cut off, and calls no tool.
 func finished(reply rollout.Reply) bool { return !reply.CutOff && len(reply.ToolCalls) == 0 }
 
-// afterThinking leaves out what a reasoning model only considered.
+// afterThinking returns the text after a reasoning model's think block.
 func afterThinking(text string) string {
 	if end := strings.LastIndex(text, "</think>"); end >= 0 {
 		return text[end+len("</think>"):]
@@ -65,9 +68,13 @@ func afterThinking(text string) string {
 // firstJSON decodes the first object or list in a text that fits, whatever stands around it.
 func firstJSON[T any](text string, fits func(T) bool) (value T, found bool) {
 	for at, c := range text {
-		var tried T
-		if (c == '{' || c == '[') && json.NewDecoder(strings.NewReader(text[at:])).Decode(&tried) == nil && fits(tried) {
-			return tried, true
+		if c != '{' && c != '[' {
+			continue
+		}
+		var candidate T
+		err := json.NewDecoder(strings.NewReader(text[at:])).Decode(&candidate)
+		if err == nil && fits(candidate) {
+			return candidate, true
 		}
 	}
 	return value, false
@@ -81,11 +88,13 @@ var scoreForms = []*regexp.Regexp{
 	regexp.MustCompile(`^\W*(\d+(?:\.\d+)?)\W*$`),
 }
 
-// scoreIn reads the last score out of 10.
-func scoreIn(reply rollout.Reply) (score float64, found bool) {
+// parseScore reads the last score out of 10.
+func parseScore(reply rollout.Reply) (score float64, found bool) {
 	for _, form := range scoreForms {
-		if all := form.FindAllStringSubmatch(afterThinking(reply.Content), -1); all != nil && finished(reply) {
-			score, _ = strconv.ParseFloat(all[len(all)-1][1], 64) // the pattern is a number's
+		matches := form.FindAllStringSubmatch(afterThinking(reply.Content), -1)
+		if matches != nil && finished(reply) {
+			last := matches[len(matches)-1]
+			score, _ = strconv.ParseFloat(last[1], 64) // the group matches only numbers
 			return score, score <= topScore
 		}
 	}

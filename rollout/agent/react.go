@@ -43,7 +43,8 @@ func (a react) Solve(ctx context.Context, model rollout.Model, prompt []rollout.
 	request := a.Shape(rollout.Request{Messages: prompt})
 	request.Stop = []string{"\nObservation", "Observation:"}
 	request.End = func(text string) int { return a.read(text).end }
-	results, reminded := map[string]string{}, false
+	results := map[string]string{} // of the actions so far
+	reminded := false
 	for turn := 1; ; turn++ {
 		reply, err := model.Chat(ctx, request)
 		if err != nil || reply.CutOff {
@@ -71,7 +72,7 @@ func (a react) Solve(ctx context.Context, model rollout.Model, prompt []rollout.
 	}
 }
 
-// act does not run an action twice.
+// act returns an action's result. An action that was run before is not run again: the model is told so instead.
 func (a react) act(ctx context.Context, call rollout.ToolCall, results map[string]string) (string, error) {
 	key := call.Name + " " + strings.Join(strings.Fields(call.Arguments), "")
 	if earlier, repeated := results[key]; repeated {
@@ -85,48 +86,69 @@ func (a react) act(ctx context.Context, call rollout.ToolCall, results map[strin
 	return result.Content, err
 }
 
-// A move is the first action or answer in a reply, and end is where the reply should stop.
+// A move is the first action or answer in a reply. It may be neither.
 type move struct {
 	call   *rollout.ToolCall
 	final  bool
 	answer string
-	end    int
+	// end is the byte offset at which the reply should stop.
+	end int
 }
 
 var (
 	finalAnswer = regexp.MustCompile(`(?i)\bFinal Answer\**:\**`)
-	bracketed   = regexp.MustCompile(`(?im)(^[ \t]*|\bAction ?\d*\**:\**[ \t]*)([\w.-]+)\[(.*)\]`)
-	action      = regexp.MustCompile("(?:(?im:^[ \t*]*action)|\\bAction)(?i) ?\\d*\\**:[ \t*`]*([\\w.-]*)[^\n]*?(\\s*\\**Action ?\\d* Input ?\\d*\\**:\\**\\s*(?:```(?:json)?\\s*)?|\n|$)")
+	// bracketed matches the paper's form, "Action: name[input]". Its groups are the label, the name and the input.
+	bracketed = regexp.MustCompile(`(?im)(^[ \t]*|\bAction ?\d*\**:\**[ \t]*)([\w.-]+)\[(.*)\]`)
+	// action matches "Action: name". Its groups are the name, and the "Action Input:" label or else the line's end.
+	action = regexp.MustCompile("(?:(?im:^[ \t*]*action)|\\bAction)(?i) ?\\d*\\**:[ \t*`]*([\\w.-]*)[^\n]*?" +
+		"(\\s*\\**Action ?\\d* Input ?\\d*\\**:\\**\\s*(?:```(?:json)?\\s*)?|\n|$)")
 )
 
+// read returns the move that comes first in a reply, in whichever form it is written.
 func (a react) read(whole string) move {
 	text := afterThinking(whole)
-	first, start := move{end: len(text)}, len(text)
+	first := move{end: len(text)}
+	start := len(text) // where the first move begins
 	if at := finalAnswer.FindStringIndex(text); at != nil {
-		first, start = move{final: true, answer: strings.TrimSpace(text[at[1]:]), end: len(text)}, at[0]
+		first = move{final: true, answer: strings.TrimSpace(text[at[1]:]), end: len(text)}
+		start = at[0]
 	}
 	if at := action.FindStringSubmatchIndex(text); at != nil && at[0] < start && !isNoAction(text[at[2]:at[3]]) {
+		name := text[at[2]:at[3]]
+		inputLabel := text[at[4]:at[5]]
 		input, end := "", at[4]
-		if strings.TrimSpace(text[at[4]:at[5]]) != "" {
-			input = inputAt(text[at[1]:])
+		if strings.TrimSpace(inputLabel) != "" {
+			input = leadingInput(text[at[1]:])
 			end = at[1] + len(input)
 		}
-		first, start = move{call: a.call(text[at[2]:at[3]], input), end: end}, at[0]
+		first = move{call: a.call(name, input), end: end}
+		start = at[0]
 	}
-	for _, at := range bracketed.FindAllStringSubmatchIndex(text, -1) {
-		name, input := text[at[4]:at[5]], text[at[6]:at[7]]
-		if _, unknown := find(a.Tools, name); at[0] > start {
-			break
-		} else if strings.EqualFold(name, "finish") {
-			first = move{final: true, answer: input, end: at[1]}
-			break
-		} else if unknown == nil || strings.TrimSpace(text[at[2]:at[3]]) != "" { // or else it is only x[0]
-			first = move{call: a.call(name, input), end: at[1]}
-			break
-		}
+	if earlier, found := a.readBracketed(text, start); found {
+		first = earlier
 	}
 	first.end += len(whole) - len(text)
 	return first
+}
+
+// readBracketed returns the first move of the form name[input] that begins no later than the given offset.
+func (a react) readBracketed(text string, latest int) (move, bool) {
+	for _, at := range bracketed.FindAllStringSubmatchIndex(text, -1) {
+		if at[0] > latest {
+			break
+		}
+		label := text[at[2]:at[3]]
+		name := text[at[4]:at[5]]
+		input := text[at[6]:at[7]]
+		if strings.EqualFold(name, "finish") {
+			return move{final: true, answer: input, end: at[1]}, true
+		}
+		// With neither a tool's name nor a label, it is ordinary text such as x[0].
+		if _, err := findTool(a.Tools, name); err == nil || strings.TrimSpace(label) != "" {
+			return move{call: a.call(name, input), end: at[1]}, true
+		}
+	}
+	return move{}, false
 }
 
 // Models write "Action: None" or "Action: Final Answer" on their way to an answer.
@@ -134,8 +156,8 @@ func isNoAction(name string) bool {
 	return strings.EqualFold(name, "none") || strings.EqualFold(name, "final")
 }
 
-// inputAt returns the JSON object that opens a text, or else its first line.
-func inputAt(text string) string {
+// leadingInput returns the JSON object that opens a text, or else its first line.
+func leadingInput(text string) string {
 	if decoder := json.NewDecoder(strings.NewReader(text)); decoder.Decode(new(map[string]any)) == nil {
 		return text[:decoder.InputOffset()]
 	}
@@ -143,15 +165,15 @@ func inputAt(text string) string {
 	return line
 }
 
-// call takes a JSON object, or else the value of a tool's one argument.
+// call makes a tool call of an action. A wrong name or input gives a call that is marked as malformed.
 func (a react) call(name, input string) *rollout.ToolCall {
 	if name == "" && len(a.Tools) == 1 { // a small model often names none
 		name = a.Tools[0].Spec().Name
 	}
 	call := &rollout.ToolCall{Name: name, Arguments: strings.TrimSpace(input)}
-	tool, unknown := find(a.Tools, name)
-	if unknown != nil {
-		call.Malformed = unknown.Error()
+	tool, err := findTool(a.Tools, name)
+	if err != nil {
+		call.Malformed = err.Error()
 		return call
 	}
 	call.Name = tool.Spec().Name
@@ -163,12 +185,14 @@ func (a react) call(name, input string) *rollout.ToolCall {
 	return call
 }
 
+// argumentsFor turns an action's input into JSON arguments. The input is a JSON object, or else the bare value of
+// the tool's only argument.
 func argumentsFor(spec rollout.ToolSpec, input string) (string, error) {
 	var schema struct {
 		Properties map[string]struct{ Type any }
 		Required   []string
 	}
-	_ = json.Unmarshal(spec.Parameters, &schema) // any other schema has no one argument
+	_ = json.Unmarshal(spec.Parameters, &schema) // a schema of another shape allows no bare value
 	for name := range schema.Properties {
 		if len(schema.Properties) == 1 {
 			schema.Required = []string{name}
@@ -182,11 +206,13 @@ func argumentsFor(spec rollout.ToolSpec, input string) (string, error) {
 	case input[0] == '{' || len(schema.Required) != 1:
 		return "", errors.New("the input must be a JSON object")
 	}
+	name := schema.Required[0]
+	wantsString := schema.Properties[name].Type == "string"
 	var value any = input
-	if name := schema.Required[0]; json.Valid([]byte(input)) && (input[0] == '"' || schema.Properties[name].Type != "string") {
+	if json.Valid([]byte(input)) && (input[0] == '"' || !wantsString) {
 		value = json.RawMessage(input)
 	}
-	text, err := json.Marshal(map[string]any{schema.Required[0]: value})
+	text, err := json.Marshal(map[string]any{name: value})
 	return string(text), err
 }
 
@@ -196,7 +222,9 @@ var markedAnswer = regexp.MustCompile(`(?s)^(.*?)\s*####\s*(.*)$`)
 func (a react) Shape(conversation rollout.Request) rollout.Request {
 	var offered []string
 	for _, tool := range a.Tools {
-		offered = append(offered, fmt.Sprintf("%s: %s Arguments: %s", tool.Spec().Name, tool.Spec().Description, argumentsOf(tool.Spec())))
+		spec := tool.Spec()
+		line := fmt.Sprintf("%s: %s Arguments: %s", spec.Name, spec.Description, argumentSchemas(spec))
+		offered = append(offered, line)
 	}
 	var messages []rollout.Message
 	for _, m := range conversation.Messages {
@@ -214,10 +242,11 @@ func (a react) Shape(conversation rollout.Request) rollout.Request {
 		}
 		messages = append(messages, m)
 	}
-	return rollout.Request{Messages: withSystem(messages, a.prompts.fill("system", "tools", strings.Join(offered, "\n")))}
+	system := a.prompts.fill("system", "tools", strings.Join(offered, "\n"))
+	return rollout.Request{Messages: withSystem(messages, system)}
 }
 
-func argumentsOf(spec rollout.ToolSpec) json.RawMessage {
+func argumentSchemas(spec rollout.ToolSpec) json.RawMessage {
 	schema := struct{ Properties json.RawMessage }{json.RawMessage("{}")}
 	_ = json.Unmarshal(spec.Parameters, &schema) // a tool may have none
 	return schema.Properties

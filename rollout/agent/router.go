@@ -17,7 +17,7 @@ Do not answer it. Which of these kinds is it?
 Reply with JSON only: {"intent": "the kind", "confidence": a number from 0 to 1}`,
 }
 
-var usualRoutes = []Route{
+var defaultRoutes = []Route{
 	{Intent: "calculation", Agent: "tool", Description: "it needs arithmetic, or another tool"},
 	{Intent: "reasoning", Agent: "cot", Description: "it needs several steps of thought"},
 }
@@ -28,33 +28,37 @@ type router struct {
 	// agents has one for each route. adviser is nil where keywords decide.
 	agents            []rollout.Agent
 	fallback, adviser rollout.Agent
-	least             float64
+	minConfidence     float64
 	prompts           prompts
 }
 
 func newRouter(b builder, s Spec) (rollout.Agent, error) {
-	a := router{routes: s.Routes, least: or(s.Threshold, 0.6), prompts: s.Prompts}
+	a := router{routes: s.Routes, minConfidence: valueOr(s.Threshold, 0.6), prompts: s.Prompts}
 	if a.routes == nil {
-		a.routes = usualRoutes
+		a.routes = defaultRoutes
 	}
 	var names []string
 	withKeywords := 0
 	for _, route := range a.routes {
-		if names, withKeywords = append(names, route.Agent), withKeywords+min(1, len(route.Keywords)); route.Intent == "" || route.Agent == "" {
+		names = append(names, route.Agent)
+		if len(route.Keywords) > 0 {
+			withKeywords++
+		}
+		if route.Intent == "" || route.Agent == "" {
 			return nil, usage.Errorf("each route needs an intent and an agent")
 		}
 	}
 	switch {
 	case s.By != "" && s.By != "model" && s.By != "keywords":
 		return nil, usage.Unknown("way to route", s.By, "model", "keywords")
-	case s.By == "keywords" && withKeywords == 0, a.least > 1, len(a.routes) == 0:
+	case s.By == "keywords" && withKeywords == 0, a.minConfidence > 1, len(a.routes) == 0:
 		return nil, usage.Errorf("a router needs routes, keywords if it goes by them, and a threshold of at most 1")
 	}
 	var err error
-	if a.fallback, a.adviser, err = b.pair(s); err != nil {
+	if a.fallback, a.adviser, err = b.workerAndAdviser(s); err != nil {
 		return nil, err
 	}
-	if s.By == "keywords" || s.By == "" && withKeywords == len(a.routes) {
+	if s.By == "keywords" || (s.By == "" && withKeywords == len(a.routes)) {
 		a.adviser = nil
 	}
 	a.agents, err = b.agents(names...)
@@ -68,36 +72,43 @@ func (a router) Solve(ctx context.Context, model rollout.Model, prompt []rollout
 		for _, r := range a.routes {
 			listed += "- " + strings.TrimSuffix(r.Intent+": "+r.Description, ": ") + "\n"
 		}
-		reply, err := a.adviser.Solve(ctx, model, asking(prompt, a.prompts.fill("classify", "question", question(prompt), "routes", listed)))
+		text := a.prompts.fill("classify", "question", question(prompt), "routes", listed)
+		reply, err := a.adviser.Solve(ctx, model, withQuestion(prompt, text))
 		if err != nil {
 			return reply, err
 		}
 		route, confidence = a.byReply(reply.Content)
 	}
-	if route < 0 || confidence < a.least {
+	if route < 0 || confidence < a.minConfidence {
 		return a.fallback.Solve(ctx, model, prompt)
 	}
 	return a.agents[route].Solve(ctx, model, prompt)
 }
 
-// byKeywords takes as its confidence the best route's share of all the keywords found.
+// byKeywords returns the route with the most keywords in the text. The confidence is its share of all those found.
 func (a router) byKeywords(text string) (route int, confidence float64) {
-	hits, total := make([]float64, len(a.routes)), 0.0
+	hits := make([]float64, len(a.routes))
+	total := 0.0
 	for i, r := range a.routes {
 		for _, keyword := range r.Keywords {
 			if strings.Contains(strings.ToLower(text), strings.ToLower(keyword)) {
-				hits[i], total = hits[i]+1, total+1
+				hits[i]++
+				total++
 			}
 		}
 	}
-	return slices.Index(hits, slices.Max(hits)), slices.Max(hits) / max(1, total)
+	best := slices.Max(hits)
+	return slices.Index(hits, best), best / max(1, total)
 }
 
+// byReply returns the route that the adviser's reply names, or -1.
 func (a router) byReply(text string) (route int, confidence float64) {
 	type choice struct {
 		Intent     string
 		Confidence float64
 	}
 	chosen, _ := firstJSON(afterThinking(text), func(c choice) bool { return c.Intent != "" && c.Confidence <= 1 })
-	return slices.IndexFunc(a.routes, func(r Route) bool { return strings.EqualFold(r.Intent, strings.TrimSpace(chosen.Intent)) }), chosen.Confidence
+	intent := strings.TrimSpace(chosen.Intent)
+	route = slices.IndexFunc(a.routes, func(r Route) bool { return strings.EqualFold(r.Intent, intent) })
+	return route, chosen.Confidence
 }

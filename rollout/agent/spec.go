@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -9,9 +8,11 @@ import (
 	"github.com/rltool/rltool/internal/base/usage"
 )
 
-// A Spec is a pattern with options. A zero field is the pattern's default, and a field that names an agent may name any other.
+// A Spec is a pattern with options. A zero field means the pattern's default.
+// A field that names an agent may name a pattern or another Spec.
 type Spec struct {
-	// Pattern is by default the spec's own name if that is a pattern's, else "tool" if it lists tools, and else "direct".
+	// Pattern defaults to the spec's own name if that is a pattern's name.
+	// Otherwise it defaults to "tool" if the spec lists tools, and else to "direct".
 	Pattern string `json:"pattern,omitempty" yaml:"pattern"`
 	// System is added to the system prompt, and Model names a fixed model that answers in the policy's place.
 	System string `json:"system,omitempty" yaml:"system"`
@@ -50,18 +51,28 @@ type Route struct {
 // Specs holds agents by name.
 type Specs map[string]Spec
 
+// pattern returns the pattern of the spec with this name, as [Spec.Pattern] describes it.
 func (s Spec) pattern(name string) string {
-	if _, builtIn := patterns()[name]; !builtIn && len(s.Tools) > 0 {
-		name = "tool"
-	} else if !builtIn {
-		name = "direct"
+	_, builtIn := patterns()[name]
+	switch {
+	case s.Pattern != "":
+		return s.Pattern
+	case builtIn:
+		return name
+	case len(s.Tools) > 0:
+		return "tool"
 	}
-	return cmp.Or(s.Pattern, name)
+	return "direct"
 }
 
-func or[T any](given *T, usual T) T { return *cmp.Or(given, &usual) }
+func valueOr[T any](given *T, fallback T) T {
+	if given == nil {
+		return fallback
+	}
+	return *given
+}
 
-const mostCount = 64
+const maxCount = 64
 
 // Check refuses an option that its pattern would ignore, or that is out of range.
 func (all Specs) Check() error {
@@ -80,27 +91,54 @@ func (all Specs) Check() error {
 		}
 		for _, prompt := range slices.Sorted(maps.Keys(s.Prompts)) {
 			if p.prompts[prompt] == "" {
-				return usage.Unknown("prompt of the pattern "+s.pattern(name), prompt, slices.Sorted(maps.Keys(p.prompts))...)
+				choices := slices.Sorted(maps.Keys(p.prompts))
+				return usage.Unknown("prompt of the pattern "+s.pattern(name), prompt, choices...)
 			}
 		}
-		if counts := []int{or(s.Rounds, 0), s.Samples, s.Depth, s.Beam}; slices.Min(counts) < 0 || slices.Max(counts) > mostCount || !(or(s.Threshold, 0) >= 0 && or(s.Threshold, 0) <= topScore) {
-			return usage.Errorf("in the agent %s, a count must be from 1 to %d, and a threshold from 0 to %d", name, mostCount, topScore)
+		if !s.inRange() {
+			return usage.Errorf("in the agent %s, a count must be from 1 to %d, and a threshold from 0 to %d",
+				name, maxCount, topScore)
 		}
 	}
 	return nil
 }
 
+// inRange reports whether the counts and the threshold are within their limits. A NaN is not.
+func (s Spec) inRange() bool {
+	counts := []int{valueOr(s.Rounds, 0), s.Samples, s.Depth, s.Beam}
+	threshold := valueOr(s.Threshold, 0)
+	return slices.Min(counts) >= 0 && slices.Max(counts) <= maxCount && threshold >= 0 && threshold <= topScore
+}
+
 // NeedTools reports whether the named agent, or one within it, is of little use without a tool.
 func (all Specs) NeedTools(name string) bool {
-	for queue, seen := []string{name}, map[string]bool{}; len(queue) > 0; queue = queue[1:] {
-		if seen[queue[0]] {
+	seen := map[string]bool{}
+	queue := []string{name}
+	for len(queue) > 0 {
+		next := queue[0]
+		queue = queue[1:]
+		if seen[next] {
 			continue
 		}
-		s := all[queue[0]]
-		if p := s.pattern(queue[0]); p == "tool" || p == "react" || p == "plan" && s.Agent == "" || p == "router" && s.Routes == nil {
+		seen[next] = true
+		spec := all[next]
+		if spec.needsTools(next) {
 			return true
 		}
-		seen[queue[0]], queue = true, append(queue, s.Inner()...)
+		queue = append(queue, spec.Inner()...)
+	}
+	return false
+}
+
+// needsTools is [Specs.NeedTools] for one agent, without those that it names.
+func (s Spec) needsTools(name string) bool {
+	switch s.pattern(name) {
+	case "tool", "react":
+		return true
+	case "plan":
+		return s.Agent == ""
+	case "router":
+		return s.Routes == nil
 	}
 	return false
 }

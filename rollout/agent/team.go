@@ -11,10 +11,12 @@ import (
 )
 
 var teamPrompts = prompts{
-	"member":     "You are the {role}, in a team of: {roles}. When the task is solved, give the final answer and then write {stop}.",
-	"instructor": "You are the {role}. Guide the {other} through the task, with one short instruction at a time. Do none of it yourself. When it is solved, write only {stop}.",
-	"assistant":  "You are the {role}. Carry out each instruction of the {other}, and state the result.",
-	"message":    "{role}: {text}",
+	"member": "You are the {role}, in a team of: {roles}. " +
+		"When the task is solved, give the final answer and then write {stop}.",
+	"instructor": "You are the {role}. Guide the {other} through the task, with one short instruction at a time. " +
+		"Do none of it yourself. When it is solved, write only {stop}.",
+	"assistant": "You are the {role}. Carry out each instruction of the {other}, and state the result.",
+	"message":   "{role}: {text}",
 }
 
 // A team's roles speak in turn. In a pair, one instructs and the other answers (Li et al., 2023).
@@ -28,14 +30,23 @@ type team struct {
 }
 
 func newTeam(b builder, s Spec) (rollout.Agent, error) {
-	a := team{roles: s.Roles, pair: s.Pair, rounds: max(1, or(s.Rounds, 3)), stop: cmp.Or(s.Stop, "DONE"), prompts: s.Prompts}
-	names := s.Roles
-	if s.Roles == nil {
-		if a.roles, names = []string{"solver", "checker"}, []string{"", ""}; s.Pair {
-			a.roles, names = []string{"instructor", "assistant"}, []string{"direct", ""}
-		}
+	a := team{
+		roles:   s.Roles,
+		pair:    s.Pair,
+		rounds:  max(1, valueOr(s.Rounds, 3)),
+		stop:    cmp.Or(s.Stop, "DONE"),
+		prompts: s.Prompts,
 	}
-	if len(names) < 2 || s.Pair && len(names) > 2 {
+	names := s.Roles // of the agent that plays each role
+	switch {
+	case s.Roles == nil && s.Pair:
+		a.roles = []string{"instructor", "assistant"}
+		names = []string{"direct", ""}
+	case s.Roles == nil:
+		a.roles = []string{"solver", "checker"}
+		names = []string{"", ""}
+	}
+	if len(names) < 2 || (s.Pair && len(names) > 2) {
 		return nil, usage.Errorf("a team needs two or more roles, and a pair just two")
 	}
 	var err error
@@ -43,11 +54,11 @@ func newTeam(b builder, s Spec) (rollout.Agent, error) {
 	return a, err
 }
 
-// Solve answers with the last thing said, which in a pair the instructor's words are not.
+// Solve answers with the last thing said. In a pair, only the assistant's words count as an answer.
 func (a team) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
-	views := make([][]rollout.Message, len(a.roles))
+	views := make([][]rollout.Message, len(a.roles)) // the conversation as each role sees it
 	for i := range views {
-		views[i] = withSystem(prompt, a.briefing(i))
+		views[i] = withSystem(prompt, a.systemPrompt(i))
 	}
 	answer := rollout.Reply{Message: assistant("")}
 	for turn := range a.rounds * len(a.roles) {
@@ -57,7 +68,9 @@ func (a team) Solve(ctx context.Context, model rollout.Model, prompt []rollout.M
 			return reply, err
 		}
 		said, _, stops := strings.Cut(afterThinking(reply.Content), a.stop)
-		if said = strings.TrimRight(strings.TrimSpace(said), "*<\n "); said != "" && (!a.pair || i == 1) {
+		said = strings.TrimRight(strings.TrimSpace(said), "*<\n ")
+		isInstructor := a.pair && i == 0
+		if said != "" && !isInstructor {
 			answer.Content = said
 		}
 		if stops && answer.Content != "" {
@@ -67,25 +80,30 @@ func (a team) Solve(ctx context.Context, model rollout.Model, prompt []rollout.M
 			if other == i {
 				views[i] = append(views[i], reply.Message)
 			} else {
-				views[other] = heard(views[other], a.prompts.fill("message", "role", a.roles[i], "text", said))
+				views[other] = appendUserText(views[other], a.prompts.fill("message", "role", a.roles[i], "text", said))
 			}
 		}
 	}
 	return answer, nil
 }
 
-func (a team) briefing(i int) string {
+func (a team) systemPrompt(i int) string {
 	name := "member"
-	if a.pair {
-		name = []string{"instructor", "assistant"}[i]
+	switch {
+	case a.pair && i == 0:
+		name = "instructor"
+	case a.pair:
+		name = "assistant"
 	}
-	return a.prompts.fill(name, "role", a.roles[i], "roles", strings.Join(a.roles, ", "), "other", a.roles[(i+1)%len(a.roles)], "stop", a.stop)
+	other := a.roles[(i+1)%len(a.roles)]
+	roles := strings.Join(a.roles, ", ")
+	return a.prompts.fill(name, "role", a.roles[i], "roles", roles, "other", other, "stop", a.stop)
 }
 
-// heard joins what the others say into one message, since many chat templates demand that roles alternate.
-func heard(view []rollout.Message, text string) []rollout.Message {
+// appendUserText joins the text to a final user message, since many chat templates demand that roles alternate.
+func appendUserText(view []rollout.Message, text string) []rollout.Message {
 	if view[len(view)-1].Role == rollout.RoleUser {
-		return asking(view, question(view)+"\n\n"+text)
+		return withQuestion(view, question(view)+"\n\n"+text)
 	}
 	return append(slices.Clone(view), user(text))
 }

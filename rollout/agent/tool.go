@@ -19,7 +19,9 @@ type toolUser Options
 
 func newToolUser(b builder, _ Spec) (rollout.Agent, error) {
 	if len(b.Tools) == 0 || b.MaxTurns < 2 {
-		return nil, usage.Errorf("the %s agent needs a tool, and --max-turns of 2 or more: one to call and one to answer", b.path[len(b.path)-1])
+		name := b.path[len(b.path)-1]
+		return nil, usage.Errorf("the %s agent needs a tool, and --max-turns of 2 or more: "+
+			"one to call and one to answer", name)
 	}
 	return toolUser(b.Options), nil
 }
@@ -53,14 +55,19 @@ func (a toolUser) result(ctx context.Context, call rollout.ToolCall) (rollout.Me
 	} else if err != nil {
 		text = "Error: " + err.Error()
 	}
-	return rollout.Message{Role: rollout.RoleTool, Content: capped(text), ToolCallID: call.ID, ToolFailed: err != nil}, nil
+	return rollout.Message{
+		Role:       rollout.RoleTool,
+		Content:    truncateResult(text),
+		ToolCallID: call.ID,
+		ToolFailed: err != nil,
+	}, nil
 }
 
 func (a toolUser) run(ctx context.Context, call rollout.ToolCall) (string, error) {
 	if call.Malformed != "" {
 		return "", errors.New(call.Malformed)
 	}
-	tool, err := find(a.Tools, call.Name)
+	tool, err := findTool(a.Tools, call.Name)
 	if err == nil && a.Screen != nil {
 		call.Name = tool.Spec().Name
 		call, err = a.Screen(ctx, call)
@@ -71,25 +78,28 @@ func (a toolUser) run(ctx context.Context, call rollout.ToolCall) (string, error
 	if slices.Contains(a.Untimed, tool.Spec().Name) {
 		return tool.Call(ctx, json.RawMessage(call.Arguments))
 	}
-	return a.within(ctx, tool, json.RawMessage(call.Arguments))
+	return a.callWithTimeout(ctx, tool, json.RawMessage(call.Arguments))
 }
 
-// find takes a name in another case, if no tool has it as it is.
-func find(tools []rollout.Tool, name string) (rollout.Tool, error) {
+// findTool returns the named tool. If no name matches exactly, it ignores case.
+func findTool(tools []rollout.Tool, name string) (rollout.Tool, error) {
 	var names []string
 	for _, tool := range tools {
 		names = append(names, tool.Spec().Name)
 	}
-	for _, at := range []int{slices.Index(names, name), slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, name) })} {
-		if at >= 0 {
+	if at := slices.Index(names, name); at >= 0 {
+		return tools[at], nil
+	}
+	for at, candidate := range names {
+		if strings.EqualFold(candidate, name) {
 			return tools[at], nil
 		}
 	}
 	return nil, usage.Unknown("tool", name, names...)
 }
 
-// within gives up on a tool at its deadline, even on one that ignores its context.
-func (a toolUser) within(ctx context.Context, tool rollout.Tool, arguments json.RawMessage) (string, error) {
+// callWithTimeout gives up on a tool at its deadline, even on one that ignores its context.
+func (a toolUser) callWithTimeout(ctx context.Context, tool rollout.Tool, arguments json.RawMessage) (string, error) {
 	limit := cmp.Or(a.ToolTimeout, time.Minute)
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the tool gave no result within %v", limit))
 	defer cancel()
@@ -109,11 +119,13 @@ func (a toolUser) within(ctx context.Context, tool rollout.Tool, arguments json.
 }
 
 // One result must not fill the model's context.
-const mostResultCharacters = 8000
+const maxResultCharacters = 8000
 
-func capped(result string) string {
-	if characters := []rune(result); len(characters) > mostResultCharacters {
-		return fmt.Sprintf("%s\n[%d more characters are left out]", string(characters[:mostResultCharacters]), len(characters)-mostResultCharacters)
+func truncateResult(result string) string {
+	characters := []rune(result)
+	excess := len(characters) - maxResultCharacters
+	if excess <= 0 {
+		return result
 	}
-	return result
+	return fmt.Sprintf("%s\n[%d more characters are left out]", string(characters[:maxResultCharacters]), excess)
 }

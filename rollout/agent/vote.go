@@ -26,13 +26,21 @@ func newVote(b builder, s Spec) (rollout.Agent, error) {
 }
 
 func (a vote) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
-	replies, err := together(a.samples, func(int) (rollout.Reply, error) { return a.worker.Solve(ctx, varied(model), prompt) })
-	votes, most, winner := map[string]int{}, 0, replies[0]
+	replies, err := inParallel(a.samples, func(int) (rollout.Reply, error) {
+		return a.worker.Solve(ctx, varied(model), prompt)
+	})
+	votes := map[string]int{}
+	winner := replies[0]
+	winnerVotes := 0
 	for _, reply := range replies {
-		if answer := a.answer(reply.Content); answer != "" && finished(reply) {
-			if votes[answer]++; votes[answer] > most {
-				most, winner = votes[answer], reply
-			}
+		answer := a.answer(reply.Content)
+		if answer == "" || !finished(reply) {
+			continue
+		}
+		votes[answer]++
+		if votes[answer] > winnerVotes {
+			winner = reply
+			winnerVotes = votes[answer]
 		}
 	}
 	return winner, err
@@ -42,9 +50,10 @@ func (a vote) Shape(conversation rollout.Request) rollout.Request {
 	return Shape(a.worker, conversation)
 }
 
-// together makes count calls at once, so that a server can batch them.
-func together(count int, call func(i int) (rollout.Reply, error)) ([]rollout.Reply, error) {
-	replies, errs := make([]rollout.Reply, count), make([]error, count)
+// inParallel makes count calls at once, so that a server can batch them.
+func inParallel(count int, call func(i int) (rollout.Reply, error)) ([]rollout.Reply, error) {
+	replies := make([]rollout.Reply, count)
+	errs := make([]error, count)
 	var running sync.WaitGroup
 	for i := range count {
 		running.Go(func() { replies[i], errs[i] = call(i) })

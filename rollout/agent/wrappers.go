@@ -21,34 +21,37 @@ func Shape(a rollout.Agent, conversation rollout.Request) rollout.Request {
 	return conversation
 }
 
-// An adjusted model changes each request.
-type adjusted struct {
+// An adjustedModel changes each request before it passes it on.
+type adjustedModel struct {
 	rollout.Model
 	change func(*rollout.Request)
 }
 
-func (m adjusted) Chat(ctx context.Context, request rollout.Request) (rollout.Reply, error) {
+func (m adjustedModel) Chat(ctx context.Context, request rollout.Request) (rollout.Reply, error) {
 	m.change(&request)
 	return m.Model.Chat(ctx, request)
 }
 
+// varied returns a model that samples with some randomness, even where the run is greedy.
 func varied(model rollout.Model) rollout.Model {
-	return adjusted{model, func(r *rollout.Request) { r.Varied = true }}
+	return adjustedModel{model, func(r *rollout.Request) { r.Varied = true }}
 }
 
-type outsider struct {
+// An otherModel agent has another model answer in the policy's place.
+type otherModel struct {
 	rollout.Agent
 	policy rollout.Policy
 }
 
-func (a outsider) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
-	return a.Agent.Solve(ctx, adjusted{model, func(r *rollout.Request) {
+func (a otherModel) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	return a.Agent.Solve(ctx, adjustedModel{model, func(r *rollout.Request) {
 		if r.Outside == nil { // an agent within this one may have a model of its own
 			r.Outside = a.policy
 		}
 	}}, prompt)
 }
 
+// An instructed agent adds to the system prompt.
 type instructed struct {
 	rollout.Agent
 	system string
@@ -65,21 +68,21 @@ func (a instructed) Shape(conversation rollout.Request) rollout.Request {
 
 // WithExamples shows an agent worked examples, as a conversation that comes before its problem.
 func WithExamples(a rollout.Agent, examples []rollout.Message) rollout.Agent {
-	return shown{a, examples}
+	return fewShotAgent{a, examples}
 }
 
-type shown struct {
+type fewShotAgent struct {
 	rollout.Agent
 	examples []rollout.Message
 }
 
-func (a shown) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+func (a fewShotAgent) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
 	at := slices.IndexFunc(prompt, func(m rollout.Message) bool { return m.Role != rollout.RoleSystem })
 	return a.Agent.Solve(ctx, model, slices.Concat(prompt[:at], a.examples, prompt[at:]))
 }
 
 // Shape leaves the examples out, or every row would train them again.
-func (a shown) Shape(conversation rollout.Request) rollout.Request {
+func (a fewShotAgent) Shape(conversation rollout.Request) rollout.Request {
 	return Shape(a.Agent, conversation)
 }
 
@@ -98,12 +101,12 @@ func newCoT(b builder, s Spec) (rollout.Agent, error) {
 
 func (a cot) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
 	reworded := a.prompts.fill("question", "question", question(prompt))
-	model = adjusted{model, func(r *rollout.Request) {
+	model = adjustedModel{model, func(r *rollout.Request) {
 		if r.Messages[len(r.Messages)-1].Content == reworded {
 			r.Reworded = question(prompt)
 		}
 	}}
-	return a.worker.Solve(ctx, model, asking(prompt, reworded))
+	return a.worker.Solve(ctx, model, withQuestion(prompt, reworded))
 }
 
 func (a cot) Shape(conversation rollout.Request) rollout.Request {

@@ -17,11 +17,18 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// Anthropic returns a policy that speaks Anthropic's Messages API, without extended thinking. Its turns cannot be trained.
+// Anthropic returns a policy that speaks Anthropic's Messages API, without extended thinking.
+// Its turns cannot be trained.
 func (c *Client) Anthropic(model string) rollout.Policy {
-	// Unlike the SDK's whole client, a service takes no credentials from the environment, which may be another server's.
-	messages := anthropic.NewMessageService(option.WithBaseURL(c.root), option.WithAPIKey(c.config.APIKey),
-		option.WithHTTPClient(overlayer{c.http}), option.WithMaxRetries(0), option.WithRequestTimeout(cmp.Or(c.config.Timeout, time.Hour)))
+	// The SDK's full client would take credentials from the environment, which may be another server's.
+	// A service on its own does not.
+	messages := anthropic.NewMessageService(
+		option.WithBaseURL(c.root),
+		option.WithAPIKey(c.config.APIKey),
+		option.WithHTTPClient(exchangeDoer{c.http}),
+		option.WithMaxRetries(0),
+		option.WithRequestTimeout(cmp.Or(c.config.Timeout, time.Hour)),
+	)
 	return &anthropicPolicy{client: c, messages: messages, model: model}
 }
 
@@ -29,15 +36,16 @@ type anthropicPolicy struct {
 	client   *Client
 	messages anthropic.MessageService
 	model    string
-	// fixed is set once the model has refused a temperature, as the newest do.
-	fixed atomic.Bool
+	// omitTemperature is set once the model has refused a temperature, as the newest do.
+	omitTemperature atomic.Bool
 }
 
 func (p *anthropicPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
 	return retry(ctx, p.client, func(ctx context.Context) (rollout.Turn, error) {
 		message, err := p.messages.New(ctx, p.request(call))
-		if refused, ok := errors.AsType[refusal](err); ok && strings.Contains(refused.message, "temperature") && call.Temperature <= 1 {
-			p.fixed.Store(true)
+		refused, isHTTP := errors.AsType[httpError](err)
+		if isHTTP && strings.Contains(refused.message, "temperature") && call.Temperature <= 1 {
+			p.omitTemperature.Store(true)
 			message, err = p.messages.New(ctx, p.request(call))
 		}
 		if err != nil {
@@ -49,7 +57,7 @@ func (p *anthropicPolicy) Sample(ctx context.Context, call rollout.Call) (rollou
 
 func (p *anthropicPolicy) request(call rollout.Call) anthropic.MessageNewParams {
 	request := anthropic.MessageNewParams{Model: p.model, MaxTokens: int64(call.MaxTokens)}
-	if !p.fixed.Load() {
+	if !p.omitTemperature.Load() {
 		request.Temperature = anthropic.Float(call.Temperature)
 	}
 	for _, stop := range call.Stop {
@@ -59,12 +67,16 @@ func (p *anthropicPolicy) request(call rollout.Call) anthropic.MessageNewParams 
 	}
 	for _, tool := range call.Tools {
 		request.Tools = append(request.Tools, anthropic.ToolUnionParam{OfTool: &anthropic.ToolParam{
-			Name: tool.Name, Description: anthropic.String(tool.Description), InputSchema: param.Override[anthropic.ToolInputSchemaParam](tool.Parameters),
+			Name:        tool.Name,
+			Description: anthropic.String(tool.Description),
+			InputSchema: param.Override[anthropic.ToolInputSchemaParam](tool.Parameters),
 		}})
 	}
-	ids := map[string]string{} // another model's ids need be neither unique nor of the form that this API demands
+	// Tool calls get new ids, since another model's may be neither unique nor of the form that this API demands.
+	ids := map[string]string{}
 	for i, message := range withPrefill(call) {
-		role, blocks := anthropic.MessageParamRoleUser, anthropicBlocks(message, i, ids)
+		blocks := anthropicBlocks(message, i, ids)
+		role := anthropic.MessageParamRoleUser
 		if message.Role == rollout.RoleAssistant {
 			role = anthropic.MessageParamRoleAssistant
 		}
@@ -84,7 +96,9 @@ func (p *anthropicPolicy) request(call rollout.Call) anthropic.MessageNewParams 
 // The API refuses text that is blank.
 func blank(text string) bool { return strings.TrimSpace(text) == "" }
 
-func anthropicBlocks(message rollout.Message, place int, ids map[string]string) (blocks []anthropic.ContentBlockParamUnion) {
+// anthropicBlocks converts the message at an index of the conversation. It records in ids the new id of each call.
+func anthropicBlocks(message rollout.Message, index int, ids map[string]string) []anthropic.ContentBlockParamUnion {
+	var blocks []anthropic.ContentBlockParamUnion
 	if message.Role == rollout.RoleTool {
 		result := anthropic.NewToolResultBlock(ids[message.ToolCallID], message.Content, message.ToolFailed)
 		if blank(message.Content) {
@@ -96,10 +110,13 @@ func anthropicBlocks(message rollout.Message, place int, ids map[string]string) 
 		blocks = append(blocks, anthropic.NewTextBlock(message.Content))
 	}
 	for i, call := range message.ToolCalls {
-		if ids[call.ID] = fmt.Sprintf("call_%d_%d", place, i); call.Malformed != "" {
+		id := fmt.Sprintf("call_%d_%d", index, i)
+		ids[call.ID] = id
+		if call.Malformed != "" {
 			call.Arguments = "{}"
 		}
-		blocks = append(blocks, anthropic.NewToolUseBlock(ids[call.ID], json.RawMessage(call.Arguments), cmp.Or(call.Name, "unknown")))
+		name := cmp.Or(call.Name, "unknown")
+		blocks = append(blocks, anthropic.NewToolUseBlock(id, json.RawMessage(call.Arguments), name))
 	}
 	return blocks
 }
@@ -114,10 +131,12 @@ func anthropicTurn(message *anthropic.Message, asked rollout.Call) (rollout.Turn
 	}
 	used := message.Usage
 	turn := rollout.Turn{
-		Model: message.Model, Tokens: int(used.OutputTokens),
+		Model:        message.Model,
+		Tokens:       int(used.OutputTokens),
 		PromptTokens: int(used.InputTokens + used.CacheReadInputTokens + used.CacheCreationInputTokens),
 	}
-	turn.Reply.Role, turn.Reply.CutOff = rollout.RoleAssistant, cutOff
+	turn.Reply.Role = rollout.RoleAssistant
+	turn.Reply.CutOff = cutOff
 	reasoned := false
 	for _, block := range message.Content {
 		turn.Reply.Content += block.Text
@@ -131,9 +150,10 @@ func anthropicTurn(message *anthropic.Message, asked rollout.Call) (rollout.Turn
 	if reasoned && blank(turn.Reply.Content) && turn.Reply.ToolCalls == nil && !cutOff {
 		return rollout.Turn{}, errOnlyReasoning
 	}
-	turn.Reply.Content = wholeReply(turn.Reply.Content, asked)
-	if kept := keptOf(turn.Reply.Content, asked); kept != turn.Reply.Content {
-		turn.Reply.Content, turn.Reply.CutOff = kept, false
+	turn.Reply.Content = prependPrefill(turn.Reply.Content, asked)
+	if kept := cutAtStop(turn.Reply.Content, asked); kept != turn.Reply.Content {
+		turn.Reply.Content = kept
+		turn.Reply.CutOff = false
 	}
 	return turn, nil
 }

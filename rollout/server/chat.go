@@ -25,21 +25,25 @@ func (c *Client) Chat(model string) rollout.Policy { return &chatPolicy{client: 
 type chatPolicy struct {
 	client *Client
 	model  string
-	// strict is set once the server has refused chat_template_kwargs, as OpenAI's does,
-	// and renamed once it has asked for max_completion_tokens, as its reasoning models do.
-	strict, renamed atomic.Bool
+	// omitTemplateOptions is set once the server has refused chat_template_kwargs, as OpenAI's does.
+	omitTemplateOptions atomic.Bool
+	// useNewLimitName is set once the server has asked for max_completion_tokens, as OpenAI's reasoning models do.
+	useNewLimitName atomic.Bool
 }
 
 func (p *chatPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
 	return retry(ctx, p.client, func(ctx context.Context) (rollout.Turn, error) {
 		for {
-			strict, renamed := p.strict.Load(), p.renamed.Load()
+			sentTemplateOptions := !p.omitTemplateOptions.Load()
+			sentOldLimitName := !p.useNewLimitName.Load()
 			turn, err := p.attempt(ctx, call)
-			switch refused, _ := errors.AsType[refusal](err); {
-			case !strict && strings.Contains(refused.message, "chat_template_kwargs"):
-				p.strict.Store(true)
-			case !renamed && strings.Contains(refused.message, "max_completion_tokens") && !refused.contextFull():
-				p.renamed.Store(true)
+			refused, _ := errors.AsType[httpError](err)
+			wantsNewLimitName := strings.Contains(refused.message, "max_completion_tokens") && !refused.contextFull()
+			switch {
+			case sentTemplateOptions && strings.Contains(refused.message, "chat_template_kwargs"):
+				p.omitTemplateOptions.Store(true)
+			case sentOldLimitName && wantsNewLimitName:
+				p.useNewLimitName.Store(true)
 			default:
 				return turn, err
 			}
@@ -56,27 +60,37 @@ func withPrefill(call rollout.Call) []rollout.Message {
 	return append(slices.Clip(call.Messages), start)
 }
 
-// wholeReply puts the prefill before a server's text, unless the server has.
-func wholeReply(text string, call rollout.Call) string {
+// prependPrefill puts the prefill before a server's text, unless the server has.
+func prependPrefill(text string, call rollout.Call) string {
 	start := strings.TrimRight(call.Prefill, " \t\n")
 	return start + strings.TrimPrefix(text, start)
 }
 
 func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
-	e := exchange{fields: map[string]any{"model": p.model, "temperature": call.Temperature, "messages": wire.Messages(withPrefill(call))}}
-	if p.renamed.Load() {
+	e := exchange{fields: map[string]any{
+		"model":       p.model,
+		"temperature": call.Temperature,
+		"messages":    wire.Messages(withPrefill(call)),
+	}}
+	if p.useNewLimitName.Load() {
 		e.fields["max_completion_tokens"] = call.MaxTokens
 	} else { // the older name comes first, since Ollama ignores the newer
 		e.fields["max_tokens"] = call.MaxTokens
 	}
-	if call.Prefill != "" { // a server that cannot go on, as OpenAI's cannot, refuses these
-		e.fields["continue_final_message"], e.fields["add_generation_prompt"] = true, false
+	if call.Prefill != "" { // a server that cannot continue a message, such as OpenAI's, refuses these
+		e.fields["continue_final_message"] = true
+		e.fields["add_generation_prompt"] = false
 	}
-	request := openai.ChatCompletionRequest{Model: anyModel, TopP: float32(topP(call)), Seed: new(int(call.Seed)), Stop: firstStops(call)}
+	request := openai.ChatCompletionRequest{
+		Model: anyModel,
+		TopP:  float32(topP(call)),
+		Seed:  new(int(call.Seed)),
+		Stop:  serverStops(call),
+	}
 	if len(call.Tools) > 0 {
 		e.fields["tools"] = wire.Tools(call.Tools)
 	}
-	if !p.strict.Load() {
+	if !p.omitTemplateOptions.Load() {
 		request.ChatTemplateKwargs = wire.TemplateOptions(call.Sampling)
 	}
 	// go-openai cannot decode arguments that come as an object, which some servers send.
@@ -108,7 +122,7 @@ func (p *chatPolicy) turn(body []byte, call rollout.Call) (rollout.Turn, error) 
 	if err != nil {
 		return rollout.Turn{}, err
 	}
-	reply, err := newReply(wholeReply(text, call), choice.FinishReason, call, parseHermes)
+	reply, err := newReply(prependPrefill(text, call), choice.FinishReason, call, parseHermes)
 	if err != nil {
 		return rollout.Turn{}, err
 	}
@@ -134,7 +148,7 @@ func (p *chatPolicy) turn(body []byte, call rollout.Call) (rollout.Turn, error) 
 }
 
 func (p *chatPolicy) noMessage(body []byte) error {
-	return fmt.Errorf("the reply has no message: %.200s", withoutKey(string(body), p.client.config.APIKey))
+	return fmt.Errorf("the reply has no message: %.200s", redactKey(string(body), p.client.config.APIKey))
 }
 
 // newReply reads tool calls out of text, where tools were on offer and the text is whole.
@@ -143,7 +157,7 @@ func newReply(text, finishReason string, call rollout.Call, parse toolParser) (r
 	if err != nil {
 		return rollout.Reply{}, err
 	}
-	if kept := keptOf(text, call); kept != text {
+	if kept := cutAtStop(text, call); kept != text {
 		text, cutOff = kept, false
 	}
 	reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: text}, CutOff: cutOff}
@@ -156,17 +170,20 @@ func newReply(text, finishReason string, call rollout.Call, parse toolParser) (r
 	return reply, nil
 }
 
-// keptOf returns a text up to where the request ends it. White space alone is not worth a cut, which loses the end-of-turn token.
-func keptOf(whole string, call rollout.Call) string {
-	from := 0
-	if end := strings.LastIndex(whole, "</think>"); end >= 0 && call.Think { // nothing that it only considers ends a reply
-		from = len(whole) - len(strings.TrimLeft(whole[end+len("</think>"):], " \n"))
+// cutAtStop returns the text up to the request's first stop string, or up to where its End function says.
+func cutAtStop(whole string, call rollout.Call) string {
+	from := 0 // stop strings count only after the thinking
+	if end := strings.LastIndex(whole, "</think>"); end >= 0 && call.Think {
+		answer := strings.TrimLeft(whole[end+len("</think>"):], " \n")
+		from = len(whole) - len(answer)
 	} else if call.Think && strings.Contains(whole, "<think>") {
 		return whole
 	}
-	text := whole[:from+firstOf(whole[from:], call.Stop)]
+	text := whole[:from+indexOfFirst(whole[from:], call.Stop)]
 	if call.End != nil {
-		if end := min(max(0, call.End(text)), len(text)); strings.TrimSpace(whole[end:]) != "" {
+		end := min(max(0, call.End(text)), len(text))
+		// A cut loses the end-of-turn token, so none is made only to drop white space.
+		if strings.TrimSpace(whole[end:]) != "" {
 			return text[:end]
 		}
 	}

@@ -1,4 +1,5 @@
-// Package server holds the clients of model servers: OpenAI's and Anthropic's chat APIs, and the dialects that take ids.
+// Package server holds the clients of model servers: OpenAI's and Anthropic's chat APIs, and the completion APIs
+// that take and return token ids.
 package server
 
 import (
@@ -44,14 +45,16 @@ type Client struct {
 // New returns a client, without contacting the server.
 func New(config Config) (*Client, error) {
 	address, err := url.Parse(config.URL)
-	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if err != nil || address.Host == "" || (address.Scheme != "http" && address.Scheme != "https") {
 		return nil, usage.Errorf("the server %q is not a URL such as http://localhost:8000", config.URL)
 	}
 	if address.User != nil || address.RawQuery != "" {
-		return nil, usage.Errorf("a server's URL is stored and shown, so it may hold no password or query; put the key in a variable, and name that with --key-env, or with key_env in the config file")
+		return nil, usage.Errorf("a server's URL is stored and shown, so it may hold no password or query; " +
+			"put the key in a variable, and name that with --key-env, or with key_env in the config file")
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = 1024, 1024
+	transport.MaxIdleConns = 1024
+	transport.MaxIdleConnsPerHost = 1024
 	transport.IdleConnTimeout = 4 * time.Second // uvicorn closes at 5 s, and a POST that meets that is not replayed
 	c := &Client{
 		config: config,
@@ -59,7 +62,8 @@ func New(config Config) (*Client, error) {
 		http:   &http.Client{Transport: transport, CheckRedirect: withinOrigin},
 	}
 	settings := openai.DefaultConfig(config.APIKey)
-	settings.BaseURL, settings.HTTPClient = c.root+"/v1", overlayer{c.http}
+	settings.BaseURL = c.root + "/v1"
+	settings.HTTPClient = exchangeDoer{c.http}
 	c.openai = openai.NewClientWithConfig(settings)
 	return c, nil
 }
@@ -68,7 +72,8 @@ func New(config Config) (*Client, error) {
 func withinOrigin(next *http.Request, earlier []*http.Request) error {
 	first := earlier[0].URL
 	toHTTPS := first.Port() == "" && next.URL.Scheme == "https" && next.URL.Host == first.Host
-	if len(earlier) >= 10 || secret.Origin(next.URL) != secret.Origin(first) && !toHTTPS {
+	sameService := toHTTPS || secret.Origin(next.URL) == secret.Origin(first)
+	if len(earlier) >= 10 || !sameService {
 		return http.ErrUseLastResponse
 	}
 	return nil
@@ -95,7 +100,8 @@ func (c *Client) OnlyModel(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if len(names) != 1 {
-		return "", usage.Errorf("the server offers %d models, so name one; choose from: %s", len(names), strings.Join(names, ", "))
+		return "", usage.Errorf("the server offers %d models, so name one; choose from: %s",
+			len(names), strings.Join(names, ", "))
 	}
 	return names[0], nil
 }
@@ -124,7 +130,7 @@ func (c *Client) call(ctx context.Context, method, route string, request, reply 
 	return json.Unmarshal(body, reply)
 }
 
-// send returns a response that is no refusal, with its body still to be read.
+// send returns a successful response, with its body still to be read. Any other status is an [httpError].
 func (c *Client) send(ctx context.Context, method, route string, request any) (_ *http.Response, err error) {
 	var body []byte
 	if method != http.MethodGet {
@@ -148,7 +154,7 @@ func (c *Client) send(ctx context.Context, method, route string, request any) (_
 	if body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)); err != nil {
 		return nil, err
 	}
-	return nil, c.advised(refusalOf(response, body))
+	return nil, c.withKeyAdvice(newHTTPError(response, body))
 }
 
 // An exchange carries what go-openai cannot: request fields that it lacks or drops at zero, such
@@ -160,14 +166,16 @@ type exchange struct {
 
 type exchangeKey struct{}
 
+// in returns a context that carries the exchange to the [exchangeDoer].
 func (e *exchange) in(ctx context.Context) context.Context {
 	return context.WithValue(ctx, exchangeKey{}, e)
 }
 
-// An overlayer sits between go-openai and the network, and serves the request's exchange.
-type overlayer struct{ client *http.Client }
+// An exchangeDoer sits between an SDK and the network. It adds an [exchange]'s fields to the request, and keeps the
+// reply there.
+type exchangeDoer struct{ client *http.Client }
 
-func (o overlayer) Do(request *http.Request) (*http.Response, error) {
+func (o exchangeDoer) Do(request *http.Request) (*http.Response, error) {
 	e, ok := request.Context().Value(exchangeKey{}).(*exchange)
 	if !ok {
 		e = new(exchange)
@@ -183,12 +191,13 @@ func (o overlayer) Do(request *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if response.StatusCode != http.StatusOK {
-		return nil, refusalOf(response, e.reply)
+		return nil, newHTTPError(response, e.reply)
 	}
 	response.Body = io.NopCloser(bytes.NewReader(e.reply))
 	return response, nil
 }
 
+// overlay rewrites the request's JSON body with the exchange's fields.
 func (e *exchange) overlay(request *http.Request) error {
 	var own map[string]json.RawMessage // raw, since the order of a tool schema's keys reaches the prompt
 	if err := json.NewDecoder(request.Body).Decode(&own); err != nil {
@@ -200,6 +209,8 @@ func (e *exchange) overlay(request *http.Request) error {
 	}
 	maps.Copy(fields, e.fields)
 	body, err := json.Marshal(fields)
-	request.Body, request.ContentLength, request.GetBody = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	request.ContentLength = int64(len(body))
+	request.GetBody = nil
 	return err
 }

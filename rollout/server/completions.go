@@ -49,8 +49,9 @@ type completionReply struct {
 
 func topP(call rollout.Call) float64 { return cmp.Or(call.TopP, 1) }
 
-// firstStops are as many as vLLM and OpenAI take, and none where a server would stop amid the thinking. A reply is cut at the others afterwards.
-func firstStops(call rollout.Call) []string {
+// serverStops returns the stop strings to send: at most the four that vLLM and OpenAI take, and none for a model that
+// thinks, since the server would stop in the thinking. [cutAtStop] applies them all to the reply afterwards.
+func serverStops(call rollout.Call) []string {
 	if call.Think {
 		return nil
 	}
@@ -59,33 +60,49 @@ func firstStops(call rollout.Call) []string {
 
 func (p TokenPolicy) completion(call rollout.Call, prompt []int) completion {
 	c := completion{
-		Model: p.Model, Prompt: prompt, MaxTokens: call.MaxTokens, Seed: call.Seed, Temperature: call.Temperature,
-		TopP: topP(call), TopK: -1, RepetitionPenalty: 1, Stop: firstStops(call), StopIDs: p.StopIDs, ReturnTokenIDs: true,
+		Model:             p.Model,
+		Prompt:            prompt,
+		MaxTokens:         call.MaxTokens,
+		Seed:              call.Seed,
+		Temperature:       call.Temperature,
+		TopP:              topP(call),
+		TopK:              -1,
+		RepetitionPenalty: 1,
+		Stop:              serverStops(call),
+		StopIDs:           p.StopIDs,
+		ReturnTokenIDs:    true,
 	}
 	if p.Dialect == SGLang { // it would answer an adapter's name with the base model
-		c.Model, c.LoRA = "default", p.Model
+		c.Model = "default"
+		c.LoRA = p.Model
 	}
 	return c
 }
 
-func (p TokenPolicy) complete(ctx context.Context, call rollout.Call, prompt []int) (draw, error) {
+func (p TokenPolicy) complete(ctx context.Context, call rollout.Call, prompt []int) (generation, error) {
 	var response completionReply
 	if err := p.Server.Post(ctx, "/v1/completions", p.completion(call, prompt), &response); err != nil {
-		return draw{}, err
+		return generation{}, err
 	}
 	if len(response.Choices) == 0 {
-		return draw{}, errors.New("the reply has no token ids")
+		return generation{}, errors.New("the reply has no token ids")
 	}
 	choice := response.Choices[0]
-	d := draw{ids: choice.TokenIDs, logprobs: choice.Logprobs.TokenLogprobs, text: choice.Text, finish: choice.FinishReason}
-	if d.ids == nil {
-		d.ids = choice.ResponseTokenIDs
+	gen := generation{
+		ids:      choice.TokenIDs,
+		logprobs: choice.Logprobs.TokenLogprobs,
+		text:     choice.Text,
+		finish:   choice.FinishReason,
 	}
-	if d.counted = len(d.ids); response.Usage != nil {
-		d.counted = response.Usage.CompletionTokens
+	if gen.ids == nil {
+		gen.ids = choice.ResponseTokenIDs
 	}
-	if len(d.logprobs) != len(d.ids) {
-		d.logprobs = nil // with one missing, none can be matched to its id
+	gen.reportedTokens = len(gen.ids)
+	if response.Usage != nil {
+		gen.reportedTokens = response.Usage.CompletionTokens
 	}
-	return d, nil
+	if len(gen.logprobs) != len(gen.ids) {
+		gen.logprobs = nil // with one missing, none can be matched to its id
+	}
+	return gen, nil
 }

@@ -11,7 +11,8 @@ import (
 // Embeddings returns a vector for each text, from /v1/embeddings.
 func (c *Client) Embeddings(ctx context.Context, model string, texts []string) ([][]float32, error) {
 	reply, err := retry(ctx, c, func(ctx context.Context) (openai.EmbeddingResponse, error) {
-		return c.openai.CreateEmbeddings(ctx, openai.EmbeddingRequestStrings{Input: texts, Model: openai.EmbeddingModel(model)})
+		request := openai.EmbeddingRequestStrings{Input: texts, Model: openai.EmbeddingModel(model)}
+		return c.openai.CreateEmbeddings(ctx, request)
 	})
 	if err != nil {
 		return nil, err

@@ -24,7 +24,8 @@ func readFinish(reason string) (cutOff bool, err error) {
 		return false, fmt.Errorf("the reply ended with %q", word)
 	case "content_filter", "refusal", "safety", "recitation", "sensitive", "guardrail_intervened":
 		// Anthropic's "refusal" is its classifier's. A model that declines in its own words ends as usual.
-		return false, backoff.Permanent(fmt.Errorf("%w: a content filter ended the reply (%.80s)", rollout.ErrRefused, reason))
+		err := fmt.Errorf("%w: a content filter ended the reply (%.80s)", rollout.ErrRefused, reason)
+		return false, backoff.Permanent(err)
 	}
 	return false, notUnderstood("it ended with the unknown reason %.80q", reason)
 }
@@ -37,10 +38,11 @@ func notUnderstood(format string, args ...any) error {
 // A server that splits thinking from the answer may file a whole reply under thinking.
 var errOnlyReasoning = notUnderstood("it ended with reasoning and no content; check the server's reasoning parser")
 
-// markFiltered marks an HTTP error by which a content filter refuses a prompt. It matches on words, as contextFull does.
+// markFiltered marks an HTTP error by which a content filter refuses a prompt.
+// It matches on words, since the servers share no code for it.
 func markFiltered(err error) error {
-	refused, ok := errors.AsType[refusal](err)
-	if !ok || refused.passing() {
+	refused, ok := errors.AsType[httpError](err)
+	if !ok || refused.temporary() {
 		return err
 	}
 	message := strings.ToLower(refused.message)

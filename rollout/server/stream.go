@@ -16,8 +16,8 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// Stream draws a reply, and passes its content to write as it comes. Tool calls are only in the turn, and
-// where one is malformed, the whole reply is content.
+// Stream samples a reply, and passes its content to write as it comes. Tool calls are not written: they are only in
+// the returned turn. If one is malformed, the whole reply counts as content.
 // It tries once, and its turn cannot be trained.
 func (p TokenPolicy) Stream(ctx context.Context, call rollout.Call, write func(string)) (rollout.Turn, error) {
 	prompt, err := p.render(ctx, rollout.Call{Request: call.Request, Sampling: call.Sampling})
@@ -26,7 +26,8 @@ func (p TokenPolicy) Stream(ctx context.Context, call rollout.Call, write func(s
 	}
 	request := p.completion(call, prompt)
 	stops := call.Stop
-	request.Stream, request.Stop = true, nil
+	request.Stream = true
+	request.Stop = nil
 	response, err := p.Server.send(ctx, http.MethodPost, "/v1/completions", request)
 	if err != nil {
 		return rollout.Turn{}, err
@@ -35,7 +36,8 @@ func (p TokenPolicy) Stream(ctx context.Context, call rollout.Call, write func(s
 
 	turn := rollout.Turn{Parent: -1, Input: call.Messages, PromptIDs: prompt, PolicyVersion: p.Version}
 	var text, written, finish string
-	for lines := bufio.NewScanner(response.Body); finish == ""; {
+	lines := bufio.NewScanner(response.Body)
+	for finish == "" {
 		if !lines.Scan() {
 			return turn, errors.Join(errors.New("the reply broke off"), lines.Err())
 		}
@@ -48,8 +50,10 @@ func (p TokenPolicy) Stream(ctx context.Context, call rollout.Call, write func(s
 			return turn, fmt.Errorf("the reply has an event with no choice: %.200s", data)
 		}
 		choice := event.Choices[0]
-		text, finish, turn.Tokens = text+choice.Text, choice.FinishReason, turn.Tokens+len(choice.TokenIDs)
-		if at := firstOf(text, stops); at < len(text) {
+		text += choice.Text
+		finish = choice.FinishReason
+		turn.Tokens += len(choice.TokenIDs)
+		if at := indexOfFirst(text, stops); at < len(text) {
 			text, finish = text[:at], "stop"
 		}
 		if settled := p.settled(text, stops, len(call.Tools) > 0); len(settled) > len(written) {
@@ -63,12 +67,15 @@ func (p TokenPolicy) Stream(ctx context.Context, call rollout.Call, write func(s
 	for i, made := range turn.Reply.ToolCalls {
 		turn.Reply.ToolCalls[i].ID = "call_" + rand.Text() // clients take them to be unique for good
 		if made.Malformed != "" {
-			turn.Reply.Content, turn.Reply.ToolCalls = text, nil
+			turn.Reply.Content = text
+			turn.Reply.ToolCalls = nil
 			break
 		}
 	}
-	// A reply with calls has its content trimmed.
-	if rest := strings.TrimPrefix(strings.TrimLeftFunc(turn.Reply.Content, unicode.IsSpace), strings.TrimLeftFunc(written, unicode.IsSpace)); rest != "" {
+	// Write what was held back. Leading space is ignored, because a reply with calls has its content trimmed.
+	content := strings.TrimLeftFunc(turn.Reply.Content, unicode.IsSpace)
+	written = strings.TrimLeftFunc(written, unicode.IsSpace)
+	if rest := strings.TrimPrefix(content, written); rest != "" {
 		write(rest)
 	}
 	return turn, nil
@@ -83,7 +90,8 @@ func (p TokenPolicy) settled(text string, stops []string, tools bool) string {
 			return ""
 		}
 	}
-	end := firstOf(text, marks)
+	end := indexOfFirst(text, marks)
+	// Hold back an ending that may grow into a mark.
 	for _, mark := range marks {
 		for from := max(0, len(text)-len(mark)); from < end; from++ {
 			if strings.HasPrefix(mark, text[from:]) {
@@ -94,8 +102,8 @@ func (p TokenPolicy) settled(text string, stops []string, tools bool) string {
 	return strings.TrimRightFunc(text[:end], unicode.IsSpace)
 }
 
-// firstOf returns where the first of the marks begins, or the text's length.
-func firstOf(text string, marks []string) int {
+// indexOfFirst returns where the first of the marks begins, or the text's length.
+func indexOfFirst(text string, marks []string) int {
 	first := len(text)
 	for _, mark := range marks {
 		if at := strings.Index(text, mark); at >= 0 && mark != "" {

@@ -31,108 +31,127 @@ type TokenPolicy struct {
 	Version int
 	// ToolFormat is "llama3", or else Hermes-style <tool_call> tags are read.
 	ToolFormat string
-	// StopIDs end a turn, beside the server's own. Context is the server's limit, if it refuses a reply that might pass it.
+	// StopIDs end a turn, beside the server's own.
 	StopIDs []int
+	// Context is the server's context length. It is set only if the server refuses a request that might exceed it.
 	Context int
 }
 
 // SGLang keeps the last six places of its context for itself.
 const contextMargin = 7
 
-// A draw is what a server sampled. Its logprobs are those of its first ids, and counted is the server's own count.
-type draw struct {
-	ids          []int
-	logprobs     []*float64
-	counted      int
-	text, finish string
+// A generation is what a server sampled.
+type generation struct {
+	ids []int
+	// logprobs belong to the first ids. There may be fewer of them than ids.
+	logprobs []*float64
+	// reportedTokens is the server's own count, which must equal len(ids).
+	reportedTokens int
+	text           string
+	finish         string
 }
 
 // Sample renders only the messages that are new. Earlier turns keep the ids that were sampled,
 // because text that is decoded and encoded again need not give the same ones.
 func (p TokenPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
-	fresh, err := retry(ctx, p.Renderer, func(ctx context.Context) ([]int, error) { return p.render(ctx, call) })
+	newIDs, err := retry(ctx, p.Renderer, func(ctx context.Context) ([]int, error) { return p.render(ctx, call) })
 	if err != nil {
 		return rollout.Turn{}, err
 	}
 	var prompt []int
 	for _, turn := range call.History {
-		prompt = append(append(prompt, turn.PromptIDs...), turn.SampledIDs...)
+		prompt = append(prompt, turn.PromptIDs...)
+		prompt = append(prompt, turn.SampledIDs...)
 	}
-	prompt = append(prompt, fresh...)
+	prompt = append(prompt, newIDs...)
 	if p.Context > 0 {
-		if call.MaxTokens = min(call.MaxTokens, p.Context-contextMargin-len(prompt)); call.MaxTokens < 1 {
+		call.MaxTokens = min(call.MaxTokens, p.Context-contextMargin-len(prompt))
+		if call.MaxTokens < 1 {
 			return rollout.Turn{}, fmt.Errorf("%w: it has %d tokens, and the context %d",
 				rollout.ErrContextFull, len(prompt), p.Context)
 		}
 	}
-	d, err := retry(ctx, p.Server, func(ctx context.Context) (draw, error) { return p.draw(ctx, call, prompt) })
+	gen, err := retry(ctx, p.Server, func(ctx context.Context) (generation, error) {
+		return p.generate(ctx, call, prompt)
+	})
 	if err != nil {
 		return rollout.Turn{}, err
 	}
-	turn, err := p.read(ctx, call, d)
-	turn.PromptIDs, turn.PolicyVersion, turn.Trained = fresh, p.Version, true
+	turn, err := p.newTurn(ctx, call, gen)
+	turn.PromptIDs = newIDs
+	turn.PolicyVersion = p.Version
+	turn.Trained = true
 	return turn, err
 }
 
-func (p TokenPolicy) draw(ctx context.Context, call rollout.Call, prompt []int) (draw, error) {
+// generate asks the server once, and checks that its reply is whole.
+func (p TokenPolicy) generate(ctx context.Context, call rollout.Call, prompt []int) (generation, error) {
 	complete := p.complete
 	if p.Dialect == Llama {
 		complete = p.completeOnLlama
 	}
-	d, err := complete(ctx, call, prompt)
+	gen, err := complete(ctx, call, prompt)
 	switch {
 	case err != nil:
-		return d, err
-	case len(d.ids) == 0:
-		return d, errors.New("the reply has no token ids")
-	case len(d.ids) != d.counted:
-		return d, fmt.Errorf("the reply has %d ids for %d tokens", len(d.ids), d.counted)
+		return gen, err
+	case len(gen.ids) == 0:
+		return gen, errors.New("the reply has no token ids")
+	case len(gen.ids) != gen.reportedTokens:
+		return gen, fmt.Errorf("the reply has %d ids for %d tokens", len(gen.ids), gen.reportedTokens)
 	}
-	_, err = readFinish(d.finish)
-	return d, err
+	_, err = readFinish(gen.finish)
+	return gen, err
 }
 
-// read makes a turn of a draw. The worker spells the ids where the server's text may not be theirs.
-func (p TokenPolicy) read(ctx context.Context, call rollout.Call, d draw) (turn rollout.Turn, err error) {
+// newTurn makes a turn of a generation. Where the server's text may not match its ids, the worker decodes them.
+func (p TokenPolicy) newTurn(ctx context.Context, call rollout.Call, gen generation) (turn rollout.Turn, err error) {
 	if p.Server != p.Renderer || len(call.Stop) > 0 {
-		if d.text, _, err = p.spell(ctx, d.ids, nil); err != nil {
+		if gen.text, _, err = p.detokenize(ctx, gen.ids, nil); err != nil {
 			return turn, err
 		}
 	}
-	if kept := keptOf(d.text, call); kept != d.text {
-		_, count, err := p.spell(ctx, d.ids, &kept)
+	if kept := cutAtStop(gen.text, call); kept != gen.text {
+		_, count, err := p.detokenize(ctx, gen.ids, &kept)
 		if err != nil {
 			return turn, err
 		}
-		d.ids, d.text, d.finish, turn.AtStop = d.ids[:min(count, len(d.ids))], kept, "stop", true
+		gen.ids = gen.ids[:min(count, len(gen.ids))]
+		gen.text = kept
+		gen.finish = "stop"
+		turn.AtStop = true
 	}
-	turn.SampledIDs, turn.Tokens = d.ids, len(d.ids)
-	if len(d.logprobs) >= len(d.ids) && !slices.Contains(d.logprobs[:len(d.ids)], nil) {
-		turn.Logprobs = make([]float64, len(d.ids))
-		for i := range d.ids {
-			turn.Logprobs[i] = *d.logprobs[i]
+	turn.SampledIDs = gen.ids
+	turn.Tokens = len(gen.ids)
+	if len(gen.logprobs) >= len(gen.ids) && !slices.Contains(gen.logprobs[:len(gen.ids)], nil) {
+		turn.Logprobs = make([]float64, len(gen.ids))
+		for i := range gen.ids {
+			turn.Logprobs[i] = *gen.logprobs[i]
 		}
 	}
-	turn.Reply, err = newReply(call.Prefill+d.text, d.finish, call, p.parser())
+	turn.Reply, err = newReply(call.Prefill+gen.text, gen.finish, call, p.parser())
 	return turn, err
 }
 
-// spell returns a reply's text, and how many of its ids it takes to spell a prefix of that.
-func (p TokenPolicy) spell(ctx context.Context, ids []int, prefix *string) (text string, count int, err error) {
-	var spelling struct {
+// detokenize returns a reply's text, and how many of its ids it takes to spell a prefix of that.
+func (p TokenPolicy) detokenize(ctx context.Context, ids []int, prefix *string) (text string, count int, err error) {
+	var response struct {
 		Prompt string
 		Count  int
 	}
+	request := map[string]any{"tokens": ids, "reply": true, "prefix": prefix}
 	_, err = retry(ctx, p.Renderer, func(ctx context.Context) (any, error) {
-		return nil, p.Renderer.Post(ctx, "/detokenize", map[string]any{"tokens": ids, "reply": true, "prefix": prefix}, &spelling)
+		return nil, p.Renderer.Post(ctx, "/detokenize", request, &response)
 	})
-	return spelling.Prompt, spelling.Count, err
+	return response.Prompt, response.Count, err
 }
 
+// render returns the ids of the messages that the call's history does not cover.
 func (p TokenPolicy) render(ctx context.Context, call rollout.Call) ([]int, error) {
 	request := wire.TemplateInput(call.Request, call.Sampling)
-	if last := len(call.History) - 1; last >= 0 {
-		request["after"], request["after_cut_off"] = call.Known-1, call.History[last].Reply.CutOff || call.History[last].AtStop
+	if len(call.History) > 0 {
+		last := call.History[len(call.History)-1]
+		request["after"] = call.Known - 1
+		request["after_cut_off"] = last.Reply.CutOff || last.AtStop
 	}
 	var reply struct{ Tokens []int }
 	err := p.Renderer.Post(ctx, "/tokenize", request, &reply)
@@ -140,26 +159,38 @@ func (p TokenPolicy) render(ctx context.Context, call rollout.Call) ([]int, erro
 }
 
 // Transcribe returns the episode in which the policy would have sampled the conversation's replies.
-func (p TokenPolicy) Transcribe(ctx context.Context, conversation rollout.Request, sampling rollout.Sampling) (rollout.Episode, error) {
+func (p TokenPolicy) Transcribe(
+	ctx context.Context, conversation rollout.Request, sampling rollout.Sampling,
+) (rollout.Episode, error) {
 	var response struct {
 		Turns []struct{ Prompt, Reply []int }
 	}
 	if err := p.Renderer.Post(ctx, "/transcribe", wire.TemplateInput(conversation, sampling), &response); err != nil {
 		return rollout.Episode{}, err
 	}
-	episode, from := rollout.Episode{Stop: rollout.StopAnswer}, 0
+	episode := rollout.Episode{Stop: rollout.StopAnswer}
+	from := 0 // the first message that no turn holds yet
 	for i, message := range conversation.Messages {
-		if n := len(episode.Turns); message.Role == rollout.RoleAssistant && i > 0 && n < len(response.Turns) {
-			ids := response.Turns[n]
-			episode.Turns = append(episode.Turns, rollout.Turn{
-				Parent: n - 1, Input: conversation.Messages[from:i], PromptIDs: ids.Prompt,
-				Reply: rollout.Reply{Message: message}, SampledIDs: ids.Reply, Tokens: len(ids.Reply), Trained: !message.Untrained,
-			})
-			episode.Output, from = message.Content, i+1
+		n := len(episode.Turns)
+		if message.Role != rollout.RoleAssistant || i == 0 || n >= len(response.Turns) {
+			continue
 		}
+		ids := response.Turns[n]
+		episode.Turns = append(episode.Turns, rollout.Turn{
+			Parent:     n - 1,
+			Input:      conversation.Messages[from:i],
+			PromptIDs:  ids.Prompt,
+			Reply:      rollout.Reply{Message: message},
+			SampledIDs: ids.Reply,
+			Tokens:     len(ids.Reply),
+			Trained:    !message.Untrained,
+		})
+		episode.Output = message.Content
+		from = i + 1
 	}
 	if from != len(conversation.Messages) {
-		return rollout.Episode{}, errors.New("the conversation does not end with a reply that the chat template renders")
+		err := errors.New("the conversation does not end with a reply that the chat template renders")
+		return rollout.Episode{}, err
 	}
 	return episode, nil
 }

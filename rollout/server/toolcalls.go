@@ -19,9 +19,11 @@ func parseHermes(text string) (string, []rollout.ToolCall) {
 		// After some text, Granite often leaves the opening tag out.
 		if unopened, _, closed := strings.Cut(before, "</tool_call>"); closed && strings.Contains(unopened, `{"name"`) {
 			at := strings.Index(unopened, `{"name"`)
-			before, inside, found = rest[:at], rest[at:], true
+			before, inside = rest[:at], rest[at:]
+			found = true
 		}
-		if content += before; !found {
+		content += before
+		if !found {
 			break
 		}
 		inside, rest = cutCall(inside)
@@ -35,7 +37,8 @@ func parseHermes(text string) (string, []rollout.ToolCall) {
 
 // cutCall ends a call at the first closing tag after its JSON, which may hold such a tag in a string.
 func cutCall(text string) (call, rest string) {
-	decoder, from := json.NewDecoder(strings.NewReader(text)), 0
+	decoder := json.NewDecoder(strings.NewReader(text))
+	from := 0
 	if decoder.Decode(new(json.RawMessage)) == nil {
 		from = int(decoder.InputOffset())
 	}
@@ -46,7 +49,9 @@ func cutCall(text string) (call, rest string) {
 // parseLlama3 reads a reply that is nothing but {"name": ..., "parameters": ...}.
 func parseLlama3(text string) (string, []rollout.ToolCall) {
 	body, tagged := strings.CutPrefix(strings.TrimSpace(text), "<|python_tag|>")
-	if !tagged && (!strings.HasPrefix(body, "{") || !strings.Contains(body, `"name"`) || !strings.Contains(body, `"parameters"`)) {
+	looksLikeCall := strings.HasPrefix(body, "{") &&
+		strings.Contains(body, `"name"`) && strings.Contains(body, `"parameters"`)
+	if !tagged && !looksLikeCall {
 		return text, nil
 	}
 	return "", []rollout.ToolCall{parseCall(body)}
@@ -63,17 +68,22 @@ func splitThinking(text string) (thinking, rest string) {
 func parseCall(text string) rollout.ToolCall {
 	var written writtenCall
 	if err := json.Unmarshal([]byte(text), &written); err != nil {
-		return rollout.ToolCall{Arguments: strings.TrimSpace(text), Malformed: "the call is invalid JSON: " + err.Error()}
+		return rollout.ToolCall{
+			Arguments: strings.TrimSpace(text),
+			Malformed: "the call is invalid JSON: " + err.Error(),
+		}
 	}
 	return written.toolCall()
 }
 
+// A writtenCall is a tool call as a model or a server wrote it, not yet checked.
 type writtenCall struct {
 	Name                  string
 	Arguments, Parameters json.RawMessage
 }
 
-// toolCall accepts arguments as an object or as a string that holds one: models write both, and a server may encode that again.
+// toolCall checks the call. The arguments may be an object or a string that holds one: models write both, and a
+// server may encode the string again.
 func (w writtenCall) toolCall() rollout.ToolCall {
 	written := w.Arguments
 	if written == nil {

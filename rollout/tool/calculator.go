@@ -18,7 +18,8 @@ func (calculator) Spec() rollout.ToolSpec {
 		Name:        "calculator",
 		Description: "Evaluate an arithmetic expression exactly.",
 		Parameters: json.RawMessage(`{"type":"object","properties":{"expression":{"type":"string",` +
-			`"description":"Numbers with + - * / ^ and parentheses, such as (12 + 7) * 3"}},"required":["expression"]}`),
+			`"description":"Numbers with + - * / ^ and parentheses, such as (12 + 7) * 3"}},` +
+			`"required":["expression"]}`),
 	}
 }
 

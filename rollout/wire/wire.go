@@ -30,8 +30,9 @@ func Messages(messages []rollout.Message) []Message {
 
 // TemplateInput returns a conversation for a chat template, which takes a call's arguments as an object.
 func TemplateInput(request rollout.Request, sampling rollout.Sampling) map[string]any {
+	asObject := func(arguments string) any { return json.RawMessage(arguments) }
 	input := map[string]any{
-		"messages":             convert(request.Messages, func(arguments string) any { return json.RawMessage(arguments) }),
+		"messages":             convert(request.Messages, asObject),
 		"tools":                Tools(request.Tools),
 		"chat_template_kwargs": TemplateOptions(sampling),
 	}
@@ -41,7 +42,12 @@ func TemplateInput(request rollout.Request, sampling rollout.Sampling) map[strin
 	return input
 }
 
-func convert(messages []rollout.Message, arguments func(string) any) []Message {
+type functionCall struct {
+	Name      string `json:"name"`
+	Arguments any    `json:"arguments"`
+}
+
+func convert(messages []rollout.Message, encodeArguments func(string) any) []Message {
 	wire := make([]Message, len(messages))
 	for i, message := range messages {
 		wire[i] = Message{Role: message.Role, Content: message.Content, ToolCallID: message.ToolCallID}
@@ -49,10 +55,8 @@ func convert(messages []rollout.Message, arguments func(string) any) []Message {
 			if !json.Valid([]byte(call.Arguments)) {
 				call.Arguments = "{}" // a server refuses a history that holds broken JSON
 			}
-			wire[i].ToolCalls = append(wire[i].ToolCalls, Item{call.ID, "function", struct {
-				Name      string `json:"name"`
-				Arguments any    `json:"arguments"`
-			}{cmp.Or(call.Name, "unknown"), arguments(call.Arguments)}})
+			function := functionCall{Name: cmp.Or(call.Name, "unknown"), Arguments: encodeArguments(call.Arguments)}
+			wire[i].ToolCalls = append(wire[i].ToolCalls, Item{ID: call.ID, Type: "function", Function: function})
 		}
 	}
 	return wire

@@ -56,21 +56,24 @@ func (d *Display) Status(label string) {
 // Counter returns a function that reports progress under a label.
 func (d *Display) Counter(label string) func(done, total int) {
 	d.Status(label)
-	start, logged, shown := time.Now(), time.Now(), -1
+	start := time.Now()
+	lastLogged := start
+	barTotal := -1
 	return func(done, total int) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		if d.live {
-			if total != shown || d.bar == nil {
+			if total != barTotal || d.bar == nil {
 				d.show(label, total)
-				shown = total
+				barTotal = total
 			}
 			_ = d.bar.Set(done)
-		} else if time.Since(logged) > logEvery && done > 0 && done < total {
-			logged = time.Now()
+		} else if time.Since(lastLogged) > logEvery && done > 0 && done < total {
+			lastLogged = time.Now()
 			line := fmt.Sprintf("%s: %d of %d", label, done, total)
 			if 4*done >= total { // work ends in waves, so the first results say little
-				line += fmt.Sprintf(", about %s left", Duration(time.Since(start)/time.Duration(done)*time.Duration(total-done)))
+				perItem := time.Since(start) / time.Duration(done)
+				line += fmt.Sprintf(", about %s left", Duration(perItem*time.Duration(total-done)))
 			}
 			fmt.Fprintln(d.out, Line(line))
 		}
@@ -91,14 +94,18 @@ func (d *Display) Clear() {
 }
 
 func (d *Display) show(label string, total int) {
-	if d.clear(); !d.live {
+	d.clear()
+	if !d.live {
 		return
 	}
 	options := []progressbar.Option{
-		progressbar.OptionSetWriter(unescaped(d.out)), progressbar.OptionSetDescription(Line(label)),
+		progressbar.OptionSetWriter(unescaped(d.out)),
+		progressbar.OptionSetDescription(Line(label)),
 		progressbar.OptionSetWidth(16),
-		progressbar.OptionSetRenderBlankState(true), progressbar.OptionSetSpinnerChangeInterval(0),
-		progressbar.OptionSetElapsedTime(total > 0), progressbar.OptionSetPredictTime(total > 0),
+		progressbar.OptionSetRenderBlankState(true),
+		progressbar.OptionSetSpinnerChangeInterval(0),
+		progressbar.OptionSetElapsedTime(total > 0),
+		progressbar.OptionSetPredictTime(total > 0),
 	}
 	if total > 0 {
 		options = append(options, progressbar.OptionShowCount())

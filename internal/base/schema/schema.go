@@ -12,7 +12,7 @@ import (
 // Compile returns the check of a schema. It fetches no other schema that this one refers to.
 func Compile(text []byte) (func(value []byte) error, error) {
 	var s jsonschema.Schema
-	if err := json.Unmarshal(patternField.ReplaceAllFunc(text, ifReadable), &s); err != nil {
+	if err := json.Unmarshal(patternField.ReplaceAllFunc(text, dropUnsupportedPattern), &s); err != nil {
 		return nil, fmt.Errorf("the schema cannot be read: %w", err)
 	}
 	if s.Schema != "http://json-schema.org/draft-07/schema#" {
@@ -33,8 +33,9 @@ func Compile(text []byte) (func(value []byte) error, error) {
 
 var patternField = regexp.MustCompile(`"pattern"\s*:\s*("(?:[^"\\]|\\.)*")`)
 
-// ifReadable empties a pattern that Go cannot read, such as one that looks ahead. The tool's own server still applies it.
-func ifReadable(field []byte) []byte {
+// dropUnsupportedPattern empties a pattern that Go cannot compile, such as one that looks ahead.
+// The tool's own server still applies it.
+func dropUnsupportedPattern(field []byte) []byte {
 	var pattern string
 	_ = json.Unmarshal(patternField.FindSubmatch(field)[1], &pattern) // or the schema is refused whole
 	if _, err := regexp.Compile(pattern); err != nil {

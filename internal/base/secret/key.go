@@ -20,8 +20,8 @@ var providers = map[string]provider{
 	"anthropic": {"https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"},
 }
 
-// Key returns the key for a server that speaks an API, "openai" or "anthropic". It is that of the variable which the user
-// named for the server. Without one it is the provider's key if the server is the provider's, and else empty.
+// Key returns the key for a server that speaks an API, "openai" or "anthropic". If the user named a variable, the key
+// is its value. Otherwise the provider's own server gets the provider's key, and any other server gets none.
 func Key(api, server, variable string) (string, error) {
 	if variable != "" {
 		if err := CheckName(variable); err != nil {
@@ -45,9 +45,11 @@ func sameOrigin(a, b string) bool {
 	return firstErr == nil && secondErr == nil && first.Host != "" && Origin(first) == Origin(second)
 }
 
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
 // Origin returns an address's scheme, host and port, which together tell one service from another.
 func Origin(address *url.URL) string {
-	port := cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])
+	port := cmp.Or(address.Port(), defaultPorts[address.Scheme])
 	return address.Scheme + "://" + net.JoinHostPort(strings.ToLower(address.Hostname()), port)
 }
 
@@ -56,7 +58,8 @@ var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 // CheckName refuses what is no variable's name. It does not quote it, since that is likely to be the key itself.
 func CheckName(variable string) error {
 	if !variableName.MatchString(variable) || secretValue.MatchString(variable) {
-		return usage.Errorf("give the name of the environment variable that holds the secret, as in MY_KEY, and not the secret itself")
+		return usage.Errorf("give the name of the environment variable that holds the secret, as in MY_KEY, " +
+			"and not the secret itself")
 	}
 	return nil
 }

@@ -19,8 +19,10 @@ func NewReader(raw io.Reader, name string) (io.Reader, error) {
 	if name != "" {
 		var err error
 		if named, err = htmlindex.Get(name); err != nil {
-			return nil, usage.Unknown("encoding", name, "utf-8", "utf-16le", "windows-1252", "latin1", "gbk", "big5", "shift_jis", "or another name that browsers know")
+			return nil, usage.Unknown("encoding", name, "utf-8", "utf-16le", "windows-1252", "latin1", "gbk", "big5",
+				"shift_jis", "or another name that browsers know")
 		}
 	}
-	return transform.NewReader(raw, transform.Chain(unicode.BOMOverride(named.NewDecoder()), encoding.UTF8Validator)), nil
+	decoder := unicode.BOMOverride(named.NewDecoder())
+	return transform.NewReader(raw, transform.Chain(decoder, encoding.UTF8Validator)), nil
 }

@@ -33,8 +33,10 @@ type Set map[string]bool
 
 var functionWords = func() Set {
 	set := Set{}
-	for _, word := range Split(`a about an and are as at be been but by can did do does for from had has have he her his how i if in is it
-		its me my not of on or our s she so that the their them then there they this to was we were what when where which who why will with you your`) {
+	const list = "a about an and are as at be been but by can did do does for from had has have he her his how i if " +
+		"in is it its me my not of on or our s she so that the their them then there they this to was we were " +
+		"what when where which who why will with you your"
+	for _, word := range Split(list) {
 		set[word] = true
 	}
 	return set
