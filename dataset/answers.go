@@ -15,7 +15,7 @@ func (l *layout) readAnswer(d *draft, row Columns) (err error) {
 	value := l.goldValue(row)
 	hasColumn := l.gold != "" && (!l.goldIsLate || !isEmpty(value))
 	if !l.richGolds {
-		d.loose, err = readGold(&d.Problem, value, hasColumn, d.Solution)
+		d.goldIsText, err = readGold(&d.Problem, value, hasColumn, d.Solution)
 		return err
 	}
 	done := false
@@ -26,37 +26,45 @@ func (l *layout) readAnswer(d *draft, row Columns) (err error) {
 		done, err = l.readList(d, value)
 	}
 	if !done {
-		d.loose, err = readGold(&d.Problem, value, hasColumn, afterReasoning(d.Solution))
+		d.goldIsText, err = readGold(&d.Problem, value, hasColumn, afterReasoning(d.Solution))
 	}
 	if err != nil {
 		return err
 	}
 	if bare, ok := withoutUnit(d.Gold); ok {
-		d.Gold, d.loose = bare, true
+		d.Gold = bare
+		d.goldIsText = true
 	}
-	others, _ := listedAnswers(unpacked(valueAt(row, l.accepted)))
-	accept(&d.Problem, others...)
+	others, _ := listedAnswers(parseCell(valueAt(row, l.accepted)))
+	addAccepted(&d.Problem, others...)
 	// A question that is answered by a boolean is mostly put so as to be answered by yes or no.
-	if word, isBoolean := map[string]string{"true": "yes", "false": "no"}[strings.ToLower(d.Gold)]; isBoolean && hasColumn {
-		accept(&d.Problem, word)
+	if hasColumn {
+		switch strings.ToLower(d.Gold) {
+		case "true":
+			addAccepted(&d.Problem, "yes")
+		case "false":
+			addAccepted(&d.Problem, "no")
+		}
 	}
 	return nil
 }
 
-// goldValue unpacks a list of texts that a cell spells out. One of numbers is left, as [0, 1] may be an interval.
+// goldValue returns the row's gold cell. A list of texts that the cell spells out is parsed. A list of numbers is left
+// as text, since [0, 1] may be an interval.
 func (l *layout) goldValue(row Columns) any {
 	value := valueAt(row, l.gold)
 	text, isText := value.(string)
-	if !l.richGolds || !isText || !strings.ContainsAny(text[:min(1, len(text))], "[{") {
+	opensBracket := strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{")
+	if !l.richGolds || !isText || !opensBracket {
 		return value
 	}
 	if l.goldRole == anyOfList || l.goldRole == allOfList {
-		return unpacked(value)
+		return parseCell(value)
 	}
-	if !l.inText && !strings.HasSuffix(plainName(l.gold), "answers") {
+	if !l.textOnly && !strings.HasSuffix(plainName(l.gold), "answers") {
 		return value
 	}
-	inner := unpacked(value)
+	inner := parseCell(value)
 	answers, kind := listedAnswers(inner)
 	isIndex := len(answers) == 1 && l.options.columns != nil
 	if kind != notAList && (answers == nil || isIndex || strings.ContainsAny(text, `'"`)) {
@@ -65,8 +73,8 @@ func (l *layout) goldValue(row Columns) any {
 	return value
 }
 
-// single returns the item of a list of one.
-func single(value any) any {
+// unwrapSingle returns the item of a list of one, and any other value as it is.
+func unwrapSingle(value any) any {
 	if list, ok := value.([]any); ok && len(list) == 1 {
 		return list[0]
 	}
@@ -78,10 +86,11 @@ type listKind int
 
 const (
 	notAList listKind = iota
-	// A plainList may have several ways to put one answer, or its parts.
+	// A plainList may hold several ways to put one answer, or the parts of one.
 	plainList
+	// Any one of the alternatives is right.
 	alternatives
-	// DROP has the spans that make up one answer, and in its validation split those of several people.
+	// DROP's spans make up one answer. Its validation split lists the spans of several people.
 	spans
 )
 
@@ -93,21 +102,24 @@ func listedAnswers(value any) (answers []string, kind listKind) {
 	case isList:
 	case object["aliases"] != nil:
 		aliases, _ := object["aliases"].([]any)
-		items, kind = append([]any{object["value"]}, aliases...), alternatives
+		items = append([]any{object["value"]}, aliases...)
+		kind = alternatives
 	case object["spans"] != nil && object["number"] == nil:
 		items, _ = object["spans"].([]any)
 		kind = spans
 	case len(object) == 1 && object["target"] != nil:
 		return listedAnswers(object["target"])
 	default:
-		if items, isList = object["text"].([]any); !isList {
+		items, isList = object["text"].([]any)
+		if !isList {
 			return nil, notAList
 		}
 		kind = alternatives
 	}
 	for _, item := range items {
 		if span, _ := item.(map[string]any); span["text"] != nil {
-			item, kind = span["text"], alternatives
+			item = span["text"]
+			kind = alternatives
 		}
 		text, scalar := scalarText(item)
 		if !scalar {
@@ -120,24 +132,27 @@ func listedAnswers(value any) (answers []string, kind listKind) {
 	return answers, kind
 }
 
-// readList is false for what is not a list of answers.
+// readList reads a gold that is a list of answers. For any other value, done is false.
 func (l *layout) readList(d *draft, value any) (done bool, err error) {
 	answers, kind := listedAnswers(value)
+	isOneAnswer := kind == plainList && len(answers) == 1 && notObject(value) && cellText(unwrapSingle(value)) != ""
 	switch {
-	case kind == notAList || kind == plainList && len(answers) == 1 && notObject(value) && cellText(single(value)) != "":
+	case kind == notAList || isOneAnswer:
 		return false, nil
 	case answers == nil && l.someAnswered:
-		return true, leftOut{"the list of answers is empty"}
+		return true, skipError{"the list of answers is empty"}
 	case answers == nil:
 		return true, errors.New("the list of answers is empty; fill it in or remove the row")
 	case l.goldRole == allOfList:
 		answers = []string{strings.Join(answers, ", ")}
 	case l.goldRole == anyOfList || kind == alternatives || allSame(answers):
+		// Any one of them is right.
 	case kind == spans:
 		answers = joinSpans(answers)
 		d.remark(fmt.Sprintf("the spans that are given most often were read as the parts of one answer; "+
 			"if any one is right, use --map %s=%s", anyOfList, l.gold))
 	case slices.Contains(l.acceptedNames, plainName(l.gold)):
+		// The column's name says that any one is right.
 	case l.numberLists:
 		// They may be the roots of an equation or a sorted list, and a model would be paid for any one of them.
 		return true, fmt.Errorf("the answer is a list of numbers; use --map %s=%s if any one is right, "+
@@ -146,8 +161,9 @@ func (l *layout) readList(d *draft, value any) (done bool, err error) {
 		d.remark(fmt.Sprintf("any answer in the list counts as right; "+
 			"if they are the parts of one answer, use --map %s=%s", allOfList, l.gold))
 	}
-	d.Gold, d.loose = answers[0], true
-	accept(&d.Problem, answers[1:]...)
+	d.Gold = answers[0]
+	d.goldIsText = true
+	addAccepted(&d.Problem, answers[1:]...)
 	return true, nil
 }
 
@@ -159,7 +175,8 @@ func allSame(answers []string) bool {
 
 // joinSpans keeps the spans that the most people gave. They are one answer, unless one is a longer form of another.
 func joinSpans(given []string) []string {
-	counts, most := map[string]int{}, 0
+	counts := map[string]int{}
+	most := 0
 	for _, span := range given {
 		counts[span]++
 		most = max(most, counts[span])
@@ -172,7 +189,8 @@ func joinSpans(given []string) []string {
 		delete(counts, span)
 	}
 	shortest := slices.MinFunc(kept, func(a, b string) int { return len(a) - len(b) })
-	if !slices.ContainsFunc(kept, func(span string) bool { return !strings.Contains(" "+span+" ", " "+shortest+" ") }) {
+	lacksShortest := func(span string) bool { return !strings.Contains(" "+span+" ", " "+shortest+" ") }
+	if !slices.ContainsFunc(kept, lacksShortest) {
 		return kept
 	}
 	return []string{strings.Join(kept, ", ")}
@@ -194,7 +212,8 @@ func (l *layout) listsHoldNumbers(s survey) bool {
 	return found
 }
 
-func accept(p *Problem, answers ...string) {
+// addAccepted adds right answers to a problem, without their units and without repeats.
+func addAccepted(p *Problem, answers ...string) {
 	if len(answers) == 0 {
 		return
 	}
@@ -202,8 +221,10 @@ func accept(p *Problem, answers ...string) {
 	all := slices.Concat(p.Accepted, answers)
 	p.Accepted = nil
 	for _, answer := range all {
-		if answer, _ = withoutUnit(answer); !seen[answer] {
-			seen[answer], p.Accepted = true, append(p.Accepted, answer)
+		bare, _ := withoutUnit(answer)
+		if !seen[bare] {
+			seen[bare] = true
+			p.Accepted = append(p.Accepted, bare)
 		}
 	}
 }

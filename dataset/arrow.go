@@ -21,16 +21,18 @@ type batchReader interface {
 }
 
 // readArrowFile reads Arrow's file format, which is also Feather's.
-func (r *reading) readArrowFile(file *os.File) error {
-	return r.readArrow(func() (batchReader, error) { return ipc.NewFileReader(file, ipc.WithBodySizeLimit(maxBatchBytes)) })
+func (r *fileReader) readArrowFile(file *os.File) error {
+	return r.readArrow(func() (batchReader, error) {
+		return ipc.NewFileReader(file, ipc.WithBodySizeLimit(maxBatchBytes))
+	})
 }
 
 // readArrowStream reads Arrow's streaming format, in which `datasets` saves.
-func (r *reading) readArrowStream(in io.Reader) error {
+func (r *fileReader) readArrowStream(in io.Reader) error {
 	return r.readArrow(func() (batchReader, error) { return ipc.NewReader(in, ipc.WithBodySizeLimit(maxBatchBytes)) })
 }
 
-func (r *reading) readArrow(open func() (batchReader, error)) (err error) {
+func (r *fileReader) readArrow(open func() (batchReader, error)) (err error) {
 	defer func() {
 		if failure := recover(); failure != nil { // the library trusts the offsets in a file
 			err = damagedArrow(fmt.Errorf("%v", failure))
@@ -53,7 +55,7 @@ func (r *reading) readArrow(open func() (batchReader, error)) (err error) {
 			var row arrowRow
 			object := row.object(batch.Schema().Fields(), batch.Column, i)
 			if row.size > maxRowBytes {
-				return fault{at, errRowTooLarge}
+				return positionError{at, errRowTooLarge}
 			}
 			if err := r.add(at, columnsOf(decodeFeature(features, object).(map[string]any))); err != nil {
 				return err

@@ -23,7 +23,7 @@ func formatExtension(name string) string {
 }
 
 // readCompressed unpacks as it reads, so the limit on a row bounds the memory here too.
-func (r *reading) readCompressed(ctx context.Context, kind fileKind, packed io.Reader, extension string) error {
+func (r *fileReader) readCompressed(ctx context.Context, kind fileKind, packed io.Reader, extension string) error {
 	var in io.Reader
 	switch kind {
 	case gzipFile:

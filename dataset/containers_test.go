@@ -83,7 +83,7 @@ func TestAContainerThatCannotBeReadSaysWhy(t *testing.T) {
 func TestUnpackingStopsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	err := new(reading).readCompressed(ctx, gzipFile, strings.NewReader(gzipped(twoRows)), "")
+	err := new(fileReader).readCompressed(ctx, gzipFile, strings.NewReader(gzipped(twoRows)), "")
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}

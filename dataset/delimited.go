@@ -11,9 +11,11 @@ import (
 )
 
 // readDelimited reads CSV or TSV. sample is how the text begins, and whole says that it is all of it.
-func (r *reading) readDelimited(in io.Reader, sample []byte, whole bool) error {
-	if bytes.IndexByte(sample, '\n') < 0 && bytes.IndexByte(sample, '\r') >= 0 { // as Excel's "CSV (Macintosh)" ends its lines
-		in, sample = returnsAsNewlines{in}, bytes.ReplaceAll(sample, []byte("\r"), []byte("\n"))
+func (r *fileReader) readDelimited(in io.Reader, sample []byte, whole bool) error {
+	// Excel's "CSV (Macintosh)" ends its lines with a carriage return alone.
+	if bytes.IndexByte(sample, '\n') < 0 && bytes.IndexByte(sample, '\r') >= 0 {
+		in = returnsAsNewlines{in}
+		sample = bytes.ReplaceAll(sample, []byte("\r"), []byte("\n"))
 	}
 	if !whole {
 		sample = sample[:bytes.LastIndexByte(sample, '\n')+1]
@@ -32,27 +34,38 @@ func (r returnsAsNewlines) Read(p []byte) (int, error) {
 
 // findDelimiter takes the one that reveals a header, else the one that splits the most records
 // into equally many cells. Text is full of commas, so they come last.
-func (r *reading) findDelimiter(sample []byte) rune {
+func (r *fileReader) findDelimiter(sample []byte) rune {
 	best, bestScore := ',', 0
 	for _, delimiter := range "\t;|," {
-		top, _ := firstRecords(newDelimited(bytes.NewReader(sample), delimiter).next) // an error ends the evidence
-		widths, score := map[int]int{}, 0
-		for _, record := range top {
-			if width := len(record.filled()); width > 1 {
-				widths[width]++
-				score = max(score, widths[width])
-			}
-		}
-		if header := findHeader(top, r.mapping); header >= 0 && len(top[header].filled()) > 1 {
-			score += headerSearch
-		} else if header >= 0 && len(top) > header+1 && !slices.ContainsFunc(top[header:], func(r record) bool { return len(r.cells) > 1 }) {
-			score = headerSearch // one column, which this delimiter leaves whole
-		}
-		if score > bestScore {
+		top, _ := firstRecords(newDelimited(bytes.NewReader(sample), delimiter).next) // score what precedes an error
+		if score := r.scoreDelimiter(top); score > bestScore {
 			best, bestScore = delimiter, score
 		}
 	}
 	return best
+}
+
+// scoreDelimiter scores a delimiter by the first records that it gives. A header counts for the most.
+func (r *fileReader) scoreDelimiter(top []record) int {
+	recordsByWidth := map[int]int{}
+	score := 0
+	for _, record := range top {
+		if width := len(record.filled()); width > 1 {
+			recordsByWidth[width]++
+			score = max(score, recordsByWidth[width])
+		}
+	}
+	header := findHeader(top, r.mapping)
+	isSplit := func(r record) bool { return len(r.cells) > 1 }
+	switch {
+	case header < 0:
+		return score
+	case len(top[header].filled()) > 1:
+		return score + headerSearch
+	case len(top) > header+1 && !slices.ContainsFunc(top[header:], isSplit):
+		return headerSearch // one column, which this delimiter leaves whole
+	}
+	return score
 }
 
 // delimited keeps the text of the record being read, to bound it and to read it again more leniently.
@@ -71,7 +84,9 @@ func newDelimited(source io.Reader, delimiter rune) *delimited {
 
 func newCSV(source io.Reader, delimiter rune) *csv.Reader {
 	reader := csv.NewReader(source)
-	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = delimiter, -1, delimiter != '\t'
+	reader.Comma = delimiter
+	reader.FieldsPerRecord = -1
+	reader.TrimLeadingSpace = delimiter != '\t'
 	return reader
 }
 
@@ -91,12 +106,13 @@ func (d *delimited) next() (*record, error) {
 	}
 	length := d.csv.InputOffset() - d.offset
 	text := d.text[:length]
-	d.text, d.offset = d.text[length:], d.offset+length
+	d.text = d.text[length:]
+	d.offset += length
 	current := new(record)
 	if bad, ok := errors.AsType[*csv.ParseError](err); ok {
 		current.at = bad.StartLine
 		if cells, err = d.lenient(strings.Trim(string(text), "\r\n"), bad); err != nil {
-			return nil, fault{bad.StartLine, err}
+			return nil, positionError{bad.StartLine, err}
 		}
 	} else if err != nil {
 		return nil, err
@@ -104,7 +120,8 @@ func (d *delimited) next() (*record, error) {
 		current.at, _ = d.csv.FieldPos(0)
 	}
 	if bytes.IndexByte(text, 0) >= 0 {
-		return nil, fault{current.at, errors.New("it has NUL characters; if it is UTF-16 without a byte-order mark, use --encoding utf-16le")}
+		err := errors.New("it has NUL characters; if it is UTF-16 without a byte-order mark, use --encoding utf-16le")
+		return nil, positionError{current.at, err}
 	}
 	current.cells = make([]cell, len(cells))
 	for column, text := range cells {
@@ -123,5 +140,6 @@ func (d *delimited) lenient(line string, bad *csv.ParseError) ([]string, error) 
 		reader.LazyQuotes = true
 		return reader.Read()
 	}
-	return nil, fmt.Errorf(`a quoted cell is not closed as it should be (%w); write a quote within a cell as ""`, bad.Err)
+	return nil, fmt.Errorf(`a quoted cell is not closed as it should be (%w); write a quote within a cell as ""`,
+		bad.Err)
 }

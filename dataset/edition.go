@@ -57,17 +57,20 @@ type edition struct {
 }
 
 var firstEdition = edition{
-	questionNames: strings.Fields(`question problem prompt messages conversations conversation instruction query squestion
-		questiontext questions input q task 问题 题目 题干 提问 問題 題目 frage aufgabe`),
-	goldNames: strings.Fields(`finalanswer groundtruth rewardmodel.groundtruth gold goldanswer correctanswer expectedanswer
-		answer answers answerkey target label lsolutions expected result 答案 标准答案 正确答案 参考答案 antwort ergebnis`),
+	questionNames: strings.Fields(`question problem prompt messages conversations conversation instruction query
+		squestion questiontext questions input q task 问题 题目 题干 提问 問題 題目 frage aufgabe`),
+	goldNames: strings.Fields(`finalanswer groundtruth rewardmodel.groundtruth gold goldanswer correctanswer
+		expectedanswer answer answers answerkey target label lsolutions expected result
+		答案 标准答案 正确答案 参考答案 antwort ergebnis`),
 	solutionNames: strings.Fields("solution completion output response 解答 回答 解析 lösung"),
 	leadNames:     strings.Fields("body context passage"),
 	pairNames:     [][2]string{{"chosen", "rejected"}},
 	roles: map[string]string{
-		"system": "system", "developer": "system", "user": "user", "human": "user",
-		"assistant": "assistant", "gpt": "assistant", "model": "assistant", "bot": "assistant", "functioncall": "assistant",
-		"tool": "tool", "function": "tool", "observation": "tool",
+		"system": "system", "developer": "system",
+		"user": "user", "human": "user",
+		"assistant": "assistant", "gpt": "assistant", "model": "assistant", "bot": "assistant",
+		"functioncall": "assistant",
+		"tool":         "tool", "function": "tool", "observation": "tool",
 	},
 }
 
@@ -75,19 +78,19 @@ var secondEdition = func() edition {
 	e := firstEdition
 	e.questionNames = slices.Concat(e.questionNames, strings.Fields("questionstem sqlprompt inputs ctx goal sentence"))
 	e.questionFields = strings.Fields("messages stem text")
-	e.beforeNames = strings.Fields(`instruction instructions activitylabel background body context contexts passage passages
-		article story paragraph paragraphs document documents premise pretext tabletitle table tables posttext
+	e.beforeNames = strings.Fields(`instruction instructions activitylabel background body context contexts passage
+		passages article story paragraph paragraphs document documents premise pretext tabletitle table tables posttext
 		schema dbschema sqlschema databaseschema tableschema sqlcontext 背景 材料 文章 表格 kontext tabelle`)
 	e.afterNames = strings.Fields("input inputs hypothesis 输入")
 	e.optionNames = strings.Fields("choices options question.choices answerchoices answeroptions endings 选项 optionen")
 	e.optionColumn = regexp.MustCompile(`^(option|opt|op|choice|ending|选项|answer|ans|sol|)([a-z]|\d\d?)$`)
-	e.mediaColumn = regexp.MustCompile(
-		`^(decoded|question|input)?(image|img|picture|photo|audio|video|图片)s?(url|path|file|filename|bytes|base64)?s?\d*$`)
+	e.mediaColumn = regexp.MustCompile(`^(decoded|question|input)?(image|img|picture|photo|audio|video|图片)s?` +
+		`(url|path|file|filename|bytes|base64)?s?\d*$`)
 
-	e.acceptedNames = strings.Fields(`accepted acceptedanswers acceptableanswers answeraliases aliases alternativeanswers
-		possibleanswers goldenanswers correctanswers`)
-	e.spareGoldNames = slices.Concat(e.acceptedNames, strings.Fields(`answersspans correct correctoption correctchoice cop
-		answeridx answerindex correctindex goldindex goldlabel targets sql`))
+	e.acceptedNames = strings.Fields(`accepted acceptedanswers acceptableanswers answeraliases aliases
+		alternativeanswers possibleanswers goldenanswers correctanswers`)
+	e.spareGoldNames = slices.Concat(e.acceptedNames, strings.Fields(`answersspans correct correctoption correctchoice
+		cop answeridx answerindex correctindex goldindex goldlabel targets sql`))
 	e.verdictNames = strings.Fields("ktotag label iscorrect correct desirable isgood thumbsup weight")
 
 	e.pairNames = slices.Concat(e.pairNames, [][2]string{
@@ -104,7 +107,11 @@ var secondEdition = func() edition {
 	maps.Copy(e.roles, map[string]string{
 		"toolcall": "assistant", "toolresponse": "tool", "functionresponse": "tool", "ipython": "tool",
 	})
-	e.everyRow, e.richGolds, e.richPairs, e.spelledMessages, e.prefills = true, true, true, true, true
+	e.everyRow = true
+	e.richGolds = true
+	e.richPairs = true
+	e.spelledMessages = true
+	e.prefills = true
 	return e
 }()
 

@@ -10,7 +10,7 @@ import (
 const featuresKey = "huggingface"
 
 // featuresIn returns the features of a row as JSON's types, or nil. The first rules take values as they are stored.
-func (r *reading) featuresIn(metadata string) any {
+func (r *fileReader) featuresIn(metadata string) any {
 	var described struct{ Info struct{ Features any } }
 	if r.options.Rules == FirstRules || json.Unmarshal([]byte(metadata), &described) != nil {
 		return nil

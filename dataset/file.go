@@ -21,21 +21,22 @@ const (
 )
 
 var (
-	errRowTooLarge = fmt.Errorf("the row is over the limit of %d MB; if it holds many problems, write one on each line", maxRowBytes>>20)
-	errTooDeep     = fmt.Errorf("the row nests more than the limit of %d levels; flatten it", maxNesting)
+	errRowTooLarge = fmt.Errorf("the row is over the limit of %d MB; "+
+		"if it holds many problems, write one on each line", maxRowBytes>>20)
+	errTooDeep = fmt.Errorf("the row nests more than the limit of %d levels; flatten it", maxNesting)
 )
 
-// A fault is an error at a line or row of a file.
-type fault struct {
+// A positionError is an error at a line or row of a file.
+type positionError struct {
 	at  int
 	err error
 }
 
-func (f fault) Error() string { return f.err.Error() }
-func (f fault) Unwrap() error { return f.err }
+func (f positionError) Error() string { return f.err.Error() }
+func (f positionError) Unwrap() error { return f.err }
 
 // read picks the format by the content, since files are often misnamed.
-func (r *reading) read(ctx context.Context, path string) (digest string, err error) {
+func (r *fileReader) read(ctx context.Context, path string) (digest string, err error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
@@ -48,11 +49,14 @@ func (r *reading) read(ctx context.Context, path string) (digest string, err err
 	raw := bufio.NewReader(io.TeeReader(file, hash))
 	switch kind := kindOf(raw); kind {
 	case parquetFile:
-		r.unit, err = "row", r.readParquet(file)
+		r.unit = "row"
+		err = r.readParquet(file)
 	case zipFile:
-		r.unit, err = "row", r.readWorkbook(file)
+		r.unit = "row"
+		err = r.readWorkbook(file)
 	case arrowFile:
-		r.unit, err = "row", r.readArrowFile(file)
+		r.unit = "row"
+		err = r.readArrowFile(file)
 	case gzipFile, zstdFile, bzip2File:
 		err = r.readCompressed(ctx, kind, raw, formatExtension(path))
 	default:
@@ -65,7 +69,7 @@ func (r *reading) read(ctx context.Context, path string) (digest string, err err
 }
 
 // readStream reads the formats that need no seeking.
-func (r *reading) readStream(in *bufio.Reader, extension string) error {
+func (r *fileReader) readStream(in *bufio.Reader, extension string) error {
 	switch kind := kindOf(in); kind {
 	case textFile:
 		return r.readText(in, extension)
@@ -77,7 +81,7 @@ func (r *reading) readStream(in *bufio.Reader, extension string) error {
 	}
 }
 
-func (r *reading) readText(raw io.Reader, extension string) error {
+func (r *fileReader) readText(raw io.Reader, extension string) error {
 	decoded, err := text.NewReader(raw, r.options.Encoding)
 	if err != nil {
 		return err
@@ -87,13 +91,24 @@ func (r *reading) readText(raw io.Reader, extension string) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
+	if isJSON(sample, extension) {
+		return r.readJSON(in)
+	}
+	sampleIsWhole := err != nil
+	return r.readDelimited(in, sample, sampleIsWhole)
+}
+
+// isJSON tells JSON from a delimited table, by a file's extension and the start of its text.
+func isJSON(sample []byte, extension string) bool {
+	if slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension) {
+		return true
+	}
 	start := bytes.TrimSpace(sample)
 	if bytes.HasPrefix(start, []byte("[")) {
 		start = bytes.TrimSpace(start[1:])
 	}
-	if bytes.HasPrefix(start, []byte("{")) && extension != ".csv" && extension != ".tsv" || bytes.HasPrefix(start, []byte(`{"`)) ||
-		slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension) {
-		return r.readJSON(in)
+	if extension == ".csv" || extension == ".tsv" { // a cell may begin with a brace
+		return bytes.HasPrefix(start, []byte(`{"`))
 	}
-	return r.readDelimited(in, sample, err != nil)
+	return bytes.HasPrefix(start, []byte("{"))
 }

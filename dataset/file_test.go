@@ -158,7 +158,7 @@ func TestOtherColumnsTravelAndDuplicatesAreReported(t *testing.T) {
 }
 
 func TestEveryWrittenFormatReadsBack(t *testing.T) {
-	problem := Problem{Context: []Message{said("system", "S"), said("user", "U"), said("assistant", "A")}, Question: "Q", Gold: "2.5", Solution: "5/2\n#### 2.5"}
+	problem := Problem{Context: []Message{newMessage("system", "S"), newMessage("user", "U"), newMessage("assistant", "A")}, Question: "Q", Gold: "2.5", Solution: "5/2\n#### 2.5"}
 	for _, format := range []string{"rl", "sft", "alpaca", "verl"} {
 		for _, asParquet := range []bool{false, true} {
 			var out strings.Builder
@@ -221,7 +221,7 @@ func BenchmarkOpen(b *testing.B) {
 
 func TestToolCallsAndPairsAreRead(t *testing.T) {
 	call := Message{Role: "assistant", ToolCalls: []ToolCall{{Name: "add", Arguments: `{"a":1}`}}}
-	worked := Problem{Question: "Q", Solution: "#### 2", Work: []Message{call, said("tool", "2"), said("assistant", "#### 2")}}
+	worked := Problem{Question: "Q", Solution: "#### 2", Work: []Message{call, newMessage("tool", "2"), newMessage("assistant", "#### 2")}}
 	pair := Problem{Question: "Q", Solution: "#### 2", Rejected: "No."}
 	const ask, answer = `{"role": "user", "content": "Q"}`, `{"role": "assistant", "content": "#### 2"}`
 	const work = `{"role": "assistant", "content": null, "tool_calls": [{"function": {"name": "add", "arguments": "{\"a\":1}"}}]}, {"role": "tool", "content": "2"}, ` + answer

@@ -57,12 +57,13 @@ func kindOf(in *bufio.Reader) fileKind {
 	return textFile
 }
 
-// refusal is for a kind that is never read, or not from within a compressed file.
+// refusal returns the error for a kind that is never read, or not from within a compressed file.
 func (k fileKind) refusal() error {
 	for _, s := range signatures {
 		if s.kind == k && s.remedy != "" {
 			return fmt.Errorf("this is %s; %s", k, s.remedy)
 		}
 	}
-	return errors.New("this is " + string(k) + " within a compressed file; unpack it with `gzip -dk`, `zstd -d` or `bzip2 -dk`")
+	return errors.New("this is " + string(k) + " within a compressed file; " +
+		"unpack it with `gzip -dk`, `zstd -d` or `bzip2 -dk`")
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
+// fingerprintOf hashes a problem's prompt, ignoring case and spacing.
 func fingerprintOf(p Problem, withSystem bool) Fingerprint {
 	var text []byte
 	for _, message := range p.Context {
@@ -44,12 +45,14 @@ func Fingerprinter(problems []Problem) func(Problem) Fingerprint {
 // promptFingerprinter goes by what the model is shown. A system prompt is left out, so that rewording it
 // makes no new problem, unless it is all that tells two of them apart.
 func promptFingerprinter(problems []Problem) func(Problem) Fingerprint {
-	first, ambiguous := map[Fingerprint]Fingerprint{}, Known{}
+	first := map[Fingerprint]Fingerprint{} // by question, the first whole prompt that asks it
+	ambiguous := Known{}
 	for _, p := range problems {
 		if p.Context == nil {
 			continue
 		}
-		question, whole := fingerprintOf(p, false), fingerprintOf(p, true)
+		question := fingerprintOf(p, false)
+		whole := fingerprintOf(p, true)
 		if earlier, repeats := first[question]; !repeats {
 			first[question] = whole
 		} else if earlier != whole {
@@ -70,7 +73,8 @@ type Known map[Fingerprint]bool
 
 // NewKnown returns the set of these problems.
 func NewKnown(problems []Problem) Known {
-	known, add := make(Known, len(problems)), Recorder(problems)
+	known := make(Known, len(problems))
+	add := Recorder(problems)
 	for _, p := range problems {
 		add(known, p)
 	}
@@ -98,7 +102,7 @@ func (k Known) Has(p Problem) bool {
 	if s := p.Stem; s != nil && (k[s.ID] || slices.ContainsFunc(s.Forms, has) || slices.ContainsFunc(s.Released, has)) {
 		return true
 	}
-	return k[fingerprintOf(p, false)] || p.Context != nil && k[fingerprintOf(p, true)]
+	return k[fingerprintOf(p, false)] || (p.Context != nil && k[fingerprintOf(p, true)])
 }
 
 // Sorted lists the set.

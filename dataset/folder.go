@@ -22,14 +22,15 @@ type folder struct {
 	files []string
 	// local gives a file's path on this machine.
 	local func(file string) (string, error)
-	// published is true on the Hub, where what lies beside a split is a split too, and not somebody's output.
+	// published is true on the Hub. There a file beside a split is another split, while here it may be some output.
 	published bool
 }
 
 func openFolder(ctx context.Context, dir string, options Options) (*Source, error) {
 	var names []string
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && name != "." && (strings.Count(name, "/") > 0 || strings.HasPrefix(name, ".")) {
+		isNestedOrHidden := name != "." && (strings.Contains(name, "/") || strings.HasPrefix(name, "."))
+		if err == nil && entry.IsDir() && isNestedOrHidden {
 			return fs.SkipDir
 		}
 		names = append(names, name)
@@ -48,8 +49,11 @@ func (f folder) open(ctx context.Context, options Options) (*Source, error) {
 		return nil, err
 	}
 	source := &Source{
-		Name: f.name, splits: map[string][]Problem{}, others: map[string][]Problem{},
-		unread: map[string]error{}, aliases: map[string]string{},
+		Name:    f.name,
+		splits:  map[string][]Problem{},
+		others:  map[string][]Problem{},
+		unread:  map[string]error{},
+		aliases: map[string]string{},
 	}
 	digest := sha256.New()
 	for _, split := range slices.Sorted(maps.Keys(plan.usual)) {
@@ -80,7 +84,9 @@ func (f folder) open(ctx context.Context, options Options) (*Source, error) {
 
 // readOthers adds the splits with other names. One that cannot be read is an error only when it is asked for,
 // or when there is nothing else: it may have no answers, or be no split at all.
-func (f folder) readOthers(ctx context.Context, source *Source, others []fileSet, options Options, digest io.Writer) error {
+func (f folder) readOthers(
+	ctx context.Context, source *Source, others []fileSet, options Options, digest io.Writer,
+) error {
 	for _, set := range others {
 		paths, err := f.localPaths(set)
 		if err != nil {
@@ -121,7 +127,8 @@ func (s *Source) readSplit(
 			return nil, err
 		}
 		problems = append(problems, part.whole...)
-		s.Layout, s.Notices = part.Layout, append(s.Notices, part.Notices...)
+		s.Layout = part.Layout
+		s.Notices = append(s.Notices, part.Notices...)
 		for _, column := range part.Unused {
 			if !slices.Contains(s.Unused, column) {
 				s.Unused = append(s.Unused, column)
@@ -130,7 +137,7 @@ func (s *Source) readSplit(
 		_, _ = io.WriteString(digest, part.SHA256) // a hash never fails
 	}
 	if len(paths) > 1 || problems[0].ID == "row-1" {
-		nameAll(problems, split)
+		assignIDs(problems, split)
 	}
 	return problems, nil
 }
@@ -139,13 +146,15 @@ func (s *Source) readSplit(
 // undecided says that several files could be a usual split, so that none is.
 func (s *Source) makeWholeIfSingle(undecided bool) {
 	if len(s.splits) == 0 && len(s.others) == 1 {
-		s.splits, s.others = s.others, nil
+		s.splits = s.others
+		s.others = nil
 		for name := range s.splits {
 			s.aliases[name] = name
 		}
 	}
 	if len(s.splits) == 1 && (!undecided || len(s.others) == 0) {
-		s.whole, s.splits = slices.Collect(maps.Values(s.splits))[0], nil
+		s.whole = slices.Collect(maps.Values(s.splits))[0]
+		s.splits = nil
 	}
 }
 

@@ -37,12 +37,14 @@ func openGSM8K(ctx context.Context) (*Source, error) {
 		for i := range file.whole {
 			file.whole[i].ID = fmt.Sprintf("gsm8k-%s-%d", split, i)
 		}
-		source.Layout, source.splits[split] = file.Layout, file.whole
+		source.Layout = file.Layout
+		source.splits[split] = file.whole
 		digest.Write([]byte(file.SHA256))
 	}
 	train := source.splits[Train]
 	cut := len(train) - min(gsm8kValidation, len(train)/10)
-	source.splits[Train], source.splits[Validation] = train[:cut:cut], train[cut:]
+	source.splits[Train] = train[:cut:cut]
+	source.splits[Validation] = train[cut:]
 	source.SHA256 = fmt.Sprintf("%x", digest.Sum(nil))
 	return source, nil
 }

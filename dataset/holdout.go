@@ -6,20 +6,22 @@ import (
 	"slices"
 )
 
-// About one problem in this many is held out, and no more different ones than mostHeldOut.
+// About one problem in this many is held out, and no more different ones than maxHeldOut.
 const (
 	oneHeldOutIn = 5
-	mostHeldOut  = 1000
+	maxHeldOut   = 1000
 )
 
 // HoldOut returns the source with a test split. If it had none, that is its validation split,
 // or else those of its training problems that choose returns. A source with neither stays as it is.
 func (s *Source) HoldOut(choose func(all []Problem) Known) *Source {
-	if s.splits[Test] != nil || s.whole == nil && s.splits[Train] == nil && s.splits[Validation] == nil {
+	hasProblems := s.whole != nil || s.splits[Train] != nil || s.splits[Validation] != nil
+	if s.splits[Test] != nil || !hasProblems {
 		return s
 	}
 	held := *s
-	held.whole, held.splits = nil, map[string][]Problem{Train: s.whole}
+	held.whole = nil
+	held.splits = map[string][]Problem{Train: s.whole}
 	maps.Copy(held.splits, s.splits)
 	if s.splits[Validation] != nil {
 		held.splits[Test] = s.splits[Validation]
@@ -44,17 +46,18 @@ func (s *Source) HoldOut(choose func(all []Problem) Known) *Source {
 	return &held
 }
 
-// ChooseByContent picks the problems to hold out: those whose fingerprint lies in the lowest fifth of all possible ones.
+// ChooseByContent picks the problems to hold out: those whose fingerprint is in the lowest fifth of the whole range.
 // So a problem stays on its side when a file grows, shrinks or is reordered, and so do its repeats.
 // Only at the limits do the others matter: at least one is picked, at least one is left, and at most 1,000 are picked.
 func ChooseByContent(all []Problem) Known {
-	distinct, fingerprintOf := make(Known, len(all)), Fingerprinter(all)
+	distinct := make(Known, len(all))
+	fingerprinter := Fingerprinter(all)
 	for _, p := range all {
-		distinct[fingerprintOf(p)] = true
+		distinct[fingerprinter(p)] = true
 	}
 	fingerprints := distinct.Sorted()
 	count, _ := slices.BinarySearch(fingerprints, math.MaxUint64/oneHeldOutIn)
-	count = max(1, min(count, len(fingerprints)-1, mostHeldOut))
+	count = max(1, min(count, len(fingerprints)-1, maxHeldOut))
 	chosen := Known{}
 	for _, fingerprint := range fingerprints[:min(count, len(fingerprints))] {
 		chosen[fingerprint] = true

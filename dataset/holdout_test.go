@@ -26,7 +26,7 @@ func TestAProblemsSideDependsOnItsContentAlone(t *testing.T) {
 		some := slices.Clone(all[:100+rng.IntN(500)])
 		for i := range some {
 			some[i].Question = " " + strings.ToUpper(some[i].Question)
-			some[i].Context = []Message{said("system", "Be brief.")}
+			some[i].Context = []Message{newMessage("system", "Be brief.")}
 		}
 		chosen := ChooseByContent(append(some, some[:50]...))
 		for i, p := range some {
@@ -51,7 +51,7 @@ func TestSomeProblemsAreHeldOutAndSomeAreLeft(t *testing.T) {
 func TestProblemsThatDifferOnlyInTheirSystemPromptAreToldApart(t *testing.T) {
 	var problems []Problem
 	for _, p := range numbered(0, 100) {
-		problems = append(problems, Problem{Context: []Message{said("system", p.Question)}, Question: "Summarise that."})
+		problems = append(problems, Problem{Context: []Message{newMessage("system", p.Question)}, Question: "Summarise that."})
 	}
 	if shared := Overlap(problems[:50], problems[40:]); len(shared) != 10 {
 		t.Errorf("%d problems overlap, want 10", len(shared))

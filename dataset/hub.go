@@ -26,22 +26,25 @@ var hubName = regexp.MustCompile(`^hf:(\w[\w.-]*/\w[\w.-]*)((?:/[^./\\][^/\\]*)*
 func openHub(ctx context.Context, name string, options Options) (*Source, error) {
 	parts := hubName.FindStringSubmatch(name)
 	if parts == nil {
-		return nil, usage.Errorf("%q is no name on the Hub; write hf:owner/name, or hf:owner/name/PATH for a subfolder or a file", name)
+		return nil, usage.Errorf("%q is no name on the Hub; "+
+			"write hf:owner/name, or hf:owner/name/PATH for a subfolder or a file", name)
 	}
-	repository, within := parts[1], strings.TrimPrefix(parts[2], "/")
+	repository := parts[1]
+	subpath := strings.TrimPrefix(parts[2], "/")
 	hub := newHubClient()
 	listing, err := hub.list(ctx, repository)
 	if err != nil {
 		return nil, fmt.Errorf("cannot list %s: %w", name, err)
 	}
 	fetch := func(file string) (string, error) {
-		local, err := hubFile{repository: repository, revision: listing.Revision, path: path.Join(within, file)}.fetch(ctx, hub)
+		remote := hubFile{repository: repository, revision: listing.Revision, path: path.Join(subpath, file)}
+		local, err := remote.fetch(ctx, hub)
 		if err != nil {
-			return "", fmt.Errorf("cannot fetch %s of %s: %w", path.Join(within, file), repository, err)
+			return "", fmt.Errorf("cannot fetch %s of %s: %w", remote.path, repository, err)
 		}
 		return local, nil
 	}
-	if slices.Contains(listing.Files, within) {
+	if slices.Contains(listing.Files, subpath) {
 		local, err := fetch("")
 		if err != nil {
 			return nil, err
@@ -55,12 +58,13 @@ func openHub(ctx context.Context, name string, options Options) (*Source, error)
 	}
 	var files []string
 	for _, file := range listing.Files {
-		if rest, ok := strings.CutPrefix(file, strings.TrimPrefix(within+"/", "/")); ok {
+		if rest, ok := strings.CutPrefix(file, strings.TrimPrefix(subpath+"/", "/")); ok {
 			files = append(files, rest)
 		}
 	}
 	if files == nil {
-		return nil, usage.Errorf("%s has no file or folder %q. Its files are: %s", repository, within, firstNames(listing.Files))
+		return nil, usage.Errorf("%s has no file or folder %q. Its files are: %s",
+			repository, subpath, firstNames(listing.Files))
 	}
 	return folder{name: name, files: files, local: fetch, published: true}.open(ctx, options)
 }

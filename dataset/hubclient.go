@@ -30,7 +30,7 @@ const (
 	retryAfterPatience = 15 * time.Second
 )
 
-// An unreachableError says that the Hub cannot be had at all from here, as against a fault that may pass.
+// An unreachableError says that the Hub cannot be reached from here at all, unlike a temporary failure.
 type unreachableError struct{ error }
 
 // A hubClient downloads the files of one data set.
@@ -70,21 +70,23 @@ func (h *hubClient) get(ctx context.Context, route string) ([]byte, error) {
 		return nil, usage.Errorf("HF_ENDPOINT must begin with https:// or http://")
 	}
 	pauses := backoff.NewExponentialBackOff()
-	pauses.Multiplier, pauses.RandomizationFactor = 2, 0.2
+	pauses.Multiplier = 2
+	pauses.RandomizationFactor = 0.2
 	start := time.Now()
 	return backoff.Retry(ctx, func() ([]byte, error) {
 		content, err := download(ctx, endpoint+route, h.token)
 		if status, _ := errors.AsType[statusError](err); status.code == http.StatusUnauthorized && h.tokenIsSaved {
 			// A login that has expired must not stand in the way of a public set.
-			h.token, h.tokenIsSaved = "", false
+			h.token = ""
+			h.tokenIsSaved = false
 			content, err = download(ctx, endpoint+route, "")
 		}
-		return content, h.judge(err, time.Since(start))
+		return content, h.classifyError(err, time.Since(start))
 	}, backoff.WithBackOff(pauses), backoff.WithMaxTries(hubTries), backoff.WithMaxElapsedTime(0))
 }
 
-// judge turns the outcome of one try into an error that tells backoff what to do, and the user too.
-func (h *hubClient) judge(err error, elapsed time.Duration) error {
+// classifyError turns the outcome of one try into an error that tells backoff what to do, and the user too.
+func (h *hubClient) classifyError(err error, elapsed time.Duration) error {
 	status, answered := errors.AsType[statusError](err)
 	switch {
 	case err == nil:
@@ -92,7 +94,7 @@ func (h *hubClient) judge(err error, elapsed time.Duration) error {
 		return nil
 	case status.code == http.StatusUnauthorized && h.token != "":
 		return backoff.Permanent(fmt.Errorf("%w; renew HF_TOKEN, or unset it", err))
-	case answered && !status.passing():
+	case answered && !status.temporary():
 		if !h.reached {
 			err = unreachableError{err}
 		}
@@ -133,7 +135,7 @@ func (e statusError) Error() string {
 	return fmt.Sprintf("%s answered %d %s", e.host, e.code, http.StatusText(e.code))
 }
 
-func (e statusError) passing() bool {
+func (e statusError) temporary() bool {
 	return e.code >= 500 || e.code == http.StatusTooManyRequests || e.code == http.StatusRequestTimeout
 }
 
@@ -168,7 +170,9 @@ func download(ctx context.Context, address, token string) ([]byte, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = 30 * time.Second
-	transport.OnProxyConnectResponse = func(_ context.Context, proxy *url.URL, _ *http.Request, r *http.Response) error {
+	transport.OnProxyConnectResponse = func(
+		_ context.Context, proxy *url.URL, _ *http.Request, r *http.Response,
+	) error {
 		return checkStatus(proxy.Host, r)
 	}
 	defer transport.CloseIdleConnections()

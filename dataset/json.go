@@ -10,7 +10,7 @@ import (
 )
 
 // readJSON reads objects, whether they stand in an array or follow each other.
-func (r *reading) readJSON(in *bufio.Reader) error {
+func (r *fileReader) readJSON(in *bufio.Reader) error {
 	scanner := &objectScanner{in: in, line: 1}
 	for first := true; ; first = false {
 		at, object, err := scanner.next()
@@ -22,7 +22,7 @@ func (r *reading) readJSON(in *bufio.Reader) error {
 		case errors.Is(err, errRowTooLarge) && mayBeTable:
 			return r.readKeyed(at, io.MultiReader(bytes.NewReader(object), in), true)
 		case err != nil:
-			return fault{at, err}
+			return positionError{at, err}
 		}
 		row, err := parseRow(at, object)
 		if err != nil {
@@ -33,7 +33,7 @@ func (r *reading) readJSON(in *bufio.Reader) error {
 				return err
 			}
 		}
-		if rows := r.wrapped(row); rows != nil {
+		if rows := r.wrappedRows(row); rows != nil {
 			err = r.addAll(rows)
 		} else if mayBeTable {
 			err = r.addOnlyObject(at, object, row)
@@ -49,13 +49,13 @@ func (r *reading) readJSON(in *bufio.Reader) error {
 func parseRow(at int, object []byte) (Columns, error) {
 	row, err := parseObject(object)
 	if err != nil {
-		return nil, fault{at, fmt.Errorf("invalid JSON: %w", err)}
+		return nil, positionError{at, fmt.Errorf("invalid JSON: %w", err)}
 	}
 	return row, nil
 }
 
-// wrapped returns the rows of a file such as {"data": [...]}.
-func (r *reading) wrapped(row Columns) []any {
+// wrappedRows returns the rows of a file such as {"data": [...]}.
+func (r *fileReader) wrappedRows(row Columns) []any {
 	if r.layout != nil || hasQuestion(row, r.mapping) {
 		return nil
 	}
@@ -71,12 +71,14 @@ func (r *reading) wrapped(row Columns) []any {
 	return lists[0]
 }
 
-func notObject(value any) bool {
+func isJSONObject(value any) bool {
 	_, ok := value.(map[string]any)
-	return !ok
+	return ok
 }
 
-func (r *reading) addAll(rows []any) error {
+func notObject(value any) bool { return !isJSONObject(value) }
+
+func (r *fileReader) addAll(rows []any) error {
 	r.unit = "item"
 	for i, row := range rows {
 		if err := r.add(i+1, columnsOf(row.(map[string]any))); err != nil {

@@ -108,7 +108,9 @@ func (s *objectScanner) atEnd() (bool, error) {
 // readValue reads the object or the string that begins with first.
 func (s *objectScanner) readValue(first byte) error {
 	s.object = append(s.object[:0], first)
-	depth, quoted, escaped := 0, first == '"', false
+	quoted := first == '"'
+	escaped := false
+	depth := 0
 	if !quoted {
 		depth++
 	}
@@ -122,12 +124,14 @@ func (s *objectScanner) readValue(first byte) error {
 		} else if err != nil {
 			return err
 		}
-		if s.object = append(s.object, c); len(s.object) > maxRowBytes {
+		s.object = append(s.object, c)
+		if len(s.object) > maxRowBytes {
 			return errRowTooLarge
 		}
 		switch {
 		case c == '\n' && quoted:
-			return errors.New(`invalid JSON: a string runs past the end of its line; close it, or write the line break as \n`)
+			return errors.New(`invalid JSON: a string runs past the end of its line; ` +
+				`close it, or write the line break as \n`)
 		case escaped:
 			escaped = false
 		case c == '"':
@@ -137,7 +141,8 @@ func (s *objectScanner) readValue(first byte) error {
 		case c == '\n':
 			s.line++
 		case c == '{' || c == '[':
-			if depth++; depth > maxNesting {
+			depth++
+			if depth > maxNesting {
 				return errTooDeep
 			}
 		case c == '}' || c == ']':
@@ -151,7 +156,7 @@ func (s *objectScanner) readValue(first byte) error {
 	return nil
 }
 
-// readAsNull takes a word that Python's json writes and JSON lacks for a missing value. Its first letter has been read.
+// readAsNull replaces with null a word that Python writes and JSON lacks, such as NaN. Its first letter has been read.
 func (s *objectScanner) readAsNull(word string) {
 	rest, _ := s.in.Peek(len(word) - 1) // a fault shows at the next read
 	if string(rest) == word[1:] {

@@ -13,32 +13,33 @@ import (
 )
 
 // addOnlyObject reads a file that is one object: problems keyed by id, a table by its columns, or a single row.
-func (r *reading) addOnlyObject(at int, text []byte, object Columns) error {
-	asked := hasQuestion(object, r.mapping)
+func (r *fileReader) addOnlyObject(at int, text []byte, object Columns) error {
+	namesQuestion := hasQuestion(object, r.mapping)
 	switch {
-	case len(object) == 0, asked && r.reachesIntoColumns():
-	case every(object, isIndexedColumn) && haveSameKeys(object) && (asked || isNumbered(object[0].Value)):
+	case len(object) == 0, namesQuestion && r.reachesIntoColumns():
+		// It is a single row.
+	case every(object, isIndexedColumn) && haveSameKeys(object) && (namesQuestion || isNumbered(object[0].Value)):
 		return r.addIndexedColumns(text, object)
-	case asked && every(object, isIndexedColumn) && isNumbered(object[0].Value):
+	case namesQuestion && every(object, isIndexedColumn) && isNumbered(object[0].Value):
 		return errors.New("its columns do not all have the same keys; give each column one value for each problem")
-	case asked && every(object, isListColumn):
+	case namesQuestion && every(object, isListColumn):
 		return r.addListColumns(object)
-	case !asked && every(object, func(value any) bool { return !notObject(value) }):
+	case !namesQuestion && every(object, isJSONObject):
 		return r.readKeyed(at, bytes.NewReader(text), false)
-	case !asked && isListColumn(object.Get("columns")) && isListColumn(object.Get("data")):
+	case !namesQuestion && isListColumn(object.Get("columns")) && isListColumn(object.Get("data")):
 		return r.addListRows(object.Get("columns").([]any), object.Get("data").([]any))
 	}
 	return r.add(at, object)
 }
 
 // reachesIntoColumns reports whether --map has a dotted path, which shows that the object is a row.
-func (r *reading) reachesIntoColumns() bool { return strings.Contains(r.options.Map, ".") }
+func (r *fileReader) reachesIntoColumns() bool { return strings.Contains(r.options.Map, ".") }
 
 func every(object Columns, is func(value any) bool) bool {
 	return !slices.ContainsFunc(object, func(c Column) bool { return !is(c.Value) })
 }
 
-func isIndexedColumn(value any) bool { return !notObject(value) && !isTurn(value) }
+func isIndexedColumn(value any) bool { return isJSONObject(value) && !isTurn(value) }
 
 func haveSameKeys(table Columns) bool {
 	first := table[0].Value.(map[string]any)
@@ -66,7 +67,7 @@ func isTurn(value any) bool {
 
 // readKeyed reads {"p1": {...}, "p2": {...}} one problem at a time, in the order of the file.
 // large says that the text is over the limit on a row, which it may be only if it has this form.
-func (r *reading) readKeyed(line int, text io.Reader, large bool) error {
+func (r *fileReader) readKeyed(line int, text io.Reader, large bool) error {
 	scanner := &objectScanner{in: bufio.NewReader(text), line: line}
 	_, _ = scanner.in.Discard(len("{")) // it has been read once
 	for first := true; ; first = false {
@@ -79,10 +80,10 @@ func (r *reading) readKeyed(line int, text io.Reader, large bool) error {
 			row, err = parseRow(at, object)
 		}
 		if large && first && (err != nil || !hasQuestion(row, r.mapping)) {
-			return fault{line, errRowTooLarge}
+			return positionError{line, errRowTooLarge}
 		}
 		if err != nil {
-			return fault{at, err}
+			return positionError{at, err}
 		}
 		if err := r.add(at, withID(row, key)); err != nil {
 			return err
@@ -90,7 +91,8 @@ func (r *reading) readKeyed(line int, text io.Reader, large bool) error {
 	}
 	ended, err := scanner.atEnd()
 	if err == nil && !ended {
-		return fault{scanner.line, errors.New("more follows the object of problems; write one problem on each line")}
+		err := errors.New("more follows the object of problems; write one problem on each line")
+		return positionError{scanner.line, err}
 	}
 	return err
 }
@@ -104,7 +106,7 @@ func withID(row Columns, key string) Columns {
 }
 
 // addIndexedColumns reads {"question": {"0": ..., "1": ...}, ...}, which pandas' to_json writes by default.
-func (r *reading) addIndexedColumns(text []byte, table Columns) error {
+func (r *fileReader) addIndexedColumns(text []byte, table Columns) error {
 	r.unit = "item"
 	for i, key := range firstColumnKeys(text) {
 		row := make(Columns, len(table))
@@ -135,7 +137,7 @@ func firstColumnKeys(text []byte) (keys []string) {
 }
 
 // addListColumns reads {"question": [...], "answer": [...]}.
-func (r *reading) addListColumns(table Columns) error {
+func (r *fileReader) addListColumns(table Columns) error {
 	rows := make([]any, len(table[0].Value.([]any)))
 	for i := range rows {
 		rows[i] = map[string]any{}
@@ -154,7 +156,7 @@ func (r *reading) addListColumns(table Columns) error {
 }
 
 // addListRows reads {"columns": [...], "data": [[...], ...]}, which is pandas' orient="split".
-func (r *reading) addListRows(names, data []any) error {
+func (r *fileReader) addListRows(names, data []any) error {
 	rows := make([]any, len(data))
 	for i := range data {
 		cells, _ := data[i].([]any)

@@ -23,7 +23,9 @@ const (
 )
 
 var keyDescriptions = map[key]string{
-	byText: " (an option's text)", fromZero: " (an index from 0)", fromOne: " (an index from 1)",
+	byText:   " (an option's text)",
+	fromZero: " (an index from 0)",
+	fromOne:  " (an index from 1)",
 }
 
 // pick returns the index of the option that an answer names, or -1.
@@ -54,9 +56,10 @@ func pickByLabel(all []option, answer string) int {
 			return at
 		}
 	}
-	label := strings.ToLower(strings.Trim(tidy(answer), "() "))
+	label := strings.ToLower(strings.Trim(foldAnswer(answer), "() "))
 	label = strings.TrimLeft(strings.TrimPrefix(label, "option"), "_ ")
-	if at := slices.IndexFunc(all, func(o option) bool { return o.label != "" && strings.EqualFold(o.label, label) }); at >= 0 {
+	hasLabel := func(o option) bool { return o.label != "" && strings.EqualFold(o.label, label) }
+	if at := slices.IndexFunc(all, hasLabel); at >= 0 {
 		return at
 	}
 	if len(label) != 1 {
@@ -88,8 +91,8 @@ func roughValue(text string) (float64, bool) {
 	return value, err == nil
 }
 
-// fits is the evidence for each key.
-type fits struct {
+// keyEvidence says how well each key fits a file's answers.
+type keyEvidence struct {
 	// answered counts the rows with options and an answer, and rows those of them that each key fits.
 	answered int
 	rows     [keyCount]int
@@ -97,16 +100,18 @@ type fits struct {
 	differ [keyCount][keyCount]bool
 }
 
-func (l *layout) countFits(s survey, o options) (f fits) {
+func (l *layout) countFits(s survey, o options) (f keyEvidence) {
 	for _, row := range s.rows {
-		all, answer := o.of(row), cellText(single(l.goldValue(row)))
+		all := o.of(row)
+		answer := cellText(unwrapSingle(l.goldValue(row)))
 		if all == nil || answer == "" || isWithheld(all, answer) {
 			continue
 		}
 		f.answered++
 		var picks [keyCount]int
 		for k := byLabel; k < keyCount; k++ {
-			if picks[k] = k.pick(all, answer); picks[k] >= 0 {
+			picks[k] = k.pick(all, answer)
+			if picks[k] >= 0 {
 				f.rows[k]++
 			}
 			for other := byLabel; other < k; other++ {
@@ -124,13 +129,18 @@ func isWithheld(all []option, answer string) bool {
 	return answer == "-1" && pickByText(all, answer) < 0
 }
 
-// findKey takes the user's word, or else the key that fits the most rows. It gives notice if another fits as many.
+// findKey takes the key that --map names, or else the one that fits the most rows.
+// It gives notice if another fits as many.
 func (l *layout) findKey(s survey) (notices []string) {
 	if l.options.columns == nil || l.gold == "" {
 		return nil
 	}
-	if named, ok := map[string]key{indexFromZero: fromZero, indexFromOne: fromOne}[l.goldRole]; ok {
-		l.options.key = named
+	switch l.goldRole {
+	case indexFromZero:
+		l.options.key = fromZero
+		return nil
+	case indexFromOne:
+		l.options.key = fromOne
 		return nil
 	}
 	f := l.countFits(s, l.options)
@@ -139,11 +149,11 @@ func (l *layout) findKey(s survey) (notices []string) {
 		order = []key{byLabel, byText, fromOne, fromZero}
 	}
 	if name := plainName(l.gold); strings.HasSuffix(name, "index") || strings.HasSuffix(name, "idx") || name == "cop" {
-		order = append(slices.Delete(order, 1, 2), byText)
+		order = append(slices.Delete(order, 1, 2), byText) // the name promises an index, so byText goes last
 	}
 	best := slices.MaxFunc(order, func(a, b key) int { return f.rows[a] - f.rows[b] })
 	// Numbers that are mostly too large for an index are values, of which a few are small.
-	if f.rows[best] == 0 || best >= fromZero && f.rows[best]*2 <= f.answered {
+	if f.rows[best] == 0 || (best >= fromZero && f.rows[best]*2 <= f.answered) {
 		return nil
 	}
 	l.options.key = best
@@ -171,10 +181,11 @@ func (l *layout) ambiguousKey(taken, rival key) string {
 		l.gold, strings.Trim(keyDescriptions[taken], " ()"), strings.Trim(keyDescriptions[rival], " ()"), remedy)
 }
 
-// readOptionGold makes the gold the letter of the option that the answer names, or its text where the model sees no letters.
-// It is false if the answer is to be read as any other.
+// readOptionGold sets the gold to the letter of the option that the answer names, or to the option's text where the
+// model sees no letters. If done is false, the answer is to be read as one that has no options.
 func (l *layout) readOptionGold(d *draft, row Columns, value any) (done bool, err error) {
-	all, answer := l.options.of(row), cellText(single(value))
+	all := l.options.of(row)
+	answer := cellText(unwrapSingle(value))
 	if all == nil {
 		if l.goldRole == indexFromZero || l.goldRole == indexFromOne {
 			return true, errors.New("it is an index, and the row has no options; name their column options or choices")
@@ -204,12 +215,13 @@ func (l *layout) readOptionGold(d *draft, row Columns, value any) (done bool, er
 	case !hasLetters && k < fromZero:
 		return false, nil
 	case !hasLetters:
-		d.Gold, d.loose = all[at].text, true
+		d.Gold = all[at].text
+		d.goldIsText = true
 	default:
 		d.Gold = letters[at : at+1]
 		// A reply may then name the option as the file does, unless that could be taken for another's letter.
 		if k == byText && pickByLabel(nil, answer) < 0 {
-			accept(&d.Problem, answer)
+			addAccepted(&d.Problem, answer)
 		}
 	}
 	return true, nil

@@ -21,52 +21,59 @@ type layout struct {
 	// goldRole is the role under which --map names the gold's column, if it does.
 	goldRole string
 
-	// What follows takes a survey of the whole file.
+	// The fields below are found by a survey of the whole file.
 
 	options                                      options
 	accepted, verdict, prefill, reasoning, tools string
 	media                                        []string
 	// goldIsLate is true if the first row has no column for the gold, so that others may go without one too.
 	goldIsLate bool
-	// inText is true where a cell can only spell out a list, as in CSV.
-	inText bool
+	// textOnly is true where a cell can only spell out a list, as in CSV.
+	textOnly bool
 	// someAnswered is true if any row has a gold, and numberLists if all the lists among the golds hold numbers.
 	someAnswered, numberLists bool
 }
 
-// findLayout goes by one row, or by a table's header.
+// findLayout finds the columns' roles from one row, or from a table's header.
 func findLayout(row Columns, m mapping, goldOptional bool) (*layout, error) {
 	if err := m.check(row); err != nil {
 		return nil, err
 	}
 	l := &layout{
-		edition: m.edition, question: m.question, template: m.template,
-		gold: m.answer, goldRole: m.answerRole, solution: m.solution,
+		edition:  m.edition,
+		question: m.question,
+		template: m.template,
+		gold:     m.answer,
+		goldRole: m.answerRole,
+		solution: m.solution,
 	}
 	l.findPair(row)
 	if l.question == nil {
-		if l.question = l.usualQuestion(row); l.question == nil {
-			return nil, missing(row, "no column holds the question; name it with --map question=COLUMN,answer=COLUMN, "+
-				"or make it of several with --prompt")
-		}
+		l.question = l.guessQuestion(row)
+	}
+	if l.question == nil {
+		return nil, missingColumn(row, "no column holds the question; "+
+			"name it with --map question=COLUMN,answer=COLUMN, or make it of several with --prompt")
 	}
 	l.shown = l.question
-	l.id, l.system = findAny(row, "id", "uniqueid"), findAny(row, "system", "systemprompt")
-	l.history, l.placeholders = findAny(row, "history"), findAny(row, "numbers")
+	l.id = findAny(row, "id", "uniqueid")
+	l.system = findAny(row, "system", "systemprompt")
+	l.history = findAny(row, "history")
+	l.placeholders = findAny(row, "numbers")
 	if l.solution == "" {
 		l.solution = findAny(row, l.solutionNames...)
 	}
 	messages := l.firstConversation(row)
 	l.chat = messages != nil
-	answered := l.solution != "" || l.chat && messages[len(messages)-1].Role == "assistant"
-	if !answered { // there is no reply for it to be worse than
+	answered := l.solution != "" || (l.chat && messages[len(messages)-1].Role == "assistant")
+	if !answered { // a rejected reply means nothing without a chosen one
 		l.rejected = ""
 	}
 	if l.gold == "" {
-		l.gold = l.usualGold(row, answered)
+		l.gold = l.guessGold(row, answered)
 	}
 	if l.gold == "" && !answered && !goldOptional {
-		return nil, missing(row, "no column holds the answer; name it with --map answer=COLUMN, "+
+		return nil, missingColumn(row, "no column holds the answer; name it with --map answer=COLUMN, "+
 			"or do without: train with a reward that needs no gold, or eval with --no-gold")
 	}
 	return l, nil
@@ -78,10 +85,10 @@ func (m mapping) check(row Columns) error {
 		switch {
 		case name == "" || findAny(row, name) != "":
 		case i >= 2 && m.template != nil:
-			return missing(row, fmt.Sprintf("--prompt names the column %q, which is not there; "+
+			return missingColumn(row, fmt.Sprintf("--prompt names the column %q, which is not there; "+
 				"for braces that are plain text, write {{%[1]s}}", name))
 		default:
-			return missing(row, fmt.Sprintf("--map names the column %q, which is not there", name))
+			return missingColumn(row, fmt.Sprintf("--map names the column %q, which is not there", name))
 		}
 	}
 	return nil
@@ -96,7 +103,8 @@ func (l *layout) firstConversation(row Columns) []Message {
 	return nil
 }
 
-func (l *layout) usualQuestion(row Columns) []string {
+// guessQuestion returns the question's columns by their usual names, or nil.
+func (l *layout) guessQuestion(row Columns) []string {
 	// A row may hold its question twice, as rltool's own RL sets do. The messages are what the model is to see.
 	for _, name := range []string{"prompt", "messages"} {
 		spelled := findAny(row, name)
@@ -124,7 +132,8 @@ func (l *layout) usualQuestion(row Columns) []string {
 	return []string{question}
 }
 
-func (l *layout) usualGold(row Columns, answered bool) string {
+// guessGold returns the gold's column by its usual names, or "". answered says that the row has a reply.
+func (l *layout) guessGold(row Columns, answered bool) string {
 	gold := findAny(row, l.goldNames...)
 	if gold == "" && plainName(l.question[0]) == "q" {
 		gold = findAny(row, "a")
@@ -140,7 +149,8 @@ func (l *layout) usualGold(row Columns, answered bool) string {
 	return cmp.Or(findAny(row, l.spareGoldNames...), query)
 }
 
-func missing(row Columns, problem string) error {
+// missingColumn returns an error that states the problem, and lists the columns that the row does have.
+func missingColumn(row Columns, problem string) error {
 	var names []string
 	for _, column := range row {
 		if column.Name != "" {
@@ -181,8 +191,12 @@ func (l *layout) String() string {
 		text += ", answer = the end of its last reply, if any"
 	}
 	for _, role := range [][2]string{
-		{"accepted", l.accepted}, {"solution", l.solution}, {"rejected", l.rejected}, {"good or bad", l.verdict},
-		{"prefill", l.prefill}, {"reasoning", l.reasoning},
+		{"accepted", l.accepted},
+		{"solution", l.solution},
+		{"rejected", l.rejected},
+		{"good or bad", l.verdict},
+		{"prefill", l.prefill},
+		{"reasoning", l.reasoning},
 	} {
 		if role[1] != "" {
 			text += ", " + role[0] + " = " + role[1]

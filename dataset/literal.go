@@ -9,11 +9,12 @@ import (
 	fastjson "github.com/segmentio/encoding/json"
 )
 
-// unpacked returns the list or the object that a cell spells out, or else the value as it is.
+// parseCell returns the list or the object that a cell spells out, or else the value as it is.
 // A CSV file has JSON there, or what pandas prints: ['a', 'b'], or from NumPy ['a' 'b'] and array(['a'], dtype=object).
-func unpacked(value any) any {
+func parseCell(value any) any {
 	text, _ := value.(string)
-	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "{") {
+	text = strings.TrimSpace(text)
+	if !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "{") {
 		return value
 	}
 	if strings.Count(text, "[")+strings.Count(text, "{") > maxSpelledBrackets {
@@ -23,8 +24,9 @@ func unpacked(value any) any {
 	if rest, err := fastjson.Parse([]byte(text), &parsed, fastjson.UseNumber); err == nil && len(rest) == 0 {
 		return parsed
 	}
-	python := literal{rest: text}
-	if parsed = python.value(); python.failed || python.rest != "" {
+	python := pythonParser{rest: text}
+	parsed = python.value()
+	if python.failed || python.rest != "" {
 		return value
 	}
 	return parsed
@@ -33,8 +35,8 @@ func unpacked(value any) any {
 // This bounds the depth of a spelled-out value.
 const maxSpelledBrackets = 10_000
 
-// A literal is the rest of a Python value that is being read.
-type literal struct {
+// A pythonParser reads a Python literal. rest is the text that is still unread.
+type pythonParser struct {
 	rest   string
 	failed bool
 }
@@ -46,18 +48,21 @@ var (
 )
 
 // take passes over separators, and then over the token if that is next.
-func (l *literal) take(token string) (found bool) {
+func (l *pythonParser) take(token string) (found bool) {
 	l.rest, found = strings.CutPrefix(strings.TrimLeft(l.rest, ", \r\n"), token)
 	return found
 }
 
-func (l *literal) match(pattern *regexp.Regexp) string {
+func (l *pythonParser) match(pattern *regexp.Regexp) string {
 	found := pattern.FindString(l.rest)
-	l.rest, l.failed = l.rest[len(found):], l.failed || found == ""
+	l.rest = l.rest[len(found):]
+	if found == "" {
+		l.failed = true
+	}
 	return found
 }
 
-func (l *literal) value() any {
+func (l *pythonParser) value() any {
 	switch {
 	case l.take("["):
 		list := []any{}
@@ -99,7 +104,8 @@ func unquote(quoted string) string {
 	for rest := quoted[1 : len(quoted)-1]; rest != ""; {
 		r, _, tail, err := strconv.UnquoteChar(rest, quoted[0])
 		if err != nil {
-			r, tail = rune(rest[0]), rest[1:]
+			r = rune(rest[0])
+			tail = rest[1:]
 		}
 		text.WriteRune(r)
 		rest = tail

@@ -31,7 +31,8 @@ const (
 var answerRoles = []string{"answer", indexFromZero, indexFromOne, anyOfList, allOfList}
 
 func newMapping(options Options) (m mapping, err error) {
-	if m.edition = editions[cmp.Or(options.Rules, LatestRules)]; m.edition == nil {
+	m.edition = editions[cmp.Or(options.Rules, LatestRules)]
+	if m.edition == nil {
 		return m, usage.Errorf("the run read its data by the rules of a later rltool; upgrade this one")
 	}
 	for item := range strings.SplitSeq(options.Map, ",") {
@@ -44,14 +45,16 @@ func newMapping(options Options) (m mapping, err error) {
 		case role == "solution":
 			m.solution = columns
 		case slices.Contains(answerRoles, role):
-			m.answer, m.answerRole = columns, role
+			m.answer = columns
+			m.answerRole = role
 		default:
 			return m, usage.Unknown("--map role", role, append([]string{"question", "solution"}, answerRoles...)...)
 		}
 	}
 	if options.Prompt != "" {
 		m.template = parseTemplate(options.Prompt)
-		if m.question = m.template.columns(); m.question == nil {
+		m.question = m.template.columns()
+		if m.question == nil {
 			return m, usage.Errorf("--prompt %q names no column, so every question would be the same; "+
 				"write one in braces, as in {question}", options.Prompt)
 		}
@@ -59,6 +62,7 @@ func newMapping(options Options) (m mapping, err error) {
 	return m, nil
 }
 
+// byPosition reports whether the user gave the question's columns by number, as for a table without a header.
 func (m mapping) byPosition() bool {
 	notNumber := func(name string) bool {
 		_, err := strconv.Atoi(name)

@@ -13,11 +13,11 @@ var (
 	mediaTag  = regexp.MustCompile(`<(image|audio|video)[ _]?\d*>`)
 )
 
-// holdsMedia is false of a flag or a count, and of what a table writes for nothing.
+// holdsMedia reports whether a media column's value is media: not a flag, a count or a mark for a missing value.
 func holdsMedia(value any) bool {
 	text, scalar := scalarText(value)
-	_, isFlag := truthOf(value)
-	if scalar && (isFlag || isNumber(text) || slices.Contains(notValues, text) || text == "[]" || text == "None") {
+	_, isFlag := parseBool(value)
+	if scalar && (isFlag || isNumber(text) || slices.Contains(missingValues, text) || text == "[]" || text == "None") {
 		return false
 	}
 	return !isEmpty(value)
@@ -35,8 +35,8 @@ func (l *layout) refuseMedia(row Columns) error {
 			return fmt.Errorf("field %q: %w, so it could not answer; remove such rows", name, errMedia)
 		}
 		if l.template == nil {
-			return fmt.Errorf("field %q: %w; remove such rows, or if the text is enough, name its columns with --prompt",
-				name, errMedia)
+			return fmt.Errorf("field %q: %w; remove such rows, "+
+				"or if the text is enough, name its columns with --prompt", name, errMedia)
 		}
 	}
 	return nil

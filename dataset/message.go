@@ -10,13 +10,13 @@ import (
 	"github.com/segmentio/encoding/json"
 )
 
-func said(role, content string) Message { return Message{Role: role, Content: content} }
+func newMessage(role, content string) Message { return Message{Role: role, Content: content} }
 
 func usesTools(m Message) bool { return m.Role == "tool" || len(m.ToolCalls) > 0 }
 
 func isUntrained(m Message) bool { return m.Untrained }
 
-func isTaught(m Message) bool { return m.Role == "assistant" && !m.Untrained }
+func isTrained(m Message) bool { return m.Role == "assistant" && !m.Untrained }
 
 // conversation reads OpenAI's, ShareGPT's or ms-swift's messages, and returns nil for any other value.
 func (e *edition) conversation(value any) (messages []Message, err error) {
@@ -57,8 +57,10 @@ func fieldOf(fields map[string]any, name, otherName string) any {
 func roleOf(fields map[string]any) string { return cellText(fieldOf(fields, "role", "from")) }
 
 func (e *edition) readMessage(fields map[string]any) (message Message, err error) {
-	role, content := plainName(roleOf(fields)), fieldOf(fields, "content", "value")
-	if message.Role = e.roles[role]; message.Role == "" {
+	role := plainName(roleOf(fields))
+	content := fieldOf(fields, "content", "value")
+	message.Role = e.roles[role]
+	if message.Role == "" {
 		return message, fmt.Errorf("it has the role %q; only system, user, assistant and tool are read", roleOf(fields))
 	}
 	if e.mediaColumn != nil {
@@ -90,7 +92,7 @@ func (e *edition) readMessage(fields map[string]any) (message Message, err error
 	message.Content, err = contentText(content)
 	message.Content = withReasoning(reasoning, message.Content)
 	message.Untrained = slices.ContainsFunc(e.weightFields, func(name string) bool {
-		taught, given := truthOf(fields[name])
+		taught, given := parseBool(fields[name])
 		return given && !taught
 	})
 	return message, err
@@ -147,7 +149,7 @@ func readCalls(value any) (calls []ToolCall, err error) {
 		}
 	}
 	list, _ := value.([]any)
-	if !notObject(value) {
+	if isJSONObject(value) {
 		list = []any{value}
 	}
 	for _, item := range list {
@@ -163,10 +165,11 @@ func readCalls(value any) (calls []ToolCall, err error) {
 		if arguments == "" || arguments == "null" {
 			arguments = "{}"
 		}
-		if cellText(function["name"]) == "" || json.Unmarshal([]byte(arguments), new(map[string]any)) != nil {
+		name := cellText(function["name"])
+		if name == "" || json.Unmarshal([]byte(arguments), new(map[string]any)) != nil {
 			return nil, errors.New(`a tool call needs a "name", and "arguments" that are a JSON object`)
 		}
-		calls = append(calls, ToolCall{ID: cellText(call["id"]), Name: cellText(function["name"]), Arguments: arguments})
+		calls = append(calls, ToolCall{ID: cellText(call["id"]), Name: name, Arguments: arguments})
 	}
 	return calls, nil
 }

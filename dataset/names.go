@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/width"
 )
 
-// plainName ignores case, width, spaces and punctuation.
+// plainName normalises a column's name, so that case, width, spaces and punctuation make no difference.
 func plainName(name string) string { return strings.Map(plainRune, name) }
 
 // plainRune is -1 for a character that does not count.
@@ -29,7 +29,8 @@ func plainRune(r rune) rune {
 // The search for a header asks this of every cell for every usual name, and a cell may be a page of text.
 func hasPlainName(name, plain string) bool {
 	for _, r := range name {
-		if r = plainRune(r); r < 0 {
+		r = plainRune(r)
+		if r < 0 {
 			continue
 		}
 		wanted, size := utf8.DecodeRuneInString(plain)
@@ -61,6 +62,7 @@ func find(row Columns, path string) (spelled string, value any, ok bool) {
 	return "", nil, false
 }
 
+// findAny returns the first of these names that the row has, as the row spells it, or "".
 func findAny(row Columns, names ...string) string {
 	for _, name := range names {
 		if spelled, _, ok := find(row, name); ok {

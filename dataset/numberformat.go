@@ -48,7 +48,10 @@ func newNumberFormats(styles []byte, date1904 bool) (*numberFormats, error) {
 		scratch.Styles = nil // so that it reads those
 	}
 	formats := &numberFormats{
-		scratch: scratch, plain: map[numberClass]bool{}, dates: map[styledNumber]string{}, localized: map[int]int{},
+		scratch:   scratch,
+		plain:     map[numberClass]bool{},
+		dates:     map[styledNumber]string{},
+		localized: map[int]int{},
 	}
 	return formats, scratch.SetWorkbookProps(&excelize.WorkbookPropsOptions{Date1904: &date1904})
 }
@@ -72,7 +75,7 @@ func (f *numberFormats) cellValue(stored, kind string, style int) any {
 		if date, isDate := f.date(stored, styledNumber{style, value}); isDate {
 			return date
 		}
-	case ambiguous.MatchString(stored) || saysMoreThanNumber(stored, value):
+	case ambiguousNumber.MatchString(stored) || saysMoreThanNumber(stored, value):
 		return stored // "1.250" as text may be a thousand
 	}
 	if strings.ContainsAny(stored, ".eE") { // Excel stores 0.3 as 0.30000000000000004, and shows 15 digits
@@ -135,8 +138,13 @@ func (f *numberFormats) show(stored string, style int) string {
 	return shown
 }
 
+// saysMoreThanNumber reports whether a number is shown as something else: a boolean, a date or a time.
 func saysMoreThanNumber(shown string, value float64) bool {
-	return shown == "TRUE" || shown == "FALSE" ||
-		strings.ContainsAny(strings.TrimLeft(shown, "-$€£ ("), "-:") && !isNumber(shown) ||
-		strings.Contains(shown, "/") && isWhole(value)
+	if shown == "TRUE" || shown == "FALSE" {
+		return true
+	}
+	if strings.ContainsAny(strings.TrimLeft(shown, "-$€£ ("), "-:") && !isNumber(shown) {
+		return true
+	}
+	return strings.Contains(shown, "/") && isWhole(value) // a number that is not whole may be shown as a fraction
 }

@@ -38,10 +38,12 @@ func (l *layout) findOptions(s survey) {
 		if parts == nil || l.isAnswer(column.Name) {
 			continue
 		}
-		if byPrefix[parts[1]] == nil {
-			prefixes, byPrefix[parts[1]] = append(prefixes, parts[1]), map[string]string{}
+		prefix, suffix := parts[1], parts[2]
+		if byPrefix[prefix] == nil {
+			prefixes = append(prefixes, prefix)
+			byPrefix[prefix] = map[string]string{}
 		}
-		byPrefix[parts[1]][parts[2]] = column.Name
+		byPrefix[prefix][suffix] = column.Name
 	}
 	for _, prefix := range prefixes {
 		found := optionSeries(byPrefix[prefix], prefix != "")
@@ -112,7 +114,8 @@ func (l *layout) placeNamedOptions(sample Columns) {
 	named := len(l.shown) - len(rest)
 	l.options.shown = named > 0
 	if l.template == nil && named > 1 && named == len(l.options.columns) && len(rest) > 0 {
-		l.shown, l.options.appended = rest, true
+		l.shown = rest
+		l.options.appended = true
 	}
 }
 
@@ -130,10 +133,11 @@ func (o options) of(row Columns) []option {
 
 // optionsIn reads a list of texts, a list of objects with a label and a text, those as two lists, or texts by label.
 func optionsIn(value any) (found []option) {
-	value = unpacked(value)
+	value = parseCell(value)
 	list, _ := value.([]any)
 	if object, isObject := value.(map[string]any); isObject {
-		if list = transpose(columnsOf(object)); list == nil {
+		list = transpose(columnsOf(object))
+		if list == nil {
 			list = labelledTexts(columnsOf(object))
 		}
 	}
@@ -161,7 +165,8 @@ var shortLabel = regexp.MustCompile(`^(?:option|choice)?([a-z]|\d\d?)$`)
 
 // labelledTexts reads {"A": "ice", "B": "wax"}.
 func labelledTexts(fields Columns) (list []any) {
-	slices.SortStableFunc(fields, func(a, b Column) int { return cmp.Compare(len(a.Name), len(b.Name)) }) // 10 follows 9
+	// Shorter names come first, so that 10 follows 9.
+	slices.SortStableFunc(fields, func(a, b Column) int { return cmp.Compare(len(a.Name), len(b.Name)) })
 	for _, field := range fields {
 		label := shortLabel.FindStringSubmatch(plainName(field.Name))
 		if label == nil {
@@ -187,7 +192,7 @@ func withoutOwnLetters(given []option) []option {
 	return bare
 }
 
-// withLetters writes an option to a line. Those that outnumber the letters go without.
+// withLetters writes each option on a line, after its letter. If there are more options than letters, none gets one.
 func withLetters(all []option) string {
 	var lines []string
 	for i, o := range all {
@@ -219,5 +224,5 @@ func (o options) text(row Columns) string {
 	if all := o.of(row); all != nil || len(o.columns) != 1 {
 		return withLetters(all)
 	}
-	return render(unpacked(valueAt(row, o.columns[0])))
+	return render(parseCell(valueAt(row, o.columns[0])))
 }

@@ -15,10 +15,12 @@ func (l *layout) findPair(row Columns) {
 		if chosen == "" || findAny(row, names[1]) == "" {
 			continue
 		}
-		l.solution, l.rejected = cmp.Or(l.solution, chosen), findAny(row, names[1])
+		l.solution = cmp.Or(l.solution, chosen)
+		l.rejected = findAny(row, names[1])
 		// A chosen conversation may hold the question too, and what came before it.
 		messages, _ := l.conversation(l.messagesAt(row, chosen))
-		inHeader := l.richPairs && row.Get(chosen) == "" && l.usualQuestion(row) == nil // which shows no values
+		// A table's header has no values to show that, so it is assumed where no other column holds the question.
+		inHeader := l.richPairs && row.Get(chosen) == "" && l.guessQuestion(row) == nil
 		if l.question == nil && (afterQuestion(messages) > 0 || inHeader) {
 			l.question = []string{chosen}
 		}
@@ -31,14 +33,14 @@ func (l *layout) findPair(row Columns) {
 func (l *layout) messagesAt(row Columns, name string) any {
 	value := valueAt(row, name)
 	if text, _ := value.(string); l.spelledMessages && strings.HasPrefix(text, "[") {
-		if list := unpacked(text); hasRoles(list) {
+		if list := parseCell(text); hasRoles(list) {
 			return list
 		}
 	}
 	if l.rejected == "" || !l.richPairs {
 		return value
 	}
-	if message := unpacked(value); isMessage(message) {
+	if message := parseCell(value); isMessage(message) {
 		return []any{message}
 	}
 	if messages := transcript(cellText(value)); messages != nil {
@@ -78,7 +80,7 @@ func (l *layout) readRejected(d *draft, row Columns) error {
 	const needed = "a pair needs a chosen and a rejected reply, each one message of text"
 	if len(replies) != 1 || usesTools(replies[0]) || d.Solution == "" || d.Work != nil {
 		if l.richPairs {
-			return leftOut{needed}
+			return skipError{needed}
 		}
 		return errors.New(needed)
 	}
@@ -87,15 +89,16 @@ func (l *layout) readRejected(d *draft, row Columns) error {
 		return nil
 	}
 	if d.Rejected == "" {
-		return leftOut{needed}
+		return skipError{needed}
 	}
-	if messages, _ := l.conversation(l.messagesAt(row, l.rejected)); l.chat && l.template == nil && len(l.shown) == 1 {
+	if l.chat && l.template == nil && len(l.shown) == 1 {
+		messages, _ := l.conversation(l.messagesAt(row, l.rejected))
 		if asked := afterQuestion(messages); asked > 0 && messages[asked-1].Content != d.Question {
-			return leftOut{"the chosen and the rejected reply answer different questions"}
+			return skipError{"the chosen and the rejected reply answer different questions"}
 		}
 	}
 	if d.Prefill != "" {
-		d.Rejected = continued(d.Prefill, d.Rejected, l.messagesAt(row, l.rejected))
+		d.Rejected = prependPrefill(d.Prefill, d.Rejected, l.messagesAt(row, l.rejected))
 	}
 	return nil
 }

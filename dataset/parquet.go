@@ -16,11 +16,12 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-func (r *reading) readParquet(file *os.File) (err error) {
+func (r *fileReader) readParquet(file *os.File) (err error) {
 	var names []string
 	defer func() {
 		if failure := recover(); failure != nil { // the library panics on what it does not support
-			err = fmt.Errorf("this Parquet file cannot be read (%v); its columns are: %s", failure, strings.Join(names, ", "))
+			err = fmt.Errorf("this Parquet file cannot be read (%v); its columns are: %s",
+				failure, strings.Join(names, ", "))
 		}
 	}()
 	info, err := file.Stat()
@@ -54,24 +55,25 @@ func (r *reading) readParquet(file *os.File) (err error) {
 		if errors.Is(readErr, io.EOF) {
 			return nil
 		} else if readErr != nil {
-			return fault{at, fmt.Errorf("%w; its columns are: %s", readErr, strings.Join(names, ", "))}
+			return positionError{at, fmt.Errorf("%w; its columns are: %s", readErr, strings.Join(names, ", "))}
 		}
 	}
 }
 
-func (r *reading) addParquet(at int, schema *parquet.Schema, features any, row parquet.Row) error {
+func (r *fileReader) addParquet(at int, schema *parquet.Schema, features any, row parquet.Row) error {
 	size := 0
 	for _, value := range row {
-		if size++; value.Kind() == parquet.ByteArray {
+		size++
+		if value.Kind() == parquet.ByteArray {
 			size += len(value.ByteArray())
 		}
 	}
 	if size > maxRowBytes {
-		return fault{at, errRowTooLarge}
+		return positionError{at, errRowTooLarge}
 	}
 	object := map[string]any{}
 	if err := schema.Reconstruct(&object, row); err != nil {
-		return fault{at, err}
+		return positionError{at, err}
 	}
 	for _, field := range schema.Fields() {
 		if logical := field.Type().LogicalType(); logical != nil {

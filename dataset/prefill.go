@@ -26,11 +26,12 @@ func (l *layout) prefillIn(row Columns, name string, replies []Message) (prefill
 	}
 	// The space at its end is part of what the model goes on from.
 	written, _ := fieldOf(fields, "content", "value").(string)
-	return replies[0].Content + written[len(strings.TrimRightFunc(written, unicode.IsSpace)):], true
+	trimmed := strings.TrimRightFunc(written, unicode.IsSpace)
+	return replies[0].Content + written[len(trimmed):], true
 }
 
-// continued returns the whole reply. The value is the completion as the row has it, with any space at its start.
-func continued(prefill, completion string, value any) string {
+// prependPrefill returns the whole reply. The value is the completion as the row has it, with any space at its start.
+func prependPrefill(prefill, completion string, value any) string {
 	if strings.HasPrefix(completion, prefill) {
 		return completion
 	}
@@ -39,5 +40,7 @@ func continued(prefill, completion string, value any) string {
 		value = fieldOf(fields, "content", "value")
 	}
 	written, _ := value.(string)
-	return prefill + written[:len(written)-len(strings.TrimLeftFunc(written, unicode.IsSpace))] + completion
+	trimmed := strings.TrimLeftFunc(written, unicode.IsSpace)
+	leadingSpace := written[:len(written)-len(trimmed)]
+	return prefill + leadingSpace + completion
 }

@@ -9,15 +9,16 @@ import (
 	"strings"
 )
 
-// ask reads what the model is shown. A conversation brings its replies along.
-func (l *layout) ask(d *draft, row Columns) error {
+// readQuestion reads what the model is shown. A conversation brings its replies along.
+func (l *layout) readQuestion(d *draft, row Columns) error {
 	if system := cellText(valueAt(row, l.system)); system != "" {
-		d.Context = []Message{said("system", system)}
+		d.Context = []Message{newMessage("system", system)}
 	}
 	history, _ := valueAt(row, l.history).([]any)
 	for _, turn := range history {
 		if pair, _ := turn.([]any); len(pair) == 2 {
-			d.Context = append(d.Context, said("user", cellText(pair[0])), said("assistant", cellText(pair[1])))
+			d.Context = append(d.Context, newMessage("user", cellText(pair[0])))
+			d.Context = append(d.Context, newMessage("assistant", cellText(pair[1])))
 		}
 	}
 	if prefill, _ := valueAt(row, l.prefill).(string); !isEmpty(prefill) {
@@ -28,7 +29,7 @@ func (l *layout) ask(d *draft, row Columns) error {
 		texts = make(map[string]string, len(l.shown))
 	}
 	for _, name := range l.shown {
-		text, err := l.part(d, row, name)
+		text, err := l.questionPart(d, row, name)
 		if err != nil {
 			return fmt.Errorf("field %q: %w", name, err)
 		}
@@ -38,7 +39,8 @@ func (l *layout) ask(d *draft, row Columns) error {
 		d.addText(text)
 	}
 	if d.Question == "" {
-		return fmt.Errorf("field %q: the question is empty; fill it in or remove the row", l.question[len(l.question)-1])
+		name := l.question[len(l.question)-1]
+		return fmt.Errorf("field %q: the question is empty; fill it in or remove the row", name)
 	}
 	if l.template != nil {
 		d.Question = l.template.fill(texts)
@@ -58,21 +60,22 @@ func (d *draft) addText(text string) {
 	}
 }
 
-// A list that a cell of these columns spells out is one of passages. In an input it may be what is asked about.
+// In these columns, a list that a cell spells out is a list of passages, and is parsed. In other columns, such as an
+// input, the list may be what the question asks about.
 var passageNames = strings.Fields("context contexts passages paragraphs documents")
 
-// part returns the text that a column adds to the question.
-func (l *layout) part(d *draft, row Columns, name string) (string, error) {
+// questionPart returns the text that a column adds to the question.
+func (l *layout) questionPart(d *draft, row Columns, name string) (string, error) {
 	value := l.messagesAt(row, name)
-	if l.inText && slices.Contains(passageNames, plainName(name)) {
-		value = unpacked(value)
+	if l.textOnly && slices.Contains(passageNames, plainName(name)) {
+		value = parseCell(value)
 	}
 	text, scalar := scalarText(value)
 	switch {
 	case l.options.areAll(row, name):
 		return l.options.text(row), nil
 	case !slices.Contains(l.question, name):
-		return l.surrounding(row, name, value), nil
+		return l.contextText(row, name, value), nil
 	case scalar:
 		return text, nil
 	}
@@ -81,14 +84,15 @@ func (l *layout) part(d *draft, row Columns, name string) (string, error) {
 		return l.addConversation(d, row, name, messages)
 	}
 	isContext := slices.Contains(l.beforeNames, plainName(name)) || slices.Contains(l.afterNames, plainName(name))
-	if (l.template != nil || isContext && len(l.question) > 1) && !hasRoles(value) {
+	if (l.template != nil || (isContext && len(l.question) > 1)) && !hasRoles(value) {
 		return renderColumn(name, value), nil
 	}
 	if err != nil {
 		return "", err
 	}
 	list, isList := value.([]any)
-	if !isList || len(list) > len(letters) || slices.ContainsFunc(list, func(item any) bool { return cellText(item) == "" }) {
+	hasNoText := func(item any) bool { return cellText(item) == "" }
+	if !isList || len(list) > len(letters) || slices.ContainsFunc(list, hasNoText) {
 		return "", errors.New("it is neither text nor a list of messages; " +
 			"reach inside it with --map question=COLUMN.FIELD, or show all of it with --prompt")
 	}
@@ -99,10 +103,10 @@ func (l *layout) part(d *draft, row Columns, name string) (string, error) {
 	return withLetters(choices), nil
 }
 
-// surrounding returns a passage, a table or an input, unless the question has it already.
-func (l *layout) surrounding(row Columns, name string, value any) string {
+// contextText returns a passage, a table or an input, unless the question has it already.
+func (l *layout) contextText(row Columns, name string, value any) string {
 	text := renderColumn(name, value)
-	if len(text) >= leastRepeat {
+	if len(text) >= minRepeatLength {
 		for _, part := range l.question {
 			if strings.Contains(cellText(valueAt(row, part)), text) {
 				return ""
@@ -117,7 +121,7 @@ func (l *layout) surrounding(row Columns, name string, value any) string {
 
 // renderColumn leaves a schema that is an object as JSON, in which a model will have met it.
 func renderColumn(name string, value any) string {
-	if !notObject(value) && !isEmpty(value) && strings.HasSuffix(plainName(name), "schema") {
+	if isJSONObject(value) && !isEmpty(value) && strings.HasSuffix(plainName(name), "schema") {
 		return jsonText(value)
 	}
 	return render(value)
@@ -136,15 +140,16 @@ func isMessage(value any) bool {
 // addConversation sets the context and the replies, and returns the last user's message.
 func (l *layout) addConversation(d *draft, row Columns, name string, messages []Message) (string, error) {
 	asked := afterQuestion(messages)
-	if asked == 0 || asked < len(messages) && messages[len(messages)-1].Role != "assistant" {
+	if asked == 0 || (asked < len(messages) && messages[len(messages)-1].Role != "assistant") {
 		return "", errors.New("the conversation must end with a user's message, or with the reply to one")
 	}
 	if prefill, isPrefill := l.prefillIn(row, name, messages[asked:]); isPrefill {
-		d.Prefill, messages = prefill, messages[:asked]
+		d.Prefill = prefill
+		messages = messages[:asked]
 	}
 	// An answer's column belongs to the last question, so only a row without one can end at an earlier reply.
 	if isEmpty(valueAt(row, l.gold)) && l.solution == "" {
-		messages = throughLastTaught(messages)
+		messages = throughLastTrained(messages)
 		asked = afterQuestion(messages)
 	}
 	d.setReplies(messages[asked:])
@@ -152,15 +157,15 @@ func (l *layout) addConversation(d *draft, row Columns, name string, messages []
 	return messages[asked-1].Content, nil
 }
 
-// throughLastTaught drops the exchanges at the end that teach nothing, if an earlier one does.
-func throughLastTaught(messages []Message) []Message {
+// throughLastTrained drops the exchanges at the end that teach nothing, if an earlier one does.
+func throughLastTrained(messages []Message) []Message {
 	for kept := messages; ; {
 		asked := afterQuestion(kept)
 		replies := kept[asked:]
 		switch {
 		case asked == 0 || len(replies) == 0 || replies[len(replies)-1].Role != "assistant":
 			return messages
-		case slices.ContainsFunc(replies, isTaught):
+		case slices.ContainsFunc(replies, isTrained):
 			return kept
 		}
 		kept = kept[:asked-1]

@@ -12,8 +12,8 @@ import (
 	"github.com/rltool/rltool/internal/base/usage"
 )
 
-// A reading turns the rows of one file into problems. The reader of each format calls add.
-type reading struct {
+// A fileReader turns the rows of one file into problems. The reader of each format calls add.
+type fileReader struct {
 	options Options
 	mapping mapping
 	// unit is what positions count: "line", or "row" where there are no lines.
@@ -27,13 +27,13 @@ type reading struct {
 	// rowPositions has the line of each row, and positions that of each problem.
 	rowPositions, positions []int
 	problems                []Problem
-	// loose has the indexes of the problems whose gold is text that may be a number.
-	loose           []int
+	// textGolds has the indexes of the problems whose gold is text that may be a number.
+	textGolds       []int
 	notices, unused []string
 }
 
 func openFile(ctx context.Context, path string, options Options) (*Source, error) {
-	r := &reading{options: options, unit: "line"}
+	r := &fileReader{options: options, unit: "line"}
 	var err error
 	if r.mapping, err = newMapping(options); err != nil {
 		return nil, err
@@ -43,9 +43,10 @@ func openFile(ctx context.Context, path string, options Options) (*Source, error
 		err = r.finish()
 	}
 	if errors.Is(err, encoding.ErrInvalidUTF8) {
-		return nil, usage.Errorf("%s is not valid UTF-8 text; name its encoding with --encoding, such as windows-1252 or gbk", path)
+		return nil, usage.Errorf("%s is not valid UTF-8 text; "+
+			"name its encoding with --encoding, such as windows-1252 or gbk", path)
 	}
-	if f, ok := errors.AsType[fault](err); ok {
+	if f, ok := errors.AsType[positionError](err); ok {
 		return nil, usage.Errorf("%s, %s %d: %w", path, r.unit, f.at, err)
 	}
 	if err != nil {
@@ -59,22 +60,23 @@ func openFile(ctx context.Context, path string, options Options) (*Source, error
 }
 
 // add keeps a row for finish. A file in whose first row no question is found is refused at once.
-func (r *reading) add(at int, row Columns) (err error) {
+func (r *fileReader) add(at int, row Columns) (err error) {
 	if r.layout == nil {
 		if r.layout, err = findLayout(row, r.mapping.within(row), true); err != nil {
 			return err
 		}
 	}
-	r.rows, r.rowPositions = append(r.rows, row), append(r.rowPositions, at)
+	r.rows = append(r.rows, row)
+	r.rowPositions = append(r.rowPositions, at)
 	return nil
 }
 
-func (r *reading) notice(format string, args ...any) {
+func (r *fileReader) notice(format string, args ...any) {
 	r.notices = append(r.notices, fmt.Sprintf(format, args...))
 }
 
-// finish turns the rows into problems, and does what takes all of those: numbers, duplicates and IDs.
-func (r *reading) finish() error {
+// finish turns the rows into problems, and then does the work that needs all of them: numbers, duplicates and IDs.
+func (r *fileReader) finish() error {
 	if len(r.rows) == 0 {
 		return errors.New("it holds no problems")
 	}
@@ -83,7 +85,8 @@ func (r *reading) finish() error {
 	if err != nil {
 		return err
 	}
-	r.layout, r.notices = layout, append(r.notices, notices...)
+	r.layout = layout
+	r.notices = append(r.notices, notices...)
 	kept, err := r.readRows()
 	if err != nil {
 		return err
@@ -92,7 +95,8 @@ func (r *reading) finish() error {
 	if err := r.readNumbers(); err != nil {
 		return err
 	}
-	prompts, ids := make([]Fingerprint, len(r.problems)), map[string]bool{}
+	prompts := make([]Fingerprint, len(r.problems))
+	ids := map[string]bool{}
 	for i, problem := range r.problems {
 		prompts[i] = fingerprintOf(problem, true)
 		if problem.ID != "" {
@@ -102,35 +106,40 @@ func (r *reading) finish() error {
 	r.reportDuplicates(prompts)
 	r.findStems(s, kept, prompts)
 	if len(ids) < len(r.problems) { // the file's own IDs serve only if each problem has a different one
-		nameAll(r.problems, "row")
+		assignIDs(r.problems, "row")
 	}
 	return nil
 }
 
 // readRows returns the rows that became problems.
-func (r *reading) readRows() (kept []Columns, err error) {
-	var remarks []string
-	counts, firsts, total := map[string]int{}, map[string]int{}, len(r.rows)
+func (r *fileReader) readRows() (kept []Columns, err error) {
+	var remarks []string // in the order in which they first came
+	counts := map[string]int{}
+	firsts := map[string]int{} // the position of the first row with each remark
+	total := len(r.rows)
 	var firstLeftOut error
 	r.problems = make([]Problem, 0, total)
 	for i, row := range r.rows {
 		at := r.rowPositions[i]
 		d, err := r.layout.problem(row, r.options.GoldOptional)
-		if left, ok := errors.AsType[leftOut](err); ok {
+		if left, ok := errors.AsType[skipError](err); ok {
 			d.remarks = []string{"left out, as " + left.reason}
-			firstLeftOut = cmp.Or(firstLeftOut, error(fault{at, err}))
+			firstLeftOut = cmp.Or(firstLeftOut, error(positionError{at, err}))
 		} else if err != nil {
-			return nil, fault{at, err}
+			return nil, positionError{at, err}
 		} else {
-			if d.loose {
-				r.loose = append(r.loose, len(r.problems))
+			if d.goldIsText {
+				r.textGolds = append(r.textGolds, len(r.problems))
 			}
 			kept = append(kept, row)
-			r.problems, r.positions = append(r.problems, d.Problem), append(r.positions, at)
+			r.problems = append(r.problems, d.Problem)
+			r.positions = append(r.positions, at)
 		}
 		for _, remark := range d.remarks {
-			if counts[remark]++; counts[remark] == 1 {
-				remarks, firsts[remark] = append(remarks, remark), at
+			counts[remark]++
+			if counts[remark] == 1 {
+				remarks = append(remarks, remark)
+				firsts[remark] = at
 			}
 		}
 	}
@@ -143,7 +152,7 @@ func (r *reading) readRows() (kept []Columns, err error) {
 	return kept, nil
 }
 
-func (r *reading) reportDuplicates(prompts []Fingerprint) {
+func (r *fileReader) reportDuplicates(prompts []Fingerprint) {
 	first := make(map[Fingerprint]int, len(prompts))
 	var repeats []int
 	for i, prompt := range prompts {

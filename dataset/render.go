@@ -48,7 +48,8 @@ func renderObject(fields Columns) string {
 	fields = slices.DeleteFunc(fields, func(c Column) bool {
 		return isEmpty(c.Value) || markFields.MatchString(plainName(c.Name))
 	})
-	title, text := findAny(fields, titleFields...), findAny(fields, textFields...)
+	title := findAny(fields, titleFields...)
+	text := findAny(fields, textFields...)
 	header, isTable := valueAt(fields, findAny(fields, "header", "headers", "columns")).([]any)
 	if rows, hasRows := valueAt(fields, findAny(fields, "rows", "data")).([]any); isTable && hasRows {
 		return renderList(slices.Concat([]any{fields.Get(title), header}, rows))
@@ -75,7 +76,7 @@ func renderObject(fields Columns) string {
 func transpose(fields Columns) (records []any) {
 	for i, field := range fields {
 		list, _ := field.Value.([]any)
-		if len(list) == 0 || i > 0 && len(list) != len(records) {
+		if len(list) == 0 || (i > 0 && len(list) != len(records)) {
 			return nil
 		}
 		for at, item := range list {

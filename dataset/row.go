@@ -13,34 +13,34 @@ import (
 // A draft is a problem that is being read from its row.
 type draft struct {
 	Problem
-	// loose is true if the gold is text that may be a number in the file's own style.
-	loose bool
-	// untaught is true if the row has replies, and teaches none of them.
-	untaught bool
+	// goldIsText is true if the gold is text that may be a number in the file's own style.
+	goldIsText bool
+	// allUntrained is true if the row has replies, and teaches none of them.
+	allUntrained bool
 	// remarks are what the user should know of how the row was read.
 	remarks []string
 }
 
 func (d *draft) remark(text string) { d.remarks = append(d.remarks, text) }
 
-// leftOut is the error of a row that the file's other rows can do without.
-type leftOut struct{ reason string }
+// A skipError is the error of a row that is left out, while the rest of its file is still read.
+type skipError struct{ reason string }
 
-func (e leftOut) Error() string { return e.reason }
+func (e skipError) Error() string { return e.reason }
 
 // problem reads one row.
 func (l *layout) problem(row Columns, goldOptional bool) (d draft, err error) {
-	if err := cmp.Or(l.refuseMedia(row), l.refuseBad(row), l.ask(&d, row)); err != nil {
+	if err := cmp.Or(l.refuseMedia(row), l.skipIfMarkedBad(row), l.readQuestion(&d, row)); err != nil {
 		return d, err
 	}
 	d.ID = cellText(valueAt(row, l.id))
 	if err := l.readReplies(&d, row); err != nil {
 		return d, err
 	}
-	if d.untaught && d.Solution == "" && isEmpty(valueAt(row, l.gold)) {
-		return d, leftOut{"no reply has a weight above 0"}
+	if d.allUntrained && d.Solution == "" && isEmpty(valueAt(row, l.gold)) {
+		return d, skipError{"no reply has a weight above 0"}
 	}
-	if err := l.readAnswer(&d, row); err != nil && (!goldOptional || errors.As(err, new(leftOut))) {
+	if err := l.readAnswer(&d, row); err != nil && (!goldOptional || errors.As(err, new(skipError))) {
 		return d, fmt.Errorf("field %q: %w", cmp.Or(l.gold, l.solution, l.question[0]), err)
 	}
 	if d.Prefill != "" && d.Demonstration() == nil { // a worked solution that does not go on from there
@@ -55,7 +55,7 @@ func (l *layout) problem(row Columns, goldOptional bool) (d draft, err error) {
 	return d, nil
 }
 
-// otherColumns returns what travels to rewards. The options and the like do, since a reward may look into them.
+// otherColumns returns the columns that rewards get. The options are among them, since a reward may look into them.
 func (l *layout) otherColumns(row Columns) (others Columns) {
 	others = slices.Grow(others, max(0, len(row)-len(l.question)))
 	for _, column := range row {
@@ -75,7 +75,7 @@ func (l *layout) otherColumns(row Columns) (others Columns) {
 
 // asTools gives bare functions the wrapping that a "tools" column has. It is nil for a list of anything else.
 func asTools(value any) (tools []any) {
-	list, _ := unpacked(value).([]any)
+	list, _ := parseCell(value).([]any)
 	for _, item := range list {
 		switch object, _ := item.(map[string]any); {
 		case object["function"] != nil:
@@ -97,7 +97,7 @@ func (l *layout) readReplies(d *draft, row Columns) error {
 			return fmt.Errorf("field %q: %w", l.solution, err)
 		}
 		if d.Prefill != "" && len(replies) > 0 && plainName(l.solution) != "solution" {
-			replies[0].Content = continued(d.Prefill, replies[0].Content, l.messagesAt(row, l.solution))
+			replies[0].Content = prependPrefill(d.Prefill, replies[0].Content, l.messagesAt(row, l.solution))
 		}
 		d.setReplies(replies)
 	}
@@ -115,7 +115,7 @@ func (l *layout) repliesAt(row Columns, name string) ([]Message, error) {
 	value := l.messagesAt(row, name)
 	messages, err := l.conversation(value)
 	if text := cellText(value); messages == nil && text != "" {
-		messages = []Message{said("assistant", text)}
+		messages = []Message{newMessage("assistant", text)}
 	}
 	return messages[afterQuestion(messages):], err
 }
@@ -125,8 +125,8 @@ func (d *draft) setReplies(replies []Message) {
 	if len(replies) == 0 {
 		return
 	}
-	if slices.ContainsFunc(replies, isUntrained) && !slices.ContainsFunc(replies, isTaught) {
-		d.untaught = true
+	if slices.ContainsFunc(replies, isUntrained) && !slices.ContainsFunc(replies, isTrained) {
+		d.allUntrained = true
 		return
 	}
 	if last := replies[len(replies)-1]; !last.Untrained {

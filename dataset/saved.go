@@ -60,7 +60,8 @@ func (f folder) listedIn(name string) (listed []string, err error) {
 		err = json.Unmarshal(content, &record)
 	}
 	if err != nil {
-		return nil, usage.Errorf("%s: %s is damaged (%w); save the set again, or name one of its files", f.name, name, err)
+		return nil, usage.Errorf("%s: %s is damaged (%w); save the set again, or name one of its files",
+			f.name, name, err)
 	}
 	for _, split := range record.Splits {
 		listed = append(listed, path.Join(path.Dir(name), split))
@@ -68,7 +69,8 @@ func (f folder) listedIn(name string) (listed []string, err error) {
 	for _, shard := range record.Shards {
 		file := path.Join(path.Dir(name), shard.Filename)
 		if !slices.Contains(f.files, file) {
-			return nil, usage.Errorf("%s: %s lists the shard %s, which is missing; copy or save the set again", f.name, name, file)
+			return nil, usage.Errorf("%s: %s lists the shard %s, which is missing; copy or save the set again",
+				f.name, name, file)
 		}
 		listed = append(listed, file)
 	}

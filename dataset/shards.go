@@ -37,16 +37,19 @@ func groupShards(files []string, rules int) (sets []fileSet) {
 	for _, file := range files {
 		set := fileSet{extension: formatExtension(file), split: splitOf(file)}
 		stem := stemOf(file)
-		if number := shardSuffix.FindStringSubmatch(stem); number != nil && (rules == FirstRules || isShard(stem, stems)) {
+		number := shardSuffix.FindStringSubmatch(stem)
+		if number != nil && (rules == FirstRules || isShard(stem, stems)) {
 			stem = strings.TrimSuffix(stem, number[0])
 			if rules != FirstRules {
 				set.shardCount, _ = strconv.Atoi(number[2]) // 0 where the name does not say
 			}
 		}
 		dir, name := path.Split(stem)
-		set.dir, set.name = path.Clean(dir), name
+		set.dir = path.Clean(dir)
+		set.name = name
 		if rules != FirstRules && set.dir != "." && partName.MatchString(name) {
-			set.dir, set.name = path.Dir(set.dir), path.Base(set.dir)
+			set.name = path.Base(set.dir)
+			set.dir = path.Dir(set.dir)
 		}
 		key := [3]string{stem, set.extension + strings.ToLower(compressionSuffix.FindString(file)), set.split}
 		if _, known := places[key]; !known {
@@ -68,7 +71,9 @@ func stemOf(file string) string {
 // A count says "-of-N", has leading zeros, or runs without a gap from 0 or 1.
 func isShard(stem string, stems map[string]bool) bool {
 	at := shardSuffix.FindStringSubmatchIndex(stem)
-	name, before, digits := stem[:at[0]], stem[:at[2]], stem[at[2]:at[3]]
+	name := stem[:at[0]]
+	before := stem[:at[2]] // the name, and any separator before the digits
+	digits := stem[at[2]:at[3]]
 	if saysTotal := at[4] >= 0; saysTotal || digits[0] == '0' {
 		return true
 	}
@@ -80,7 +85,8 @@ func isShard(stem string, stems map[string]bool) bool {
 	for number > 1 && numbered(number-1, 0) {
 		number--
 	}
-	if numbered(number-1, len(digits)) || number == 2 && stems[name] { // as 10 follows 09, 1 follows 0, and train2 train
+	// 10 follows 09, 1 follows 0, and train2 follows train.
+	if numbered(number-1, len(digits)) || (number == 2 && stems[name]) {
 		return true
 	}
 	// level1 and level2 are two splits, but part1 and part2 are one.

@@ -44,7 +44,8 @@ func (s *sheet) readRow() (*record, error) {
 			switch element.Name.Local {
 			case "row":
 				at, _ := strconv.Atoi(attribute(element, "r")) // 0 where it has none
-				s.row, s.column = cmp.Or(at, s.row+1), 0
+				s.row = cmp.Or(at, s.row+1)
+				s.column = 0
 			case "c":
 				if err := s.readCell(element, current); err != nil {
 					return nil, err
@@ -75,7 +76,8 @@ func (s *sheet) readCell(start xml.StartElement, row *record) (err error) {
 	if err != nil {
 		return err
 	}
-	kind, stored := attribute(start, "t"), content.value
+	kind := attribute(start, "t")
+	stored := content.value
 	switch {
 	case kind == "s" && stored != "":
 		index, err := strconv.Atoi(strings.TrimSpace(stored))
@@ -149,10 +151,14 @@ func readContent(decoder *xml.Decoder, name string) (content cellContent, err er
 			}
 		case xml.EndElement:
 			if token.Name.Local == name {
-				content.value, content.text = value.String(), unescape(text.String())
+				content.value = value.String()
+				content.text = unescape(text.String())
 				return content, nil
 			}
-			within, phonetic = "", phonetic && token.Name.Local != "rPh"
+			within = ""
+			if token.Name.Local == "rPh" {
+				phonetic = false
+			}
 		}
 	}
 }

@@ -100,7 +100,8 @@ func open(ctx context.Context, name string, options Options) (*Source, error) {
 	}
 	switch info, err := os.Stat(name); {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, usage.Errorf("no data at %q; choose from: gsm8k, wordmath, a file, a folder, hf:owner/name, or a benchmark such as bfcl:DIR", name)
+		return nil, usage.Errorf("no data at %q; choose from: gsm8k, wordmath, a file, a folder, hf:owner/name, "+
+			"or a benchmark such as bfcl:DIR", name)
 	case err == nil && info.IsDir():
 		return openFolder(ctx, name, options)
 	}
@@ -147,10 +148,11 @@ func (s *Source) Problems(split, usual string) ([]Problem, error) {
 	case s.unread[name] != nil:
 		return nil, s.unread[name]
 	case s.Splits() == nil:
-		return nil, usage.Errorf("%s has no splits, so none named %q; leave the split out to use all of it", s.Name, split)
+		return nil, usage.Errorf("%s has no splits, so none named %q; leave the split out to use all of it",
+			s.Name, split)
 	case split == "" && len(s.others) > 0:
-		return nil, usage.Errorf("%s has no %s split; choose with --split, or in training with --eval-split too, from: %s",
-			s.Name, usual, strings.Join(s.Splits(), ", "))
+		return nil, usage.Errorf("%s has no %s split; choose with --split, "+
+			"or in training with --eval-split too, from: %s", s.Name, usual, strings.Join(s.Splits(), ", "))
 	}
 	return nil, usage.Unknown("split", name, s.Splits()...)
 }
@@ -163,8 +165,8 @@ func First(problems []Problem, limit int) []Problem {
 	return problems[:min(limit, len(problems))]
 }
 
-// nameAll gives the problems the IDs prefix-1, prefix-2 and so on.
-func nameAll(problems []Problem, prefix string) {
+// assignIDs gives the problems the IDs prefix-1, prefix-2 and so on.
+func assignIDs(problems []Problem, prefix string) {
 	for i := range problems {
 		problems[i].ID = prefix + "-" + strconv.Itoa(i+1)
 	}

@@ -13,12 +13,15 @@ import (
 
 var (
 	// Where a split is there in several formats, the first of these is read.
-	dataExtensions = []string{".parquet", ".jsonl", ".json", ".ndjson", ".csv", ".tsv", ".xlsx", ".txt", ".arrow", ".feather"}
+	dataExtensions = []string{
+		".parquet", ".jsonl", ".json", ".ndjson", ".csv", ".tsv", ".xlsx", ".txt", ".arrow", ".feather",
+	}
 	// These never hold a document, so they are looked at first where no name says what the data is.
 	recordExtensions = []string{".parquet", ".jsonl", ".json", ".ndjson", ".arrow", ".feather"}
 
-	splitWord = regexp.MustCompile(`(?i)(?:^|[^a-z])(train(?:ing)?|test(?:ing)?|eval|val(?:id(?:ation)?)?|dev)(?:[^a-z]|$)`)
-	notData   = regexp.MustCompile(`(?i)^([.~]|license|readme|dataset_info)`)
+	splitWord = regexp.MustCompile(
+		`(?i)(?:^|[^a-z])(train(?:ing)?|test(?:ing)?|eval|val(?:id(?:ation)?)?|dev)(?:[^a-z]|$)`)
+	notData = regexp.MustCompile(`(?i)^([.~]|license|readme|dataset_info)`)
 )
 
 // unnamed is the split of a folder's only file, and begins the IDs of its problems.
@@ -28,11 +31,12 @@ const unnamed = "row"
 type plan struct {
 	usual  map[string]fileSet
 	others []fileSet
-	// undecided is true if several sets could equally be a usual split, as test2024 and test2025. They are among the others.
+	// undecided is true if several sets could equally be a usual split, as test2024 and test2025 could.
+	// They are then among the others.
 	undecided bool
 }
 
-// plan goes by the names. Where several sets would serve one split, the plainest does: test.jsonl
+// plan assigns files to splits by their names. Where several sets would serve one split, the plainest does: test.jsonl
 // before test_socratic.jsonl, main/ before socratic/.
 func (f folder) plan(rules int) (plan, error) {
 	files := f.files
@@ -44,24 +48,27 @@ func (f folder) plan(rules int) (plan, error) {
 	}
 	files = slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !isDataFile(name, rules) })
 	sets := groupShards(files, rules)
-	slices.SortStableFunc(sets, func(a, b fileSet) int { return a.oddness(rules) - b.oddness(rules) })
+	slices.SortStableFunc(sets, func(a, b fileSet) int { return a.penalty(rules) - b.penalty(rules) })
 
 	p := plan{usual: map[string]fileSet{}}
 	var leads []fileSet // the other splits are looked for beside these
 	for _, split := range []string{Train, Validation, Test} {
-		best := plainest(sets, rules, func(s fileSet) bool { return s.split == split })
+		best := lowestPenalty(sets, rules, func(s fileSet) bool { return s.split == split })
 		// Beside eval.jsonl, test.jsonl is the test split.
-		exact := plainest(best, rules, func(s fileSet) bool { return s.name == split })
-		if exact != nil && rules != FirstRules && areNeighbours(best) {
+		exact := lowestPenalty(best, rules, func(s fileSet) bool { return s.name == split })
+		if exact != nil && rules != FirstRules && inSameFolder(best) {
 			best = exact
 		}
 		switch {
 		case len(best) == 1:
 			p.usual[split] = best[0]
-		case len(best) > 1 && (rules == FirstRules || !areNeighbours(best) || splitOf(best[0].name) == "" || exact != nil):
-			return p, usage.Errorf("%s: several files could be the %s split (%s); name a file or a subfolder",
-				f.name, split, firstNames(firstFiles(best)))
 		case len(best) > 1:
+			// Files such as test2024 and test2025 in one folder can still be chosen by name.
+			canChooseByName := rules != FirstRules && inSameFolder(best) && splitOf(best[0].name) != "" && exact == nil
+			if !canChooseByName {
+				return p, usage.Errorf("%s: several files could be the %s split (%s); name a file or a subfolder",
+					f.name, split, firstNames(firstFiles(best)))
+			}
 			p.undecided = true
 		}
 		leads = append(leads, best...)
@@ -70,7 +77,8 @@ func (f folder) plan(rules int) (plan, error) {
 	case leads == nil && len(sets) == 1 && (rules != FirstRules || len(files) == 1):
 		p.usual[unnamed] = sets[0]
 	case leads == nil:
-		if p.others = unusualSplits(sets); p.others == nil || rules == FirstRules {
+		p.others = unusualSplits(sets)
+		if p.others == nil || rules == FirstRules {
 			return p, usage.Errorf("%s: no file has train or test in its name; name a file or a subfolder instead. "+
 				"The data files are: [%s]", f.name, firstNames(files))
 		}
@@ -82,16 +90,17 @@ func (f folder) plan(rules int) (plan, error) {
 
 func isDataFile(name string, rules int) bool {
 	extension := formatExtension(name)
-	if rules == FirstRules && (compressionSuffix.MatchString(name) || extension == ".arrow" || extension == ".feather") {
+	isArrow := extension == ".arrow" || extension == ".feather"
+	if rules == FirstRules && (isArrow || compressionSuffix.MatchString(name)) {
 		return false
 	}
 	return slices.Contains(dataExtensions, extension) && !notData.MatchString(path.Base(name))
 }
 
-// plainest returns the sets that pass and are least odd. The sets are sorted by their oddness.
-func plainest(sets []fileSet, rules int, passes func(fileSet) bool) (best []fileSet) {
+// lowestPenalty returns, of the sets that pass, those with the lowest penalty. The sets must be sorted by penalty.
+func lowestPenalty(sets []fileSet, rules int, passes func(fileSet) bool) (best []fileSet) {
 	for _, set := range sets {
-		if passes(set) && (best == nil || set.oddness(rules) == best[0].oddness(rules)) {
+		if passes(set) && (best == nil || set.penalty(rules) == best[0].penalty(rules)) {
 			best = append(best, set)
 		}
 	}
@@ -109,7 +118,8 @@ func (f folder) splitsBeside(leads, sets []fileSet, usual map[string]fileSet) (o
 			return lead.dir == set.dir && lead.extension == set.extension
 		})
 		if beside && !taken[set.name] && (set.split != "" || set.shardCount > 0 || f.published) {
-			others, taken[set.name] = append(others, set), true
+			others = append(others, set)
+			taken[set.name] = true
 		}
 	}
 	return others
@@ -122,7 +132,7 @@ func unusualSplits(sets []fileSet) (others []fileSet) {
 	if records := slices.DeleteFunc(slices.Clone(sets), isTable); len(records) > 0 {
 		sets = records
 	}
-	if len(sets) == 0 || !sets[0].inPlainFolder() && !areNeighbours(sets) {
+	if len(sets) == 0 || (!sets[0].inPlainFolder() && !inSameFolder(sets)) {
 		return nil
 	}
 	for _, set := range sets {
@@ -134,7 +144,7 @@ func unusualSplits(sets []fileSet) (others []fileSet) {
 	return others
 }
 
-func areNeighbours(sets []fileSet) bool {
+func inSameFolder(sets []fileSet) bool {
 	return !slices.ContainsFunc(sets, func(s fileSet) bool { return s.dir != sets[0].dir })
 }
 
@@ -152,8 +162,9 @@ func splitOf(name string) string {
 	return Validation
 }
 
-// oddness ranks the sets of a split: by folder, then by whether the name is the split's alone, then by format.
-func (s fileSet) oddness(rules int) int {
+// penalty ranks the sets of a split, the lowest first: by folder, then by whether the name is the split's alone,
+// then by format.
+func (s fileSet) penalty(rules int) int {
 	rank := 2 * slices.Index(dataExtensions, s.extension)
 	if compressionSuffix.MatchString(s.files[0]) {
 		rank++
@@ -161,7 +172,9 @@ func (s fileSet) oddness(rules int) int {
 	if path.Dir(s.files[0]) != s.dir { // it is called after its folder
 		rank += 50
 	}
-	if splitWord.ReplaceAllString(s.name, "") != "" || rules != FirstRules && strings.ContainsAny(s.name, "0123456789") {
+	hasOtherWords := splitWord.ReplaceAllString(s.name, "") != ""
+	hasDigits := rules != FirstRules && strings.ContainsAny(s.name, "0123456789")
+	if hasOtherWords || hasDigits {
 		rank += 100
 	}
 	if !s.inPlainFolder() {

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// A stemmer reads rows in the ways that other runs may have.
-type stemmer struct {
+// A stemFinder reads each row as other runs may have read it, so that the problem is recognised under any options.
+type stemFinder struct {
 	own *layout
 	// usual has each edition's layout under default options, if it has one.
 	usual    []*layout
@@ -18,10 +18,10 @@ type stemmer struct {
 	cells map[string]bool
 }
 
-func newStemmer(s survey, own *layout, options Options) stemmer {
+func newStemFinder(s survey, own *layout, options Options) stemFinder {
 	// The options have been checked, and a layout is nil for a file that cannot be read in that way.
 	released, _ := newMapping(Options{Map: options.Map, Rules: FirstRules})
-	st := stemmer{own: own, named: own.template != nil || released.question != nil}
+	st := stemFinder{own: own, named: own.template != nil || released.question != nil}
 	st.released, _ = findLayout(s.rows[0], released, true)
 	first, _ := findLayout(s.sample, mapping{edition: &firstEdition}, true)
 	latest := own
@@ -34,11 +34,11 @@ func newStemmer(s survey, own *layout, options Options) stemmer {
 }
 
 // findStems gives a stem to each problem that needs one. rows has the row of each, and prompts its fingerprint.
-func (r *reading) findStems(s survey, rows []Columns, prompts []Fingerprint) {
+func (r *fileReader) findStems(s survey, rows []Columns, prompts []Fingerprint) {
 	if r.layout.edition == &firstEdition && r.layout.template == nil { // its runs have recorded their prompts
 		return
 	}
-	st := newStemmer(s, r.layout, r.options)
+	st := newStemFinder(s, r.layout, r.options)
 	// Rows with one prompt may differ in an unused column, by which another run's template has told them apart.
 	counts := map[Fingerprint]int{}
 	if r.unused != nil {
@@ -65,9 +65,10 @@ func (l *layout) showsSame(other *layout) bool {
 // questionCells goes by the names alone, so that it gives the same under any options.
 func questionCells(sample Columns) map[string]bool {
 	names := map[string]bool{}
-	answerNames := slices.Concat(secondEdition.goldNames, secondEdition.solutionNames, []string{"system", "systemprompt"})
+	answerNames := slices.Concat(secondEdition.goldNames, secondEdition.solutionNames)
+	excluded := append(answerNames, "system", "systemprompt")
 	for _, column := range sample {
-		if !isMetadata(column.Name) && !isRevealing(column.Name) && !slices.Contains(answerNames, plainName(column.Name)) {
+		if !isMetadata(column.Name) && !isRevealing(column.Name) && !slices.Contains(excluded, plainName(column.Name)) {
 			names[column.Name] = true
 		}
 	}
@@ -75,20 +76,21 @@ func questionCells(sample Columns) map[string]bool {
 }
 
 // stem returns nil for a row that every reading gives the same prompt.
-func (st stemmer) stem(row Columns, p Problem, byCells bool) *stem {
+func (st stemFinder) stem(row Columns, p Problem, byCells bool) *stem {
 	var usual []Problem
 	for _, l := range st.usual {
 		if l == st.own {
 			usual = append(usual, p)
 		} else {
-			usual = append(usual, l.asked(row)...)
+			usual = append(usual, l.promptOf(row)...)
 		}
 	}
 	var released []Problem
 	if st.named || !st.usual[0].showsSame(st.released) {
-		released = st.released.asked(row)
+		released = st.released.promptOf(row)
 	}
-	if !byCells && !slices.ContainsFunc(slices.Concat(usual, released), func(other Problem) bool { return asksOtherThan(p, other) }) {
+	differs := func(other Problem) bool { return asksOtherThan(p, other) }
+	if !byCells && !slices.ContainsFunc(slices.Concat(usual, released), differs) {
 		return nil
 	}
 	found := &stem{Forms: fingerprintsOf(usual), Released: fingerprintsOf(released)}
@@ -104,10 +106,10 @@ func (st stemmer) stem(row Columns, p Problem, byCells bool) *stem {
 	return found
 }
 
-// asked returns the row's problem as this layout puts it, or none.
-func (l *layout) asked(row Columns) []Problem {
+// promptOf returns the row's problem as this layout puts it, or none.
+func (l *layout) promptOf(row Columns) []Problem {
 	var d draft
-	if l == nil || l.ask(&d, row) != nil {
+	if l == nil || l.readQuestion(&d, row) != nil {
 		return nil
 	}
 	return []Problem{d.Problem}
@@ -118,8 +120,8 @@ func asksOtherThan(p Problem, other Problem) bool {
 	return p.Question != other.Question || !slices.EqualFunc(p.Context, other.Context, same)
 }
 
-// cellTexts returns the longest first.
-func (st stemmer) cellTexts(row Columns) (texts []string) {
+// cellTexts returns the texts of the cells that may be part of the question, the longest first.
+func (st stemFinder) cellTexts(row Columns) (texts []string) {
 	for _, column := range row {
 		if st.cells[column.Name] && !isEmpty(column.Value) {
 			texts = append(texts, render(column.Value))
@@ -145,7 +147,8 @@ func chooseStems(problems []Problem, prompts []Fingerprint) {
 	if !slices.ContainsFunc(problems, func(p Problem) bool { return p.Stem != nil }) {
 		return
 	}
-	owners, shared := map[Fingerprint]Fingerprint{}, Known{}
+	owners := map[Fingerprint]Fingerprint{} // by form, a prompt that has it
+	shared := Known{}
 	for i, p := range problems {
 		forms := []Fingerprint{prompts[i]}
 		if p.Stem != nil {

@@ -13,12 +13,12 @@ type survey struct {
 	rows []Columns
 	// sample has every column, with its first value that is not empty.
 	sample Columns
-	// inText is true if the cells can hold no lists.
-	inText bool
+	// textOnly is true if the cells can hold no lists.
+	textOnly bool
 }
 
-func newSurvey(rows []Columns, inText bool) survey {
-	s := survey{rows: rows, sample: slices.Clone(rows[0]), inText: inText}
+func newSurvey(rows []Columns, textOnly bool) survey {
+	s := survey{rows: rows, sample: slices.Clone(rows[0]), textOnly: textOnly}
 	places := make(map[string]int, len(s.sample))
 	for i, column := range slices.Backward(s.sample) {
 		places[cmp.Or(plainName(column.Name), column.Name)] = i
@@ -57,12 +57,12 @@ func (s survey) layout(m mapping, goldOptional bool) (l *layout, notices []strin
 		l.keepChoicesOf(first)
 	}
 	notices = l.findVerdict(s)
-	l.findCompanions(s.sample)
-	l.inText = s.inText
+	l.findExtraColumns(s.sample)
+	l.textOnly = s.textOnly
 	l.someAnswered = !isEmpty(valueAt(s.sample, l.gold))
 	l.findOptions(s)
 	if m.question == nil && !l.chat {
-		l.surroundQuestion(s.sample)
+		l.addContextColumns(s.sample)
 	} else {
 		l.placeNamedOptions(s.sample)
 	}
@@ -99,7 +99,9 @@ func mergeFields(old, added any) any {
 // keepChoicesOf lets a later row add to the first row's layout, and not take a role from one of its columns.
 func (l *layout) keepChoicesOf(first *layout) {
 	if slices.ContainsFunc(first.question, func(name string) bool { return !slices.Contains(l.question, name) }) {
-		l.question, l.shown, l.chat = first.question, first.shown, first.chat
+		l.question = first.question
+		l.shown = first.shown
+		l.chat = first.chat
 	}
 	l.goldIsLate = first.gold == ""
 	l.gold = cmp.Or(first.gold, l.gold)
@@ -108,15 +110,16 @@ func (l *layout) keepChoicesOf(first *layout) {
 	}
 }
 
-// findCompanions finds the columns that add to the answer or the reply, and those that cannot be read.
-func (l *layout) findCompanions(sample Columns) {
+// findExtraColumns finds the columns that add to the answer or the reply, and those that cannot be read.
+func (l *layout) findExtraColumns(sample Columns) {
 	if accepted := findFilled(sample, l.acceptedNames...); accepted != l.gold {
-		_, isFlag := truthOf(valueAt(sample, accepted))
+		_, isFlag := parseBool(valueAt(sample, accepted))
 		if l.gold != "" && !isFlag && !slices.Contains(l.question, accepted) {
 			l.accepted = accepted
 		}
 	}
-	l.prefill, l.tools = findFilled(sample, l.prefillNames...), findFilled(sample, l.toolNames...)
+	l.prefill = findFilled(sample, l.prefillNames...)
+	l.tools = findFilled(sample, l.toolNames...)
 	// A column of that name may also be a switch, which says "on" or "off".
 	reasoning := findFilled(sample, l.reasoningNames...)
 	isProse := strings.ContainsAny(cellText(valueAt(sample, reasoning)), " \n。，")
@@ -140,13 +143,14 @@ func (l *layout) isAnswer(name string) bool {
 	return false
 }
 
-// surroundQuestion shows what a question cannot be answered without: its passages, tables, inputs and options.
-func (l *layout) surroundQuestion(sample Columns) {
+// addContextColumns shows what a question cannot be answered without: its passages, tables, inputs and options.
+func (l *layout) addContextColumns(sample Columns) {
 	main := l.question[0]
 	if slices.Contains(l.leadNames, plainName(main)) {
 		main = l.question[1]
 	}
-	before, after := l.columnsNamed(sample, l.beforeNames, main), l.columnsNamed(sample, l.afterNames, main)
+	before := l.columnsNamed(sample, l.beforeNames, main)
+	after := l.columnsNamed(sample, l.afterNames, main)
 	l.shown = slices.Concat(before, []string{main}, after)
 	// TabMWP gives the unit of the answer apart from the question.
 	if unit := findFilled(sample, "unit"); unit != "" && findAny(sample, "tabletitle") != "" {
@@ -168,7 +172,8 @@ func (l *layout) columnsNamed(sample Columns, names []string, except string) (fo
 		_, isFlag := column.Value.(bool)
 		taken := column.Name == except || strings.HasPrefix(except, column.Name+".") || l.isAnswer(column.Name)
 		if rank >= 0 && !isFlag && !taken && !isEmpty(column.Value) {
-			found, ranks[column.Name] = append(found, column.Name), rank
+			found = append(found, column.Name)
+			ranks[column.Name] = rank
 		}
 	}
 	slices.SortStableFunc(found, func(a, b string) int {
@@ -187,8 +192,9 @@ func (l *layout) checkTemplate(sample Columns) error {
 		for _, answer := range []string{l.gold, l.solution, l.rejected, l.accepted, l.verdict} {
 			path := findAny(sample, answer) + "."
 			if answer != "" && (strings.HasPrefix(spelled, path) || strings.HasPrefix(path, spelled)) {
-				return fmt.Errorf("--prompt names the column %q, which would show the model the answer. For braces that are "+
-					"plain text, write {{%[1]s}}; if another column is the answer or the solution, name it with --map", name)
+				return fmt.Errorf("--prompt names the column %q, which would show the model the answer. "+
+					"For braces that are plain text, write {{%[1]s}}; "+
+					"if another column is the answer or the solution, name it with --map", name)
 			}
 		}
 	}

@@ -83,7 +83,7 @@ func findHeader(top []record, m mapping) int {
 }
 
 // readTable reads the records that next gives, until it gives none.
-func (r *reading) readTable(next func() (*record, error)) error {
+func (r *fileReader) readTable(next func() (*record, error)) error {
 	top, err := firstRecords(next)
 	if err != nil || top == nil {
 		return err
@@ -125,7 +125,7 @@ type heading struct {
 }
 
 // headings also returns the index of the first record that is a problem.
-func (r *reading) headings(top []record) (headings []heading, first int, err error) {
+func (r *fileReader) headings(top []record) (headings []heading, first int, err error) {
 	if header := findHeader(top, r.mapping); header >= 0 {
 		headings, err = top[header].headings()
 		return headings, header + 1, err
@@ -135,9 +135,12 @@ func (r *reading) headings(top []record) (headings []heading, first int, err err
 		for i := range top[first].width() {
 			headings = append(headings, heading{i, strconv.Itoa(i + 1)})
 		}
-	} else if headings = unnamedPair(top[first:]); headings == nil || r.mapping.question != nil {
-		_, err := findLayout(top[first].asHeader(), r.mapping, false)
-		return nil, 0, fmt.Errorf("%w. If there is no header, number the columns: --map question=1,answer=2", err)
+	} else {
+		headings = unnamedPair(top[first:])
+		if headings == nil || r.mapping.question != nil {
+			_, err := findLayout(top[first].asHeader(), r.mapping, false)
+			return nil, 0, fmt.Errorf("%w. If there is no header, number the columns: --map question=1,answer=2", err)
+		}
 	}
 	if first > 0 {
 		r.notice("there is no header, and what stands above %s %d was taken for a title", r.unit, top[first].at)
@@ -150,7 +153,7 @@ func (r record) headings() (headings []heading, err error) {
 	for _, cell := range r.cells {
 		name := cellText(cell.value)
 		if seen[name] {
-			return nil, fault{r.at, fmt.Errorf("two columns are named %q; rename one", name)}
+			return nil, positionError{r.at, fmt.Errorf("two columns are named %q; rename one", name)}
 		}
 		if name != "" {
 			seen[name] = true
@@ -174,22 +177,26 @@ func unnamedPair(records []record) []heading {
 		cells := r.filled()
 		return !isNumber(cells[len(cells)-1])
 	})
-	if !isNumber(first[1]) && (!asks || numbersFollow && !strings.ContainsAny(first[0], "?？")) {
+	mayBeHeader := !asks || (numbersFollow && !strings.ContainsAny(first[0], "?？"))
+	if !isNumber(first[1]) && mayBeHeader {
 		return nil
 	}
 	pair := slices.DeleteFunc(slices.Clone(records[0].cells), func(c cell) bool { return !c.filled() })
 	return []heading{{pair[0].column, "question"}, {pair[1].column, "answer"}}
 }
 
-var errTooManyCells = errors.New("it has more cells than the table has columns; put quotes around a cell that holds the separator, as in \"1,250\"")
+var errTooManyCells = errors.New("it has more cells than the table has columns; " +
+	"put quotes around a cell that holds the separator, as in \"1,250\"")
 
 var totalWords = []string{"total", "totals", "sum", "summe", "合计", "总计"}
 
-func (r *reading) addRecord(current record, headings []heading) error {
+func (r *fileReader) addRecord(current record, headings []heading) error {
 	if current.blank() {
 		return nil
 	}
-	row, rest, isHeader := make(Columns, len(headings)), current.cells, true
+	row := make(Columns, len(headings))
+	rest := current.cells
+	isHeader := true
 	for i, heading := range headings {
 		for len(rest) > 0 && rest[0].column < heading.column {
 			rest = rest[1:]
@@ -198,14 +205,15 @@ func (r *reading) addRecord(current record, headings []heading) error {
 		switch {
 		case len(rest) == 0: // past the end of a short row there is no value
 		case rest[0].column == heading.column:
-			row[i].Value, rest = rest[0].value, rest[1:]
+			row[i].Value = rest[0].value
+			rest = rest[1:]
 		default:
 			row[i].Value = ""
 		}
 		isHeader = isHeader && cellText(row[i].Value) == heading.name
 	}
 	if r.delimiter != 0 && slices.ContainsFunc(rest, cell.filled) {
-		return fault{current.at, errTooManyCells}
+		return positionError{current.at, errTooManyCells}
 	}
 	label := cellText(current.cells[slices.IndexFunc(current.cells, cell.filled)].value)
 	if isHeader || slices.Contains(totalWords, strings.TrimRight(strings.ToLower(label), ":：")) {

@@ -24,25 +24,26 @@ func parseTemplate(source string) (t template) {
 	var text strings.Builder
 	open := 0 // the plain braces that are yet to be closed, within which }} is two of them
 	for source != "" {
-		taken, meant := 1, source[:1]
+		consumed, output := 1, source[:1]
 		switch column := columnInBraces.FindStringSubmatch(source); {
 		case strings.HasPrefix(source, "{{"), strings.HasPrefix(source, "}}") && open == 0:
-			taken = 2
+			consumed = 2
 		case column != nil:
 			t = append(t, piece{text: text.String()}, piece{column: column[1]})
 			text.Reset()
-			taken, meant = len(column[0]), ""
+			consumed = len(column[0])
+			output = ""
 		case source[0] == '{':
 			open++
 		case source[0] == '}':
 			open = max(0, open-1)
 		case strings.HasPrefix(source, `\\n`):
-			taken, meant = 3, `\n`
+			consumed, output = 3, `\n`
 		case strings.HasPrefix(source, `\n`) && !latexWithN.MatchString(source):
-			taken, meant = 2, "\n"
+			consumed, output = 2, "\n"
 		}
-		text.WriteString(meant)
-		source = source[taken:]
+		text.WriteString(output)
+		source = source[consumed:]
 	}
 	return append(t, piece{text: text.String()})
 }

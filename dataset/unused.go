@@ -10,8 +10,8 @@ import (
 var (
 	// These describe a problem or restate its answer, and are no part of what it asks.
 	metadataNames = strings.Fields(`id uid uuid qid pid idx ind index iindex no nr number unnamed0 indexlevel0 hash
-		source src dataset datasource origin split subset config version license url author date year createdat timestamp
-		category subcategory subject subjectname topic topicname domain tags type task taskname ability skill
+		source src dataset datasource origin split subset config version license url author date year createdat
+		timestamp category subcategory subject subjectname topic topicname domain tags type task taskname ability skill
 		level difficulty grade language lang locale meta metadata metainfo extrainfo info model generator score rating
 		questionconcept questionsource rownum columnnum tableforpd ctxa ctxb groupnums lalignments
 		querytoks querytoksnovalue questiontoks paralleltoolcalls
@@ -42,7 +42,9 @@ func (l *layout) unusedColumns(sample Columns) (unused []string) {
 	if l.options.shown {
 		paths = append(paths, l.options.columns...)
 	}
-	if turns, _ := valueAt(sample, l.history).([]any); len(turns) > 0 && len(fieldsOf(turns[0])) == 2 && notObject(turns[0]) {
+	turns, _ := valueAt(sample, l.history).([]any)
+	historyHasPairs := len(turns) > 0 && len(fieldsOf(turns[0])) == 2 && notObject(turns[0])
+	if historyHasPairs {
 		paths = append(paths, l.history)
 	}
 	hasPlaceholder := func(name string) bool { return placeholder.MatchString(cellText(valueAt(sample, name))) }
@@ -75,7 +77,7 @@ func (l *layout) unusedColumns(sample Columns) (unused []string) {
 var mayRepeat = regexp.MustCompile(`ques|problem|prompt|instruction|query|input|text|passage|body|table|schema`)
 
 // Text that is shorter than this may be found in a question by chance.
-const leastRepeat = 12
+const minRepeatLength = 12
 
 // repeatsPrompt reports whether the model sees a column's text anyway, in every problem that has it.
 func repeatsPrompt(name string, problems []Problem) bool {
@@ -89,13 +91,13 @@ func repeatsPrompt(name string, problems []Problem) bool {
 		if text == "" || !strings.Contains(p.Question, text) {
 			return false
 		}
-		repeats = repeats || len(text) >= leastRepeat || text == p.Question
+		repeats = repeats || len(text) >= minRepeatLength || text == p.Question
 	}
 	return repeats
 }
 
 // reportUnused names the columns that the model does not get.
-func (r *reading) reportUnused(sample Columns) {
+func (r *fileReader) reportUnused(sample Columns) {
 	var plain, revealing []string
 	for _, name := range r.layout.unusedColumns(sample) {
 		if mayRepeat.MatchString(plainName(name)) && repeatsPrompt(name, r.problems) {
@@ -134,5 +136,6 @@ func (l *layout) howToShow(name string) string {
 	if l.options.appended {
 		columns = slices.Concat(columns, l.options.columns)
 	}
-	return fmt.Sprintf(`if it should, use a template such as --prompt '{%s}\n{%s}'`, strings.Join(columns, `}\n{`), name)
+	shown := strings.Join(columns, `}\n{`)
+	return fmt.Sprintf(`if it should, use a template such as --prompt '{%s}\n{%s}'`, shown, name)
 }

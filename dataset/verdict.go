@@ -9,8 +9,8 @@ import (
 
 var truths = map[string]bool{"true": true, "1": true, "1.0": true, "false": false, "0": false, "0.0": false}
 
-// truthOf reads a boolean, as JSON, a table or a column of numbers writes it.
-func truthOf(value any) (truth, ok bool) {
+// parseBool reads a boolean, as JSON, a table or a column of numbers writes it.
+func parseBool(value any) (truth, ok bool) {
 	if text := cellText(value); len(text) <= len("false") {
 		truth, ok = truths[strings.ToLower(text)]
 	}
@@ -20,12 +20,12 @@ func truthOf(value any) (truth, ok bool) {
 // findVerdict finds the column that marks each row's reply as good or bad, as KTO's label does.
 // In a file without replies, or whose replies say what the label says, the label is the answer.
 func (l *layout) findVerdict(s survey) (notices []string) {
-	if l.rejected != "" || l.solution == "" && !l.chat {
+	if l.rejected != "" || (l.solution == "" && !l.chat) {
 		return nil
 	}
 	for _, name := range l.verdictNames {
 		column := findFilled(s.sample, name)
-		isNamed := l.goldRole != "" && findAny(s.sample, l.gold) == column || slices.Contains(l.question, column)
+		isNamed := (l.goldRole != "" && findAny(s.sample, l.gold) == column) || slices.Contains(l.question, column)
 		if column == "" || isNamed || !l.judgesReplies(s, column) {
 			continue
 		}
@@ -34,13 +34,14 @@ func (l *layout) findVerdict(s survey) (notices []string) {
 			return nil
 		}
 		others := slices.DeleteFunc(slices.Clone(s.sample), func(c Column) bool { return c.Name == column })
-		l.gold = l.usualGold(others, true)
+		l.gold = l.guessGold(others, true)
 		return []string{fmt.Sprintf("%q was read as saying whether a row's reply is good, as in KTO; "+
 			"if it is the answer, use --map answer=%[1]s", column)}
 	}
 	return nil
 }
 
+// judgesReplies reports whether a column says that each reply is good or bad, and is not the answer itself.
 func (l *layout) judgesReplies(s survey, column string) bool {
 	isLabel := plainName(column) == "label"
 	if isLabel && isNumber(cellText(valueAt(s.sample, column))) && findFilled(s.sample, l.optionNames...) != "" {
@@ -48,51 +49,58 @@ func (l *layout) judgesReplies(s survey, column string) bool {
 	}
 	if slices.ContainsFunc(s.rows, func(row Columns) bool {
 		value := valueAt(row, column)
-		_, isBoolean := truthOf(value)
+		_, isBoolean := parseBool(value)
 		return !isBoolean && !isEmpty(value) && plainName(column) != "weight"
 	}) {
 		return false
 	}
-	// A label is a class if each reply states it, or if each of its values always comes with one reply: "positive" with 1.
-	replies, stated, named := 0, true, true
-	names := map[bool]string{}
+	// A label is a class, and so the answer, if each reply states it, or if each of its values always comes with the
+	// same reply, as 1 may with "positive".
+	replies := 0
+	allStated := true
+	oneReplyPerValue := true
+	replyOf := map[bool]string{}
 	for _, row := range s.rows {
 		var d draft
-		truth, given := truthOf(valueAt(row, column))
-		if !given || l.ask(&d, row) != nil || l.readReplies(&d, row) != nil || d.Solution == "" && d.Work == nil {
+		truth, given := parseBool(valueAt(row, column))
+		if !given || l.readQuestion(&d, row) != nil || l.readReplies(&d, row) != nil {
+			continue
+		}
+		if d.Solution == "" && d.Work == nil {
 			continue
 		}
 		replies++
-		answer, isBoolean := statedTruth(d.Solution)
-		stated = stated && isBoolean && answer == truth
-		names[truth] = cmp.Or(names[truth], d.Solution)
-		named = named && names[truth] == d.Solution && names[!truth] != d.Solution
-		if !isLabel || !stated && !named {
+		answer, isBoolean := statedBool(d.Solution)
+		allStated = allStated && isBoolean && answer == truth
+		replyOf[truth] = cmp.Or(replyOf[truth], d.Solution)
+		oneReplyPerValue = oneReplyPerValue && replyOf[truth] == d.Solution && replyOf[!truth] != d.Solution
+		if !isLabel || (!allStated && !oneReplyPerValue) {
 			return true
 		}
 	}
-	return !stated && (replies < leastToNameClasses || len(names) < 2)
+	return !allStated && (replies < minRowsForClasses || len(replyOf) < 2)
 }
 
 // In fewer rows, replies may follow their labels by chance.
-const leastToNameClasses = 4
+const minRowsForClasses = 4
 
-// statedTruth reads a reply whose answer is true, false, yes, no, 1 or 0.
-func statedTruth(reply string) (truth, ok bool) {
+// statedBool reads a reply whose answer is true, false, yes, no, 1 or 0.
+func statedBool(reply string) (truth, ok bool) {
 	answer := afterReasoning(reply)
 	if final, marked := finalAnswer(answer); marked {
 		answer = final
 	}
 	word, _, _ := strings.Cut(strings.ToLower(answer), " ")
-	if word = strings.TrimRight(word, ".,!"); word == "yes" || word == "no" {
+	word = strings.TrimRight(word, ".,!")
+	if word == "yes" || word == "no" {
 		return word == "yes", true
 	}
-	return truthOf(word)
+	return parseBool(word)
 }
 
-func (l *layout) refuseBad(row Columns) error {
-	if good, given := truthOf(valueAt(row, l.verdict)); given && !good {
-		return leftOut{fmt.Sprintf("%q marks the reply as bad", l.verdict)}
+func (l *layout) skipIfMarkedBad(row Columns) error {
+	if good, given := parseBool(valueAt(row, l.verdict)); given && !good {
+		return skipError{fmt.Sprintf("%q marks the reply as bad", l.verdict)}
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ type workbook struct {
 type sheetName struct{ title, part string }
 
 // readWorkbook reads the first sheet that has a header, else the first that has anything.
-func (r *reading) readWorkbook(file *os.File) error {
+func (r *fileReader) readWorkbook(file *os.File) error {
 	book, err := openWorkbook(file)
 	if err != nil {
 		return fmt.Errorf("this is a zip archive, but no .xlsx workbook that can be read (%w); "+
@@ -148,7 +148,8 @@ func (b *workbook) linksOf(part string) (links, error) {
 		if !absolute {
 			target = path.Join(folder, target)
 		}
-		found.byID[link.ID], found.byType[path.Base(link.Type)] = target, target
+		found.byID[link.ID] = target
+		found.byType[path.Base(link.Type)] = target
 	}
 	return found, err
 }

@@ -115,7 +115,8 @@ func (s Set) check() error {
 	lost := ""
 	switch {
 	case s.Format == "sft" && s.has(func(p Problem) bool { return hasPrefill(p) && p.Demonstration() == nil }):
-		return usage.Errorf("a prefill has no reply that goes on from it, so there is nothing to teach; use --format rl")
+		return usage.Errorf("a prefill has no reply that goes on from it, so there is nothing to teach; " +
+			"use --format rl")
 	case s.Format != "alpaca" && s.Format != "verl":
 		return nil
 	case s.has(callsInContext):
@@ -157,7 +158,7 @@ func (s Set) write(w io.Writer, asParquet bool) error {
 
 func writeRL[M any](w io.Writer, asParquet bool, s Set, write func([]Message) []M) error {
 	row := func(p Problem) rlRow[M] {
-		return rlRow[M]{p.ID, p.Question, write(p.PrefilledPrompt(s.System)), p.Gold}
+		return rlRow[M]{ID: p.ID, Question: p.Question, Prompt: write(p.PrefilledPrompt(s.System)), GroundTruth: p.Gold}
 	}
 	if !s.has(hasAccepted) {
 		return writeRows(w, asParquet, s.Problems, row)
@@ -169,14 +170,22 @@ func writeRL[M any](w io.Writer, asParquet bool, s Set, write func([]Message) []
 
 func (s Set) writeSFT(w io.Writer, asParquet bool) error {
 	messages := func(p Problem) []Message { return append(p.Prompt(s.System), p.Demonstration()...) }
-	needsMore := func(p Problem) bool {
-		return p.Work != nil || p.Tools() != "" || callsInContext(p) || hasUntrained(p) || hasAccepted(p) || hasPrefill(p)
+	needsAgentRow := func(p Problem) bool {
+		hasTools := p.Tools() != "" || callsInContext(p)
+		return hasTools || p.Work != nil || hasUntrained(p) || hasAccepted(p) || hasPrefill(p)
 	}
-	if s.Tools == "" && !s.KeepGolds && !s.has(needsMore) {
+	if s.Tools == "" && !s.KeepGolds && !s.has(needsAgentRow) {
 		return writeRows(w, asParquet, s.Problems, func(p Problem) sftRow { return sftRow{p.ID, asText(messages(p))} })
 	}
 	return writeRows(w, asParquet, s.Problems, func(p Problem) agentRow {
-		return agentRow{p.ID, withTools(messages(p)), cmp.Or(p.Tools(), s.Tools), p.Gold, p.Accepted, p.Prefill}
+		return agentRow{
+			ID:          p.ID,
+			Messages:    withTools(messages(p)),
+			Tools:       cmp.Or(p.Tools(), s.Tools),
+			GroundTruth: p.Gold,
+			Accepted:    p.Accepted,
+			Prefill:     p.Prefill,
+		}
 	})
 }
 
@@ -184,7 +193,13 @@ func (s Set) writeVerl(w io.Writer, asParquet bool) error {
 	index := -1
 	row := func(p Problem) verlRow {
 		index++
-		return verlRow{s.Source, asText(p.Prompt(s.System)), "math", verlReward{"rule", p.Gold}, verlInfo{index, p.ID}}
+		return verlRow{
+			DataSource:  s.Source,
+			Prompt:      asText(p.Prompt(s.System)),
+			Ability:     "math",
+			RewardModel: verlReward{Style: "rule", GroundTruth: p.Gold},
+			ExtraInfo:   verlInfo{Index: index, ID: p.ID},
+		}
 	}
 	if !s.has(hasAccepted) {
 		return writeRows(w, asParquet, s.Problems, row)

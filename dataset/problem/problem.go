@@ -16,7 +16,8 @@ type Problem struct {
 	// Context is the conversation before the question, if any.
 	Context  []Message `json:"context,omitempty"`
 	Question string    `json:"question"`
-	// Prefill is how the reply begins, where the data gives that. The model goes on from there, and is not trained on it.
+	// Prefill is how the reply begins, where the data gives that.
+	// The model goes on from there, and is not trained on it.
 	Prefill string `json:"prefill,omitempty"`
 	// Gold is the bare final answer, with a number in its plainest form: 2250, 2.5.
 	Gold string `json:"gold"`
@@ -24,7 +25,8 @@ type Problem struct {
 	Accepted []string `json:"accepted,omitempty"`
 	// Solution is the worked answer, where the source has one.
 	Solution string `json:"solution,omitempty"`
-	// Work is all that follows the question, where that is more than one reply of text: tool calls and their results too.
+	// Work is all that follows the question, where that is more than one reply of text.
+	// It includes tool calls and their results.
 	Work []Message `json:"work,omitempty"`
 	// Rejected is a reply that is worse than the solution, in a set of preference pairs.
 	Rejected string `json:"rejected,omitempty"`
