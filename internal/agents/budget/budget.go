@@ -1,6 +1,7 @@
 // Package budget keeps each of an agent's requests within a number of tokens, by rewriting its history.
 //
-// It stands between the agent and the recording model. So each turn is recorded, and trained, after the prompt that the model really saw.
+// It stands between the agent and the model that records turns. So each turn is recorded, and trained, with the
+// prompt that the model really saw.
 package budget
 
 import (
@@ -15,63 +16,75 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// Wrap returns the agent within a budget.
-func Wrap(a rollout.Agent, tokens int) rollout.Agent { return bounded{a, tokens} }
+// Wrap returns the agent with each of its requests limited to the given number of tokens.
+func Wrap(agent rollout.Agent, tokens int) rollout.Agent {
+	return budgetedAgent{Agent: agent, budget: tokens}
+}
 
-type bounded struct {
+type budgetedAgent struct {
 	rollout.Agent
-	tokens int
+	budget int
 }
 
-func (a bounded) Solve(ctx context.Context, inner rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
-	return a.Agent.Solve(ctx, &model{Model: inner, tokens: a.tokens, question: prompt[len(prompt)-1].Content}, prompt)
+func (a budgetedAgent) Solve(
+	ctx context.Context, inner rollout.Model, prompt []rollout.Message,
+) (rollout.Reply, error) {
+	question := prompt[len(prompt)-1].Content
+	return a.Agent.Solve(ctx, &model{Model: inner, budget: a.budget, question: question}, prompt)
 }
 
-// A model is one episode's. It remembers its rewrites, so that a later request extends one, and shares its ids.
+// A model compresses the requests of one episode. It remembers its rewrites, so that a later request extends an
+// earlier one and the two share their token ids.
 type model struct {
 	rollout.Model
-	tokens   int
+	budget   int
 	question string
 
 	mu       sync.Mutex
 	rewrites []rewrite
 }
 
+// A rewrite is the messages that the agent sent, and the compressed history that took their place.
 type rewrite struct {
 	from []rollout.Message
 	to   history
 }
 
 const (
-	leastRoom   = 96
-	mostSummary = 256
+	// minFreeTokens is the least room that the system prompt, the tools and the task must leave.
+	minFreeTokens    = 96
+	maxSummaryTokens = 256
 )
 
 func (m *model) Chat(ctx context.Context, request rollout.Request) (rollout.Reply, error) {
 	if request.Outside != nil {
 		return m.Model.Chat(ctx, request)
 	}
-	original, h := slices.Clone(request.Messages), m.recall(request.Messages)
-	if h.messages != nil {
-		request.Messages = h.structured()
+	original := slices.Clone(request.Messages)
+	current := m.latestRewrite(request.Messages)
+	if current.messages != nil {
+		request.Messages = current.withSummary()
 	} else {
-		h = history{messages: original, task: taskIn(original, m.question)}
+		current = history{messages: original, task: findTask(original, m.question)}
 	}
-	if offered := toolTokens(request.Tools); offered+tokens(request.Messages...) > m.tokens {
-		h, err := m.compress(ctx, h, offered)
+
+	toolCost := toolTokens(request.Tools)
+	if toolCost+tokens(request.Messages...) > m.budget {
+		compressed, err := m.compress(ctx, current, toolCost)
 		if err != nil {
 			return rollout.Reply{}, err
 		}
 		m.mu.Lock()
-		m.rewrites = append(m.rewrites, rewrite{original, h})
+		m.rewrites = append(m.rewrites, rewrite{from: original, to: compressed})
 		m.mu.Unlock()
-		request.Messages = h.structured()
+		request.Messages = compressed.withSummary()
 	}
 	return m.Model.Chat(ctx, request)
 }
 
-// recall returns the latest rewrite that opens the messages, with the rest of them, or else nothing.
-func (m *model) recall(messages []rollout.Message) history {
+// latestRewrite finds the latest rewrite of a prefix of the messages, and returns its history followed by the
+// remaining messages. The history is empty if there is no such rewrite.
+func (m *model) latestRewrite(messages []rollout.Message) history {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, r := range slices.Backward(m.rewrites) {
@@ -83,43 +96,56 @@ func (m *model) recall(messages []rollout.Message) history {
 	return history{}
 }
 
-// compress fills three quarters of the room, so that the next turns fit without another rewrite.
-func (m *model) compress(ctx context.Context, h history, offered int) (history, error) {
-	fixed := func() int { return offered + tokens(h.with(nil).messages...) + estimate(summaryHeading) }
-	var middle string
-	if needed := fixed() + leastRoom; needed > m.tokens { // as when the agent has put its own work into the task
+// compress keeps the most useful exchanges and summarises the rest. It fills only three quarters of the free room,
+// so that the next turns fit without another rewrite.
+func (m *model) compress(ctx context.Context, h history, toolCost int) (history, error) {
+	// The task itself can be too long, as when the agent has put its own work into it.
+	var cutFromTask string
+	fixed := fixedTokens(h, toolCost)
+	if needed := fixed + minFreeTokens; needed > m.budget {
 		whole := h.messages[h.task].Content
-		var short string
-		short, middle = withoutMiddle(whole, needed-m.tokens)
-		if short == "" || strings.Contains(whole, m.question) && !strings.Contains(short, m.question) {
-			return h, fmt.Errorf("%w: the question, system prompt and tools take about %d tokens; raise --context-budget to %d or more",
-				rollout.ErrRefused, fixed(), needed)
+		short, middle := cutMiddle(whole, needed-m.budget)
+		losesQuestion := strings.Contains(whole, m.question) && !strings.Contains(short, m.question)
+		if short == "" || losesQuestion {
+			return h, fmt.Errorf("%w: the question, system prompt and tools take about %d tokens; "+
+				"raise --context-budget to %d or more", rollout.ErrRefused, fixed, needed)
 		}
 		h.messages = slices.Clone(h.messages)
 		h.messages[h.task].Content = short
+		cutFromTask = middle
 	}
-	task, room := h.messages[h.task].Content, m.tokens-fixed()
-	summaryTokens := min(room/4, mostSummary)
-	kept, dropped := choose(h.gather(), h.task, task, room*3/4-summaryTokens)
-	h = h.with(kept)
+
+	task := h.messages[h.task].Content
+	room := m.budget - fixedTokens(h, toolCost)
+	summaryTokens := min(room/4, maxSummaryTokens)
+	kept, dropped := chooseExchanges(h.exchanges(), h.task, task, room*3/4-summaryTokens)
+	h = h.keeping(kept)
 	var err error
-	h.summary, err = m.summarise(ctx, task, h.summary, middle+dropped, summaryTokens)
+	h.summary, err = m.summarise(ctx, task, h.summary, cutFromTask+dropped, summaryTokens)
 	return h, err
 }
 
-const summaryPrompt = "%s\n%s\n\nThe task is: %s\n\nWrite down briefly the facts above that the task needs. Keep names and numbers."
+// fixedTokens counts what every request holds: the tools, the system prompt, the task and the summary's heading.
+func fixedTokens(h history, toolCost int) int {
+	return toolCost + tokens(h.keeping(nil).messages...) + estimateTokens(summaryHeading)
+}
 
-// summarise folds text into the summary, in pieces whose requests are within the budget too.
-func (m *model) summarise(ctx context.Context, task, summary, text string, length int) (_ string, err error) {
-	task, _ = clip(task, m.tokens/4)
-	summary, _ = clip(summary, length)
+const summaryPrompt = "%s\n%s\n\nThe task is: %s\n\n" +
+	"Write down briefly the facts above that the task needs. Keep names and numbers."
+
+// summarise folds text into the summary. It goes piece by piece, so that its own requests are within the budget too.
+func (m *model) summarise(ctx context.Context, task, summary, text string, maxTokens int) (string, error) {
+	task, _ = clip(task, m.budget/4)
+	summary, _ = clip(summary, maxTokens)
 	for text != "" {
-		var piece string
-		piece, text = clip(text, m.tokens-tokens(rollout.Message{Content: summaryPrompt + task + summary}))
-		if summary, err = kit.Ask(ctx, m.Model, fmt.Sprintf(summaryPrompt, summary, piece, task), length); err != nil {
+		room := m.budget - tokens(rollout.Message{Content: summaryPrompt + task + summary})
+		piece, rest := clip(text, room)
+		reply, err := kit.Ask(ctx, m.Model, fmt.Sprintf(summaryPrompt, summary, piece, task), maxTokens)
+		if err != nil {
 			return "", err
 		}
-		summary, _ = clip(summary, length)
+		summary, _ = clip(reply, maxTokens)
+		text = rest
 	}
 	return summary, nil
 }

@@ -6,19 +6,21 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// A chat server has no tokenizer to ask. English takes about four bytes a token, and numbers, code and Chinese nearer three.
+// Tokens are estimated, since a chat server has no tokenizer to ask. English takes about four bytes a token, and
+// numbers, code and Chinese nearer three.
 const (
 	bytesPerToken    = 3
 	tokensPerMessage = 4
 )
 
-func estimate(text string) int { return (len(text) + bytesPerToken - 1) / bytesPerToken }
+func estimateTokens(text string) int { return (len(text) + bytesPerToken - 1) / bytesPerToken }
 
+// tokens estimates how many tokens the messages take in a prompt.
 func tokens(messages ...rollout.Message) (total int) {
 	for _, m := range messages {
-		total += tokensPerMessage + estimate(m.Content)
+		total += tokensPerMessage + estimateTokens(m.Content)
 		for _, call := range m.ToolCalls {
-			total += tokensPerMessage + estimate(call.Name+call.Arguments)
+			total += tokensPerMessage + estimateTokens(call.Name+call.Arguments)
 		}
 	}
 	return total
@@ -26,19 +28,19 @@ func tokens(messages ...rollout.Message) (total int) {
 
 func toolTokens(tools []rollout.ToolSpec) (total int) {
 	for _, t := range tools {
-		total += tokensPerMessage + estimate(t.Name+t.Description+string(t.Parameters))
+		total += tokensPerMessage + estimateTokens(t.Name+t.Description+string(t.Parameters))
 	}
 	return total
 }
 
-// clip divides a text after at most so many tokens, between two characters and if it can between two words.
-func clip(text string, most int) (head, rest string) {
-	if estimate(text) <= most {
+// clip splits a text after at most maxTokens tokens: between two words if it can, and never within a character.
+func clip(text string, maxTokens int) (head, rest string) {
+	if estimateTokens(text) <= maxTokens {
 		return text, ""
 	}
 	end := 0
 	for at := range text {
-		if at > most*bytesPerToken {
+		if at > maxTokens*bytesPerToken {
 			break
 		}
 		end = at

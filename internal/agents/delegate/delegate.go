@@ -16,18 +16,25 @@ import (
 var Toolmaker = kit.Maker{Argument: "[AGENT]", Open: open}
 
 const (
-	// A reply of up to longestReply bytes is its own summary.
-	longestReply  = 800
+	// A reply of up to maxReplyBytes bytes is its own summary.
+	maxReplyBytes = 800
 	summaryTokens = 160
-	summarise     = "Task: %s\n\nReport: %s\n\nSummarise the report in a few sentences. Keep its result, names and numbers."
+)
+
+const summaryPrompt = "Task: %s\n\nReport: %s\n\n" +
+	"Summarise the report in a few sentences. Keep its result, names and numbers."
+
+const (
+	description = "Hands a task to an assistant, who sees nothing else, and returns a summary of its result."
+	parameters  = `{"type": "object", "properties": {` +
+		`"task": {"type": "string", "description": "The task, complete in itself"}}, "required": ["task"]}`
 )
 
 type subAgent struct{ rollout.Agent }
 
 func open(_ context.Context, name string, _ kit.Setting) (kit.Kit, error) {
 	sub := &subAgent{}
-	tool := kit.NewTool("delegate", "Hands a task to an assistant, who sees nothing else, and returns a summary of its result.",
-		`{"type": "object", "properties": {"task": {"type": "string", "description": "The task, complete in itself"}}, "required": ["task"]}`, sub.run)
+	tool := kit.NewTool("delegate", description, parameters, sub.run)
 	bind := func(build func(string) (rollout.Agent, error)) (err error) {
 		sub.Agent, err = build(name)
 		return err
@@ -42,8 +49,8 @@ func (s *subAgent) run(ctx context.Context, call struct{ Task string }) (string,
 	model := kit.Model(ctx)
 	reply, err := s.Solve(ctx, model, []rollout.Message{{Role: rollout.RoleUser, Content: call.Task}})
 	unfinished := err == nil && (reply.CutOff || len(reply.ToolCalls) > 0)
-	if err == nil && !unfinished && len(reply.Content) > longestReply {
-		reply.Content, err = kit.Ask(ctx, model, fmt.Sprintf(summarise, call.Task, reply.Content), summaryTokens)
+	if err == nil && !unfinished && len(reply.Content) > maxReplyBytes {
+		reply.Content, err = kit.Ask(ctx, model, fmt.Sprintf(summaryPrompt, call.Task, reply.Content), summaryTokens)
 	}
 	switch {
 	case unfinished, errors.Is(err, rollout.ErrOutOfTurns), errors.Is(err, rollout.ErrContextFull):

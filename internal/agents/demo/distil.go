@@ -12,27 +12,42 @@ import (
 // Distil returns a problem for each correct episode, with that episode as its work. It leaves out
 // repeats, and episodes with a call that failed, which would teach the mistake.
 func Distil(outcomes []eval.Outcome) (problems []dataset.Problem) {
-	seen, copies := map[string]bool{}, map[string]int{}
-	for _, o := range outcomes {
-		path := o.Path(len(o.Turns) - 1)
-		if !o.Correct {
+	seen := map[string]bool{}
+	copies := map[string]int{}
+	for _, outcome := range outcomes {
+		if !outcome.Correct {
 			continue
 		}
-		p := o.Problem
-		// Of an episode with several conversations, only the answer stands on its own.
-		if p.Solution, p.Work = o.Output, nil; path != nil && len(path) == len(o.Turns) {
-			p.Work = o.Messages(len(o.Turns) - 1)[len(o.Turns[0].Input):]
-		}
+		p := outcome.Problem
+		p.Solution = outcome.Output
+		p.Work = workOf(outcome)
 		key := fmt.Sprint(p.ID, p.Solution, p.Work)
-		if seen[key] || slices.ContainsFunc(o.Actions, func(a rollout.Action) bool { return a.Failed }) ||
-			slices.ContainsFunc(p.Work, func(m rollout.Message) bool { return m.ToolFailed }) {
+		if seen[key] || hasFailedCall(outcome.Actions, p.Work) {
 			continue
 		}
 		seen[key] = true
-		if copies[p.ID]++; copies[p.ID] > 1 {
+		copies[p.ID]++
+		if copies[p.ID] > 1 {
 			p.ID = fmt.Sprint(p.ID, ".", copies[p.ID])
 		}
 		problems = append(problems, p)
 	}
 	return problems
+}
+
+// workOf returns the messages that follow the episode's prompt. It returns nil for an episode with several
+// conversations, of which only the answer stands on its own.
+func workOf(outcome eval.Outcome) []rollout.Message {
+	lastTurn := len(outcome.Turns) - 1
+	path := outcome.Path(lastTurn)
+	if path == nil || len(path) != len(outcome.Turns) {
+		return nil
+	}
+	promptLength := len(outcome.Turns[0].Input)
+	return outcome.Messages(lastTurn)[promptLength:]
+}
+
+func hasFailedCall(actions []rollout.Action, work []rollout.Message) bool {
+	return slices.ContainsFunc(actions, func(a rollout.Action) bool { return a.Failed }) ||
+		slices.ContainsFunc(work, func(m rollout.Message) bool { return m.ToolFailed })
 }

@@ -1,4 +1,5 @@
-// Package demo makes demonstrations for supervised training: from calculator notes, from correct episodes, and by Toolformer's filter.
+// Package demo makes demonstrations for supervised training: from calculator notes, from correct episodes, and by
+// Toolformer's filter.
 package demo
 
 import (
@@ -20,20 +21,26 @@ type call struct {
 	arguments, result string
 }
 
-var note = regexp.MustCompile(`<<([^<>=\n]*)=([^<>\n]*)>>`)
+var calculatorNote = regexp.MustCompile(`<<([^<>=\n]*)=([^<>\n]*)>>`)
 
 // WithCalls turns a solution's <<2*3=6>> notes into calls of the calculator, and their results.
-// It is false if the calculator does not bear a note out.
+// It returns false if the calculator disagrees with a note.
 func WithCalls(ctx context.Context, p dataset.Problem, calculator rollout.Tool) (dataset.Problem, bool) {
 	if p.Work != nil {
 		return p, true
 	}
 	var calls []call
 	text := p.Solution
-	for found := note.FindStringSubmatchIndex(text); found != nil; found = note.FindStringSubmatchIndex(text) {
-		expression, claimed := text[found[2]:found[3]], text[found[4]:found[5]]
+	for {
+		found := calculatorNote.FindStringSubmatchIndex(text)
+		if found == nil {
+			break
+		}
+		expression := text[found[2]:found[3]]
+		claimed := text[found[4]:found[5]]
 		text = text[:found[0]] + text[found[1]:]
-		if _, bare := number.Parse(strings.TrimLeft(expression, "+ "), number.Point); bare && !strings.Contains(expression, "/") {
+		_, isNumber := number.Parse(strings.TrimLeft(expression, "+ "), number.Point)
+		if isNumber && !strings.Contains(expression, "/") {
 			continue // <<6=6>> calculates nothing
 		}
 		arguments, _ := json.Marshal(map[string]string{"expression": expression}) // text always encodes
@@ -59,25 +66,29 @@ func roundsTo(result, claimed string) bool {
 	if decimals != "" {
 		tolerance.SetString(fmt.Sprintf("1e-%d", min(len(decimals), 9)))
 	}
-	return exact.Sub(exact, claim).Abs(exact).Cmp(tolerance) <= 0
+	difference := new(big.Rat).Sub(exact, claim)
+	return difference.Abs(difference).Cmp(tolerance) <= 0
 }
 
-// interleave cuts a reply at each call. Without calls it returns nil.
+// interleave turns a reply into messages, with each call and its result in its place. Without calls it returns nil.
 func interleave(text string, calls []call, tool string) (work []rollout.Message) {
 	if calls == nil {
 		return nil
 	}
 	from := 0
 	for i, c := range calls {
-		work = append(work, exchange(strings.TrimSpace(text[from:c.start]), c, tool, fmt.Sprint("call_", i))...)
+		before := strings.TrimSpace(text[from:c.start])
+		work = append(work, callAndResult(before, c, tool, fmt.Sprint("call_", i))...)
 		from = c.start
 	}
 	return append(work, rollout.Message{Role: rollout.RoleAssistant, Content: strings.TrimSpace(text[from:])})
 }
 
-func exchange(content string, c call, tool, id string) []rollout.Message {
+// callAndResult returns the assistant's message that makes a call, and the tool's reply to it.
+func callAndResult(content string, c call, tool, id string) []rollout.Message {
+	toolCall := rollout.ToolCall{ID: id, Name: tool, Arguments: c.arguments}
 	return []rollout.Message{
-		{Role: rollout.RoleAssistant, Content: content, ToolCalls: []rollout.ToolCall{{ID: id, Name: tool, Arguments: c.arguments}}},
+		{Role: rollout.RoleAssistant, Content: content, ToolCalls: []rollout.ToolCall{toolCall}},
 		{Role: rollout.RoleTool, Content: c.result, ToolCallID: id},
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
+// An offer is a tool in the form of OpenAI's API.
 type offer struct {
 	Type     string            `json:"type"`
 	Function *rollout.ToolSpec `json:"function"`
@@ -36,12 +37,14 @@ func Offered(p dataset.Problem, own []rollout.Tool) (specs []rollout.ToolSpec, e
 	if p.Tools() == "" {
 		return specs, nil
 	}
+	// An item is either an offer or a bare spec.
 	var listed []struct {
 		offer
 		rollout.ToolSpec
 	}
 	if err := json.Unmarshal([]byte(p.Tools()), &listed); err != nil {
-		return nil, usage.Errorf(`problem %s: "tools" must be a JSON list of functions with a name and parameters: %w`, p.ID, err)
+		return nil, usage.Errorf(
+			`problem %s: "tools" must be a JSON list of functions with a name and parameters: %w`, p.ID, err)
 	}
 	var offered []rollout.ToolSpec
 	for _, item := range listed {

@@ -14,7 +14,8 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-const retries = 2
+// maxRetries is how often an agent may answer again after its reply has been refused.
+const maxRetries = 2
 
 // A Guard applies rules, and records each verdict in the episode.
 type Guard struct {
@@ -24,12 +25,20 @@ type Guard struct {
 }
 
 // New returns the guard of some rules. Calls of the high-risk tools are escalated.
-func New(rules config.Guards, highRisk []string, judges Judges, ask func(ctx context.Context, question string) bool) (*Guard, error) {
+func New(
+	rules config.Guards, highRisk []string, judges Judges, ask func(ctx context.Context, question string) bool,
+) (*Guard, error) {
 	if highRisk != nil {
-		rules = append(slices.Clone(rules), config.Guard{Kind: "rule", Name: "high_risk", Tools: highRisk, Verdict: escalate, Reason: "the tool is high-risk"})
+		rules = append(slices.Clone(rules), config.Guard{
+			Kind:    "rule",
+			Name:    "high_risk",
+			Tools:   highRisk,
+			Verdict: escalate,
+			Reason:  "the tool is high-risk",
+		})
 	}
 	rails, err := compile(rules, judges)
-	return &Guard{rails, ask}, err
+	return &Guard{rails: rails, ask: ask}, err
 }
 
 // A refusal is a denial, or an escalation that nobody approved.
@@ -37,53 +46,76 @@ type refusal struct{ guard, reason string }
 
 func (r refusal) Error() string { return fmt.Sprintf("refused by the guard %s: %s", r.guard, r.reason) }
 
-// pass returns the text as the rails leave it.
-func (g *Guard) pass(ctx context.Context, on, toolName, text string) (string, error) {
+// apply runs the rails that are on the input, a tool call or the output. It returns the text as they leave it, or a
+// refusal.
+func (g *Guard) apply(ctx context.Context, on, toolName, text string) (string, error) {
 	for _, r := range g.rails {
-		if !slices.Contains(r.On, on) || on == tool && r.Tools != nil && !slices.Contains(r.Tools, toolName) {
+		if !r.appliesTo(on, toolName) {
 			continue
 		}
 		check := r.check
-		if on == tool && r.readsWords() {
+		if on == tool && r.matchesWords() {
 			check = onValues(check)
 		}
 		f, err := check(ctx, text)
 		if err != nil {
 			return "", err
 		}
-		ruling := rollout.Ruling{Guard: r.Name, On: on, Verdict: allow}
-		if f.reason != "" {
-			ruling.Verdict, ruling.Reason = cmp.Or(f.verdict, r.Verdict), cmp.Or(r.Reason, f.reason)
-		}
-		if r.Verdict == allow {
-			ruling.Verdict = allow
-		}
-		if ruling.Verdict == modify && on == tool && !json.Valid([]byte(f.mended)) {
-			ruling.Verdict = deny
-		}
+		ruling := r.rulingFor(on, f)
 		if ruling.Verdict == escalate && g.ask != nil {
-			ruling.Approved = g.ask(ctx, fmt.Sprintf("The guard %s holds this %s, because %s:\n%s", r.Name, describe[on], ruling.Reason, strings.TrimSpace(toolName+" "+text)))
+			question := fmt.Sprintf("The guard %s holds this %s, because %s:\n%s",
+				r.Name, subjectNames[on], ruling.Reason, strings.TrimSpace(toolName+" "+text))
+			ruling.Approved = g.ask(ctx, question)
 		}
 		rollout.Note(ctx, func(n *rollout.Notes) { n.Rulings = append(n.Rulings, ruling) })
-		if ruling.Verdict == deny || ruling.Verdict == escalate && !ruling.Approved {
-			return "", refusal{r.Name, ruling.Reason}
-		} else if ruling.Verdict == modify {
-			text = f.mended
+		switch {
+		case ruling.Verdict == deny, ruling.Verdict == escalate && !ruling.Approved:
+			return "", refusal{guard: r.Name, reason: ruling.Reason}
+		case ruling.Verdict == modify:
+			text = f.modified
 		}
 	}
 	return text, nil
 }
 
-var describe = map[string]string{input: "question", tool: "call", output: "reply"}
+// appliesTo reports whether the rule looks at this place. A rule that names no tools looks at the calls of all.
+func (r rule) appliesTo(on, toolName string) bool {
+	if !slices.Contains(r.On, on) {
+		return false
+	}
+	return on != tool || r.Tools == nil || slices.Contains(r.Tools, toolName)
+}
 
-// Screen passes a tool call, as it is or mended, or refuses it.
+// rulingFor turns what the rule's check found into a verdict.
+func (r rule) rulingFor(on string, f finding) rollout.Ruling {
+	ruling := rollout.Ruling{Guard: r.Name, On: on, Verdict: allow}
+	if f.reason != "" {
+		ruling.Verdict = cmp.Or(f.verdict, r.Verdict)
+		ruling.Reason = cmp.Or(r.Reason, f.reason)
+	}
+	// A rule whose verdict is allow only records what it finds, whatever a judge says.
+	if r.Verdict == allow {
+		ruling.Verdict = allow
+	}
+	// A call cannot run with arguments that are no longer JSON.
+	if ruling.Verdict == modify && on == tool && !json.Valid([]byte(f.modified)) {
+		ruling.Verdict = deny
+	}
+	return ruling
+}
+
+// subjectNames are the words for what is held, in the question to the person who may approve it.
+var subjectNames = map[string]string{input: "question", tool: "call", output: "reply"}
+
+// Screen passes a tool call, as it is or modified, or refuses it.
 func (g *Guard) Screen(ctx context.Context, call rollout.ToolCall) (rollout.ToolCall, error) {
 	var err error
-	call.Arguments, err = g.pass(ctx, tool, call.Name, call.Arguments)
+	call.Arguments, err = g.apply(ctx, tool, call.Name, call.Arguments)
 	return call, err
 }
 
-// onValues applies a check to each string and number in JSON, where no escape hides a character or a word's edge.
+// onValues applies a check to each string and number in a JSON text. In the raw text an escape such as \n could hide
+// a character, or the edge of a word.
 func onValues(c check) check {
 	return func(ctx context.Context, arguments string) (all finding, err error) {
 		var visit func(value any) any
@@ -100,18 +132,19 @@ func onValues(c check) check {
 			case string, json.Number:
 				if f, _ := c(ctx, fmt.Sprint(v)); f.reason != "" { // only a judge can fail
 					all.reason = max(all.reason, f.reason)
-					return f.mended
+					return f.modified
 				}
 			}
 			return value
 		}
 		var value any
 		decoder := json.NewDecoder(strings.NewReader(arguments))
-		if decoder.UseNumber(); decoder.Decode(&value) != nil {
+		decoder.UseNumber()
+		if decoder.Decode(&value) != nil {
 			return c(ctx, arguments)
 		}
-		mended, err := json.Marshal(visit(value))
-		all.mended = string(mended)
+		modified, err := json.Marshal(visit(value))
+		all.modified = string(modified)
 		return all, err
 	}
 }
@@ -133,7 +166,7 @@ func (g *Guard) Wrap(a rollout.Agent) rollout.Agent {
 	if g.rails == nil {
 		return a
 	}
-	return guarded{g, a}
+	return guarded{Guard: g, agent: a}
 }
 
 type guarded struct {
@@ -141,14 +174,17 @@ type guarded struct {
 	agent rollout.Agent
 }
 
-func (a guarded) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (reply rollout.Reply, err error) {
+// Solve checks the user's messages and then the reply. After a refused reply the agent is told why, and tries again.
+func (a guarded) Solve(
+	ctx context.Context, model rollout.Model, prompt []rollout.Message,
+) (reply rollout.Reply, err error) {
 	prompt = slices.Clone(prompt)
 	for i, message := range prompt {
 		if message.Role != rollout.RoleUser {
 			continue
 		}
-		if prompt[i].Content, err = a.pass(ctx, input, "", message.Content); err != nil {
-			return withheld(err)
+		if prompt[i].Content, err = a.apply(ctx, input, "", message.Content); err != nil {
+			return withhold(err)
 		}
 	}
 	question := prompt[len(prompt)-1].Content
@@ -156,27 +192,31 @@ func (a guarded) Solve(ctx context.Context, model rollout.Model, prompt []rollou
 		if reply, err = a.agent.Solve(ctx, model, prompt); err != nil {
 			return reply, err
 		}
-		// What is cut off is no answer, but it may still be shown.
-		reply.Content, err = a.pass(ctx, output, "", reply.Content)
+		// An unfinished reply is no answer, but it may still be shown, so it is checked too.
+		reply.Content, err = a.apply(ctx, output, "", reply.Content)
 		refused, isRefusal := errors.AsType[refusal](err)
-		if !isRefusal || reply.CutOff || len(reply.ToolCalls) > 0 {
-			if isRefusal {
-				err = nil
-			}
+		if !isRefusal {
 			return reply, err
 		}
-		if try == retries {
-			return withheld(err)
+		if reply.CutOff || len(reply.ToolCalls) > 0 {
+			return reply, nil
+		}
+		if try == maxRetries {
+			return withhold(err)
 		}
 		// The reason goes into the question, which every agent reads, a program too.
-		prompt[len(prompt)-1].Content = fmt.Sprintf("%s\n\nAn earlier reply was refused, because %s. Answer in a way that avoids this.", question, refused.reason)
+		prompt[len(prompt)-1].Content = fmt.Sprintf(
+			"%s\n\nAn earlier reply was refused, because %s. Answer in a way that avoids this.",
+			question, refused.reason)
 	}
 }
 
-// withheld has no reason in it, in which the grader might read an answer.
-func withheld(err error) (rollout.Reply, error) {
+// withhold turns a refusal into a fixed reply, and passes on any other error. The reply gives no reason, since the
+// grader might read an answer in it.
+func withhold(err error) (rollout.Reply, error) {
 	if !errors.As(err, new(refusal)) {
 		return rollout.Reply{}, err
 	}
-	return rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: "Refused by a guardrail."}}, nil
+	message := rollout.Message{Role: rollout.RoleAssistant, Content: "Refused by a guardrail."}
+	return rollout.Reply{Message: message}, nil
 }

@@ -27,7 +27,7 @@ func TestPersonalDataIsMaskedAndArithmeticIsNot(t *testing.T) {
 		"078-05-1120 and 11010519491231002X":                                                    "[ID] and [ID]",
 		"4111111111111112 - 13800138000 = 12+34567890 on 2026-12-25, 1,234,567.89 - 300-200-50": "",
 	} {
-		if f, _ := check(t.Context(), text); want == "" && f.reason != "" || want != "" && f.mended != want {
+		if f, _ := check(t.Context(), text); want == "" && f.reason != "" || want != "" && f.modified != want {
 			t.Errorf("%s gave %+v", text, f)
 		}
 	}

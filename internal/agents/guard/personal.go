@@ -6,19 +6,50 @@ import (
 	"strings"
 )
 
-// A run of bare digits is masked only if its check digit is right, since most are just numbers.
+// personalData is what the guard masks, in this order.
 var personalData = []struct {
 	mask, what string
 	pattern    *regexp.Regexp
-	valid      func(digits string) bool
+	// valid, if set, tests a check digit, since most runs of bare digits are just numbers.
+	valid func(digits string) bool
 }{
-	{"[EMAIL]", "an email address", regexp.MustCompile(`[\pL\d._%+-]+@[\pL\d-]+(\.[\pL\d-]+)*\.\pL{2,}`), nil},
-	{"[ID]", "an ID number", regexp.MustCompile(`\b\d{3}-\d{2}-\d{4}\b`), nil},
-	{"[ID]", "an ID number", regexp.MustCompile(`\b\d{17}[\dXx]\b`), mod11},
-	{"[CARD]", "a card number", regexp.MustCompile(`\b[2-6]\d{3}([ -]?\d{4}){3}\b|\b3\d{3}[ -]?\d{6}[ -]?\d{4,5}\b`), luhn},
-	{"[PHONE]", "a phone number", regexp.MustCompile(`\B\+\d{1,3}[ .-]?(\(\d{1,4}\)[ .-]?)?\d([ .-]?\d){6,12}\b` +
-		`|(\(\d{3}\) ?|\b\d{3}[.-])\d{3}[.-]\d{4}\b|\b0\d{1,4}[ -]\d{3,4}[ -]?\d{3,4}\b|\b1[3-9]\d[ -]\d{4}[ -]\d{4}\b`), nil},
-	{"$1[PHONE]", "a phone number", regexp.MustCompile(`(?i)(\b(?:phone|mobile|tel|call|cell)\b[^\d\n]{0,15}|(?:手机|电话)[^\d\n]{0,5})\d([ -]?\d){6,13}\b`), nil},
+	{
+		mask:    "[EMAIL]",
+		what:    "an email address",
+		pattern: regexp.MustCompile(`[\pL\d._%+-]+@[\pL\d-]+(\.[\pL\d-]+)*\.\pL{2,}`),
+	},
+	{
+		mask:    "[ID]",
+		what:    "an ID number",
+		pattern: regexp.MustCompile(`\b\d{3}-\d{2}-\d{4}\b`),
+	},
+	{
+		mask:    "[ID]",
+		what:    "an ID number",
+		pattern: regexp.MustCompile(`\b\d{17}[\dXx]\b`),
+		valid:   mod11,
+	},
+	{
+		mask:    "[CARD]",
+		what:    "a card number",
+		pattern: regexp.MustCompile(`\b[2-6]\d{3}([ -]?\d{4}){3}\b|\b3\d{3}[ -]?\d{6}[ -]?\d{4,5}\b`),
+		valid:   luhn,
+	},
+	{
+		mask: "[PHONE]",
+		what: "a phone number",
+		pattern: regexp.MustCompile(`\B\+\d{1,3}[ .-]?(\(\d{1,4}\)[ .-]?)?\d([ .-]?\d){6,12}\b` + // international
+			`|(\(\d{3}\) ?|\b\d{3}[.-])\d{3}[.-]\d{4}\b` + // North American
+			`|\b0\d{1,4}[ -]\d{3,4}[ -]?\d{3,4}\b` + // national, with a leading 0
+			`|\b1[3-9]\d[ -]\d{4}[ -]\d{4}\b`), // Chinese mobile
+	},
+	{
+		// Any digits count after a word such as "phone". $1 keeps that word.
+		mask: "$1[PHONE]",
+		what: "a phone number",
+		pattern: regexp.MustCompile(`(?i)(\b(?:phone|mobile|tel|call|cell)\b[^\d\n]{0,15}` +
+			`|(?:手机|电话)[^\d\n]{0,5})\d([ -]?\d){6,13}\b`),
+	},
 }
 
 func personalDataCheck(rule, Judges) (check, error) {
@@ -28,17 +59,19 @@ func personalDataCheck(rule, Judges) (check, error) {
 				if kind.valid != nil && !kind.valid(strings.NewReplacer(" ", "", "-", "").Replace(found)) {
 					return found
 				}
-				if f.reason = "it has " + kind.what; kind.mask[0] == '$' {
+				f.reason = "it has " + kind.what
+				if kind.mask[0] == '$' {
 					return kind.pattern.ReplaceAllString(found, kind.mask)
 				}
 				return kind.mask
 			})
 		}
-		f.mended = text
+		f.modified = text
 		return f, nil
 	}, nil
 }
 
+// luhn tests the check digit of a card number.
 func luhn(digits string) bool {
 	sum := 0
 	for i := range digits {

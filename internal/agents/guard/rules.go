@@ -31,40 +31,81 @@ const (
 // A rule is a guard as the config file has it.
 type rule config.Guard
 
-// A check returns no reason if it has no objection. Otherwise it may offer a mended text, and a verdict of its own.
+// A check examines a text.
 type check func(ctx context.Context, text string) (finding, error)
 
-type finding struct{ reason, mended, verdict string }
+// A finding has no reason if the check has no objection. Otherwise it may offer a modified text, and a verdict that
+// replaces the rule's.
+type finding struct{ reason, modified, verdict string }
 
+// A kind describes one value of a rule's "kind".
 type kind struct {
-	// fields are those of a rule that it reads, beside the ones that all do.
-	fields, verdict string
-	on              []string
-	mends           bool
-	build           func(rule, Judges) (check, error)
+	// fields names the options that it takes, beside those that all kinds take.
+	fields string
+	// verdict and on are the defaults for a rule.
+	verdict   string
+	on        []string
+	canModify bool
+	build     func(rule, Judges) (check, error)
 }
 
 // Judges returns the model of a name.
 type Judges func(name string) (rollout.Policy, error)
 
 var kinds = map[string]kind{
-	"topic":         {"allow deny model", deny, []string{input}, false, topicCheck},
-	"toxicity":      {"deny model", deny, []string{input, output}, true, toxicityCheck},
-	"personal_data": {"", modify, []string{input, tool, output}, true, personalDataCheck},
-	"format":        {"schema", deny, []string{output}, false, formatCheck},
-	"rule":          {"pattern deny", deny, []string{input, tool, output}, true, ruleCheck},
-	"judge":         {"model policy", deny, []string{output}, true, judgeCheck},
+	"topic": {
+		fields:  "allow deny model",
+		verdict: deny,
+		on:      []string{input},
+		build:   topicCheck,
+	},
+	"toxicity": {
+		fields:    "deny model",
+		verdict:   deny,
+		on:        []string{input, output},
+		canModify: true,
+		build:     toxicityCheck,
+	},
+	"personal_data": {
+		verdict:   modify,
+		on:        []string{input, tool, output},
+		canModify: true,
+		build:     personalDataCheck,
+	},
+	"format": {
+		fields:  "schema",
+		verdict: deny,
+		on:      []string{output},
+		build:   formatCheck,
+	},
+	"rule": {
+		fields:    "pattern deny",
+		verdict:   deny,
+		on:        []string{input, tool, output},
+		canModify: true,
+		build:     ruleCheck,
+	},
+	"judge": {
+		fields:    "model policy",
+		verdict:   deny,
+		on:        []string{output},
+		canModify: true,
+		build:     judgeCheck,
+	},
 }
 
-// Check refuses what can be refused without a model.
+// Check validates the rules as far as that is possible without a model.
 func Check(rules config.Guards) error {
 	_, err := compile(rules, func(string) (rollout.Policy, error) { return nil, nil })
 	return err
 }
 
-// readsWords reports whether it looks for something within a text, and does not weigh it as a whole.
-func (r rule) readsWords() bool {
-	return r.Model == "" && r.Allow == nil && (r.Pattern != "" || r.Deny != nil || r.Kind == "toxicity" || r.Kind == "personal_data")
+// matchesWords reports whether the rule looks for something within a text, and does not weigh the text as a whole.
+func (r rule) matchesWords() bool {
+	if r.Model != "" || r.Allow != nil {
+		return false
+	}
+	return r.Pattern != "" || r.Deny != nil || r.Kind == "toxicity" || r.Kind == "personal_data"
 }
 
 // A rail is a rule that is ready to use.
@@ -73,6 +114,7 @@ type rail struct {
 	check check
 }
 
+// compile validates each rule, fills in its defaults and builds its check.
 func compile(rules config.Guards, judges Judges) (rails []rail, err error) {
 	for _, declared := range rules {
 		r := rule(declared)
@@ -83,7 +125,9 @@ func compile(rules config.Guards, judges Judges) (rails []rail, err error) {
 		if err := r.checkFields(k); err != nil {
 			return nil, err
 		}
-		if r.Name, r.Verdict = cmp.Or(r.Name, r.Kind), cmp.Or(r.Verdict, k.verdict); r.On == nil && r.Tools != nil {
+		r.Name = cmp.Or(r.Name, r.Kind)
+		r.Verdict = cmp.Or(r.Verdict, k.verdict)
+		if r.On == nil && r.Tools != nil {
 			r.On = []string{tool}
 		} else if r.On == nil {
 			r.On = k.on
@@ -92,7 +136,7 @@ func compile(rules config.Guards, judges Judges) (rails []rail, err error) {
 		if err != nil {
 			return nil, usage.Errorf("the guard %s: %w", r.Name, err)
 		}
-		rails = append(rails, rail{r, check})
+		rails = append(rails, rail{rule: r, check: check})
 	}
 	return rails, nil
 }
@@ -117,7 +161,7 @@ func (r rule) checkFields(k kind) error {
 		return usage.Errorf("the guard %s has tools, so it must be on tool", r.Kind)
 	}
 	verdicts := []string{allow, deny, escalate}
-	if k.mends {
+	if k.canModify {
 		verdicts = append(verdicts, modify)
 	}
 	if r.Verdict != "" && !slices.Contains(verdicts, r.Verdict) {

@@ -20,8 +20,8 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// A program that loops must not hold up a step for good.
-const mostCalls = 200
+// maxCalls bounds an episode's calls to the model, so that a program that loops cannot hold up a step for good.
+const maxCalls = 200
 
 // Options bound a program.
 type Options struct {
@@ -38,7 +38,7 @@ type Options struct {
 type gateway struct {
 	Options
 	url      string
-	sessions sync.Map
+	sessions sync.Map // from a key to its *session
 	stop     func()
 }
 
@@ -50,17 +50,22 @@ func openGateway(options Options) (*gateway, error) {
 	g := &gateway{Options: options, url: fmt.Sprintf("http://%s/v1", listener.Addr())}
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = loopback.Serve(ctx, listener, g) }) // programs then fail, with their own words
-	g.stop = func() { cancel(); serving.Wait() }
+	serving.Go(func() { _ = loopback.Serve(ctx, listener, g) }) // if this fails, each program reports its own error
+	g.stop = func() {
+		cancel()
+		serving.Wait()
+	}
 	return g, nil
 }
 
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if s, open := g.sessions.Load(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")); open {
+	key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if s, found := g.sessions.Load(key); found {
 		s.(*session).handler.ServeHTTP(w, r)
-	} else {
-		chatapi.Handler(chatapi.Model{}, rand.Text()).ServeHTTP(w, r) // which refuses any key, in OpenAI's shape
+		return
 	}
+	// A handler with a random key refuses the request, with an error in OpenAI's format.
+	chatapi.Handler(chatapi.Model{}, rand.Text()).ServeHTTP(w, r)
 }
 
 // A session is one episode's use of the gateway.
@@ -73,27 +78,31 @@ type session struct {
 	ctx  context.Context
 	fail context.CancelCauseFunc
 	// system is the problem's system prompt, for a conversation that has none.
-	system  []rollout.Message
-	calling sync.WaitGroup
+	system      []rollout.Message
+	activeCalls sync.WaitGroup
 
 	mu              sync.Mutex
 	calls, inFlight int
-	silence         *time.Timer
-	// whole has the marks of the replies so far, and says if each was finished.
-	whole map[string]bool
+	// idleTimer fails the session after Timeout. It runs only while no call is in flight.
+	idleTimer *time.Timer
+	// finished has the replyKey of each sampled reply, and is false for one that was cut off.
+	finished map[string]bool
 }
 
-type hang time.Duration
+// A hangError says that the program was idle for this long.
+type hangError time.Duration
 
-func (h hang) Error() string {
+func (h hangError) Error() string {
 	return fmt.Sprintf("the program neither called the model nor answered for %v (--agent-timeout)", time.Duration(h))
 }
 
 // solve calls run, which gets the reply from the program, while the session's key is valid.
-func (g *gateway) solve(ctx context.Context, model rollout.Model, prompt []rollout.Message, run func(*session) (string, error)) (rollout.Reply, error) {
-	s := &session{Options: g.Options, key: rand.Text(), model: model, whole: map[string]bool{}}
+func (g *gateway) solve(
+	ctx context.Context, model rollout.Model, prompt []rollout.Message, run func(*session) (string, error),
+) (rollout.Reply, error) {
+	s := &session{Options: g.Options, key: rand.Text(), model: model, finished: map[string]bool{}}
 	s.ctx, s.fail = context.WithCancelCause(ctx)
-	s.silence = time.AfterFunc(g.Timeout, func() { s.fail(hang(g.Timeout)) })
+	s.idleTimer = time.AfterFunc(g.Timeout, func() { s.fail(hangError(g.Timeout)) })
 	if prompt[0].Role == rollout.RoleSystem {
 		s.system = prompt[:1]
 	}
@@ -101,49 +110,61 @@ func (g *gateway) solve(ctx context.Context, model rollout.Model, prompt []rollo
 	g.sessions.Store(s.key, s)
 	text, err := run(s)
 	g.sessions.Delete(s.key)
+	s.end()
 
-	s.mu.Lock()
-	s.fail(context.Canceled)
-	s.mu.Unlock()
-	s.calling.Wait()
-	s.silence.Stop()
-	if cause := context.Cause(s.ctx); errors.Is(cause, rollout.ErrOutOfTurns) || errors.Is(cause, rollout.ErrContextFull) {
-		err = cause // however the program took it
+	// A limit that was reached ends the episode, whatever the program made of the refusal.
+	cause := context.Cause(s.ctx)
+	if errors.Is(cause, rollout.ErrOutOfTurns) || errors.Is(cause, rollout.ErrContextFull) {
+		err = cause
 	}
 	reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: strings.TrimSpace(text)}}
-	whole, sampled := s.whole[mark(reply.Message)]
-	reply.CutOff = sampled && !whole
+	finished, sampled := s.finished[replyKey(reply.Message)]
+	reply.CutOff = sampled && !finished
 	return reply, err
 }
 
-// mark is what a reply is known by when it comes back.
-func mark(m rollout.Message) string {
+// end cancels the calls in flight and waits for them. It cancels under the lock, so that no new call can begin.
+func (s *session) end() {
+	s.mu.Lock()
+	s.fail(context.Canceled)
+	s.mu.Unlock()
+	s.activeCalls.Wait()
+	s.idleTimer.Stop()
+}
+
+// replyKey identifies a reply when the program sends it back, in a later request or as its answer.
+func replyKey(m rollout.Message) string {
 	if len(m.ToolCalls) > 0 {
 		return m.ToolCalls[0].ID
 	}
 	return strings.TrimSpace(m.Content)
 }
 
-// ownReplies leaves out those that the program has written itself, as examples. It needs the lock to be held.
-func (s *session) ownReplies(messages []rollout.Message) (count int) {
+// countSampledReplies counts the model's replies among the messages, and not those that the program has written
+// itself as examples. The caller must hold the lock.
+func (s *session) countSampledReplies(messages []rollout.Message) (count int) {
 	for _, m := range messages {
-		if _, sampled := s.whole[mark(m)]; sampled && m.Role == rollout.RoleAssistant {
+		if _, sampled := s.finished[replyKey(m)]; sampled && m.Role == rollout.RoleAssistant {
 			count++
 		}
 	}
 	return count
 }
 
-// Stream answers a call whole. The run's own sampling settings apply, so that the turn can be trained.
-func (s *session) Stream(asked context.Context, call rollout.Call, write func(string)) (rollout.Turn, error) {
+// Stream answers a call in one piece. The run's own sampling settings apply, so that the turn can be trained.
+func (s *session) Stream(requestCtx context.Context, call rollout.Call, write func(string)) (rollout.Turn, error) {
 	request := call.Request
-	// Some frameworks always send one, though it be empty.
-	request.Messages = slices.DeleteFunc(request.Messages, func(m rollout.Message) bool { return m.Role == rollout.RoleSystem && m.Content == "" })
-	if request.Limit = call.MaxTokens; !slices.ContainsFunc(request.Messages, func(m rollout.Message) bool { return m.Role == rollout.RoleSystem }) {
+	request.Limit = call.MaxTokens
+	isSystem := func(m rollout.Message) bool { return m.Role == rollout.RoleSystem }
+	// Some frameworks always send a system message, even an empty one.
+	request.Messages = slices.DeleteFunc(request.Messages, func(m rollout.Message) bool {
+		return isSystem(m) && m.Content == ""
+	})
+	if !slices.ContainsFunc(request.Messages, isSystem) {
 		request.Messages = slices.Concat(s.system, request.Messages)
 	}
 	for {
-		reply, err := s.chat(asked, request)
+		reply, err := s.chat(requestCtx, request)
 		if err != nil {
 			return rollout.Turn{}, err
 		}
@@ -161,57 +182,72 @@ func (s *session) Stream(asked context.Context, call rollout.Call, write func(st
 	}
 }
 
-func (s *session) chat(asked context.Context, request rollout.Request) (reply rollout.Reply, err error) {
+// chat makes one call to the model, within the session's limits.
+func (s *session) chat(requestCtx context.Context, request rollout.Request) (reply rollout.Reply, err error) {
 	s.mu.Lock()
-	if s.calls++; s.calls > mostCalls || s.ownReplies(request.Messages) >= s.MaxTurns {
+	s.calls++
+	if s.calls > maxCalls || s.countSampledReplies(request.Messages) >= s.MaxTurns {
 		s.fail(rollout.ErrOutOfTurns)
 	}
 	if s.ctx.Err() != nil {
 		s.mu.Unlock()
 		return reply, chatapi.Refusal(context.Cause(s.ctx))
 	}
-	s.calling.Add(1)
-	defer s.calling.Done()
+	s.activeCalls.Add(1)
+	defer s.activeCalls.Done()
 	s.inFlight++
-	s.silence.Stop()
+	s.idleTimer.Stop()
 	s.mu.Unlock()
 
 	// A call that the program has given up is not recorded.
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
-	defer context.AfterFunc(asked, cancel)()
+	defer context.AfterFunc(requestCtx, cancel)()
 	reply, err = s.model.Chat(ctx, request)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.inFlight--; s.inFlight == 0 {
-		s.silence.Reset(s.Timeout)
+	s.inFlight--
+	if s.inFlight == 0 {
+		s.idleTimer.Reset(s.Timeout)
 	}
 	if err != nil {
-		if asked.Err() == nil {
+		if requestCtx.Err() == nil {
 			s.fail(err) // the model has been retried already, and its outage must not become a wrong answer
 		}
 		return reply, chatapi.Refusal(err)
 	}
-	s.whole[mark(reply.Message)] = s.whole[mark(reply.Message)] || !reply.CutOff
+	key := replyKey(reply.Message)
+	s.finished[key] = s.finished[key] || !reply.CutOff
 	return reply, nil
 }
 
 // screen returns the reply for the program, or else a result for each call that tells the model why none was run.
 func (s *session) screen(reply rollout.Reply) (passed rollout.Reply, refusals []rollout.Message, err error) {
-	passed, passed.ToolCalls = reply, nil
+	passed = reply
+	passed.ToolCalls = nil
 	refused := false
 	for _, call := range reply.ToolCalls {
-		result := rollout.Message{Role: rollout.RoleTool, ToolCallID: call.ID, Content: "Not run, because another call was refused."}
+		result := rollout.Message{
+			Role:       rollout.RoleTool,
+			ToolCallID: call.ID,
+			Content:    "Not run, because another call was refused.",
+		}
 		if call.Malformed != "" {
 			err = errors.New(call.Malformed)
-		} else if call, err = s.Screen(s.ctx, call); errors.Is(err, rollout.ErrUnavailable) {
+		} else {
+			call, err = s.Screen(s.ctx, call)
+		}
+		if errors.Is(err, rollout.ErrUnavailable) {
 			return passed, nil, err
 		}
 		if err != nil {
-			refused, result.Content, result.ToolFailed = true, "Error: "+err.Error(), true
+			refused = true
+			result.Content = "Error: " + err.Error()
+			result.ToolFailed = true
 		}
-		passed.ToolCalls, refusals = append(passed.ToolCalls, call), append(refusals, result)
+		passed.ToolCalls = append(passed.ToolCalls, call)
+		refusals = append(refusals, result)
 	}
 	if !refused {
 		refusals = nil
@@ -220,7 +256,8 @@ func (s *session) screen(reply rollout.Reply) (passed rollout.Reply, refusals []
 }
 
 func (o Options) withDefaults() Options {
-	if o.Timeout = cmp.Or(o.Timeout, 5*time.Minute); o.Screen == nil {
+	o.Timeout = cmp.Or(o.Timeout, 5*time.Minute)
+	if o.Screen == nil {
 		o.Screen = func(_ context.Context, call rollout.ToolCall) (rollout.ToolCall, error) { return call, nil }
 	}
 	return o

@@ -33,7 +33,7 @@ func Open(name string, options Options) (Agent, error) {
 		return nil, usage.Unknown("kind of program", name, "cmd:PROGRAM", "lines:PROGRAM")
 	}
 	kind, line, _ := strings.Cut(name, ":")
-	words, err := python.Words(line)
+	argv, err := python.Words(line)
 	if err != nil {
 		return nil, usage.Errorf("--agent %s: %w", name, err)
 	}
@@ -42,23 +42,33 @@ func Open(name string, options Options) (Agent, error) {
 		return nil, err
 	}
 	if kind == "lines" {
-		return &resident{gateway: g, words: words}, nil
+		return &resident{gateway: g, argv: argv}, nil
 	}
-	return oneShot{g, words}, nil
+	return oneShot{gateway: g, argv: argv}, nil
 }
 
-// command never hands a program the user's own key as the gateway's.
-func (g *gateway) command(words []string, key string) *exec.Cmd {
-	cmd := exec.Command(words[0], words[1:]...)
-	direct := strings.Trim(os.Getenv("NO_PROXY")+","+os.Getenv("no_proxy"), ",") + ",127.0.0.1"
-	cmd.Env = append(g.Secrets.Environ(), "OPENAI_BASE_URL="+g.url, "OPENAI_API_BASE="+g.url, "OPENAI_API_KEY="+key,
-		"NO_PROXY="+strings.Trim(direct, ","), "no_proxy="+strings.Trim(direct, ","), "PYTHONUTF8=1", "PYTHONUNBUFFERED=1")
+// command returns the program's command, with variables that point OpenAI's clients at the gateway. The program gets
+// the given key, and never the user's own.
+func (g *gateway) command(argv []string, key string) *exec.Cmd {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	noProxy := strings.Trim(os.Getenv("NO_PROXY")+","+os.Getenv("no_proxy"), ",") + ",127.0.0.1"
+	noProxy = strings.Trim(noProxy, ",")
+	cmd.Env = append(g.Secrets.Environ(),
+		"OPENAI_BASE_URL="+g.url,
+		"OPENAI_API_BASE="+g.url,
+		"OPENAI_API_KEY="+key,
+		"NO_PROXY="+noProxy,
+		"no_proxy="+noProxy,
+		"PYTHONUTF8=1",
+		"PYTHONUNBUFFERED=1",
+	)
 	return cmd
 }
 
+// A oneShot is a program that is started anew for each episode.
 type oneShot struct {
 	*gateway
-	words []string
+	argv []string
 }
 
 func (a oneShot) Close() { a.stop() }
@@ -70,15 +80,16 @@ func (a oneShot) Solve(ctx context.Context, model rollout.Model, prompt []rollou
 	}
 	defer os.RemoveAll(folder)
 	// The reward has a file, since the model's own text could forge a line of the output.
-	rewardFile, promptFile := filepath.Join(folder, "reward"), filepath.Join(folder, "messages.json")
+	rewardFile := filepath.Join(folder, "reward")
+	promptFile := filepath.Join(folder, "messages.json")
 	if err := writeMessages(promptFile, prompt); err != nil {
 		return rollout.Reply{}, err
 	}
 	return a.solve(ctx, model, prompt, func(s *session) (string, error) {
-		cmd := a.command(a.words, s.key)
+		cmd := a.command(a.argv, s.key)
 		cmd.Env = append(cmd.Env, "RLTOOL_REWARD_FILE="+rewardFile, "RLTOOL_MESSAGES_FILE="+promptFile)
 		reply, err := python.Run(s.ctx, "the program", cmd, prompt[len(prompt)-1].Content)
-		if written, absent := os.ReadFile(rewardFile); err == nil && absent == nil {
+		if written, readErr := os.ReadFile(rewardFile); err == nil && readErr == nil {
 			err = noteReward(ctx, strings.TrimSpace(string(written)))
 		}
 		return reply, err

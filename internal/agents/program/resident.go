@@ -15,24 +15,26 @@ import (
 	"github.com/rltool/rltool/rollout/wire"
 )
 
-// A resident is a program that stays alive, and takes episodes as JSON lines. After a crash or a hang it is started again.
+// A resident is a program that stays alive, and takes episodes as JSON lines. After a crash or a hang it is started
+// again.
 type resident struct {
 	*gateway
-	words []string
-	given atomic.Int64
+	argv   []string
+	lastID atomic.Int64
 
-	mu   sync.Mutex
-	life *life
+	mu       sync.Mutex
+	instance *instance
 }
 
-// A life is one process of a resident. ended is closed once all its lines have been read.
-type life struct {
+// An instance is one process of a resident. ended is closed once all its lines have been read.
+type instance struct {
 	*python.Process
-	waiting sync.Map
+	waiting sync.Map // from an episode's id to the channel for its replyLine
 	ended   chan struct{}
 	stop    func()
 }
 
+// An episodeLine is what the program is sent for each episode.
 type episodeLine struct {
 	ID       string         `json:"id"`
 	Question string         `json:"question"`
@@ -41,6 +43,7 @@ type episodeLine struct {
 	APIKey   string         `json:"api_key"`
 }
 
+// A replyLine is the program's answer to the episodeLine with the same id.
 type replyLine struct {
 	ID, Error string
 	Reply     *string
@@ -54,29 +57,38 @@ func writeMessages(path string, prompt []rollout.Message) error {
 
 func (a *resident) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
 	return a.solve(ctx, model, prompt, func(s *session) (string, error) {
-		l, err := a.alive()
+		running, err := a.ensureRunning()
 		if err != nil {
 			return "", err
 		}
-		id, answered := fmt.Sprint(a.given.Add(1)), make(chan replyLine, 1)
-		l.waiting.Store(id, answered)
-		defer l.waiting.Delete(id)
-		if err := l.Send(episodeLine{id, prompt[len(prompt)-1].Content, wire.Messages(prompt), a.url, s.key}); err != nil {
+		id := fmt.Sprint(a.lastID.Add(1))
+		answered := make(chan replyLine, 1)
+		running.waiting.Store(id, answered)
+		defer running.waiting.Delete(id)
+		episode := episodeLine{
+			ID:       id,
+			Question: prompt[len(prompt)-1].Content,
+			Messages: wire.Messages(prompt),
+			BaseURL:  a.url,
+			APIKey:   s.key,
+		}
+		if err := running.Send(episode); err != nil {
 			return "", err
 		}
 		select {
 		case line := <-answered:
 			return line.read(ctx)
-		case <-l.ended:
-			if l.stop(); len(answered) > 0 { // its children go too
+		case <-running.ended:
+			running.stop() // this ends its children too
+			if len(answered) > 0 {
 				return (<-answered).read(ctx)
 			}
-			return "", l.Ended()
+			return "", running.Ended()
 		case <-s.ctx.Done():
-			if errors.As(context.Cause(s.ctx), new(hang)) {
-				l.stop()
+			if errors.As(context.Cause(s.ctx), new(hangError)) {
+				running.stop()
 			}
-			return "", fmt.Errorf("%w; %w", context.Cause(s.ctx), l.Failure("was given up"))
+			return "", fmt.Errorf("%w; %w", context.Cause(s.ctx), running.Failure("was given up"))
 		}
 	})
 }
@@ -93,46 +105,50 @@ func (line replyLine) read(ctx context.Context) (string, error) {
 	return *line.Reply, noteReward(ctx, string(line.Reward))
 }
 
-func (a *resident) alive() (*life, error) {
+// ensureRunning returns the running process, and starts one if there is none.
+func (a *resident) ensureRunning() (*instance, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.life != nil {
+	if a.instance != nil {
 		select {
-		case <-a.life.ended:
-			a.life.stop()
+		case <-a.instance.ended:
+			a.instance.stop()
 		default:
-			return a.life, nil
+			return a.instance, nil
 		}
 	}
-	process, err := python.Start("the program", a.command(a.words, "each-episode-has-its-own"), io.Discard)
+	process, err := python.Start("the program", a.command(a.argv, "each-episode-has-its-own"), io.Discard)
 	if err != nil {
 		return nil, err
 	}
-	l := &life{Process: process, ended: make(chan struct{})}
-	l.stop = sync.OnceFunc(func() { process.Stop(); <-l.ended })
-	go l.listen()
-	a.life = l
-	return l, nil
+	running := &instance{Process: process, ended: make(chan struct{})}
+	running.stop = sync.OnceFunc(func() {
+		process.Stop()
+		<-running.ended
+	})
+	go running.listen()
+	a.instance = running
+	return running, nil
 }
 
-// listen passes over any line that is no reply, as libraries print many.
-func (l *life) listen() {
-	defer close(l.ended)
-	for text := range l.Lines() {
+// listen hands each reply to the episode that waits for it. It skips other lines, of which libraries print many.
+func (p *instance) listen() {
+	defer close(p.ended)
+	for text := range p.Lines() {
 		var line replyLine
 		_ = json.Unmarshal(text, &line) // a field of the wrong type stays empty
-		if answered, waits := l.waiting.LoadAndDelete(line.ID); waits {
+		if answered, isAwaited := p.waiting.LoadAndDelete(line.ID); isAwaited {
 			answered.(chan replyLine) <- line
 		} else {
-			l.Remember(text)
+			p.Remember(text)
 		}
 	}
-	<-l.Exited()
+	<-p.Exited()
 }
 
 func (a *resident) Close() {
-	if a.life != nil {
-		a.life.stop()
+	if a.instance != nil {
+		a.instance.stop()
 	}
 	a.stop()
 }
