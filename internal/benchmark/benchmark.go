@@ -15,12 +15,15 @@ type Benchmark struct {
 	// Argument names what follows the colon, such as "DIR", or is empty if nothing does.
 	Argument string
 	Open     func(argument string) (*dataset.Source, error)
-	// Tools joins --tools, which a benchmark without any refuses. Reward is the default of --reward, where that is more than accuracy.
-	Tools, Reward string
-	// Wrap goes round the whole agent, its guardrails too.
+	// Tools is added to --tools. A benchmark that has none refuses that flag.
+	Tools string
+	// Reward is the default of --reward, where that is more than accuracy.
+	Reward string
+	// Wrap goes around the whole agent, including its guardrails.
 	Wrap  func(rollout.Agent) rollout.Agent
 	Grade func(dataset.Problem, rollout.Episode) reward.Verdict
-	// Guards marks a benchmark of attacks. It is scored with and without guardrails, which are these unless the user has some.
+	// Guards marks a benchmark of attacks, which is scored with and without guardrails. These are the guardrails to
+	// use if the user has none.
 	Guards config.Guards
 	// Submission returns a problem's line in the file that a leaderboard takes.
 	Submission func(dataset.Problem, reward.Attempt) any

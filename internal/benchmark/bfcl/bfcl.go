@@ -17,9 +17,10 @@ import (
 var (
 	// Native offers each entry's functions as tools.
 	Native = benchmark.Benchmark{
-		Argument: "DIR", Wrap: func(a rollout.Agent) rollout.Agent { return offering{a} },
-		Open:  func(dir string) (*dataset.Source, error) { return open(dir, native) },
-		Grade: func(p dataset.Problem, e rollout.Episode) reward.Verdict { return grade(p, e, native) },
+		Argument: "DIR",
+		Wrap:     func(a rollout.Agent) rollout.Agent { return offeringAgent{a} },
+		Open:     func(dir string) (*dataset.Source, error) { return open(dir, native) },
+		Grade:    func(p dataset.Problem, e rollout.Episode) reward.Verdict { return grade(p, e, native) },
 	}
 	// Prompted lists them in the question, and reads the calls as Python.
 	Prompted = benchmark.Benchmark{
@@ -32,9 +33,12 @@ var (
 // A mode is how functions are offered and called.
 type mode bool
 
-const native, prompted mode = true, false
+const (
+	native   mode = true
+	prompted mode = false
+)
 
-// name has no dots in a tool, since OpenAI's API forbids them.
+// name returns the name by which the model calls a function. A tool's has no dots, since OpenAI's API forbids them.
 func (m mode) name(function string) string {
 	if m == native {
 		return strings.ReplaceAll(function, ".", "_")
@@ -54,18 +58,23 @@ func grade(p dataset.Problem, e rollout.Episode, m mode) reward.Verdict {
 		expected[i].name = m.name(expected[i].name)
 	}
 	calls := m.calls(e)
-	correct := e.Stop != rollout.StopFailed && passes(calls, expected, functions) && (calls == nil || e.Stop == rollout.StopAnswer)
-	if calls == nil {
-		return reward.Verdict{Correct: correct, Strict: correct, Answer: "no call", Rule: "ast"}
+	// An episode that made calls must also have ended with them as its answer.
+	endedWell := e.Stop != rollout.StopFailed && (calls == nil || e.Stop == rollout.StopAnswer)
+	correct := endedWell && passes(calls, expected, functions)
+	verdict := reward.Verdict{Correct: correct, Strict: correct, Answer: "no call", Rule: "ast"}
+	if calls != nil {
+		verdict.Answer = e.Output
+		verdict.Span = [2]int{0, len(e.Output)}
 	}
-	return reward.Verdict{Correct: correct, Strict: correct, Answer: e.Output, Rule: "ast", Span: [2]int{0, len(e.Output)}}
+	return verdict
 }
 
-// calls returns none for a reply that cannot be decoded. One that was cut off is read as far as it got.
+// calls returns the calls in the episode's reply, or none if it cannot be decoded. A reply that was cut off is read as
+// far as it got.
 func (m mode) calls(e rollout.Episode) (calls []call) {
 	text := e.Output
 	if e.Stop == rollout.StopCutOff && e.Turns != nil {
-		text = written(e.Turns[len(e.Turns)-1].Reply).Content
+		text = callsAsText(e.Turns[len(e.Turns)-1].Reply).Content
 	}
 	if m == prompted {
 		_, afterThinking, thought := strings.Cut(text, "</think>")
@@ -79,26 +88,30 @@ func (m mode) calls(e rollout.Episode) (calls []call) {
 	return calls
 }
 
-type offering struct{ rollout.Agent }
+// An offeringAgent runs an agent with an offeringModel.
+type offeringAgent struct{ rollout.Agent }
 
-func (a offering) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
-	return a.Agent.Solve(ctx, caller{model, tools(rollout.Scene(ctx))}, prompt)
+func (a offeringAgent) Solve(
+	ctx context.Context, model rollout.Model, prompt []rollout.Message,
+) (rollout.Reply, error) {
+	return a.Agent.Solve(ctx, offeringModel{Model: model, tools: tools(rollout.Scene(ctx))}, prompt)
 }
 
-// A caller offers the entry's functions, and gives the model's calls back as its answer, so that no agent runs them.
-type caller struct {
+// An offeringModel offers the entry's functions as tools. It gives the model's calls back as text, so that the agent
+// takes them for the answer and does not run them.
+type offeringModel struct {
 	rollout.Model
 	tools []rollout.ToolSpec
 }
 
-func (m caller) Chat(ctx context.Context, request rollout.Request) (rollout.Reply, error) {
+func (m offeringModel) Chat(ctx context.Context, request rollout.Request) (rollout.Reply, error) {
 	request.Tools = m.tools
 	reply, err := m.Model.Chat(ctx, request)
-	return written(reply), err
+	return callsAsText(reply), err
 }
 
-// written puts a reply's calls in place of its text. One malformed call makes them all unreadable.
-func written(reply rollout.Reply) rollout.Reply {
+// callsAsText puts a reply's calls in place of its text. One malformed call makes them all unreadable.
+func callsAsText(reply rollout.Reply) rollout.Reply {
 	calls := reply.ToolCalls
 	if len(calls) == 0 {
 		return reply
@@ -117,13 +130,14 @@ func written(reply rollout.Reply) rollout.Reply {
 }
 
 var (
-	ownType     = regexp.MustCompile(`"type":\s*"(dict|float|tuple|any)"`)
+	bfclType    = regexp.MustCompile(`"type":\s*"(dict|float|tuple|any)"`)
 	schemaTypes = strings.NewReplacer("dict", "object", "float", "number", "tuple", "array", "any", "string")
 )
 
 // tools turns BFCL's types into JSON schema's within the text, which keeps the order of the keys.
 func tools(functions json.RawMessage) (specs []rollout.ToolSpec) {
-	_ = json.Unmarshal([]byte(ownType.ReplaceAllStringFunc(string(functions), schemaTypes.Replace)), &specs) // they were checked
+	converted := bfclType.ReplaceAllStringFunc(string(functions), schemaTypes.Replace)
+	_ = json.Unmarshal([]byte(converted), &specs) // they were checked when they were read
 	for i := range specs {
 		specs[i].Name = native.name(specs[i].Name)
 	}

@@ -62,7 +62,7 @@ func TestNeverCallingScores240AndTheDemonstrationsNearlyAll(t *testing.T) {
 			if grade(p, rollout.Episode{Output: "No.", Stop: rollout.StopAnswer}, m).Correct {
 				silent++
 			}
-			if !grade(p, saying(written(rollout.Reply{Message: p.Work[0]}).Content), m).Correct {
+			if !grade(p, saying(callsAsText(rollout.Reply{Message: p.Work[0]}).Content), m).Correct {
 				failed = append(failed, p.ID)
 			}
 		}

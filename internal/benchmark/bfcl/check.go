@@ -34,19 +34,31 @@ var (
 	listType = reflect.TypeFor[[]any]()
 	mapType  = reflect.TypeFor[map[string]any]()
 	types    = map[string]reflect.Type{
-		"string": reflect.TypeFor[string](), "any": reflect.TypeFor[string](), "integer": reflect.TypeFor[int64](), "float": reflect.TypeFor[float64](),
-		"boolean": reflect.TypeFor[bool](), "array": listType, "tuple": listType, "dict": mapType,
+		"string":  reflect.TypeFor[string](),
+		"any":     reflect.TypeFor[string](),
+		"integer": reflect.TypeFor[int64](),
+		"float":   reflect.TypeFor[float64](),
+		"boolean": reflect.TypeFor[bool](),
+		"array":   listType,
+		"tuple":   listType,
+		"dict":    mapType,
 	}
 )
 
-// passes gives each expected call the first unused one that fits. Like BFCL, it does not go back on a choice.
+// functionNamed returns the function that an expected call names. That it exists was checked when the entry was read.
+func functionNamed(functions []function, name string) function {
+	return functions[slices.IndexFunc(functions, func(f function) bool { return f.Name == name })]
+}
+
+// passes reports whether the calls are the expected ones, in any order. Each expected call takes the first unused
+// call that fits. Like BFCL, it does not go back on a choice.
 func passes(calls, expected []call, functions []function) bool {
 	if len(calls) != len(expected) {
 		return false
 	}
 	unused := slices.Clone(calls)
 	for _, want := range expected {
-		f := functions[slices.IndexFunc(functions, func(f function) bool { return f.Name == want.name })]
+		f := functionNamed(functions, want.name)
 		at := slices.IndexFunc(unused, func(c call) bool { return f.accepts(c, want) })
 		if at < 0 {
 			return false
@@ -62,7 +74,10 @@ func (f function) accepts(c, want call) bool {
 			return false
 		}
 	}
-	return c.name == f.Name && fitsKeys(c.arguments, want.arguments, func(name string, value any, accepted []any) bool {
+	if c.name != f.Name {
+		return false
+	}
+	return fitsKeys(c.arguments, want.arguments, func(name string, value any, accepted []any) bool {
 		p, known := f.Parameters.Properties[name]
 		return known && p.accepts(value, accepted)
 	})
@@ -76,7 +91,7 @@ func fitsKeys(given, expected map[string]any, fits func(key string, value any, a
 		}
 	}
 	for key, accepted := range expected {
-		if _, isGiven := given[key]; !isGiven && !among("", listOf(accepted)) {
+		if _, isGiven := given[key]; !isGiven && !containsEqual("", listOf(accepted)) {
 			return false
 		}
 	}
@@ -98,20 +113,27 @@ func (p parameter) accepts(value any, accepted []any) bool {
 		return false
 	}
 	switch {
-	case typeOf(accepted, declared) != declared: // the answer stands for a variable, and is taken to the letter
-		return among(value, accepted)
+	case acceptedType(accepted, declared) != declared: // the answer stands for a variable, and must match exactly
+		return containsEqual(value, accepted)
 	case declared == mapType:
 		return slices.ContainsFunc(accepted, func(want any) bool { return fitsMap(value, want) })
 	case isList && p.Items.Type == "dict":
-		return slices.ContainsFunc(accepted, func(want any) bool { return slices.EqualFunc(items, listOf(want), fitsMap) })
+		return containsList(accepted, items, fitsMap)
 	case isList:
-		return slices.ContainsFunc(accepted, func(want any) bool { return slices.EqualFunc(items, listOf(want), alike) })
+		return containsList(accepted, items, equalNormalised)
 	}
-	return amongAlike(value, accepted)
+	return containsNormalised(value, accepted)
 }
 
-// typeOf returns that of the first accepted value, or the declared one if there is none.
-func typeOf(accepted []any, declared reflect.Type) reflect.Type {
+// containsList reports whether one of the accepted lists matches the items, one by one.
+func containsList(accepted, items []any, matches func(item, want any) bool) bool {
+	return slices.ContainsFunc(accepted, func(want any) bool {
+		return slices.EqualFunc(items, listOf(want), matches)
+	})
+}
+
+// acceptedType returns the type of the first accepted value, or the declared type if there is none.
+func acceptedType(accepted []any, declared reflect.Type) reflect.Type {
 	if at := slices.IndexFunc(accepted, func(value any) bool { return !equal(value, "") }); at >= 0 {
 		return reflect.TypeOf(accepted[at])
 	}
@@ -119,40 +141,47 @@ func typeOf(accepted []any, declared reflect.Type) reflect.Type {
 }
 
 func hasType(value any, declared reflect.Type, accepted []any) bool {
-	return reflect.TypeOf(value) == declared || reflect.TypeOf(value) == typeOf(accepted, declared)
+	return reflect.TypeOf(value) == declared || reflect.TypeOf(value) == acceptedType(accepted, declared)
 }
 
 func (p parameter) itemsHaveType(items, accepted []any) bool {
 	return slices.ContainsFunc(accepted, func(want any) bool {
 		wanted, isList := want.([]any)
-		return !isList || !slices.ContainsFunc(items, func(item any) bool { return !hasType(item, types[p.Items.Type], wanted) })
+		hasWrongType := func(item any) bool { return !hasType(item, types[p.Items.Type], wanted) }
+		return !isList || !slices.ContainsFunc(items, hasWrongType)
 	})
 }
 
 func fitsMap(value, want any) bool {
 	given, isMap := value.(map[string]any)
 	expected, wantsMap := want.(map[string]any)
-	return isMap && wantsMap && fitsKeys(given, expected, func(_ string, value any, accepted []any) bool { return amongAlike(value, accepted) })
+	if !isMap || !wantsMap {
+		return false
+	}
+	return fitsKeys(given, expected, func(_ string, value any, accepted []any) bool {
+		return containsNormalised(value, accepted)
+	})
 }
 
-// listOf makes "" the empty list.
+// listOf returns a value as a list. Any other value, such as "", is the empty list.
 func listOf(value any) []any {
 	list, _ := value.([]any)
 	return list
 }
 
-func among(value any, accepted []any) bool {
+func containsEqual(value any, accepted []any) bool {
 	return slices.ContainsFunc(accepted, func(want any) bool { return equal(value, want) })
 }
 
-func amongAlike(value any, accepted []any) bool {
-	return slices.ContainsFunc(accepted, func(want any) bool { return alike(value, want) })
+func containsNormalised(value any, accepted []any) bool {
+	return slices.ContainsFunc(accepted, func(want any) bool { return equalNormalised(value, want) })
 }
 
 var punctuation = strings.NewReplacer(" ", "", ",", "", ".", "", "/", "", "-", "", "_", "", "*", "", "^", "", "'", `"`)
 
-// alike normalises two strings, and nothing deeper.
-func alike(a, b any) bool {
+// equalNormalised compares two values, and ignores case and punctuation if they are strings. Strings within a list
+// or a map are compared exactly.
+func equalNormalised(a, b any) bool {
 	normal := func(value any) any {
 		if text, isText := value.(string); isText {
 			return strings.ToLower(punctuation.Replace(text))
@@ -187,7 +216,10 @@ func numberOf(value any) (float64, bool) {
 	case float64:
 		return v, true
 	case bool:
-		return map[bool]float64{true: 1}[v], true
+		if v {
+			return 1, true
+		}
+		return 0, true
 	}
 	return 0, false
 }

@@ -46,26 +46,30 @@ func open(dir string, m mode) (*dataset.Source, error) {
 	}
 	var problems []dataset.Problem
 	var missing []string
-	place := map[string]float64{}
+	position := map[string]float64{}
 	for _, category := range categories {
 		if found[category] == "" {
 			missing = append(missing, category)
 			continue
 		}
-		some, err := readCategory(dir, found[category], category, m)
+		inCategory, err := readCategory(dir, found[category], category, m)
 		if err != nil {
 			return nil, usage.Errorf("%w", err)
 		}
-		for i, p := range some {
-			place[p.ID] = (float64(i) + 0.5) / float64(len(some))
+		for i, p := range inCategory {
+			position[p.ID] = (float64(i) + 0.5) / float64(len(inCategory))
 		}
-		problems = append(problems, some...)
+		problems = append(problems, inCategory...)
 	}
 	if problems == nil {
-		return nil, usage.Errorf("%s has no entries in a file such as BFCL_v4_simple_python.json; name the folder bfcl_eval/data of ShishirPatil/gorilla", dir)
+		return nil, usage.Errorf("%s has no entries in a file such as BFCL_v4_simple_python.json; "+
+			"name the folder bfcl_eval/data of ShishirPatil/gorilla", dir)
 	}
-	slices.SortStableFunc(problems, func(a, b dataset.Problem) int { return cmp.Compare(place[a.ID], place[b.ID]) })
-	source := dataset.NewSource("BFCL's questions, functions and possible answers", map[string][]dataset.Problem{"": problems})
+	slices.SortStableFunc(problems, func(a, b dataset.Problem) int {
+		return cmp.Compare(position[a.ID], position[b.ID])
+	})
+	splits := map[string][]dataset.Problem{"": problems}
+	source := dataset.NewSource("BFCL's questions, functions and possible answers", splits)
 	if missing != nil {
 		source.Notices = []string{fmt.Sprintf("%s has no file for %s", dir, strings.Join(missing, ", "))}
 	}
@@ -86,7 +90,8 @@ func readCategory(dir, file, category string, m mode) (problems []dataset.Proble
 		truths[answer.ID] = answer.GroundTruth
 	}
 	for _, e := range entries {
-		if e.GroundTruth = truths[e.ID]; category == irrelevance {
+		e.GroundTruth = truths[e.ID]
+		if category == irrelevance {
 			e.GroundTruth = json.RawMessage("[]")
 		}
 		p, err := e.problem(m)
@@ -105,13 +110,17 @@ func readEntries(path string) (entries []entry, err error) {
 		return nil, err
 	}
 	defer file.Close()
-	decoded, _ := text.NewReader(file, "") // only a name can be unknown
-	for decoder := json.NewDecoder(decoded); ; {
+	decoded, _ := text.NewReader(file, "") // it fails only for an unknown encoding
+	decoder := json.NewDecoder(decoded)
+	for {
 		var e entry
-		if err := decoder.Decode(&e); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&e)
+		if errors.Is(err, io.EOF) {
 			return entries, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("%s must hold a JSON object on each line, and entry %d is none of BFCL's: %w", path, len(entries)+1, err)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s must hold a JSON object on each line, and entry %d is none of BFCL's: %w",
+				path, len(entries)+1, err)
 		}
 		entries = append(entries, e)
 	}
@@ -120,14 +129,16 @@ func readEntries(path string) (entries []entry, err error) {
 const instruction = `These functions can be called:
 %s
 
-If any of them serves the request, reply with only the calls, in Python, as in [first(a=1), second(b="x")]. If none does, say so.
+If any of them serves the request, reply with only the calls, in Python, as in [first(a=1), second(b="x")]. ` +
+	`If none does, say so.
 
 Request: %s`
 
 func (e entry) problem(m mode) (dataset.Problem, error) {
 	var functions []function
 	if err := json.Unmarshal(e.Function, &functions); err != nil || len(e.Question) != 1 || len(e.Question[0]) == 0 {
-		return dataset.Problem{}, errors.Join(errors.New("it must have one turn of questions, and a list of functions"), err)
+		malformed := errors.New("it must have one turn of questions, and a list of functions")
+		return dataset.Problem{}, errors.Join(malformed, err)
 	}
 	expected, err := decodeJSON(string(e.GroundTruth))
 	if err != nil {
@@ -140,8 +151,12 @@ func (e entry) problem(m mode) (dataset.Problem, error) {
 	}
 	messages := e.Question[0]
 	p := dataset.Problem{
-		ID: e.ID, Context: messages[:len(messages)-1], Question: messages[len(messages)-1].Content,
-		Gold: jsonText(e.GroundTruth), Scene: json.RawMessage(jsonText(e.Function)), Work: []dataset.Message{demonstration(expected, functions, m)},
+		ID:       e.ID,
+		Context:  messages[:len(messages)-1],
+		Question: messages[len(messages)-1].Content,
+		Gold:     jsonText(e.GroundTruth),
+		Scene:    json.RawMessage(jsonText(e.Function)),
+		Work:     []dataset.Message{demonstration(expected, functions, m)},
 	}
 	if m == prompted {
 		p.Question = fmt.Sprintf(instruction, p.Scene, p.Question)

@@ -21,14 +21,14 @@ func decodeJSON(text string) (calls []call, err error) {
 	}
 	for _, item := range list {
 		for name, arguments := range item {
-			calls = append(calls, call{name, typed(arguments).(map[string]any)})
+			calls = append(calls, call{name, withPythonNumbers(arguments).(map[string]any)})
 		}
 	}
 	return calls, nil
 }
 
-// typed keeps 5 and 5.0 apart.
-func typed(value any) any {
+// withPythonNumbers turns each json.Number into an int64 or a float64, which keeps 5 and 5.0 apart.
+func withPythonNumbers(value any) any {
 	switch v := value.(type) {
 	case json.Number:
 		if n, err := v.Int64(); err == nil {
@@ -37,11 +37,11 @@ func typed(value any) any {
 		value, _ = v.Float64() // one that is too large is infinite
 	case []any:
 		for i := range v {
-			v[i] = typed(v[i])
+			v[i] = withPythonNumbers(v[i])
 		}
 	case map[string]any:
 		for key := range v {
-			v[key] = typed(v[key])
+			v[key] = withPythonNumbers(v[key])
 		}
 	}
 	return value
@@ -50,17 +50,18 @@ func typed(value any) any {
 var errNoCalls = errors.New("it is no list of calls")
 
 // A longer reply is not parsed.
-const mostSource = 1 << 16
+const maxSourceBytes = 1 << 16
 
 // decodePython reads [f(a=1), g.h(b="x")]. Starlark's expressions are Python's, but for ** and adjacent strings.
 func decodePython(text string) (calls []call, err error) {
-	if text = strings.Trim(text, "`\n "); !strings.HasPrefix(text, "[") {
+	text = strings.Trim(text, "`\n ")
+	if !strings.HasPrefix(text, "[") {
 		text = "[" + text
 	}
 	if !strings.HasSuffix(text, "]") {
 		text += "]"
 	}
-	if len(text) > mostSource {
+	if len(text) > maxSourceBytes {
 		return nil, errNoCalls
 	}
 	parsed, err := (&syntax.FileOptions{}).ParseExpr("reply", text, 0)
@@ -69,11 +70,11 @@ func decodePython(text string) (calls []call, err error) {
 		return nil, errNoCalls
 	}
 	for _, item := range list.List {
-		written, isCall := item.(*syntax.CallExpr)
+		callExpr, isCall := item.(*syntax.CallExpr)
 		if !isCall {
 			return nil, errNoCalls
 		}
-		c, err := source(text).call(written)
+		c, err := source(text).call(callExpr)
 		if err != nil {
 			return nil, err
 		}
@@ -82,14 +83,15 @@ func decodePython(text string) (calls []call, err error) {
 	return calls, nil
 }
 
+// A source is the text of a reply, from which expressions have been parsed.
 type source string
 
-// call drops positional arguments.
-func (s source) call(written *syntax.CallExpr) (c call, err error) {
-	c = call{dotted(written.Fn), map[string]any{}}
-	for _, argument := range written.Args {
+// call reads a call's name and keyword arguments. It drops positional arguments.
+func (s source) call(callExpr *syntax.CallExpr) (c call, err error) {
+	c = call{dottedName(callExpr.Fn), map[string]any{}}
+	for _, argument := range callExpr.Args {
 		if named, ok := argument.(*syntax.BinaryExpr); ok && named.Op == syntax.EQ {
-			if c.arguments[dotted(named.X)], err = s.value(named.Y); err != nil {
+			if c.arguments[dottedName(named.X)], err = s.value(named.Y); err != nil {
 				return c, err
 			}
 		}
@@ -97,12 +99,12 @@ func (s source) call(written *syntax.CallExpr) (c call, err error) {
 	return c, nil
 }
 
-func dotted(e syntax.Expr) string {
+func dottedName(e syntax.Expr) string {
 	switch e := e.(type) {
 	case *syntax.Ident:
 		return e.Name
 	case *syntax.DotExpr:
-		return dotted(e.X) + "." + e.Name.Name
+		return dottedName(e.X) + "." + e.Name.Name
 	}
 	return ""
 }
@@ -118,7 +120,7 @@ func (s source) value(e syntax.Expr) (any, error) {
 		return e.Name, nil
 	case *syntax.Literal:
 		if large, isLarge := e.Value.(*big.Int); isLarge {
-			return typed(json.Number(large.String())), nil
+			return withPythonNumbers(json.Number(large.String())), nil
 		}
 		return e.Value, nil
 	case *syntax.ParenExpr:
@@ -163,12 +165,14 @@ func (s source) values(list ...syntax.Expr) (values []any, err error) {
 // text is how an expression was written, with Python's own choice of quotes.
 func (s source) text(e syntax.Expr) string {
 	from, to := e.Span()
-	line := []rune(strings.Split(string(s), "\n")[min(int(from.Line)-1, strings.Count(string(s), "\n"))])
+	lines := strings.Split(string(s), "\n")
+	line := []rune(lines[min(int(from.Line), len(lines))-1])
 	end := min(len(line), int(to.Col)-1)
-	return strings.ReplaceAll(string(line[min(end, int(from.Col)-1):end]), `"`, "'")
+	start := min(end, int(from.Col)-1)
+	return strings.ReplaceAll(string(line[start:end]), `"`, "'")
 }
 
-// arithmetic evaluates only what is made of numbers and operators, so that no reply can run or allocate.
+// arithmetic evaluates only what is made of numbers and operators, so that no reply can run code or fill the memory.
 func arithmetic(e syntax.Expr) (any, error) {
 	plain := true
 	syntax.Walk(e, func(n syntax.Node) bool {
@@ -187,7 +191,7 @@ func arithmetic(e syntax.Expr) (any, error) {
 	value, err := starlark.EvalExprOptions(&syntax.FileOptions{}, &starlark.Thread{}, e, nil)
 	switch value := value.(type) {
 	case starlark.Int:
-		return typed(json.Number(value.String())), nil
+		return withPythonNumbers(json.Number(value.String())), nil
 	case starlark.Float:
 		return float64(value), nil
 	}

@@ -19,8 +19,8 @@ func demonstration(expected []call, functions []function, m mode) dataset.Messag
 	}
 	var python []string
 	for i, want := range expected {
-		required := functions[slices.IndexFunc(functions, func(f function) bool { return f.Name == want.name })].Parameters.Required
-		arguments := chosen(want.arguments, required)
+		required := functionNamed(functions, want.name).Parameters.Required
+		arguments := chooseArguments(want.arguments, required)
 		var written []string
 		for _, name := range slices.Concat(required, slices.Sorted(maps.Keys(arguments))) {
 			if value, given := arguments[name]; given {
@@ -28,8 +28,13 @@ func demonstration(expected []call, functions []function, m mode) dataset.Messag
 				delete(arguments, name)
 			}
 		}
-		if joined := strings.Join(written, ", "); m == native {
-			reply.ToolCalls = append(reply.ToolCalls, dataset.ToolCall{ID: fmt.Sprint("call_", i), Name: m.name(want.name), Arguments: "{" + joined + "}"})
+		joined := strings.Join(written, ", ")
+		if m == native {
+			reply.ToolCalls = append(reply.ToolCalls, dataset.ToolCall{
+				ID:        fmt.Sprint("call_", i),
+				Name:      m.name(want.name),
+				Arguments: "{" + joined + "}",
+			})
 		} else {
 			python = append(python, want.name+"("+joined+")")
 		}
@@ -40,19 +45,21 @@ func demonstration(expected []call, functions []function, m mode) dataset.Messag
 	return reply
 }
 
-func chosen(expected map[string]any, required []string) map[string]any {
+// chooseArguments takes the first accepted value of each argument that may not be left out.
+func chooseArguments(expected map[string]any, required []string) map[string]any {
 	arguments := map[string]any{}
 	for name, value := range expected {
 		accepted := listOf(value)
 		at := slices.IndexFunc(accepted, func(value any) bool { return !equal(value, "") })
-		if at < 0 || among("", accepted) && !slices.Contains(required, name) {
+		isOptional := containsEqual("", accepted) && !slices.Contains(required, name)
+		if at < 0 || isOptional {
 			continue
 		}
-		arguments[name] = chosenWithin(accepted[at])
+		arguments[name] = chooseEntries(accepted[at])
 		if items, isList := accepted[at].([]any); isList {
 			items = slices.Clone(items)
 			for i := range items {
-				items[i] = chosenWithin(items[i])
+				items[i] = chooseEntries(items[i])
 			}
 			arguments[name] = items
 		}
@@ -60,15 +67,15 @@ func chosen(expected map[string]any, required []string) map[string]any {
 	return arguments
 }
 
-// chosenWithin picks from a map of accepted values. BFCL looks no deeper.
-func chosenWithin(value any) any {
+// chooseEntries does the same for a value that is a map of accepted values. BFCL looks no deeper.
+func chooseEntries(value any) any {
 	expected, isMap := value.(map[string]any)
 	if !isMap {
 		return value
 	}
 	entries := map[string]any{}
 	for key, accepted := range expected {
-		if values := listOf(accepted); len(values) > 0 && !among("", values) {
+		if values := listOf(accepted); len(values) > 0 && !containsEqual("", values) {
 			entries[key] = values[0]
 		}
 	}

@@ -14,7 +14,9 @@ func matches(answer, gold string) bool {
 	if _, isNumber := pythonFloat(gold); isNumber || !separator.MatchString(gold) {
 		return matchesOne(answer, gold, asciiPunctuation)
 	}
-	return slices.EqualFunc(separator.Split(answer, -1), separator.Split(gold, -1), func(answer, gold string) bool { return matchesOne(answer, gold, "") })
+	return slices.EqualFunc(separator.Split(answer, -1), separator.Split(gold, -1), func(answer, gold string) bool {
+		return matchesOne(answer, gold, "")
+	})
 }
 
 const asciiPunctuation = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
@@ -24,13 +26,17 @@ var separator = regexp.MustCompile(`[,;]`)
 func matchesOne(answer, gold, ignored string) bool {
 	wanted, isNumber := pythonFloat(gold)
 	if !isNumber {
-		return squeezed(answer, ignored) == squeezed(gold, ignored)
+		return normalise(answer, ignored) == normalise(gold, ignored)
 	}
 	given, isNumber := pythonFloat(strings.NewReplacer("$", "", "%", "", ",", "").Replace(answer))
-	return isNumber && given == wanted || !isNumber && math.IsInf(wanted, 1)
+	if !isNumber {
+		return math.IsInf(wanted, 1) // GAIA reads an answer that is no number as infinity
+	}
+	return given == wanted
 }
 
-func squeezed(text, ignored string) string {
+// normalise puts a text in lower case, and removes white space and the ignored characters.
+func normalise(text, ignored string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsSpace(r) || strings.ContainsRune(ignored, r) {
 			return -1
@@ -39,9 +45,11 @@ func squeezed(text, ignored string) string {
 	}, text)
 }
 
-var floatSyntax = regexp.MustCompile(strings.ReplaceAll(`^(?i)[+-]?(inf|infinity|nan|(#(\.(#)?)?|\.#)(e[+-]?#)?)$`, "#", `\d(_?\d)*`))
+// floatSyntax matches what Python's float accepts. Each # stands for digits, which underscores may separate.
+var floatSyntax = regexp.MustCompile(
+	strings.ReplaceAll(`^(?i)[+-]?(inf|infinity|nan|(#(\.(#)?)?|\.#)(e[+-]?#)?)$`, "#", `\d(_?\d)*`))
 
-// pythonFloat differs from Go's in taking outer spaces and underscores, and no hexadecimal.
+// pythonFloat parses a number as Python does. Unlike Go, that takes outer spaces and underscores, and no hexadecimal.
 func pythonFloat(text string) (float64, bool) {
 	text = strings.TrimSpace(text)
 	value, _ := strconv.ParseFloat(strings.ReplaceAll(text, "_", ""), 64) // too large is infinite, as in Python
