@@ -19,7 +19,7 @@ const (
 	cancelTimeout = 2 * time.Second
 )
 
-// A conversation is one episode's with a remote agent.
+// A conversation is one episode's exchange of messages with a remote agent.
 type conversation struct {
 	client *a2aclient.Client
 
@@ -39,18 +39,18 @@ func (c *conversation) send(ctx context.Context, text string) (string, error) {
 	}
 	task, isTask := result.(*protocol.Task)
 	if !isTask {
-		c.goOn(result.TaskInfo().ContextID, "")
-		return said(result.(*protocol.Message)), nil
+		c.setNext(result.TaskInfo().ContextID, "")
+		return messageText(result.(*protocol.Message)), nil
 	}
-	c.goOn(task.ContextID, "")
+	c.setNext(task.ContextID, "")
 	if task, err = c.await(ctx, task); err != nil {
 		return "", err
 	}
-	switch status := said(task.Status.Message); task.Status.State {
+	switch status := messageText(task.Status.Message); task.Status.State {
 	case protocol.TaskStateCompleted:
-		return cmp.Or(artifacts(task), status, lastReply(task)), nil
+		return cmp.Or(artifactText(task), status, lastReply(task)), nil
 	case protocol.TaskStateInputRequired:
-		c.goOn(task.ContextID, task.ID)
+		c.setNext(task.ContextID, task.ID)
 		return "The agent needs more, in your next message: " + cmp.Or(status, lastReply(task)), nil
 	default:
 		state := strings.ToLower(strings.TrimPrefix(task.Status.State.String(), "TASK_STATE_"))
@@ -58,7 +58,8 @@ func (c *conversation) send(ctx context.Context, text string) (string, error) {
 	}
 }
 
-func (c *conversation) goOn(contextID string, waiting protocol.TaskID) {
+// setNext records the context that the next message belongs to, and the task that waits for it, if any.
+func (c *conversation) setNext(contextID string, waiting protocol.TaskID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.next = protocol.TaskInfo{ContextID: cmp.Or(contextID, c.next.ContextID), TaskID: waiting}
@@ -66,25 +67,27 @@ func (c *conversation) goOn(contextID string, waiting protocol.TaskID) {
 
 // await polls a task that the agent returned unfinished, and cancels it if the call is given up.
 func (c *conversation) await(ctx context.Context, task *protocol.Task) (_ *protocol.Task, err error) {
-	for id := task.ID; task.Status.State == protocol.TaskStateSubmitted || task.Status.State == protocol.TaskStateWorking; {
+	id := task.ID
+	for task.Status.State == protocol.TaskStateSubmitted || task.Status.State == protocol.TaskStateWorking {
 		select {
 		case <-ctx.Done():
 		case <-time.After(pollInterval):
 			task, err = c.client.GetTask(ctx, &protocol.GetTaskRequest{ID: id})
 		}
 		if ctx.Err() != nil {
-			briefly, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
-			_, _ = c.client.CancelTask(briefly, &protocol.CancelTaskRequest{ID: id}) // not every agent can
+			cancelCtx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelTimeout)
+			_, _ = c.client.CancelTask(cancelCtx, &protocol.CancelTaskRequest{ID: id}) // not every agent can
 			stop()
 			return nil, context.Cause(ctx)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	return task, nil
 }
 
-func artifacts(task *protocol.Task) string {
+func artifactText(task *protocol.Task) string {
 	var parts protocol.ContentParts
 	for _, artifact := range task.Artifacts {
 		if artifact != nil {
@@ -97,20 +100,20 @@ func artifacts(task *protocol.Task) string {
 func lastReply(task *protocol.Task) string {
 	for _, message := range slices.Backward(task.History) {
 		if message != nil && message.Role == protocol.MessageRoleAgent {
-			return said(message)
+			return messageText(message)
 		}
 	}
 	return ""
 }
 
-func said(message *protocol.Message) string {
+func messageText(message *protocol.Message) string {
 	if message == nil {
 		return ""
 	}
 	return textOf(message.Parts)
 }
 
-// textOf gives a file's URL, and never fetches it.
+// textOf joins the parts as text. For a file it gives the URL, and never fetches it.
 func textOf(parts protocol.ContentParts) string {
 	var lines []string
 	for _, part := range parts {

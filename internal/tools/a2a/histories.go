@@ -7,7 +7,7 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-const mostHistories = 1000
+const maxHistories = 1000
 
 // histories are the server's latest conversations, by their context ids.
 type histories struct {
@@ -20,7 +20,7 @@ type history struct {
 	messages []rollout.Message
 }
 
-func (h *histories) of(id string) []rollout.Message {
+func (h *histories) get(id string) []rollout.Message {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if at := slices.IndexFunc(h.oldestFirst, func(kept history) bool { return kept.id == id }); at >= 0 {
@@ -33,7 +33,7 @@ func (h *histories) put(id string, messages []rollout.Message) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	others := slices.DeleteFunc(h.oldestFirst, func(kept history) bool { return kept.id == id })
-	if len(others) == mostHistories {
+	if len(others) == maxHistories {
 		others = slices.Delete(others, 0, 1)
 	}
 	h.oldestFirst = append(others, history{id, messages})

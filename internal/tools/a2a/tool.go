@@ -22,9 +22,11 @@ import (
 // Toolmaker opens a2a:URL.
 var Toolmaker = kit.Maker{Argument: "URL", Open: open}
 
-const parameters = `{"type":"object","properties":{"message":{"type":"string","description":"The question or task, complete in itself."}},"required":["message"]}`
+const parameters = `{"type":"object","properties":{` +
+	`"message":{"type":"string","description":"The question or task, complete in itself."}},"required":["message"]}`
 
-// A card is what is used of an agent's. The SDK's own type fails on a security scheme that it does not know.
+// A card is the part of an agent card that rltool reads. The SDK's own type fails on a security scheme that it does
+// not know.
 type card struct {
 	Name, Description    string
 	Skills               []struct{ Name, Description string }
@@ -42,20 +44,22 @@ func open(ctx context.Context, argument string, _ kit.Setting) (kit.Kit, error) 
 		p.Close()
 		return kit.Kit{}, fmt.Errorf("the A2A agent %s: %w", p.URL, err)
 	}
-	// The client is the key, so that each agent in --tools has a conversation of its own.
+	// The client is the context's key, so that each agent in --tools has a conversation of its own.
 	begin := func(ctx context.Context) (context.Context, func(), error) {
 		return context.WithValue(ctx, client, &conversation{client: client}), func() {}, nil
 	}
-	tool := kit.NewTool("ask_"+p.AgentWord(c.Name), c.summary(), parameters, func(ctx context.Context, call struct{ Message string }) (string, error) {
+	ask := func(ctx context.Context, call struct{ Message string }) (string, error) {
 		if strings.TrimSpace(call.Message) == "" {
 			return "", errors.New("the message is empty")
 		}
 		ongoing, _ := ctx.Value(client).(*conversation)
 		return cmp.Or(ongoing, &conversation{client: client}).send(ctx, call.Message)
-	})
+	}
+	tool := kit.NewTool("ask_"+p.AgentWord(c.Name), c.summary(), parameters, ask)
 	return kit.Kit{Tools: []rollout.Tool{tool}, Begin: begin, Close: p.Close}, nil
 }
 
+// connect reads the agent's card, and returns a client for the first interface that rltool may use.
 func connect(ctx context.Context, p *peer.Peer) (c card, client *a2aclient.Client, err error) {
 	address := p.URL
 	if !strings.HasSuffix(address.Path, ".json") {
@@ -67,31 +71,42 @@ func connect(ctx context.Context, p *peer.Peer) (c card, client *a2aclient.Clien
 	if c.needsKey() && p.Key() == "" {
 		return c, nil, usage.Errorf("its card asks for a key; %s", p.KeyAdvice())
 	}
-	var elsewhere error
+	var originErr error
 	for _, offered := range c.SupportedInterfaces {
-		endpoint, err := p.Resolve(address, offered.URL)
-		if !isSpoken(offered) {
+		if !isSupported(offered) {
 			continue
-		} else if err != nil {
-			elsewhere = cmp.Or(elsewhere, fmt.Errorf("its card points elsewhere: %w", err))
+		}
+		endpoint, err := p.Resolve(address, offered.URL)
+		if err != nil {
+			originErr = cmp.Or(originErr, fmt.Errorf("its card points elsewhere: %w", err))
 			continue
 		}
 		offered.URL = endpoint.String()
 		client, err = a2aclient.NewFromEndpoints(ctx, []*protocol.AgentInterface{&offered},
-			a2aclient.WithDefaultsDisabled(), a2aclient.WithJSONRPCTransport(p.HTTP), a2aclient.WithRESTTransport(p.HTTP))
+			a2aclient.WithDefaultsDisabled(),
+			a2aclient.WithJSONRPCTransport(p.HTTP),
+			a2aclient.WithRESTTransport(p.HTTP),
+		)
 		return c, client, err
 	}
-	return c, nil, cmp.Or(elsewhere, usage.Errorf("its card offers no A2A 1.x over JSONRPC or HTTP+JSON; rltool speaks neither A2A 0.3 nor gRPC"))
+	if originErr != nil {
+		return c, nil, originErr
+	}
+	return c, nil, usage.Errorf(
+		"its card offers no A2A 1.x over JSONRPC or HTTP+JSON; rltool speaks neither A2A 0.3 nor gRPC")
 }
 
-func isSpoken(offered protocol.AgentInterface) bool {
+func isSupported(offered protocol.AgentInterface) bool {
 	major, _, _ := strings.Cut(string(offered.ProtocolVersion), ".")
-	return major == "1" && (offered.ProtocolBinding == protocol.TransportProtocolJSONRPC || offered.ProtocolBinding == protocol.TransportProtocolHTTPJSON)
+	binding := offered.ProtocolBinding
+	return major == "1" &&
+		(binding == protocol.TransportProtocolJSONRPC || binding == protocol.TransportProtocolHTTPJSON)
 }
 
 // needsKey is false if one of the alternatives asks for nothing.
 func (c card) needsKey() bool {
-	return len(c.SecurityRequirements) > 0 && !slices.ContainsFunc(c.SecurityRequirements, func(r protocol.SecurityRequirements) bool { return len(r) == 0 })
+	asksNothing := func(r protocol.SecurityRequirements) bool { return len(r) == 0 }
+	return len(c.SecurityRequirements) > 0 && !slices.ContainsFunc(c.SecurityRequirements, asksNothing)
 }
 
 func (c card) summary() string {

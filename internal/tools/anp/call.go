@@ -20,6 +20,7 @@ type message struct {
 	Error   *fault          `json:"error,omitempty"`
 }
 
+// A fault is a JSON-RPC error.
 type fault struct {
 	Code    int             `json:"code"`
 	Message string          `json:"message"`
@@ -46,7 +47,7 @@ func (t *remoteMethod) Spec() rollout.ToolSpec { return t.spec }
 
 func (t *remoteMethod) Call(ctx context.Context, arguments json.RawMessage) (_ string, err error) {
 	if t.byPosition {
-		if arguments, err = inOrder(arguments, t.parameters); err != nil {
+		if arguments, err = positional(arguments, t.parameters); err != nil {
 			return "", err
 		}
 	}
@@ -74,15 +75,18 @@ func (t *remoteMethod) Call(ctx context.Context, arguments json.RawMessage) (_ s
 	return textOf(reply.Result), nil
 }
 
-// inOrder ends at the last argument that was given, so that those after it keep their defaults.
-func inOrder(arguments json.RawMessage, names []string) (json.RawMessage, error) {
+// positional turns named arguments into a list. It ends at the last one that was given, so that those after it keep
+// their defaults.
+func positional(arguments json.RawMessage, names []string) (json.RawMessage, error) {
 	var byName map[string]json.RawMessage
 	if err := json.Unmarshal(arguments, &byName); err != nil {
 		return nil, err
 	}
-	values, given := make([]json.RawMessage, len(names)), 0
+	values := make([]json.RawMessage, len(names))
+	given := 0
 	for i, name := range names {
-		if values[i] = byName[name]; values[i] != nil {
+		values[i] = byName[name]
+		if values[i] != nil {
 			given = i + 1
 		}
 	}

@@ -1,4 +1,5 @@
-// Package anp speaks the Agent Network Protocol: it offers described agents' methods as tools, and describes the trained agent.
+// Package anp speaks the Agent Network Protocol: it offers described agents' methods as tools, and describes the
+// trained agent.
 package anp
 
 import (
@@ -23,10 +24,10 @@ var Toolmaker = kit.Maker{Argument: "URL", Open: open}
 const listPath = "/.well-known/agent-descriptions"
 
 const (
-	mostPages     = 10
-	mostDocuments = 100
-	mostTools     = 64
-	mostNotices   = 10
+	maxPages     = 10
+	maxDocuments = 100
+	maxTools     = 64
+	maxNotices   = 10
 )
 
 // A document is a page of a discovery list, or else an agent's description.
@@ -51,9 +52,9 @@ type offer struct {
 
 // A crawl gathers the tools behind one address.
 type crawl struct {
-	peer  *peer.Peer
-	tools []rollout.Tool
-	read  []string
+	peer    *peer.Peer
+	tools   []rollout.Tool
+	visited []string
 	// leftOut says what could not be used, and why.
 	leftOut []string
 }
@@ -64,11 +65,13 @@ func open(ctx context.Context, argument string, setting kit.Setting) (kit.Kit, e
 		return kit.Kit{}, err
 	}
 	c := &crawl{peer: p}
-	if err = c.start(ctx); len(c.leftOut) > mostNotices {
-		c.leftOut = append(c.leftOut[:mostNotices], fmt.Sprint(len(c.leftOut)-mostNotices, " more"))
+	err = c.start(ctx)
+	if len(c.leftOut) > maxNotices {
+		c.leftOut = append(c.leftOut[:maxNotices], fmt.Sprint(len(c.leftOut)-maxNotices, " more"))
 	}
 	if err == nil && c.tools == nil {
-		err = usage.Errorf("%s", strings.Join(append([]string{"it offers no OpenRPC method that rltool can call"}, c.leftOut...), "\nLeft out "))
+		lines := append([]string{"it offers no OpenRPC method that rltool can call"}, c.leftOut...)
+		err = usage.Errorf("%s", strings.Join(lines, "\nLeft out "))
 	}
 	if err != nil {
 		p.Close()
@@ -98,27 +101,30 @@ func (c *crawl) start(ctx context.Context) error {
 
 var errReadBefore = errors.New("it has been read before")
 
+// follow reads the document that a reference leads to, and returns its address after any redirects.
 func (c *crawl) follow(ctx context.Context, base *url.URL, reference string, into any) (*url.URL, error) {
 	address, err := c.peer.Resolve(base, reference)
 	switch {
 	case err != nil:
 		return nil, err
-	case slices.Contains(c.read, address.String()):
+	case slices.Contains(c.visited, address.String()):
 		return nil, errReadBefore
-	case len(c.read) == mostDocuments:
-		return nil, fmt.Errorf("%d documents is the limit; name the descriptions that you need", mostDocuments)
+	case len(c.visited) == maxDocuments:
+		return nil, fmt.Errorf("%d documents is the limit; name the descriptions that you need", maxDocuments)
 	}
-	c.read = append(c.read, address.String())
+	c.visited = append(c.visited, address.String())
 	return c.peer.Read(ctx, address, into)
 }
 
-// leaveOut notes a part's fault. It returns an outage, or the tools would depend on the moment at which they were read.
-func (c *crawl) leaveOut(ctx context.Context, what string, fault error) error {
-	if ctx.Err() != nil || errors.Is(fault, rollout.ErrUnavailable) && !usage.Is(fault) {
-		return cmp.Or(context.Cause(ctx), fault)
+// leaveOut notes why a part cannot be used, so that the crawl can go on without it. An outage is returned instead,
+// or the tools would depend on the moment at which they were read.
+func (c *crawl) leaveOut(ctx context.Context, what string, problem error) error {
+	isOutage := errors.Is(problem, rollout.ErrUnavailable) && !usage.Is(problem)
+	if ctx.Err() != nil || isOutage {
+		return cmp.Or(context.Cause(ctx), problem)
 	}
-	if fault != nil && !errors.Is(fault, errReadBefore) {
-		c.leftOut = append(c.leftOut, fmt.Sprintf("%s: %v", what, fault))
+	if problem != nil && !errors.Is(problem, errReadBefore) {
+		c.leftOut = append(c.leftOut, fmt.Sprintf("%s: %v", what, problem))
 	}
 	return nil
 }
@@ -137,8 +143,10 @@ func (c *crawl) addList(ctx context.Context, address *url.URL, page document) (e
 		}
 		if page.Next == "" {
 			return nil
-		} else if pages == mostPages {
-			return c.leaveOut(ctx, "the list's next page", fmt.Errorf("%d pages is the limit; name the descriptions that you need", mostPages))
+		}
+		if pages == maxPages {
+			tooMany := fmt.Errorf("%d pages is the limit; name the descriptions that you need", maxPages)
+			return c.leaveOut(ctx, "the list's next page", tooMany)
 		}
 		var next document
 		if address, err = c.follow(ctx, address, page.Next, &next); err != nil {
@@ -176,10 +184,10 @@ func (c *crawl) addInterface(ctx context.Context, address *url.URL, agent docume
 		return err
 	}
 	for _, m := range described.Methods {
-		if len(c.tools) == mostTools {
-			return fmt.Errorf("%d tools is the limit; name the descriptions that you need", mostTools)
+		if len(c.tools) == maxTools {
+			return fmt.Errorf("%d tools is the limit; name the descriptions that you need", maxTools)
 		}
-		tool, err := described.tool(m, c.freeName(agent.Name, m.Name))
+		tool, err := described.tool(m, c.unusedName(agent.Name, m.Name))
 		if err == nil {
 			tool.client = c.peer.HTTP
 			tool.endpoint, err = c.endpoint(address, m.Servers, described.Servers, agent.Servers)
@@ -193,7 +201,7 @@ func (c *crawl) addInterface(ctx context.Context, address *url.URL, agent docume
 	return nil
 }
 
-// endpoint returns the first server on a named origin, in the first list that has any servers.
+// endpoint returns the first server on an origin that the user named, in the first list that has any servers.
 func (c *crawl) endpoint(base *url.URL, lists ...[]server) (string, error) {
 	var refusal error
 	for _, servers := range lists {
@@ -211,7 +219,7 @@ func (c *crawl) endpoint(base *url.URL, lists ...[]server) (string, error) {
 	return "", errors.New("it names no server")
 }
 
-func (c *crawl) freeName(agent, method string) string {
+func (c *crawl) unusedName(agent, method string) string {
 	plain := c.peer.AgentWord(agent) + "_" + peer.Word(method, "method")
 	name := plain
 	for n := 2; slices.ContainsFunc(c.tools, func(t rollout.Tool) bool { return t.Spec().Name == name }); n++ {

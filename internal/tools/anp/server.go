@@ -40,12 +40,12 @@ func Routes(agent chatapi.Agent) []chatapi.Route {
 			}
 			response.Version = "2.0"
 			w.Header().Set("Content-Type", "application/json")
-			_ = json.NewEncoder(w).Encode(response) // the client has gone
+			_ = json.NewEncoder(w).Encode(response) // it fails only if the client has gone
 		})),
 	}
 }
 
-// respond runs nothing for a notification, whose answer nobody would read.
+// respond answers one JSON-RPC request. For a notification it runs nothing, since nobody would read the answer.
 func respond(ctx context.Context, agent chatapi.Agent, body io.Reader) (response message, wanted bool) {
 	var (
 		raw     json.RawMessage
@@ -71,7 +71,7 @@ func respond(ctx context.Context, agent chatapi.Agent, body io.Reader) (response
 	if err != nil {
 		return refuse(serverError, "%v", err)
 	}
-	return message{ID: request.ID, Result: json.RawMessage(encoded(answer))}, true
+	return message{ID: request.ID, Result: json.RawMessage(jsonText(answer))}, true
 }
 
 func listOf(agent chatapi.Agent, origin string) object {
@@ -89,22 +89,38 @@ func descriptionOf(agent chatapi.Agent, origin string) object {
 		security = object{"scheme": "bearer", "in": "header", "name": "Authorization"}
 	}
 	text := object{"type": "string"}
+	ask := object{
+		"name":           "ask",
+		"description":    agent.Description,
+		"paramStructure": "by-name",
+		"params": []object{{
+			"name":        "question",
+			"description": "The question, complete in itself.",
+			"required":    true,
+			"schema":      text,
+		}},
+		"result": object{"name": "answer", "schema": text},
+	}
+	openRPC := object{
+		"openrpc": "1.3.2",
+		"info":    object{"title": agent.Name, "version": "1.0.0"},
+		"servers": []object{{"name": agent.Name, "url": origin + endpointPath}},
+		"methods": []object{ask},
+	}
 	return object{
-		"protocolType": "ANP", "protocolVersion": "1.0.0", "type": "AgentDescription",
-		"url": origin + descriptionPath, "name": agent.Name, "description": agent.Description,
-		"securityDefinitions": object{"access": security}, "security": "access",
+		"protocolType":        "ANP",
+		"protocolVersion":     "1.0.0",
+		"type":                "AgentDescription",
+		"url":                 origin + descriptionPath,
+		"name":                agent.Name,
+		"description":         agent.Description,
+		"securityDefinitions": object{"access": security},
+		"security":            "access",
 		"interfaces": []object{{
-			"type": "StructuredInterface", "protocol": "openrpc", "description": agent.Description,
-			"content": object{
-				"openrpc": "1.3.2",
-				"info":    object{"title": agent.Name, "version": "1.0.0"},
-				"servers": []object{{"name": agent.Name, "url": origin + endpointPath}},
-				"methods": []object{{
-					"name": "ask", "description": agent.Description, "paramStructure": "by-name",
-					"params": []object{{"name": "question", "description": "The question, complete in itself.", "required": true, "schema": text}},
-					"result": object{"name": "answer", "schema": text},
-				}},
-			},
+			"type":        "StructuredInterface",
+			"protocol":    "openrpc",
+			"description": agent.Description,
+			"content":     openRPC,
 		}},
 	}
 }

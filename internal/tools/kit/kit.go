@@ -21,26 +21,29 @@ type Maker struct {
 	Open     func(ctx context.Context, argument string, setting Setting) (Kit, error)
 }
 
-// A Setting is what tools meet beside their argument.
+// A Setting is what a tool is told when it is opened, beside its argument.
 type Setting struct {
 	// Keeps is true in ask, where what a tool stores outlasts the episode. Elsewhere each episode has its own copy.
 	Keeps bool
-	// Python is the flag of that name.
+	// Python is the value of --python.
 	Python string
 	// Secrets says which variables a tool's program inherits.
 	Secrets secret.Filter
-	// Private lists the files and folders that hold golds, which no tool may show to the model: the data, and the run or evaluation.
+	// Private lists the files and folders that hold gold answers, which no tool may show to the model: the data, and
+	// the run or evaluation.
 	Private []string
 	// Notice tells the user something once.
 	Notice func(string)
 }
 
-// A Kit is the tools of one item. Arguments are checked against their schemas before they run. The other fields are optional.
+// A Kit is the tools of one item of --tools. Arguments are checked against their schemas before they run.
+// All fields but Tools are optional.
 type Kit struct {
 	Tools []rollout.Tool
 	// CallsModel lifts --tool-timeout, which would count the wait in the model's queue.
 	CallsModel bool
-	// Bind is called once all kits are open. Its build makes the named agent, or for "" the plain one, with the other tools.
+	// Bind is called once all kits are open. Its build makes the named agent, or for "" the plain one, with the
+	// other kits' tools.
 	Bind func(build func(name string) (rollout.Agent, error)) error
 	// Begin returns the context in which one episode's calls run, and what to call at its end.
 	Begin func(context.Context) (episode context.Context, end func(), err error)
@@ -49,17 +52,18 @@ type Kit struct {
 
 // NewTool returns a tool that decodes its arguments into a T.
 func NewTool[T any](name, description, schema string, run func(context.Context, T) (string, error)) rollout.Tool {
-	return typed[T]{rollout.ToolSpec{Name: name, Description: description, Parameters: json.RawMessage(schema)}, run}
+	spec := rollout.ToolSpec{Name: name, Description: description, Parameters: json.RawMessage(schema)}
+	return typedTool[T]{spec: spec, run: run}
 }
 
-type typed[T any] struct {
+type typedTool[T any] struct {
 	spec rollout.ToolSpec
 	run  func(context.Context, T) (string, error)
 }
 
-func (t typed[T]) Spec() rollout.ToolSpec { return t.spec }
+func (t typedTool[T]) Spec() rollout.ToolSpec { return t.spec }
 
-func (t typed[T]) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
+func (t typedTool[T]) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
 	var decoded T
 	if err := json.Unmarshal(arguments, &decoded); err != nil {
 		return "", err
@@ -90,12 +94,14 @@ func Options(argument string, options ...Option) (path string, err error) {
 		if at < 0 {
 			return "", usage.Unknown("option of "+path, name, names...)
 		}
-		option, value := options[at], 1
+		option := options[at]
+		value := 1
 		if given.Get(name) != "" {
 			value, err = strconv.Atoi(given.Get(name))
 		}
 		if err != nil || value < option.Least || value > option.Most {
-			return "", usage.Errorf("in %q, %s must be a whole number from %d to %d", argument, name, option.Least, option.Most)
+			return "", usage.Errorf("in %q, %s must be a whole number from %d to %d",
+				argument, name, option.Least, option.Most)
 		}
 		*option.Value = value
 	}
@@ -111,7 +117,8 @@ func WithModel(ctx context.Context, model rollout.Model) context.Context {
 
 // Ask puts one question to a model in a fresh context, and returns at most so many tokens of its reply.
 func Ask(ctx context.Context, model rollout.Model, prompt string, tokens int) (string, error) {
-	reply, err := model.Chat(ctx, rollout.Request{Messages: []rollout.Message{{Role: rollout.RoleUser, Content: prompt}}, Limit: tokens})
+	messages := []rollout.Message{{Role: rollout.RoleUser, Content: prompt}}
+	reply, err := model.Chat(ctx, rollout.Request{Messages: messages, Limit: tokens})
 	return strings.TrimSpace(reply.Content), err
 }
 

@@ -45,7 +45,8 @@ func ParseAddress(kind, argument string) (Address, error) {
 	address, fragment, _ := strings.Cut(argument, "#")
 	options, err := url.ParseQuery(fragment)
 	if err != nil {
-		return Address{}, usage.Errorf("the options of %s:URL must be written as #option=VALUE&other=VALUE: %w", kind, err)
+		return Address{}, usage.Errorf(
+			"the options of %s:URL must be written as #option=VALUE&other=VALUE: %w", kind, err)
 	}
 	for _, option := range slices.Sorted(maps.Keys(options)) {
 		if !slices.Contains(optionsByKind[kind], option) {
@@ -86,7 +87,7 @@ func (a Address) Origin() string { return a.origins[0] }
 // NamesKey reports whether the user has said which key is this server's. An empty key_env says that none is.
 func (a Address) NamesKey() bool { return a.options.Has("key_env") }
 
-// Variables returns those that the user has named for this server.
+// Variables returns the environment variables that the user has named for this server.
 func (a Address) Variables() []string {
 	named := []string{a.options.Get("key_env"), a.options.Get("query_env")}
 	return slices.DeleteFunc(named, func(name string) bool { return name == "" })
@@ -97,7 +98,8 @@ func (a Address) CheckVariables() error {
 	for _, name := range a.Variables() {
 		if os.Getenv(name) == "" {
 			// What stands in the name's place may be the key itself.
-			return usage.Errorf("%s:%s: key_env and query_env each take the name of a variable that is set", a.kind, a.URL)
+			return usage.Errorf("%s:%s: key_env and query_env each take the name of a variable that is set",
+				a.kind, a.URL)
 		}
 	}
 	return nil

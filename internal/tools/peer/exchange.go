@@ -12,7 +12,7 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-const mostReplyBytes = 8 << 20
+const maxReplyBytes = 8 << 20
 
 type roundTripper func(*http.Request) (*http.Response, error)
 
@@ -20,23 +20,24 @@ func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func outage(cause error) error { return fmt.Errorf("%w: %w", rollout.ErrUnavailable, cause) }
 
-// exchange sees each redirect too. It reads the whole reply, so that one that breaks off is known for an outage.
-func (p *Peer) exchange(request *http.Request) (*http.Response, error) {
+// roundTrip sends each request, including those of redirects. It reads the whole reply, so that one that breaks off
+// counts as an outage.
+func (p *Peer) roundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	if err := p.admit(request.URL); err != nil {
+	if err := p.checkOrigin(request.URL); err != nil {
 		return nil, outage(err)
 	}
 	response, err := p.Send(p.transport, request)
-	if err != nil { // also for want of a key: no call could succeed, so the model is not to blame
+	if err != nil { // a missing key counts too: no call could succeed, so the model is not to blame
 		return nil, cmp.Or(context.Cause(ctx), outage(err))
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, mostReplyBytes+1))
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
 	switch {
 	case err != nil:
 		return nil, cmp.Or(context.Cause(ctx), outage(err))
-	case len(body) > mostReplyBytes:
-		return nil, fmt.Errorf("the reply is over %d MB", mostReplyBytes>>20)
+	case len(body) > maxReplyBytes:
+		return nil, fmt.Errorf("the reply is over %d MB", maxReplyBytes>>20)
 	case isDown(request.Method, response.StatusCode, body):
 		return nil, outage(fmt.Errorf("the agent answers %.50s", response.Status))
 	}
@@ -44,10 +45,14 @@ func (p *Peer) exchange(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// isDown takes an error with JSON for the agent's own report on one call. A document that is not found may be looked for elsewhere.
+// isDown reports whether a response means that the agent is unavailable, and not that one call failed.
 func isDown(method string, status int, body []byte) bool {
-	if noRoute := status == http.StatusNotFound || status == http.StatusMethodNotAllowed; status == http.StatusInternalServerError || noRoute && method == http.MethodPost {
-		return !json.Valid(body)
+	// A GET that finds nothing is no outage, since the document may be looked for elsewhere.
+	noRoute := status == http.StatusNotFound || status == http.StatusMethodNotAllowed
+	if status == http.StatusInternalServerError || noRoute && method == http.MethodPost {
+		return !json.Valid(body) // JSON is the agent's own report on the call
 	}
-	return status > http.StatusNotImplemented || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
+	return status > http.StatusNotImplemented ||
+		status == http.StatusTooManyRequests ||
+		status == http.StatusRequestTimeout
 }

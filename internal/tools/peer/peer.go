@@ -2,7 +2,6 @@
 package peer
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -22,7 +21,7 @@ const documentTimeout = 30 * time.Second
 // A Peer is an agent at an address.
 type Peer struct {
 	Address
-	// HTTP bears the key, refuses every origin that was not named, and marks an outage as rollout.ErrUnavailable.
+	// HTTP sends the key, refuses every origin that was not named, and marks an outage as rollout.ErrUnavailable.
 	HTTP *http.Client
 
 	transport *http.Transport
@@ -31,13 +30,18 @@ type Peer struct {
 // New reads what follows the colon. It contacts nothing, and the peer is to be closed after use.
 func New(kind, argument string) (*Peer, error) {
 	address, err := ParseAddress(kind, argument)
-	if err = cmp.Or(err, address.CheckVariables()); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := address.CheckVariables(); err != nil {
 		return nil, err
 	}
 	p := &Peer{Address: address, transport: http.DefaultTransport.(*http.Transport).Clone()}
-	// A POST is not sent again if the server has just closed its connection, which uvicorn does after five idle seconds.
-	p.transport.IdleConnTimeout, p.transport.MaxIdleConnsPerHost = 2*time.Second, 32
-	p.HTTP = &http.Client{Transport: roundTripper(p.exchange)}
+	// A POST is not sent again if the server has just closed its connection, which uvicorn does after five idle
+	// seconds. So idle connections are dropped before that.
+	p.transport.IdleConnTimeout = 2 * time.Second
+	p.transport.MaxIdleConnsPerHost = 32
+	p.HTTP = &http.Client{Transport: roundTripper(p.roundTrip)}
 	return p, nil
 }
 
@@ -50,20 +54,22 @@ func (p *Peer) Resolve(base *url.URL, reference string) (*url.URL, error) {
 	if err != nil || reference == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, usage.Errorf("%.200q is not an HTTP address", reference)
 	}
-	return u, p.admit(u)
+	return u, p.checkOrigin(u)
 }
 
-func (p *Peer) admit(u *url.URL) error {
+func (p *Peer) checkOrigin(u *url.URL) error {
 	origin := secret.Origin(u)
 	if slices.Contains(p.origins, origin) {
 		return nil
 	}
-	return usage.Errorf("%.200s is not an address that you named; if you trust it, write %s:URL#also=%[1]s", origin, p.kind)
+	return usage.Errorf("%.200s is not an address that you named; if you trust it, write %s:URL#also=%[1]s",
+		origin, p.kind)
 }
 
 // Read decodes a JSON document, and returns its address after any redirects.
 func (p *Peer) Read(ctx context.Context, address *url.URL, document any) (*url.URL, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, documentTimeout, outage(fmt.Errorf("no reply within %v", documentTimeout)))
+	timedOut := outage(fmt.Errorf("no reply within %v", documentTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, documentTimeout, timedOut)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {

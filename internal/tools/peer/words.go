@@ -11,7 +11,7 @@ import (
 
 var notInNames = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
-// Word makes a remote name fit to be half of a tool's, which chat APIs limit to 64 characters of ASCII.
+// Word turns a remote name into half of a tool's name, which chat APIs limit to 64 characters of ASCII.
 func Word(name, otherwise string) string {
 	word := strings.Trim(notInNames.ReplaceAllString(name, "_"), "_")
 	return cmp.Or(strings.TrimRight(fmt.Sprintf("%.30s", word), "_"), otherwise)

@@ -14,25 +14,29 @@ import (
 )
 
 func commandTool(c config.Command, name string, secrets secret.Filter) (rollout.Tool, error) {
-	words, err := python.Words(c.Run)
+	argv, err := python.Words(c.Run)
 	if err != nil {
 		return nil, usage.Errorf("the tool %s: %w", name, err)
 	}
-	spec := rollout.ToolSpec{Name: name, Description: c.Description, Parameters: json.RawMessage(`{"type":"object","properties":{}}`)}
+	spec := rollout.ToolSpec{
+		Name:        name,
+		Description: c.Description,
+		Parameters:  json.RawMessage(`{"type":"object","properties":{}}`),
+	}
 	if c.Parameters != nil {
 		if spec.Parameters, err = json.Marshal(c.Parameters); err != nil {
 			return nil, usage.Errorf("the parameters of the tool %s: %w", name, err)
 		}
 	}
-	return newChecked(spec, func(ctx context.Context, arguments json.RawMessage) (string, error) {
-		out, err := python.Run(ctx, "the tool", child(words, secrets), string(arguments)+"\n")
+	return newCheckedTool(spec, func(ctx context.Context, arguments json.RawMessage) (string, error) {
+		out, err := python.Run(ctx, "the tool", childCommand(argv, secrets), string(arguments)+"\n")
 		return strings.TrimSpace(out), err
 	})
 }
 
-// child returns the command of a user's program, which inherits only the secrets that the user passes on.
-func child(words []string, secrets secret.Filter) *exec.Cmd {
-	cmd := exec.Command(words[0], words[1:]...)
+// childCommand returns the command of a user's program, which inherits only the secrets that the user passes on.
+func childCommand(argv []string, secrets secret.Filter) *exec.Cmd {
+	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env = secrets.Environ()
 	return cmd
 }

@@ -16,22 +16,23 @@ func addressOf(item string) (kind string, address peer.Address, valid bool) {
 	return kind, address, err == nil
 }
 
-// withOwnKeys gives no key to a server that names none, where its kind has several origins.
-// A variable such as MCP_API_KEY does not say whose key it holds.
+// withOwnKeys adds an empty key_env to each server that names no key, if its kind has servers at several origins.
+// A variable such as MCP_API_KEY does not say whose key it holds, so it then goes to none of them.
 func withOwnKeys(items []string) (keyed []string) {
-	first, several := map[string]string{}, map[string]bool{}
+	firstOrigin := map[string]string{}
+	hasSeveralOrigins := map[string]bool{}
 	for _, item := range items {
 		kind, address, valid := addressOf(item)
 		switch {
 		case !valid:
-		case first[kind] == "":
-			first[kind] = address.Origin()
-		case first[kind] != address.Origin():
-			several[kind] = true
+		case firstOrigin[kind] == "":
+			firstOrigin[kind] = address.Origin()
+		case firstOrigin[kind] != address.Origin():
+			hasSeveralOrigins[kind] = true
 		}
 	}
 	for _, item := range items {
-		if kind, address, valid := addressOf(item); valid && several[kind] && !address.NamesKey() {
+		if kind, address, valid := addressOf(item); valid && hasSeveralOrigins[kind] && !address.NamesKey() {
 			url, options, _ := strings.Cut(item, "#")
 			item = url + "#key_env=&" + options
 		}

@@ -30,13 +30,19 @@ func (a Available) Kinds() []string {
 	return kinds
 }
 
+// form returns how a kind is written in --tools, such as "search:INDEX", "memory[:FILE]" or "attachment".
 func (a Available) form(kind string) string {
-	return strings.TrimSuffix(strings.Replace(kind+":"+a.Makers[kind].Argument, ":[", "[:", 1), ":")
+	written := strings.Replace(kind+":"+a.Makers[kind].Argument, ":[", "[:", 1)
+	return strings.TrimSuffix(written, ":")
 }
 
 func (a Available) argumentOf(item, kind string) (string, error) {
-	argument, wanted := strings.TrimPrefix(item[len(kind):], ":"), a.Makers[kind].Argument
-	if !strings.HasPrefix(wanted, "[") && (argument == "") != (wanted == "") {
+	argument := strings.TrimPrefix(item[len(kind):], ":")
+	placeholder := a.Makers[kind].Argument
+	isOptional := strings.HasPrefix(placeholder, "[")
+	isWanted := placeholder != ""
+	isGiven := argument != ""
+	if !isOptional && isGiven != isWanted {
 		return "", usage.Errorf("the tool %q is written as %s", item, a.form(kind))
 	}
 	return argument, nil
@@ -61,7 +67,7 @@ func (b *Box) addKit(ctx context.Context, a Available, item, kind string, settin
 	}
 	b.kits = append(b.kits, opened)
 	for _, t := range opened.Tools {
-		if t, err = newChecked(t.Spec(), t.Call); err != nil {
+		if t, err = newCheckedTool(t.Spec(), t.Call); err != nil {
 			return err
 		}
 		if err := b.put(t, false); err != nil {
@@ -108,7 +114,8 @@ func (b *Box) Begin(ctx context.Context, model rollout.Model) (context.Context, 
 		if err != nil {
 			return nil, endAll, err
 		}
-		ctx, ends = episode, append(ends, end)
+		ctx = episode
+		ends = append(ends, end)
 	}
 	return ctx, endAll, nil
 }

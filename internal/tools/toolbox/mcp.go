@@ -27,8 +27,8 @@ const startTimeout = 5 * time.Minute
 type server struct {
 	// address is the command line, or the URL without its options.
 	address string
-	// words is nil for a URL, and remote is zero for a command.
-	words   []string
+	// argv is nil for a URL, and remote is zero for a command.
+	argv    []string
 	remote  peer.Address
 	secrets secret.Filter
 
@@ -46,11 +46,11 @@ func newServer(argument string, secrets secret.Filter) (*server, error) {
 		}
 		return &server{address: remote.URL.String(), remote: remote}, nil
 	}
-	words, err := python.Words(argument)
+	argv, err := python.Words(argument)
 	if err != nil {
 		return nil, usage.Errorf("--tools mcp:%s: %w", argument, err)
 	}
-	return &server{address: argument, words: words, secrets: secrets}, nil
+	return &server{address: argument, argv: argv, secrets: secrets}, nil
 }
 
 func (s *server) connect(ctx context.Context) (*mcp.ClientSession, error) {
@@ -65,29 +65,39 @@ func (s *server) connect(ctx context.Context) (*mcp.ClientSession, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	if s.session, err = mcp.NewClient(&mcp.Implementation{Name: "rltool"}, nil).Connect(ctx, transport, nil); err != nil {
+	client := mcp.NewClient(&mcp.Implementation{Name: "rltool"}, nil)
+	if s.session, err = client.Connect(ctx, transport, nil); err != nil {
 		return nil, s.hangUp(err)
 	}
 	return s.session, nil
 }
 
-func (s *server) dial() (_ mcp.Transport, err error) {
-	if s.words == nil {
-		s.transport = http.DefaultTransport.(*http.Transport).Clone()
-		client := &http.Client{Transport: keyed{s.remote, s.transport}}
-		// A redirect would take the calls elsewhere.
-		client.CheckRedirect = func(r *http.Request, via []*http.Request) error {
-			if r.URL.Host != via[0].URL.Host || len(via) > 5 {
-				return http.ErrUseLastResponse
-			}
-			return nil
-		}
-		if strings.HasSuffix(s.address, "/sse") {
-			return detached{&mcp.SSEClientTransport{Endpoint: s.address, HTTPClient: client}}, nil
-		}
-		return &mcp.StreamableClientTransport{Endpoint: s.address, HTTPClient: client, DisableStandaloneSSE: true}, nil
+func (s *server) dial() (mcp.Transport, error) {
+	if s.argv == nil {
+		return s.dialURL(), nil
 	}
-	if s.process, err = python.Start("its process", child(s.words, s.secrets), io.Discard); err != nil {
+	return s.startProcess()
+}
+
+func (s *server) dialURL() mcp.Transport {
+	s.transport = http.DefaultTransport.(*http.Transport).Clone()
+	client := &http.Client{Transport: keyedTransport{address: s.remote, transport: s.transport}}
+	// A redirect to another host would take the calls elsewhere.
+	client.CheckRedirect = func(r *http.Request, via []*http.Request) error {
+		if r.URL.Host != via[0].URL.Host || len(via) > 5 {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	}
+	if strings.HasSuffix(s.address, "/sse") {
+		return detachedTransport{&mcp.SSEClientTransport{Endpoint: s.address, HTTPClient: client}}
+	}
+	return &mcp.StreamableClientTransport{Endpoint: s.address, HTTPClient: client, DisableStandaloneSSE: true}
+}
+
+// startProcess runs the server's command, and talks to it over its standard input and output.
+func (s *server) startProcess() (_ mcp.Transport, err error) {
+	if s.process, err = python.Start("its process", childCommand(s.argv, s.secrets), io.Discard); err != nil {
 		return nil, err
 	}
 	replies, writer := io.Pipe()
@@ -102,24 +112,25 @@ func (s *server) dial() (_ mcp.Transport, err error) {
 	return &mcp.IOTransport{Reader: replies, Writer: s.process.Input()}, nil
 }
 
-// A detached transport's stream outlives the context that opened it.
-type detached struct{ mcp.Transport }
+// A detachedTransport's stream outlives the context that opened it.
+type detachedTransport struct{ mcp.Transport }
 
-func (d detached) Connect(ctx context.Context) (mcp.Connection, error) {
+func (d detachedTransport) Connect(ctx context.Context) (mcp.Connection, error) {
 	return d.Transport.Connect(context.WithoutCancel(ctx))
 }
 
-// A keyed transport gives each request its server's key.
-type keyed struct {
+// A keyedTransport gives each request its server's key.
+type keyedTransport struct {
 	address   peer.Address
 	transport http.RoundTripper
 }
 
-func (k keyed) RoundTrip(request *http.Request) (*http.Response, error) {
+func (k keyedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return k.address.Send(k.transport, request)
 }
 
-// hangUp needs the lock to be held. It returns the cause, with the server's last words.
+// hangUp ends the session, and returns the cause with the last output of the server's process. The caller must hold
+// the lock.
 func (s *server) hangUp(cause error) error {
 	if s.process != nil {
 		s.process.Stop()
@@ -141,6 +152,7 @@ func (s *server) Close() error {
 	return s.hangUp(io.EOF)
 }
 
+// list calls put for each of the server's tools.
 func (s *server) list(ctx context.Context, put func(t rollout.Tool, highRisk bool) error) error {
 	session, err := s.connect(ctx)
 	if err != nil {
@@ -148,19 +160,19 @@ func (s *server) list(ctx context.Context, put func(t rollout.Tool, highRisk boo
 	}
 	count := 0
 	for listed, err := range session.Tools(ctx, nil) {
-		if count++; err != nil {
+		count++
+		if err != nil {
 			return fmt.Errorf("the MCP server %s: %w", s.address, err)
 		}
 		parameters, _ := json.Marshal(listed.InputSchema) // it was read from JSON
-		t, err := newChecked(rollout.ToolSpec{Name: listed.Name, Description: listed.Description, Parameters: parameters},
-			func(ctx context.Context, arguments json.RawMessage) (string, error) {
-				return s.call(ctx, listed.Name, arguments)
-			})
+		spec := rollout.ToolSpec{Name: listed.Name, Description: listed.Description, Parameters: parameters}
+		t, err := newCheckedTool(spec, func(ctx context.Context, arguments json.RawMessage) (string, error) {
+			return s.call(ctx, listed.Name, arguments)
+		})
 		if err != nil {
 			return err
 		}
-		hints := listed.Annotations
-		if err := put(t, hints != nil && hints.DestructiveHint != nil && *hints.DestructiveHint && !hints.ReadOnlyHint); err != nil {
+		if err := put(t, isDestructive(listed.Annotations)); err != nil {
 			return err
 		}
 	}
@@ -170,20 +182,26 @@ func (s *server) list(ctx context.Context, put func(t rollout.Tool, highRisk boo
 	return nil
 }
 
+// isDestructive reports whether the server says outright that a tool may destroy something.
+func isDestructive(hints *mcp.ToolAnnotations) bool {
+	return hints != nil && hints.DestructiveHint != nil && *hints.DestructiveHint && !hints.ReadOnlyHint
+}
+
 func (s *server) call(ctx context.Context, name string, arguments json.RawMessage) (string, error) {
 	session, err := s.connect(ctx)
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", rollout.ErrUnavailable, err)
 	}
 	result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: arguments})
-	if err != nil && ctx.Err() == nil && !s.answers(ctx, session) {
+	if err != nil && ctx.Err() == nil && !s.isAlive(ctx, session) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.session == session {
 			err = s.hangUp(err)
 		}
 		return "", fmt.Errorf("%w: %w", rollout.ErrUnavailable, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	if result.IsError {
@@ -192,8 +210,8 @@ func (s *server) call(ctx context.Context, name string, arguments json.RawMessag
 	return textOf(result), nil
 }
 
-// answers tells a call that the server refused from a server that is lost.
-func (s *server) answers(ctx context.Context, session *mcp.ClientSession) bool {
+// isAlive reports whether the server still answers, which tells a call that it refused from a lost session.
+func (s *server) isAlive(ctx context.Context, session *mcp.ClientSession) bool {
 	_, err := session.ListTools(ctx, nil)
 	return err == nil
 }

@@ -40,12 +40,16 @@ type Box struct {
 // items splits at commas, except those within a server's command line or URL.
 func (a Available) items(list string) (items []string) {
 	for piece := range strings.SplitSeq(list, ",") {
-		name, last := strings.TrimSpace(piece), len(items)-1
-		_, unknown := tool.New(name)
-		switch _, declared := a.Commands[name]; {
+		name := strings.TrimSpace(piece)
+		last := len(items) - 1
+		followsServer := last >= 0 && strings.HasPrefix(items[last], "mcp:")
+		_, builtInErr := tool.New(name)
+		_, isDeclared := a.Commands[name]
+		namesTool := builtInErr == nil || isDeclared
+		switch {
 		case strings.HasPrefix(name, "mcp:"), a.kindOf(name) != "":
 			items = append(items, name)
-		case last >= 0 && strings.HasPrefix(items[last], "mcp:") && unknown != nil && !declared:
+		case followsServer && !namesTool:
 			items[last] += "," + piece
 		default:
 			items = append(items, strings.Fields(name)...)
@@ -63,7 +67,7 @@ func (a Available) KindsIn(list string) (kinds []string) {
 	return kinds
 }
 
-// Check refuses what can be refused without starting anything.
+// Check validates a list of tools as far as that is possible without starting anything.
 func (a Available) Check(list string) error {
 	for _, item := range a.items(list) {
 		var err error
@@ -81,6 +85,7 @@ func (a Available) Check(list string) error {
 	return nil
 }
 
+// local returns a declared command or a built-in tool.
 func (a Available) local(name string, secrets secret.Filter) (rollout.Tool, error) {
 	if c, declared := a.Commands[name]; declared {
 		return commandTool(c, name, secrets)
@@ -133,7 +138,8 @@ func (b *Box) put(t rollout.Tool, highRisk bool) error {
 	if slices.ContainsFunc(b.Tools, func(other rollout.Tool) bool { return other.Spec().Name == name }) {
 		return usage.Errorf("two tools are named %s; leave one out of --tools", name)
 	}
-	if b.Tools = append(b.Tools, t); highRisk {
+	b.Tools = append(b.Tools, t)
+	if highRisk {
 		b.HighRisk = append(b.HighRisk, name)
 	}
 	return nil
@@ -153,14 +159,16 @@ func (b *Box) Close() {
 
 var toolName = regexp.MustCompile(`^[\w.-]{1,128}$`)
 
-// A checked tool runs only on arguments that fit its schema.
-type checked struct {
+// A checkedTool runs only on arguments that fit its schema.
+type checkedTool struct {
 	spec rollout.ToolSpec
 	fits func([]byte) error
 	run  func(context.Context, json.RawMessage) (string, error)
 }
 
-func newChecked(spec rollout.ToolSpec, run func(context.Context, json.RawMessage) (string, error)) (rollout.Tool, error) {
+func newCheckedTool(
+	spec rollout.ToolSpec, run func(context.Context, json.RawMessage) (string, error),
+) (rollout.Tool, error) {
 	if !toolName.MatchString(spec.Name) {
 		return nil, usage.Errorf("the name of the tool %q must be letters, digits, '_', '.' and '-'", spec.Name)
 	}
@@ -168,12 +176,12 @@ func newChecked(spec rollout.ToolSpec, run func(context.Context, json.RawMessage
 	if err != nil {
 		return nil, usage.Errorf("the tool %s: %w", spec.Name, err)
 	}
-	return checked{spec, fits, run}, nil
+	return checkedTool{spec: spec, fits: fits, run: run}, nil
 }
 
-func (t checked) Spec() rollout.ToolSpec { return t.spec }
+func (t checkedTool) Spec() rollout.ToolSpec { return t.spec }
 
-func (t checked) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
+func (t checkedTool) Call(ctx context.Context, arguments json.RawMessage) (string, error) {
 	if err := t.fits(arguments); err != nil {
 		return "", fmt.Errorf("the arguments do not fit the schema: %w", err)
 	}
