@@ -15,13 +15,13 @@ import (
 	"github.com/rltool/rltool/internal/base/text"
 )
 
-// mostBytes bounds a file, and what a Word file unpacks to.
-const mostBytes = 64 << 20
+// maxBytes bounds a file, and what a Word file unpacks to.
+const maxBytes = 64 << 20
 
 // ErrNotText is the error for a binary file, or one in another encoding.
 var ErrNotText = errors.New("it is not UTF-8 text")
 
-// A Block is a heading, or the text between two headings. Blank lines part its paragraphs.
+// A Block is a heading, or the text between two headings. Blank lines separate its paragraphs.
 type Block struct {
 	Text string
 	// Level is 1 for a top heading, and 0 for text.
@@ -37,7 +37,7 @@ var formats = map[string]format{
 	".md": readMarkdown, ".markdown": readMarkdown,
 	".html": readHTML, ".htm": readHTML, ".xhtml": readHTML,
 	".docx": readWord, ".pdf": readPDF,
-	".doc": readForeign, ".odt": readForeign, ".rtf": readForeign,
+	".doc": readUnsupported, ".odt": readUnsupported, ".rtf": readUnsupported,
 }
 
 func formatOf(path string) format { return formats[strings.ToLower(filepath.Ext(path))] }
@@ -52,8 +52,8 @@ func Load(folder fs.FS, name string) (raw []byte, err error) {
 	case err != nil:
 	case !info.Mode().IsRegular():
 		err = errors.New("it is not a regular file")
-	case info.Size() > mostBytes:
-		err = fmt.Errorf("it is over %d MB", mostBytes>>20)
+	case info.Size() > maxBytes:
+		err = fmt.Errorf("it is over %d MB", maxBytes>>20)
 	default:
 		raw, err = fs.ReadFile(folder, name)
 	}
@@ -63,7 +63,7 @@ func Load(folder fs.FS, name string) (raw []byte, err error) {
 	return raw, err
 }
 
-// Parse reads a file of which [Is] holds. The encoding is that of text without a byte-order mark, or "" for UTF-8.
+// Parse reads a file whose name passes [Is]. The encoding is that of text without a byte-order mark, or "" for UTF-8.
 func Parse(name string, raw []byte, encoding string) ([]Block, error) {
 	return formatOf(name)(raw, encoding)
 }
@@ -73,7 +73,7 @@ func readPlain(raw []byte, encoding string) ([]Block, error) {
 	return appendText(nil, content), err
 }
 
-func readForeign([]byte, string) ([]Block, error) {
+func readUnsupported([]byte, string) ([]Block, error) {
 	return nil, errors.New("this format is not read; save it as .docx")
 }
 

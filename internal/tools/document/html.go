@@ -8,7 +8,7 @@ import (
 	"golang.org/x/net/html"
 )
 
-// emptyElement is XHTML's way to write one. HTML would take the rest of the page for its content.
+// emptyElement matches XHTML's <script/> and the like. HTML would take the rest of the page for their content.
 var emptyElement = regexp.MustCompile(`<(script|style|title|iframe|textarea|noscript)\b[^<>]*/>`)
 
 func readHTML(raw []byte, encoding string) ([]Block, error) {
@@ -46,7 +46,8 @@ func (o *outline) addHTML(node *html.Node) {
 		addChildren()
 		o.endParagraph(int(node.Data[1] - '0'))
 	case "pre":
-		if o.endParagraph(0); o.cells > 0 {
+		o.endParagraph(0)
+		if o.cells > 0 {
 			o.write(verbatim(node))
 		} else {
 			o.paragraphs = append(o.paragraphs, verbatim(node))
@@ -59,7 +60,8 @@ func (o *outline) addHTML(node *html.Node) {
 		o.endLine()
 		addChildren()
 		o.endLine()
-	case "title", "p", "div", "table", "ul", "ol", "dl", "blockquote", "section", "article", "aside", "header", "footer", "main", "figure", "figcaption", "summary", "address", "hr":
+	case "title", "p", "div", "table", "ul", "ol", "dl", "blockquote", "section", "article", "aside",
+		"header", "footer", "main", "figure", "figcaption", "summary", "address", "hr":
 		o.endParagraph(0)
 		addChildren()
 		o.endParagraph(0)

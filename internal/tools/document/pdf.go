@@ -17,10 +17,15 @@ import (
 
 // pdfReaders run PDFium as WebAssembly, which needs no C compiler, and sees no files. Compiling it takes a few seconds.
 var pdfReaders = sync.OnceValues(func() (pdfium.Pool, error) {
-	return webassembly.Init(webassembly.Config{MaxTotal: runtime.NumCPU(), FSConfig: wazero.NewFSConfig(), Stdout: io.Discard, Stderr: io.Discard})
+	return webassembly.Init(webassembly.Config{
+		MaxTotal: runtime.NumCPU(),
+		FSConfig: wazero.NewFSConfig(),
+		Stdout:   io.Discard,
+		Stderr:   io.Discard,
+	})
 })
 
-// PDFium writes U+0002 for a hyphen that parts a word between two lines.
+// PDFium writes U+0002 for a hyphen that splits a word between two lines.
 var pdfMarks = strings.NewReplacer("\r\n", "\n", "\x02", "")
 
 func readPDF(raw []byte, _ string) (blocks []Block, err error) {
@@ -58,7 +63,8 @@ func pagesOf(raw []byte) (pages []string, err error) {
 		return nil, err
 	}
 	for i := range count.PageCount {
-		page, err := reader.GetPageText(&requests.GetPageText{Page: requests.Page{ByIndex: &requests.PageByIndex{Document: file.Document, Index: i}}})
+		byIndex := &requests.PageByIndex{Document: file.Document, Index: i}
+		page, err := reader.GetPageText(&requests.GetPageText{Page: requests.Page{ByIndex: byIndex}})
 		if err != nil {
 			return nil, err
 		}

@@ -17,22 +17,28 @@ const pageCharacters = 4000
 var binaryFormats = map[string]format{".docx": readWord, ".pdf": readPDF, ".xlsx": readWorkbook}
 
 // Text returns a text file as it is written, and the text of a Word, PDF or Excel file.
-func Text(folder fs.FS, name string) (content string, err error) {
-	raw, err := Load(folder, name)
-	if read := binaryFormats[strings.ToLower(path.Ext(name))]; err == nil && read == nil {
-		content, err = decode(raw, "")
-	} else if err == nil {
-		var blocks []Block
-		blocks, err = read(raw, "")
-		content = joined(blocks)
-	}
+func Text(folder fs.FS, name string) (string, error) {
+	content, err := readText(folder, name)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", name, err)
 	}
 	return content, nil
 }
 
-func joined(blocks []Block) string {
+func readText(folder fs.FS, name string) (string, error) {
+	raw, err := Load(folder, name)
+	if err != nil {
+		return "", err
+	}
+	read, isBinary := binaryFormats[strings.ToLower(path.Ext(name))]
+	if !isBinary {
+		return decode(raw, "")
+	}
+	blocks, err := read(raw, "")
+	return joinBlocks(blocks), err
+}
+
+func joinBlocks(blocks []Block) string {
 	texts := make([]string, len(blocks))
 	for i, block := range blocks {
 		texts[i] = block.Text
@@ -41,7 +47,7 @@ func joined(blocks []Block) string {
 }
 
 func readWorkbook(raw []byte, _ string) (blocks []Block, err error) {
-	book, err := excelize.OpenReader(bytes.NewReader(raw), excelize.Options{UnzipSizeLimit: mostBytes})
+	book, err := excelize.OpenReader(bytes.NewReader(raw), excelize.Options{UnzipSizeLimit: maxBytes})
 	if err != nil {
 		return nil, fmt.Errorf("it cannot be read as an Excel file: %w", err)
 	}
@@ -55,31 +61,39 @@ func readWorkbook(raw []byte, _ string) (blocks []Block, err error) {
 		for i, cells := range rows {
 			lines[i] = strings.Join(cells, " | ")
 		}
-		blocks = appendText(append(blocks, Block{Text: sheet, Level: 1}), strings.Join(lines, "\n"))
+		blocks = append(blocks, Block{Text: sheet, Level: 1})
+		blocks = appendText(blocks, strings.Join(lines, "\n"))
 	}
 	return blocks, nil
 }
 
-// Page returns a part of a text for a model to read, counted from 1, and says if there are others. Page 0 is the first too.
+// Page returns one page of a text for a model to read, and says if there are others. Pages count from 1, and page 0
+// is the first too.
 func Page(content string, number int) (string, error) {
 	var pages []string
 	for rest := content; rest != ""; {
 		end := Fitting(rest, pageCharacters)
-		pages, rest = append(pages, rest[:end]), rest[end:]
+		pages = append(pages, rest[:end])
+		rest = rest[end:]
 	}
-	switch number = max(1, number); {
-	case number > max(1, len(pages)):
-		return "", fmt.Errorf("the last page is %d", max(1, len(pages)))
-	case len(pages) < 2:
+	number = max(1, number)
+	lastPage := max(1, len(pages))
+	if number > lastPage {
+		return "", fmt.Errorf("the last page is %d", lastPage)
+	}
+	if lastPage == 1 {
 		return content, nil
 	}
 	return fmt.Sprintf("%s\n[page %d of %d]", strings.TrimSuffix(pages[number-1], "\n"), number, len(pages)), nil
 }
 
-// Fitting returns how many bytes of a text fit in so many characters, if it can up to the end of a line or else of a word.
-func Fitting(content string, most int) int {
+// Fitting returns the length in bytes of a prefix of at most limit characters. If it can, the prefix ends with a
+// line, or else with a word.
+func Fitting(content string, limit int) int {
+	characters := 0
 	for at := range content {
-		if most--; most >= 0 {
+		characters++
+		if characters <= limit {
 			continue
 		}
 		for _, gap := range []byte("\n ") {
@@ -92,13 +106,14 @@ func Fitting(content string, most int) int {
 	return len(content)
 }
 
-// Matches returns the first lines that hold a text in any case, each after its file and number.
+// Matches returns up to limit lines that hold a text in any case, each after its file's name and its line number.
 // Of a long line it gives the part around the text.
-func Matches(name, content, text string, most int) (matches []string) {
-	number, text := 0, strings.ToLower(text)
+func Matches(name, content, text string, limit int) (matches []string) {
+	text = strings.ToLower(text)
+	number := 0
 	for line := range strings.Lines(content) {
 		number++
-		if before, _, found := strings.Cut(strings.ToLower(line), text); found && len(matches) < most {
+		if before, _, found := strings.Cut(strings.ToLower(line), text); found && len(matches) < limit {
 			if skipped := utf8.RuneCountInString(before) - 100; skipped > 50 {
 				line = "..." + string([]rune(line)[skipped:])
 			}

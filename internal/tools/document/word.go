@@ -19,13 +19,19 @@ func readWord(raw []byte, _ string) ([]Block, error) {
 	}
 	levels := headingStyles(archive)
 	var o outline
-	main, _ := fs.Glob(archive, "word/document*.xml") // Word on the web numbers it
-	for i, name := range []string{append(main, "word/document.xml")[0], "word/footnotes.xml", "word/endnotes.xml"} {
+	mainPart := "word/document.xml"
+	if found, _ := fs.Glob(archive, "word/document*.xml"); len(found) > 0 { // Word on the web numbers it
+		mainPart = found[0]
+	}
+	for _, name := range []string{mainPart, "word/footnotes.xml", "word/endnotes.xml"} {
 		part, err := unpack(archive, name)
 		if err == nil {
 			err = o.addWord(xml.NewDecoder(bytes.NewReader(part)), levels)
 		}
-		if optional := i > 0; err != nil && (!optional || !errors.Is(err, fs.ErrNotExist)) {
+		if name != mainPart && errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
 			return nil, fmt.Errorf("it cannot be read as a Word file: %w", err)
 		}
 	}
@@ -33,8 +39,8 @@ func readWord(raw []byte, _ string) ([]Block, error) {
 }
 
 func unpack(archive *zip.Reader, name string) ([]byte, error) {
-	if info, err := fs.Stat(archive, name); err == nil && info.Size() > mostBytes {
-		return nil, fmt.Errorf("it unpacks to over %d MB; split it", mostBytes>>20)
+	if info, err := fs.Stat(archive, name); err == nil && info.Size() > maxBytes {
+		return nil, fmt.Errorf("it unpacks to over %d MB; split it", maxBytes>>20)
 	}
 	return fs.ReadFile(archive, name)
 }
@@ -112,7 +118,8 @@ func (o *outline) addWord(decoder *xml.Decoder, levels map[string]int) error {
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}

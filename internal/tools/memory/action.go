@@ -18,7 +18,7 @@ const parameters = `{"type": "object", "properties": {
 	"file": {"type": "string", "description": "An attachment's path, which text describes"},
 	"id": {"type": "integer", "description": "The memory to update or forget"}}, "required": ["action"]}`
 
-const mostBytes = 4000
+const maxBytes = 4000
 
 type call struct {
 	Action, Kind, Text, Subject, Relation, Object, File string
@@ -26,25 +26,29 @@ type call struct {
 	ID                                                  int64
 }
 
-// wording is the text by which a memory is found, with its relation unless that is all in it.
+// wording returns the text by which a memory is found. The relation is added unless the text names both its entities.
 func (c call) wording() string {
-	text, relation := strings.TrimSpace(c.Text), strings.Join(strings.Fields(c.Subject+" "+c.Relation+" "+c.Object), " ")
+	text := strings.TrimSpace(c.Text)
+	relation := strings.Join(strings.Fields(c.Subject+" "+c.Relation+" "+c.Object), " ")
+	mentions := func(name string) bool { return strings.Contains(entity(text), entity(name)) }
 	switch {
 	case text == "":
 		return relation
-	case strings.Contains(entity(text), entity(c.Subject)) && strings.Contains(entity(text), entity(c.Object)), relation == "":
+	case relation == "", mentions(c.Subject) && mentions(c.Object):
 		return text
 	}
 	return text + " (" + relation + ")"
 }
 
 func (c call) check() error {
+	hasSomeOfFact := c.Subject != "" || c.Relation != "" || c.Object != ""
+	hasWholeFact := c.Subject != "" && c.Relation != "" && c.Object != ""
 	switch {
-	case len(c.wording())+len(c.File) > mostBytes:
-		return fmt.Errorf("a memory holds up to %d bytes", mostBytes)
+	case len(c.wording())+len(c.File) > maxBytes:
+		return fmt.Errorf("a memory holds up to %d bytes", maxBytes)
 	case c.wording() == "" && c.Action == "add":
 		return errors.New("give the text")
-	case c.Action == "update" && c.Subject+c.Relation+c.Object != "" && (c.Subject == "" || c.Relation == "" || c.Object == ""):
+	case c.Action == "update" && hasSomeOfFact && !hasWholeFact:
 		return errors.New("an update replaces the whole fact, so give its subject, relation and object")
 	case c.Action == "add" && c.Kind == attachment && c.File == "":
 		return errors.New("an attachment needs a file")
@@ -52,15 +56,21 @@ func (c call) check() error {
 	return nil
 }
 
-// over returns a memory with what the call says of it.
-func (c call) over(it item, vector embedding.Vector) item {
+// applyTo returns the memory with the fields that the call sets. A memory with no kind gets the one that suits them.
+func (c call) applyTo(it item, vector embedding.Vector) item {
 	if c.wording() != "" {
-		it.text, it.subject, it.relation, it.object, it.vector = c.wording(), c.Subject, c.Relation, c.Object, vector
+		it.text = c.wording()
+		it.subject = c.Subject
+		it.relation = c.Relation
+		it.object = c.Object
+		it.vector = vector
 	}
 	if c.Importance != nil {
 		it.importance = *c.Importance
 	}
-	switch it.file, it.kind = cmp.Or(c.File, it.file), cmp.Or(c.Kind, it.kind); {
+	it.file = cmp.Or(c.File, it.file)
+	it.kind = cmp.Or(c.Kind, it.kind)
+	switch {
 	case it.kind != "":
 	case it.file != "":
 		it.kind = attachment
@@ -72,18 +82,18 @@ func (c call) over(it item, vector embedding.Vector) item {
 	return it
 }
 
-// apply takes the vector of the call's wording, if there is an embedder.
+// apply carries out a call. The vector is that of the call's wording, or nil if there is no embedder.
 func (b *bank) apply(c call, vector embedding.Vector) (string, error) {
 	b.expire()
 	switch c.Action {
 	case "add":
-		return b.add(c.over(item{importance: 0.5}, vector))
+		return b.add(c.applyTo(item{importance: 0.5}, vector))
 	case "update":
 		at, err := b.find(c.ID)
 		if err != nil {
 			return "", err
 		}
-		b.items[at] = c.over(b.items[at], vector)
+		b.items[at] = c.applyTo(b.items[at], vector)
 		b.items[at].writtenMS = b.now.UnixMilli()
 		return "Updated.", nil
 	case "forget":
@@ -93,7 +103,8 @@ func (b *bank) apply(c call, vector embedding.Vector) (string, error) {
 	}
 	query := item{kind: c.Kind, text: c.wording(), vector: vector}
 	found := b.search(query)
-	if query.kind = ""; found == nil { // a model seldom knows which kind it chose
+	if found == nil { // a model seldom remembers which kind it chose, so look among all kinds
+		query.kind = ""
 		found = b.search(query)
 	}
 	lines := make([]string, len(found))

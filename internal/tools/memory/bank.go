@@ -19,12 +19,13 @@ const (
 )
 
 const (
-	mostMemories = 10_000
-	mostFound    = 5
+	maxMemories = 10_000
+	maxResults  = 5
 	// worthKeeping is the importance from which consolidating makes a working memory episodic.
 	worthKeeping = 0.7
 )
 
+// An item is one memory.
 type item struct {
 	id                        int64
 	kind, text                string
@@ -63,7 +64,7 @@ type bank struct {
 
 func (b *bank) age(it item) time.Duration { return b.now.Sub(time.UnixMilli(it.writtenMS)) }
 
-// expire drops old working memories, and beyond the capacity the least important, the oldest first.
+// expire drops old working memories. Beyond the capacity it drops the least important, and of those the oldest first.
 func (b *bank) expire() {
 	b.items = slices.DeleteFunc(b.items, func(it item) bool { return it.kind == working && b.age(it) >= b.lifetime })
 	held := slices.DeleteFunc(slices.Clone(b.items), func(it item) bool { return it.kind != working })
@@ -76,11 +77,12 @@ func (b *bank) expire() {
 }
 
 func (b *bank) add(it item) (string, error) {
-	if len(b.items) >= mostMemories {
-		return "", fmt.Errorf("the memory is full at %d; forget or consolidate first", mostMemories)
+	if len(b.items) >= maxMemories {
+		return "", fmt.Errorf("the memory is full at %d; forget or consolidate first", maxMemories)
 	}
 	b.lastID++
-	it.id, it.writtenMS = b.lastID, b.now.UnixMilli()
+	it.id = b.lastID
+	it.writtenMS = b.now.UnixMilli()
 	b.items = append(b.items, it)
 	b.expire()
 	if _, err := b.find(it.id); err != nil {
@@ -105,36 +107,50 @@ func (b *bank) forget(id int64) error {
 	return err
 }
 
-// search returns the best memories of the query's kind, or of any. Being recent is enough only where the query has no text.
+// search returns the best memories of the query's kind, or of any kind if it has none. Being recent is enough only
+// where the query has no text.
 func (b *bank) search(query item) (found []item) {
-	scores, near := map[int64]float64{}, nearness(b.items, query.text)
+	scores := map[int64]float64{}
+	near := nearness(b.items, query.text)
 	for _, it := range b.items {
-		alike := similarity(query, it)
-		if query.text != "" && alike+near[it.id] == 0 || query.kind != "" && query.kind != it.kind {
+		similar := similarity(query, it)
+		isUnrelated := query.text != "" && similar+near[it.id] == 0
+		isOtherKind := query.kind != "" && query.kind != it.kind
+		if isUnrelated || isOtherKind {
 			continue
 		}
-		if scores[it.id] = episodicScore(alike, recency(b.age(it)), it.importance); it.kind == semantic {
-			scores[it.id] = semanticScore(alike, near[it.id], it.importance)
+		if it.kind == semantic {
+			scores[it.id] = semanticScore(similar, near[it.id], it.importance)
+		} else {
+			scores[it.id] = episodicScore(similar, recency(b.age(it)), it.importance)
 		}
 		found = append(found, it)
 	}
-	slices.SortFunc(found, func(x, y item) int { return cmp.Or(cmp.Compare(scores[y.id], scores[x.id]), cmp.Compare(y.id, x.id)) })
-	return found[:min(len(found), mostFound)]
+	slices.SortFunc(found, func(x, y item) int {
+		return cmp.Or(cmp.Compare(scores[y.id], scores[x.id]), cmp.Compare(y.id, x.id))
+	})
+	return found[:min(len(found), maxResults)]
 }
 
 // consolidate makes important working memories last, and merges memories that say the same.
 func (b *bank) consolidate() string {
+	type content struct{ kind, file, text string }
 	var kept []item
-	promoted, first := 0, map[[3]string]int{}
+	indexInKept := map[content]int{}
+	promoted := 0
 	for _, it := range b.items {
 		if it.kind == working && it.importance >= worthKeeping {
-			it.kind, promoted = episodic, promoted+1
+			it.kind = episodic
+			promoted++
 		}
-		key := [3]string{it.kind, it.file, strings.ToLower(strings.Join(strings.Fields(strings.TrimSuffix(it.text, ".")), " "))}
-		if at, repeats := first[key]; repeats {
-			kept[at].importance, kept[at].writtenMS = max(kept[at].importance, it.importance), max(kept[at].writtenMS, it.writtenMS)
+		words := strings.Fields(strings.TrimSuffix(it.text, "."))
+		key := content{kind: it.kind, file: it.file, text: strings.ToLower(strings.Join(words, " "))}
+		if at, repeats := indexInKept[key]; repeats {
+			kept[at].importance = max(kept[at].importance, it.importance)
+			kept[at].writtenMS = max(kept[at].writtenMS, it.writtenMS)
 		} else {
-			first[key], kept = len(kept), append(kept, it)
+			indexInKept[key] = len(kept)
+			kept = append(kept, it)
 		}
 	}
 	merged := len(b.items) - len(kept)

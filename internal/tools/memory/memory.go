@@ -1,4 +1,5 @@
-// Package memory gives a model working, episodic and semantic memories, and attachments that are found by their descriptions.
+// Package memory gives a model working, episodic and semantic memories, and attachments that are found by their
+// descriptions.
 package memory
 
 import (
@@ -19,9 +20,13 @@ import (
 // Toolmaker opens "memory" or "memory:FILE".
 var Toolmaker = kit.Maker{Argument: "[FILE]", Open: open}
 
-// A memory is what all episodes share. Unless it keeps, each works on a copy of first.
+const description = "Remembers things, and finds them again. " +
+	"Add what the user tells you; search for what you were told before."
+
+// A memory is what all episodes share. If keeps is true, changes go to the file. Otherwise each episode works on its
+// own copy of the initial bank.
 type memory struct {
-	first    bank
+	initial  bank
 	keeps    bool
 	file     store.Store
 	embedder *embedding.Embedder
@@ -35,78 +40,92 @@ type episode struct {
 type episodeKey struct{}
 
 func open(ctx context.Context, argument string, setting kit.Setting) (kit.Kit, error) {
-	m, minutes, embed := &memory{keeps: setting.Keeps, first: bank{capacity: 50}}, 60, 0
-	path, err := kit.Options(argument, kit.Option{Name: "capacity", Value: &m.first.capacity, Least: 1, Most: mostMemories},
-		kit.Option{Name: "minutes", Value: &minutes, Least: 1, Most: 1_000_000}, kit.Option{Name: "embed", Value: &embed, Most: 1})
+	m := &memory{keeps: setting.Keeps, initial: bank{capacity: 50}}
+	minutes := 60
+	embed := 0
+	path, err := kit.Options(argument,
+		kit.Option{Name: "capacity", Value: &m.initial.capacity, Least: 1, Most: maxMemories},
+		kit.Option{Name: "minutes", Value: &minutes, Least: 1, Most: 1_000_000},
+		kit.Option{Name: "embed", Value: &embed, Most: 1},
+	)
 	if err != nil {
 		return kit.Kit{}, err
 	}
-	m.first.lifetime = time.Duration(minutes) * time.Minute
-	if err = m.openFile(ctx, path, setting); err == nil {
+	m.initial.lifetime = time.Duration(minutes) * time.Minute
+	err = m.openFile(ctx, path, setting)
+	if err == nil {
 		err = m.openEmbedder(ctx, embed == 1, setting)
 	}
 	if err != nil {
 		m.close()
 		return kit.Kit{}, err
 	}
-	tool := kit.NewTool("memory", "Remembers things, and finds them again. Add what the user tells you; search for what you were told before.", parameters, m.run)
+	tool := kit.NewTool("memory", description, parameters, m.run)
 	return kit.Kit{Tools: []rollout.Tool{tool}, Begin: m.begin, Close: m.close}, nil
 }
 
+// openFile loads the initial bank from the file, if there is one.
 func (m *memory) openFile(ctx context.Context, path string, setting kit.Setting) (err error) {
-	switch {
-	case m.keeps:
+	if m.keeps {
 		path = cmp.Or(path, "memory.db")
-		if m.file, err = store.Create(ctx, path); err == nil {
-			setting.Notice(display.Plain("Memories are kept in " + path + "."))
+		if m.file, err = store.Create(ctx, path); err != nil {
+			return err
 		}
-	case path == "":
+		setting.Notice(display.Plain("Memories are kept in " + path + "."))
+		return m.initial.load(ctx, m.file)
+	}
+	if path == "" {
 		return nil
-	default:
-		m.file, err = store.Open(ctx, path)
 	}
-	if err == nil {
-		err = m.first.load(ctx, m.file)
+	if m.file, err = store.Open(ctx, path); err != nil {
+		return err
 	}
-	return err
+	return m.initial.load(ctx, m.file)
 }
 
 // openEmbedder starts the one that the file remembers, or else the default one if that is wanted.
 func (m *memory) openEmbedder(ctx context.Context, wanted bool, setting kit.Setting) (err error) {
-	source, dimensions := embedding.Source{}, 0
+	var source embedding.Source
+	var dimensions int
 	if m.file.DB != nil {
-		source, dimensions, err = m.file.Embedder(ctx)
+		if source, dimensions, err = m.file.Embedder(ctx); err != nil {
+			return err
+		}
 	}
-	if err != nil || dimensions == 0 && !wanted {
-		return err
+	if dimensions == 0 && !wanted {
+		return nil
 	}
-	if source.Model = cmp.Or(source.Model, embedding.DefaultModel); source.Server != "" {
+	source.Model = cmp.Or(source.Model, embedding.DefaultModel)
+	if source.Server != "" {
 		setting.Notice(display.Plain("The memory sends its texts to " + source.Server))
 	}
 	if m.embedder, err = embedding.Open(ctx, source, dimensions, setting.Python, setting.Notice); err != nil {
 		return err
 	}
 	if !m.keeps {
-		return m.first.embedRest(ctx, m.embedder)
+		return m.initial.embedMissing(ctx, m.embedder)
 	}
-	var failure error
-	if err = m.file.SetEmbedder(ctx, source, m.embedder.Dimensions); err == nil {
-		err = m.first.changeIn(ctx, m.file, func() { failure = m.first.embedRest(ctx, m.embedder) })
+	if err := m.file.SetEmbedder(ctx, source, m.embedder.Dimensions); err != nil {
+		return err
 	}
-	return cmp.Or(err, failure)
+	var embedErr error
+	err = m.initial.transact(ctx, m.file, func() { embedErr = m.initial.embedMissing(ctx, m.embedder) })
+	return cmp.Or(err, embedErr)
 }
 
-func (b *bank) embedRest(ctx context.Context, embedder *embedding.Embedder) error {
+// embedMissing gives a vector to each memory that has none.
+func (b *bank) embedMissing(ctx context.Context, embedder *embedding.Embedder) error {
 	var texts []string
-	var places []int
+	var indexes []int
 	for i, it := range b.items {
 		if it.vector == nil {
-			texts, places = append(texts, it.text), append(places, i)
+			texts = append(texts, it.text)
+			indexes = append(indexes, i)
 		}
 	}
 	vectors, err := embedder.Embed(ctx, texts...)
 	for i, vector := range vectors {
-		b.items[places[i]].vector = vector
+		b.items[indexes[i]].vector = vector
 	}
 	return err
 }
@@ -120,13 +139,16 @@ func (m *memory) close() {
 	}
 }
 
-// begin stops a copy's clock at its newest memory, so that a run gives the same results on any day.
+// begin gives an episode its copy of the bank. The copy's clock stands still at its newest memory, so that a run
+// gives the same results on any day.
 func (m *memory) begin(ctx context.Context) (context.Context, func(), error) {
-	e, newest := &episode{bank: m.first}, int64(0)
+	e := &episode{bank: m.initial}
+	e.items = slices.Clone(e.items)
+	var newestMS int64
 	for _, it := range e.items {
-		newest = max(newest, it.writtenMS)
+		newestMS = max(newestMS, it.writtenMS)
 	}
-	e.items, e.now = slices.Clone(e.items), time.UnixMilli(newest)
+	e.now = time.UnixMilli(newestMS)
 	return context.WithValue(ctx, episodeKey{}, e), func() {}, nil
 }
 
@@ -147,8 +169,9 @@ func (m *memory) run(ctx context.Context, c call) (result string, err error) {
 		return e.apply(c, vectors[0])
 	}
 	e.now = time.Now()
-	if failure := e.changeIn(ctx, m.file, func() { result, err = e.apply(c, vectors[0]) }); failure != nil {
-		return "", fmt.Errorf("the memory is %w: %w", rollout.ErrUnavailable, failure)
+	storeErr := e.transact(ctx, m.file, func() { result, err = e.apply(c, vectors[0]) })
+	if storeErr != nil {
+		return "", fmt.Errorf("the memory is %w: %w", rollout.ErrUnavailable, storeErr)
 	}
 	return result, err
 }

@@ -10,7 +10,7 @@ import (
 
 const (
 	halfLife = 7 * 24 * time.Hour
-	mostHops = 2
+	maxHops  = 2
 )
 
 func episodicScore(similarity, recency, importance float64) float64 {
@@ -31,22 +31,25 @@ func similarity(a, b item) float64 {
 	return words.Similarity(words.SetOf(a.text), words.SetOf(b.text))
 }
 
+// entity normalises a name. The spaces around it make strings.Contains match only whole words.
 func entity(name string) string { return " " + strings.Join(words.Split(name), " ") + " " }
 
 // nearness gives a relation 1 if the query names one of its entities, and 1/(1 + n) if it is n relations away from one.
 func nearness(items []item, query string) map[int64]float64 {
-	near, reached := map[int64]float64{}, map[string]bool{}
+	near := map[int64]float64{}
+	reached := map[string]bool{}
 	for _, it := range items {
 		for _, name := range it.entities() {
 			reached[name] = strings.Contains(entity(query), name)
 		}
 	}
-	for hops := range mostHops + 1 {
+	for hops := range maxHops + 1 {
 		var next []string
 		for _, it := range items {
 			for _, name := range it.entities() {
 				if reached[name] && near[it.id] == 0 {
-					near[it.id], next = 1/float64(1+hops), append(next, it.entities()...)
+					near[it.id] = 1 / float64(1+hops)
+					next = append(next, it.entities()...)
 				}
 			}
 		}

@@ -16,19 +16,26 @@ import (
 // A folder has a Markdown file for each note. The empty one stores nothing.
 type folder string
 
-// read leaves out links, which could lead anywhere.
+// read returns the notes by title. It leaves out links, which could lead anywhere.
 func (f folder) read(mayBeAbsent bool) (map[string]string, error) {
 	notes := map[string]string{}
 	entries, err := os.ReadDir(string(f))
 	if mayBeAbsent && errors.Is(err, fs.ErrNotExist) {
 		return notes, nil
 	}
+	if err != nil {
+		return notes, err
+	}
 	for _, entry := range entries {
-		if title, isNote := strings.CutSuffix(entry.Name(), ".md"); isNote && err == nil && entry.Type().IsRegular() && !strings.HasPrefix(title, ".") {
-			notes[title], err = document.Text(os.DirFS(string(f)), entry.Name())
+		title, isMarkdown := strings.CutSuffix(entry.Name(), ".md")
+		if !isMarkdown || !entry.Type().IsRegular() || strings.HasPrefix(title, ".") {
+			continue
+		}
+		if notes[title], err = document.Text(os.DirFS(string(f)), entry.Name()); err != nil {
+			return notes, err
 		}
 	}
-	return notes, err
+	return notes, nil
 }
 
 // dropPrivate removes the notes whose files no tool may show.

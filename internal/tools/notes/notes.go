@@ -29,8 +29,8 @@ const parameters = `{"type": "object", "properties": {
 	"page": {"type": "integer"}}, "required": ["action"]}`
 
 const (
-	mostNoteBytes = 1 << 20
-	mostMatches   = 20
+	maxNoteBytes = 1 << 20
+	maxMatches   = 20
 )
 
 type call struct {
@@ -54,18 +54,20 @@ func open(_ context.Context, dir string, setting kit.Setting) (kit.Kit, error) {
 		kept = folder(dir)
 		setting.Notice(display.Plain("Notes are kept in the folder " + dir + "."))
 	}
-	first, err := folder(dir).read(setting.Keeps || dir == "")
-	if err == nil && len(first) > 0 {
-		err = folder(dir).dropPrivate(first, setting.Private)
+	initial, err := folder(dir).read(setting.Keeps || dir == "")
+	if err == nil && len(initial) > 0 {
+		err = folder(dir).dropPrivate(initial, setting.Private)
 	}
 	if err != nil {
 		return kit.Kit{}, usage.Errorf("the notes in %s: %w", dir, err)
 	}
-	tool := kit.NewTool("notes", "Keeps notes by title, to read again later.", parameters, func(ctx context.Context, c call) (string, error) {
+	run := func(ctx context.Context, c call) (string, error) {
 		return ctx.Value(notebookKey{}).(*notebook).run(c)
-	})
+	}
+	tool := kit.NewTool("notes", "Keeps notes by title, to read again later.", parameters, run)
 	begin := func(ctx context.Context) (context.Context, func(), error) {
-		return context.WithValue(ctx, notebookKey{}, &notebook{notes: maps.Clone(first), folder: kept}), func() {}, nil
+		own := &notebook{notes: maps.Clone(initial), folder: kept}
+		return context.WithValue(ctx, notebookKey{}, own), func() {}, nil
 	}
 	return kit.Kit{Tools: []rollout.Tool{tool}, Begin: begin}, nil
 }
@@ -80,10 +82,13 @@ func (n *notebook) run(c call) (result string, err error) {
 	}
 	titles := slices.Sorted(maps.Keys(n.notes))
 	title := strings.TrimSuffix(strings.TrimSpace(c.Title), ".md")
-	if at := slices.IndexFunc(titles, func(t string) bool { return strings.EqualFold(t, title) }); at >= 0 && !slices.Contains(titles, title) {
-		title = titles[at] // some file systems take the two for one
+	// Some file systems ignore case, so a title that differs only in case names the note that is there.
+	at := slices.IndexFunc(titles, func(t string) bool { return strings.EqualFold(t, title) })
+	if at >= 0 && !slices.Contains(titles, title) {
+		title = titles[at]
 	}
-	switch note, exists := n.notes[title]; {
+	note, exists := n.notes[title]
+	switch {
 	case c.Action == "list":
 		result = cmp.Or(strings.Join(titles, "\n"), "There are no notes.")
 	case c.Action == "search":
@@ -103,13 +108,14 @@ func (n *notebook) run(c call) (result string, err error) {
 	return document.Page(result, c.Page)
 }
 
+// search returns the lines that hold the text. All lines of a note match if its title does.
 func (n *notebook) search(titles []string, text string) string {
 	var matches []string
 	for _, title := range titles {
 		if strings.Contains(strings.ToLower(title), strings.ToLower(text)) {
-			matches = append(matches, document.Matches(title, n.notes[title], "", mostMatches)...)
+			matches = append(matches, document.Matches(title, n.notes[title], "", maxMatches)...)
 		} else {
-			matches = append(matches, document.Matches(title, n.notes[title], text, mostMatches)...)
+			matches = append(matches, document.Matches(title, n.notes[title], text, maxMatches)...)
 		}
 	}
 	return cmp.Or(strings.Join(matches, "\n"), "Nothing was found.")
@@ -124,8 +130,8 @@ func (n *notebook) write(title, before, text string) (string, error) {
 		return "", errors.New("a note needs a title, of up to 60 letters, digits and spaces")
 	case strings.TrimSpace(text) == "":
 		return "", errors.New("give the text to write")
-	case len(before)+len(text) > mostNoteBytes:
-		return "", fmt.Errorf("a note holds up to %d MB", mostNoteBytes>>20)
+	case len(before)+len(text) > maxNoteBytes:
+		return "", fmt.Errorf("a note holds up to %d MB", maxNoteBytes>>20)
 	case before != "" && !strings.HasSuffix(before, "\n"):
 		before += "\n"
 	}
@@ -133,6 +139,7 @@ func (n *notebook) write(title, before, text string) (string, error) {
 	return "Saved.", outage(n.folder.write(title, n.notes[title]))
 }
 
+// outage marks an error, if there is one, as none of the model's doing.
 func outage(err error) error {
 	if err == nil {
 		return nil

@@ -17,25 +17,27 @@ import (
 // It is safe for concurrent use, and is to be closed after it.
 type Folder struct {
 	root *os.Root
-	// dir is the folder's whole path, without links.
+	// dir is the folder's absolute path, without links.
 	dir string
-	// paths are those of the private files and folders, and infos know them under any other name.
+	// paths are those of the private files and folders, and infos identify them under any other name.
 	// Both are needed, since a file that is saved anew keeps only its path.
 	paths map[string]bool
 	infos identities
-	// others are the files that are private by their names or their folders. Only a hard link needs them.
-	others func() identities
+	// namedPrivate returns the files that are private by their names or their folders. It serves to recognise a hard
+	// link to one of them.
+	namedPrivate func() identities
 }
 
-// Open takes the files and folders that hold golds. Of one that holds all of dir, only the data files are private.
+// Open opens dir and hides golds, the files and folders that hold gold answers. Of such a folder that holds all of
+// dir, only the data files are hidden.
 func Open(dir string, golds []string) (*Folder, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, err
 	}
 	f := &Folder{root: root, dir: realPath(dir), paths: map[string]bool{}, infos: identities{}}
-	for above := f.dir; above != filepath.Dir(above); above = filepath.Dir(above) {
-		if run.Dir(above).HoldsResults() {
+	for ancestor := f.dir; ancestor != filepath.Dir(ancestor); ancestor = filepath.Dir(ancestor) {
+		if run.Dir(ancestor).HoldsResults() {
 			f.Close()
 			return nil, fmt.Errorf("%s is in a run or an evaluation, whose episodes hold the golds", dir)
 		}
@@ -45,35 +47,36 @@ func Open(dir string, golds []string) (*Folder, error) {
 		f.paths[realPath(gold)] = true
 		f.infos.add(gold)
 	}
-	f.others = sync.OnceValue(f.findOthers)
+	f.namedPrivate = sync.OnceValue(f.findNamedPrivate)
 	return f, nil
 }
 
 // Close releases the folder.
 func (f *Folder) Close() { _ = f.root.Close() }
 
-// realPath returns a whole path, without links if the file exists.
+// realPath returns an absolute path, without links if the file exists.
 func realPath(name string) string {
-	whole, _ := filepath.Abs(name) // it fails only without a working folder
-	if resolved, err := filepath.EvalSymlinks(whole); err == nil {
+	absolute, _ := filepath.Abs(name) // it fails only without a working folder
+	if resolved, err := filepath.EvalSymlinks(absolute); err == nil {
 		return resolved
 	}
-	return whole
+	return absolute
 }
 
 // Hides reports whether a file is private, by the path to it or by where its links lead.
 func (f *Folder) Hides(name string) bool {
 	full := filepath.Join(f.dir, name)
 	target := realPath(full)
-	if f.passesPrivate(full) || target != full && f.passesPrivate(target) {
+	if f.hasPrivateComponent(full) || target != full && f.hasPrivateComponent(target) {
 		return true
 	}
 	info, err := os.Stat(target)
-	return err == nil && info.Mode().IsRegular() && mayHaveOtherNames(info) && f.others().has(info)
+	return err == nil && info.Mode().IsRegular() && mayHaveOtherNames(info) && f.namedPrivate().has(info)
 }
 
-// passesPrivate looks at each step of a whole path below the folder. Of a path elsewhere it looks at the last.
-func (f *Folder) passesPrivate(full string) bool {
+// hasPrivateComponent checks an absolute path and each of its parents below the folder. Of a path outside the
+// folder it checks only the last component.
+func (f *Folder) hasPrivateComponent(full string) bool {
 	for step := full; step != f.dir; step = filepath.Dir(step) {
 		if f.isPrivate(step) {
 			return true
@@ -93,15 +96,15 @@ func (f *Folder) isPrivate(full string) bool {
 	return err == nil && (f.infos.has(info) || info.IsDir() && run.Dir(full).HoldsResults())
 }
 
-// findOthers passes over hidden folders, where tools such as DVC keep hard links to ordinary documents.
-func (f *Folder) findOthers() identities {
+// findNamedPrivate skips hidden folders, where tools such as DVC keep hard links to ordinary documents.
+func (f *Folder) findNamedPrivate() identities {
 	found := identities{}
 	_ = filepath.WalkDir(f.dir, func(full string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil, full == f.dir:
 		case entry.IsDir() && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
-		case entry.Type().IsRegular() && f.passesPrivate(full):
+		case entry.Type().IsRegular() && f.hasPrivateComponent(full):
 			found.add(full)
 		}
 		return nil
@@ -138,5 +141,6 @@ func (f *Folder) ReadDir(name string) ([]fs.DirEntry, error) {
 		return nil, err
 	}
 	entries, err := fs.ReadDir(f.root.FS(), name)
-	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return f.Hides(path.Join(name, entry.Name())) }), err
+	isHidden := func(entry fs.DirEntry) bool { return f.Hides(path.Join(name, entry.Name())) }
+	return slices.DeleteFunc(entries, isHidden), err
 }

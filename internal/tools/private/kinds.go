@@ -1,4 +1,4 @@
-// Package private knows the files that no tool may show to a model: those with golds, and those with keys.
+// Package private knows the files that no tool may show to a model: those with gold answers, and those with keys.
 package private
 
 import (
@@ -50,8 +50,8 @@ func DataFiles(paths []string) (files []string) {
 	return files
 }
 
-// dataFilesIn takes all files of records. Like --data, it takes a table if it is named after a split,
-// or if there is no other data. Plain text must then stand alone.
+// dataFilesIn returns all files of records in a folder. Like --data, it takes a table if it is named after a split,
+// or if there is no other data. A .txt file then counts only if it is the only table.
 func dataFilesIn(dir string) (files []string) {
 	var otherTables []string
 	foundData := false

@@ -11,13 +11,13 @@ import (
 	"github.com/rltool/rltool/internal/tools/document"
 )
 
-// Sizes, in characters. Small chunks match a query sharply, and the passage round one is what a model needs to read.
+// Sizes, in characters. Small chunks match a query sharply, and the passage around one is what a model needs to read.
 const (
-	longestPassage  = 1000
-	shortestPassage = 200
-	longestChunk    = 400
-	longestSentence = 200
-	longestHeading  = 120
+	maxPassageLength  = 1000
+	minPassageLength  = 200
+	maxChunkLength    = 400
+	maxSentenceLength = 200
+	maxHeadingLength  = 120
 )
 
 // topicWindow is how many sentences on each side of a gap are compared.
@@ -31,7 +31,7 @@ type parent struct {
 
 // divide cuts a document at its headings and pages, and a long section at its changes of topic.
 func divide(blocks []document.Block) (parents []parent) {
-	var trail []document.Block
+	var trail []document.Block // the headings above the current block
 	for i, block := range blocks {
 		if block.Level > 0 {
 			for len(trail) > 0 && trail[len(trail)-1].Level >= block.Level {
@@ -45,12 +45,13 @@ func divide(blocks []document.Block) (parents []parent) {
 		}
 		headings := make([]string, len(trail))
 		for i, heading := range trail {
-			headings[i] = heading.Text[:document.Fitting(heading.Text, longestHeading)]
+			headings[i] = heading.Text[:document.Fitting(heading.Text, maxHeadingLength)]
 		}
 		for rest := sentences(block.Text); len(rest) > 0; {
 			end := endOfTopic(rest)
 			if text := joined(rest[:end]); text != "" {
-				parents = append(parents, parent{Passage{Heading: strings.Join(headings, " > "), Page: block.Page, Text: text}, overlapping(rest[:end])})
+				passage := Passage{Heading: strings.Join(headings, " > "), Page: block.Page, Text: text}
+				parents = append(parents, parent{Passage: passage, chunks: overlappingChunks(rest[:end])})
 			}
 			rest = rest[end:]
 		}
@@ -62,13 +63,17 @@ func divide(blocks []document.Block) (parents []parent) {
 func sentences(text string) (pieces []string) {
 	for paragraph := range strings.SplitAfterSeq(text, "\n\n") {
 		// Unicode's rules end a sentence at each line's end, and prose is often wrapped.
-		for flowing, state := strings.ReplaceAll(paragraph, "\n", " "), -1; flowing != ""; {
+		unwrapped := strings.ReplaceAll(paragraph, "\n", " ")
+		state := -1
+		for unwrapped != "" {
 			var found string
-			found, flowing, state = uniseg.FirstSentenceInString(flowing, state)
+			found, unwrapped, state = uniseg.FirstSentenceInString(unwrapped, state)
 			sentence := paragraph[:len(found)]
-			for paragraph = paragraph[len(found):]; sentence != ""; {
-				end := document.Fitting(sentence, longestSentence)
-				pieces, sentence = append(pieces, sentence[:end]), sentence[end:]
+			paragraph = paragraph[len(found):]
+			for sentence != "" {
+				end := document.Fitting(sentence, maxSentenceLength)
+				pieces = append(pieces, sentence[:end])
+				sentence = sentence[end:]
 			}
 		}
 	}
@@ -78,39 +83,44 @@ func sentences(text string) (pieces []string) {
 // endOfTopic returns how many sentences make the next passage. As in TextTiling (Hearst, 1997), it cuts where
 // the sentences before and after share the fewest words. A paragraph's end is preferred.
 func endOfTopic(sentences []string) int {
-	fit := within(sentences, longestPassage)
+	fit := countFitting(sentences, maxPassageLength)
 	if fit == len(sentences) {
 		return fit
 	}
-	best, least := fit, math.Inf(1)
-	for end := fit; end > within(sentences, shortestPassage); end-- {
-		before, after := sentences[max(0, end-topicWindow):end], sentences[end:min(len(sentences), end+topicWindow)]
+	best := fit
+	lowestCohesion := math.Inf(1)
+	for end := fit; end > countFitting(sentences, minPassageLength); end-- {
+		before := sentences[max(0, end-topicWindow):end]
+		after := sentences[end:min(len(sentences), end+topicWindow)]
 		cohesion := words.Similarity(words.SetOf(joined(before)), words.SetOf(joined(after)))
 		if !strings.HasSuffix(sentences[end-1], "\n\n") {
 			cohesion += 0.15
 		}
-		if cohesion < least {
-			best, least = end, cohesion
+		if cohesion < lowestCohesion {
+			best = end
+			lowestCohesion = cohesion
 		}
 	}
 	return best
 }
 
-// overlapping returns chunks of which each begins with the last sentence of the one before.
-func overlapping(sentences []string) (chunks []string) {
+// overlappingChunks returns chunks of which each begins with the last sentence of the one before.
+func overlappingChunks(sentences []string) (chunks []string) {
 	for {
-		end := within(sentences, longestChunk) // two at least, by their lengths
-		if chunks = append(chunks, joined(sentences[:end])); end == len(sentences) {
+		end := countFitting(sentences, maxChunkLength) // any two sentences fit, so the loop advances
+		chunks = append(chunks, joined(sentences[:end]))
+		if end == len(sentences) {
 			return chunks
 		}
 		sentences = sentences[end-1:]
 	}
 }
 
-// within counts the sentences that fit in so many characters.
-func within(sentences []string, most int) int {
+// countFitting counts the leading sentences that fit in maxCharacters.
+func countFitting(sentences []string, maxCharacters int) int {
 	for i, sentence := range sentences {
-		if most -= utf8.RuneCountInString(sentence); most < 0 {
+		maxCharacters -= utf8.RuneCountInString(sentence)
+		if maxCharacters < 0 {
 			return i
 		}
 	}

@@ -17,6 +17,7 @@ type version struct {
 	digest         string
 }
 
+// A file is a document to index. Its parents are nil if its content has not changed.
 type file struct {
 	path string
 	version
@@ -43,11 +44,12 @@ func (f file) chunks() (texts []string) {
 func storedFiles(ctx context.Context, s store.Store) (map[string]version, error) {
 	versions := map[string]version{}
 	var f file
-	return versions, store.Each(ctx, s, "SELECT path, size, modified_ns, sha256 FROM files", nil,
+	err := store.Each(ctx, s, "SELECT path, size, modified_ns, sha256 FROM files", nil,
 		[]any{&f.path, &f.size, &f.modified, &f.digest}, func() { versions[f.path] = f.version })
+	return versions, err
 }
 
-// A writer does nothing after its first error.
+// A writer changes the index within a transaction. It does nothing after its first error.
 type writer struct {
 	ctx context.Context
 	tx  *sql.Tx
@@ -60,10 +62,12 @@ func (w *writer) exec(statement string, args ...any) (id int64) {
 	if w.err != nil {
 		return 0
 	}
-	var result sql.Result
-	if result, w.err = w.tx.ExecContext(w.ctx, statement, args...); w.err == nil {
-		id, w.err = result.LastInsertId()
+	result, err := w.tx.ExecContext(w.ctx, statement, args...)
+	if err != nil {
+		w.err = err
+		return 0
 	}
+	id, w.err = result.LastInsertId()
 	return id
 }
 

@@ -14,9 +14,11 @@ import (
 
 // documentsIn lists the documents below dir, by their paths from it with slashes, and counts the other files.
 func documentsIn(dir string, skip func(path string, reason error)) (paths []string, others int, err error) {
-	if info, err := os.Stat(dir); err != nil {
+	info, err := os.Stat(dir)
+	if err != nil {
 		return nil, 0, usage.Errorf("%w; name a folder of documents", err)
-	} else if !info.IsDir() {
+	}
+	if !info.IsDir() {
 		return nil, 0, usage.Errorf("%s is a file; name the folder that holds it", dir)
 	}
 	// The separator makes the walk enter a dir that is a link.
@@ -28,9 +30,9 @@ func documentsIn(dir string, skip func(path string, reason error)) (paths []stri
 			return err
 		case err != nil:
 			skip(path, err)
-		case isLitter(entry.Name()) && entry.IsDir():
+		case isHiddenOrLock(entry.Name()) && entry.IsDir():
 			return fs.SkipDir
-		case isLitter(entry.Name()), entry.IsDir():
+		case isHiddenOrLock(entry.Name()), entry.IsDir():
 		case document.Is(path) && private.HoldsKeys(full):
 			skip(path, errors.New("by its name it holds keys"))
 		case document.Is(path):
@@ -53,5 +55,7 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// isLitter knows hidden files, and the lock file that Word keeps beside an open document.
-func isLitter(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") }
+// isHiddenOrLock recognises hidden files, and the lock file that Word keeps beside an open document.
+func isHiddenOrLock(name string) bool {
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$")
+}

@@ -8,7 +8,8 @@ import (
 	"github.com/rltool/rltool/internal/tools/store"
 )
 
-// A matrix is every chunk's vector in one block of memory, where an exact scan is fast enough to need no approximate index.
+// A matrix is every chunk's vector in one block of memory, where an exact scan is fast enough to need no
+// approximate index.
 type matrix struct {
 	values   embedding.Vector
 	passages []int64
@@ -18,8 +19,11 @@ func loadMatrix(ctx context.Context, s store.Store, chunks, dimensions int) (mat
 	m := matrix{values: make(embedding.Vector, 0, chunks*dimensions)}
 	var passage int64
 	var vector embedding.Vector
-	err := store.Each(ctx, s, "SELECT passage, vector FROM chunks WHERE length(vector) = ?", []any{4 * dimensions}, []any{&passage, &vector}, func() {
-		m.values, m.passages = append(m.values, vector...), append(m.passages, passage)
+	const query = "SELECT passage, vector FROM chunks WHERE length(vector) = ?"
+	vectorBytes := 4 * dimensions
+	err := store.Each(ctx, s, query, []any{vectorBytes}, []any{&passage, &vector}, func() {
+		m.values = append(m.values, vector...)
+		m.passages = append(m.passages, passage)
 	})
 	return m, err
 }
@@ -30,9 +34,10 @@ func (m matrix) nearest(query embedding.Vector) []int64 {
 		passage int64
 		cosine  float32
 	}
-	var best []hit
+	var best []hit // by falling cosine, and at most candidates of them
 	for i, passage := range m.passages {
-		cosine, at := query.Cosine(m.values[i*len(query):]), len(best)
+		cosine := query.Cosine(m.values[i*len(query):])
+		at := len(best)
 		for at > 0 && best[at-1].cosine < cosine {
 			at--
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 // refusePrivate refuses an index that holds the data, a copy of it, or keys.
-// To pass over such a file in each search would not do: its chunks would crowd the others out of the rankings.
+// It is not enough to skip such a file in each search: its chunks would crowd the others out of the rankings.
 func (x *Index) refusePrivate(ctx context.Context, golds []string) error {
 	var folder string
 	if err := x.store.QueryRowContext(ctx, "SELECT folder FROM settings").Scan(&folder); err != nil {
@@ -35,7 +35,8 @@ func (x *Index) refusePrivate(ctx context.Context, golds []string) error {
 		if private.IsName(path.Base(name)) {
 			return usage.Errorf("it holds %s, which may hold keys; index its folder again, which leaves that out", name)
 		}
-		if slices.ContainsFunc(data, func(d *dataFile) bool { return d.is(filepath.Join(folder, name), indexed[name]) }) {
+		isThisFile := func(d *dataFile) bool { return d.matches(filepath.Join(folder, name), indexed[name]) }
+		if slices.ContainsFunc(data, isThisFile) {
 			return usage.Errorf("it holds %s, so the model could look up the golds; "+
 				"move that file out of the folder, and index it again", name)
 		}
@@ -50,8 +51,8 @@ type dataFile struct {
 	digest string
 }
 
-// is reports whether an indexed file is an earlier version of this one, or has its content.
-func (d *dataFile) is(full string, indexed version) bool {
+// matches reports whether an indexed file is an earlier version of this one, or has its content.
+func (d *dataFile) matches(full string, indexed version) bool {
 	if filepath.Base(full) == d.info.Name() {
 		if info, err := os.Stat(full); err == nil && os.SameFile(info, d.info) {
 			return true

@@ -54,7 +54,7 @@ func TestPassagesFollowHeadingsAndTopicsAndTheirChunksOverlap(t *testing.T) {
 	if chunks := parents[0].chunks; !strings.HasSuffix(chunks[0], strings.SplitAfter(chunks[1], ".")[0]) {
 		t.Errorf("%q", chunks)
 	}
-	if a, b := utf8.RuneCountInString(parents[2].Text), utf8.RuneCountInString(parents[3].Text); a != longestPassage || a+b != 1500 {
+	if a, b := utf8.RuneCountInString(parents[2].Text), utf8.RuneCountInString(parents[3].Text); a != maxPassageLength || a+b != 1500 {
 		t.Errorf("unbroken text was cut into %d and %d", a, b)
 	}
 }

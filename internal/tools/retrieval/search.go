@@ -27,8 +27,8 @@ const (
 
 const (
 	// candidates is how many chunks each ranking takes.
-	candidates   = 100
-	longestQuery = 1000
+	candidates     = 100
+	maxQueryLength = 1000
 )
 
 // A Passage is a stretch of a document that was found.
@@ -75,7 +75,8 @@ func Open(ctx context.Context, path string, rerank bool, python string, notice f
 	if x.store, err = store.Open(ctx, path); err != nil {
 		return nil, err
 	}
-	if err = x.load(ctx, path, python, notice); err == nil && rerank {
+	err = x.load(ctx, path, python, notice)
+	if err == nil && rerank {
 		x.reranker, err = embedding.OpenReranker(ctx, python, notice)
 	}
 	if err != nil {
@@ -122,8 +123,8 @@ func (x *Index) Close() {
 
 // CheckQuery refuses a query that is empty or too long.
 func CheckQuery(query string) error {
-	if strings.TrimSpace(query) == "" || utf8.RuneCountInString(query) > longestQuery {
-		return usage.Errorf("a query must have from 1 to %d characters", longestQuery)
+	if strings.TrimSpace(query) == "" || utf8.RuneCountInString(query) > maxQueryLength {
+		return usage.Errorf("a query must have from 1 to %d characters", maxQueryLength)
 	}
 	return nil
 }
@@ -151,7 +152,7 @@ func (x *Index) rank(ctx context.Context, queries []string) ([][]int64, error) {
 	var group errgroup.Group
 	for i, query := range queries {
 		group.Go(func() (err error) {
-			rankings[i], err = x.byWords(ctx, query)
+			rankings[i], err = x.rankByBM25(ctx, query)
 			return err
 		})
 	}
@@ -167,7 +168,8 @@ func (x *Index) rank(ctx context.Context, queries []string) ([][]int64, error) {
 	return rankings, group.Wait()
 }
 
-// fuse is reciprocal rank fusion: the sum of 1 / (60 + rank), with ranks from 1. It needs no common scale for BM25 and cosines.
+// fuse is reciprocal rank fusion: the sum of 1 / (60 + rank), with ranks from 1. It needs no common scale for BM25
+// and cosines.
 func fuse(rankings [][]int64) map[int64]float64 {
 	scores := map[int64]float64{}
 	for _, ranking := range rankings {
@@ -178,17 +180,20 @@ func fuse(rankings [][]int64) map[int64]float64 {
 	return scores
 }
 
-func (x *Index) passages(ctx context.Context, scores map[int64]float64, most int) ([]Passage, error) {
+func (x *Index) passages(ctx context.Context, scores map[int64]float64, limit int) ([]Passage, error) {
 	passages := []Passage{}
 	for _, id := range ranked(scores) {
 		p := Passage{Score: scores[id]}
-		err := x.store.QueryRowContext(ctx, "SELECT path, heading, page, text FROM passages WHERE id = ?", id).Scan(&p.File, &p.Heading, &p.Page, &p.Text)
+		row := x.store.QueryRowContext(ctx, "SELECT path, heading, page, text FROM passages WHERE id = ?", id)
+		err := row.Scan(&p.File, &p.Heading, &p.Page, &p.Text)
 		if errors.Is(err, sql.ErrNoRows) { // its file has changed since the vectors were loaded
 			continue
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
-		if passages = append(passages, p); len(passages) == most {
+		passages = append(passages, p)
+		if len(passages) == limit {
 			break
 		}
 	}

@@ -21,10 +21,14 @@ type searchTool struct {
 }
 
 func openTool(ctx context.Context, argument string, setting kit.Setting) (kit.Kit, error) {
-	t, rerank := searchTool{top: DefaultTop, queries: 1}, 0
+	t := searchTool{top: DefaultTop, queries: 1}
+	rerank := 0
 	path, err := kit.Options(argument,
-		kit.Option{Name: "top", Value: &t.top, Least: 1, Most: MostTop}, kit.Option{Name: "rerank", Value: &rerank, Most: 1},
-		kit.Option{Name: "queries", Value: &t.queries, Least: 1, Most: 8}, kit.Option{Name: "hyde", Value: &t.hyde, Most: 1})
+		kit.Option{Name: "top", Value: &t.top, Least: 1, Most: MostTop},
+		kit.Option{Name: "rerank", Value: &rerank, Most: 1},
+		kit.Option{Name: "queries", Value: &t.queries, Least: 1, Most: 8},
+		kit.Option{Name: "hyde", Value: &t.hyde, Most: 1},
+	)
 	if err != nil {
 		return kit.Kit{}, err
 	}
@@ -38,7 +42,8 @@ func openTool(ctx context.Context, argument string, setting kit.Setting) (kit.Ki
 	tool := kit.NewTool("search", "Searches the documents, and returns passages with their sources.",
 		`{"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}`, t.search)
 	// All episodes queue for one reranker, as they do for the model.
-	return kit.Kit{Tools: []rollout.Tool{tool}, CallsModel: t.queries > 1 || t.hyde == 1 || rerank == 1, Close: t.index.Close}, nil
+	callsModel := t.queries > 1 || t.hyde == 1 || rerank == 1
+	return kit.Kit{Tools: []rollout.Tool{tool}, CallsModel: callsModel, Close: t.index.Close}, nil
 }
 
 func (t searchTool) search(ctx context.Context, arguments struct{ Query string }) (string, error) {
@@ -63,27 +68,38 @@ func unavailable(err error) error {
 
 var listMark = regexp.MustCompile(`^\s*(\d+[.)]|[-*•])\s+`)
 
-// expand has the model word the query in other ways, and for HyDE write a passage such as would answer it.
+const (
+	rephrasePrompt = "Write %d other search queries that mean the same, one on each line, and nothing else." +
+		"\n\nQuery: %s"
+	hydePrompt = "Write a short passage that answers this, as a document would.\n\nQuery: "
+
+	tokensPerQuery = 32
+	hydeTokens     = 96
+)
+
+// expand has the model word the query in other ways. For HyDE (hypothetical document embeddings) it also has the
+// model write a passage that would answer the query.
 func (t searchTool) expand(ctx context.Context, query string) (variants []string, err error) {
 	if more := t.queries - 1; more > 0 {
-		reply, err := kit.Ask(ctx, kit.Model(ctx), fmt.Sprintf("Write %d other search queries that mean the same, one on each line, and nothing else.\n\nQuery: %s", more, query), 32*more)
+		reply, err := kit.Ask(ctx, kit.Model(ctx), fmt.Sprintf(rephrasePrompt, more, query), tokensPerQuery*more)
 		if err != nil {
 			return nil, err
 		}
 		for line := range strings.Lines(reply) {
 			line = strings.TrimSpace(listMark.ReplaceAllString(line, ""))
-			if isPreamble := strings.HasSuffix(line, ":"); !isPreamble && CheckQuery(line) == nil && len(variants) < more {
+			isPreamble := strings.HasSuffix(line, ":")
+			if !isPreamble && CheckQuery(line) == nil && len(variants) < more {
 				variants = append(variants, line)
 			}
 		}
 	}
 	if t.hyde == 1 {
-		reply, err := kit.Ask(ctx, kit.Model(ctx), "Write a short passage that answers this, as a document would.\n\nQuery: "+query, 96)
+		reply, err := kit.Ask(ctx, kit.Model(ctx), hydePrompt+query, hydeTokens)
 		if err != nil {
 			return nil, err
 		}
 		if reply != "" {
-			variants = append(variants, reply[:document.Fitting(reply, longestQuery)])
+			variants = append(variants, reply[:document.Fitting(reply, maxQueryLength)])
 		}
 	}
 	return variants, nil

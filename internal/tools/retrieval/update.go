@@ -79,7 +79,7 @@ func Update(ctx context.Context, job Job, screen *display.Display) (_ Report, er
 			return Report{}, err
 		}
 	}
-	if err := u.follow(ctx, paths); err != nil {
+	if err := u.recordFolder(ctx, paths); err != nil {
 		return Report{}, err
 	}
 	defer screen.Clear()
@@ -92,7 +92,8 @@ func Update(ctx context.Context, job Job, screen *display.Display) (_ Report, er
 	if err := u.update(ctx, paths); err != nil {
 		return Report{}, fmt.Errorf("indexing into %s: %w", job.Out, err)
 	}
-	err = u.store.QueryRowContext(ctx, "SELECT (SELECT count(*) FROM passages), (SELECT count(*) FROM chunks)").Scan(&u.Passages, &u.Chunks)
+	counts := u.store.QueryRowContext(ctx, "SELECT (SELECT count(*) FROM passages), (SELECT count(*) FROM chunks)")
+	err = counts.Scan(&u.Passages, &u.Chunks)
 	if err == nil && u.Chunks == 0 {
 		err = usage.Errorf("no file in %s could be read", job.Dir)
 	}
@@ -104,15 +105,27 @@ func (u *updater) skip(path string, reason error) {
 	u.screen.Notice(display.Plain(fmt.Sprintf("skipped %s: %v", path, reason)))
 }
 
-// follow records the folder and its encoding. A folder that shares a file with the last one is taken to have moved.
-func (u *updater) follow(ctx context.Context, paths []string) error {
-	var folder, encoding string
+// recordFolder stores the folder and its encoding. A folder that shares a file with the last one is taken to have
+// moved, and any other is refused.
+func (u *updater) recordFolder(ctx context.Context, paths []string) error {
 	stored, err := storedFiles(ctx, u.store)
-	here, failure := filepath.Abs(u.Dir)
-	if err = cmp.Or(err, failure, u.store.QueryRowContext(ctx, "SELECT folder, encoding FROM settings").Scan(&folder, &encoding)); err != nil {
+	if err != nil {
 		return err
 	}
-	if here != folder && len(stored) > 0 && !slices.ContainsFunc(paths, func(path string) bool { _, known := stored[path]; return known }) {
+	here, err := filepath.Abs(u.Dir)
+	if err != nil {
+		return err
+	}
+	var folder, encoding string
+	settings := u.store.QueryRowContext(ctx, "SELECT folder, encoding FROM settings")
+	if err := settings.Scan(&folder, &encoding); err != nil {
+		return err
+	}
+	sharesFile := slices.ContainsFunc(paths, func(path string) bool {
+		_, isStored := stored[path]
+		return isStored
+	})
+	if here != folder && len(stored) > 0 && !sharesFile {
 		return usage.Errorf("%s is the index of %s, which this would replace; name another --out", u.Out, folder)
 	}
 	u.Encoding = cmp.Or(u.Encoding, encoding)
@@ -146,14 +159,17 @@ func (u *updater) openEmbedder(ctx context.Context) (err error) {
 }
 
 func (u *updater) update(ctx context.Context, paths []string) error {
+	// A file leaves stale once it has been read, so those that remain at the end are to be removed.
 	stale, err := storedFiles(ctx, u.store)
 	if err != nil {
 		return err
 	}
 	var batch []file
-	chunks, progress := 0, u.screen.Counter("indexing")
+	batchChunks := 0
+	progress := u.screen.Counter("indexing")
 	for i, path := range paths {
-		if progress(i, len(paths)); ctx.Err() != nil {
+		progress(i, len(paths))
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		f, err := u.read(path, stale[path])
@@ -167,13 +183,16 @@ func (u *updater) update(ctx context.Context, paths []string) error {
 			u.Indexed++
 		}
 		if f.version != stale[path] {
-			batch, chunks = append(batch, f), chunks+len(f.chunks())
+			batch = append(batch, f)
+			batchChunks += len(f.chunks())
 		}
-		if delete(stale, path); chunks >= chunksPerCommit {
+		delete(stale, path)
+		if batchChunks >= chunksPerCommit {
 			if err := u.commit(ctx, batch, nil); err != nil {
 				return err
 			}
-			batch, chunks = nil, 0
+			batch = nil
+			batchChunks = 0
 		}
 	}
 	u.Removed = len(stale)
@@ -182,18 +201,23 @@ func (u *updater) update(ctx context.Context, paths []string) error {
 
 // read returns a file without parents if its content is still that of the stored version.
 func (u *updater) read(path string, stored version) (file, error) {
-	f, full := file{path: path, version: stored}, filepath.Join(u.Dir, filepath.FromSlash(path))
+	f := file{path: path, version: stored}
+	full := filepath.Join(u.Dir, filepath.FromSlash(path))
 	if info, err := os.Stat(full); err == nil { // Load reports a failure
-		if f.size, f.modified = info.Size(), info.ModTime().UnixNano(); f.version == stored && stored.digest != "" {
+		f.size = info.Size()
+		f.modified = info.ModTime().UnixNano()
+		if f.version == stored && stored.digest != "" {
 			return f, nil
 		}
 	}
 	raw, err := document.Load(os.DirFS(u.Dir), path)
-	if f.digest = fmt.Sprintf("%x", sha256.Sum256(raw)); err != nil || f.digest == stored.digest {
+	f.digest = fmt.Sprintf("%x", sha256.Sum256(raw))
+	if err != nil || f.digest == stored.digest {
 		return f, err
 	}
 	blocks, err := document.Parse(path, raw, u.Encoding)
-	if f.parents = divide(blocks); errors.Is(err, document.ErrNotText) {
+	f.parents = divide(blocks)
+	if errors.Is(err, document.ErrNotText) {
 		err = fmt.Errorf("%w; save it as that, or name the --encoding of all the files", err)
 	} else if err == nil && f.parents == nil {
 		err = errors.New("it has no text")

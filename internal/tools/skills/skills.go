@@ -1,4 +1,5 @@
-// Package skills offers folders of instructions. The model sees each one's name and description, and loads the rest when it needs it.
+// Package skills offers folders of instructions. The model sees each one's name and description, and loads the rest
+// when it needs it.
 package skills
 
 import (
@@ -29,8 +30,8 @@ import (
 var Toolmaker = kit.Maker{Argument: "DIR", Open: open}
 
 const (
-	mainFile  = "SKILL.md"
-	mostFiles = 50
+	mainFile = "SKILL.md"
+	maxFiles = 50
 )
 
 const parameters = `{"type": "object", "properties": {
@@ -93,10 +94,13 @@ func read(dir string) (skill, error) {
 		return s, err
 	}
 	if parts := frontMatter.FindStringSubmatch(content); parts != nil {
-		s.instructions, err = strings.TrimSpace(parts[2]), yaml.Unmarshal([]byte(parts[1]), &s)
+		s.instructions = strings.TrimSpace(parts[2])
+		err = yaml.Unmarshal([]byte(parts[1]), &s)
 	}
 	if err != nil || s.Name == "" || s.Description == "" {
-		return s, errors.Join(fmt.Errorf("its %s must begin with name: and description: in YAML, between two lines of ---; quote a value that holds a colon", mainFile), err)
+		advice := fmt.Errorf("its %s must begin with name: and description: in YAML, between two lines of ---; "+
+			"quote a value that holds a colon", mainFile)
+		return s, errors.Join(advice, err)
 	}
 	return s, nil
 }
@@ -110,23 +114,23 @@ func (l library) load(_ context.Context, call struct {
 	if err != nil {
 		return "", fmt.Errorf("the skill %s is %w: %w", s.Name, rollout.ErrUnavailable, err)
 	}
-	content, file := s.instructions, path.Clean(cmp.Or(call.File, mainFile))
-	if others := otherFiles(s.files); file == mainFile && others != "" {
-		content += "\n\nThis skill's other files: " + others
-	} else if file != mainFile {
+	content := s.instructions
+	if file := path.Clean(cmp.Or(call.File, mainFile)); file != mainFile {
 		if content, err = document.Text(s.files, file); err != nil {
 			return "", fmt.Errorf("%w; leave file out for the skill's instructions", err)
 		}
+	} else if others := otherFiles(s.files); others != "" {
+		content += "\n\nThis skill's other files: " + others
 	}
 	return document.Page(content, call.Page)
 }
 
 func otherFiles(folder fs.FS) string {
 	var names []string
-	_ = fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error { // what cannot be read is not listed
+	_ = fs.WalkDir(folder, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil:
-		case len(names) == mostFiles:
+		case err != nil: // what cannot be read is not listed
+		case len(names) == maxFiles:
 			return fs.SkipAll
 		case !entry.IsDir() && name != mainFile:
 			names = append(names, name)

@@ -25,8 +25,9 @@ type embedderRow struct {
 }
 
 func readEmbedder(ctx context.Context, from Reader) (row embedderRow, err error) {
-	err = Each(ctx, from, "SELECT embed_server, embed_model, dimensions, user_version FROM settings, pragma_user_version",
-		nil, []any{&row.source.Server, &row.source.Model, &row.dimensions, &row.format}, func() {})
+	const query = "SELECT embed_server, embed_model, dimensions, user_version FROM settings, pragma_user_version"
+	columns := []any{&row.source.Server, &row.source.Model, &row.dimensions, &row.format}
+	err = Each(ctx, from, query, nil, columns, func() {})
 	if err == nil && row.format >= 2 {
 		err = Each(ctx, from, "SELECT embed_key_env, embed_signature FROM settings", nil,
 			[]any{&row.source.KeyEnv, &row.signature}, func() {})
@@ -36,11 +37,17 @@ func readEmbedder(ctx context.Context, from Reader) (row embedderRow, err error)
 
 // needsConsent reports whether a source would send a key of its choice, or send texts off this machine.
 func needsConsent(source embedding.Source) bool {
+	if source.KeyEnv != "" {
+		return true
+	}
+	if source.Server == "" {
+		return false
+	}
 	address, err := url.Parse(source.Server)
-	return source.KeyEnv != "" || source.Server != "" && (err != nil || !loopback.IsHost(address.Hostname()))
+	return err != nil || !loopback.IsHost(address.Hostname())
 }
 
-// consentTo is the value that is signed.
+// consentTo returns the value that is signed to record the user's consent to a source.
 func consentTo(source embedding.Source) []string {
 	return []string{"embedder", source.Server, source.KeyEnv}
 }
@@ -57,8 +64,9 @@ func (s Store) Embedder(ctx context.Context) (source embedding.Source, dimension
 		sent += " and $" + row.source.KeyEnv
 	}
 	// The remedy quotes nothing from the file, since it may be pasted into a shell.
-	return embedding.Source{}, 0, usage.Errorf("the file would send %s to %q, which you have not agreed to on this machine; "+
-		"agree, or name another server, with: rltool index --out %s --embed-server URL [--key-env NAME]",
+	return embedding.Source{}, 0, usage.Errorf(
+		"the file would send %s to %q, which you have not agreed to on this machine; "+
+			"agree, or name another server, with: rltool index --out %s --embed-server URL [--key-env NAME]",
 		sent, row.source.Server, s.path)
 }
 
@@ -73,15 +81,20 @@ func (s Store) EmbeddingModel(ctx context.Context) (model string, dimensions int
 func (s Store) SetEmbedder(ctx context.Context, source embedding.Source, dimensions int) error {
 	signature := ""
 	if needsConsent(source) {
-		if signature = secret.Sign(consentTo(source)); signature == "" {
-			return usage.Errorf("your choice of %s cannot be recorded, since your folder for settings cannot be written; "+
+		signature = secret.Sign(consentTo(source))
+		if signature == "" {
+			return usage.Errorf("your choice of %s cannot be recorded, "+
+				"since your folder for settings cannot be written; "+
 				"set HOME or XDG_CONFIG_HOME to one that can", source.Server)
 		}
 	}
 	return s.Change(ctx, func(tx *sql.Tx) error {
 		old, err := readEmbedder(ctx, tx)
-		if err != nil || old.source == source && old.dimensions == dimensions && old.signature == signature {
+		if err != nil {
 			return err
+		}
+		if old.source == source && old.dimensions == dimensions && old.signature == signature {
+			return nil
 		}
 		if old.format < 2 {
 			if _, err := tx.ExecContext(ctx, toFormat2); err != nil {
@@ -94,7 +107,8 @@ func (s Store) SetEmbedder(ctx context.Context, source embedding.Source, dimensi
 			}
 		}
 		_, err = tx.ExecContext(ctx,
-			"UPDATE settings SET embed_server = ?, embed_model = ?, dimensions = ?, embed_key_env = ?, embed_signature = ?",
+			"UPDATE settings SET embed_server = ?, embed_model = ?, dimensions = ?, "+
+				"embed_key_env = ?, embed_signature = ?",
 			source.Server, source.Model, dimensions, source.KeyEnv, signature)
 		return err
 	})

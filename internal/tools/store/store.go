@@ -36,7 +36,8 @@ type Store struct {
 // Open opens a file that exists, and cannot change it.
 func Open(ctx context.Context, path string) (Store, error) {
 	if _, err := os.Stat(path); err != nil {
-		return Store{}, usage.Errorf("%w; rltool index DIR --out FILE makes an index, and rltool ask --tools memory:FILE a memory", err)
+		return Store{}, usage.Errorf(
+			"%w; rltool index DIR --out FILE makes an index, and rltool ask --tools memory:FILE a memory", err)
 	}
 	// Not mode=ro, which could not roll back what a killed writer left.
 	return open(ctx, path, "mode=rw&_pragma=query_only(1)", false)
@@ -55,15 +56,18 @@ func open(ctx context.Context, path, parameters string, mayCreate bool) (Store, 
 	if err != nil {
 		return Store{}, err
 	}
-	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/"),
-		RawQuery: parameters + "&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)"}
+	address := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/"),
+		RawQuery: parameters + "&_pragma=busy_timeout(30000)&_pragma=foreign_keys(1)",
+	}
 	db, err := sql.Open("sqlite", address.String())
 	if err != nil {
 		return Store{}, err
 	}
 	db.SetMaxOpenConns(8)
 	db.SetMaxIdleConns(8)
-	s := Store{db, path}
+	s := Store{DB: db, path: path}
 	if err := s.check(ctx, mayCreate); err != nil {
 		_ = db.Close() // the first error says more
 		return Store{}, usage.Errorf("%s: %w", path, err)
@@ -71,15 +75,19 @@ func open(ctx context.Context, path, parameters string, mayCreate bool) (Store, 
 	return s, nil
 }
 
+// check refuses a file that is not rltool's, or has a later format. If it may, it gives an empty file the schema.
 func (s Store) check(ctx context.Context, mayCreate bool) error {
 	var id, version int
 	err := s.QueryRowContext(ctx, "SELECT * FROM pragma_application_id, pragma_user_version").Scan(&id, &version)
-	if failure, ok := errors.AsType[*sqlite.Error](err); err != nil && (!ok || failure.Code() != codes.SQLITE_NOTADB) {
+	sqliteErr, isSQLiteErr := errors.AsType[*sqlite.Error](err)
+	isNotDatabase := isSQLiteErr && sqliteErr.Code() == codes.SQLITE_NOTADB // refused below, in plainer words
+	if err != nil && !isNotDatabase {
 		return err
 	}
 	if info, err := os.Stat(s.path); err == nil && info.Size() == 0 && mayCreate {
 		return s.Change(ctx, func(tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = 1; %s", applicationID, schema))
+			create := fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = 1; %s", applicationID, schema)
+			_, err := tx.ExecContext(ctx, create)
 			return err
 		})
 	}

@@ -1,4 +1,5 @@
-// Package terminal lets a model list, read and search the files of one folder. It starts no program, and writes nothing.
+// Package terminal lets a model list, read and search the files of one folder. It starts no program, and writes
+// nothing.
 package terminal
 
 import (
@@ -20,13 +21,15 @@ import (
 // Toolmaker opens "terminal:DIR".
 var Toolmaker = kit.Maker{Argument: "DIR", Open: open}
 
+const description = "Lists a folder, reads a file, or searches the files for a text."
+
 const parameters = `{"type": "object", "properties": {
 	"action": {"type": "string", "enum": ["list", "read", "search"]},
 	"path": {"type": "string", "description": "A file or folder; leave it out for the top folder"},
 	"text": {"type": "string", "description": "What to search for"},
 	"page": {"type": "integer"}}, "required": ["action"]}`
 
-const mostMatches = 200
+const maxMatches = 200
 
 type call struct {
 	Action, Path, Text string
@@ -41,7 +44,7 @@ func open(_ context.Context, dir string, setting kit.Setting) (kit.Kit, error) {
 	if err != nil {
 		return kit.Kit{}, usage.Errorf("%w; name the folder that the model may read, as in terminal:DIR", err)
 	}
-	tool := kit.NewTool("terminal", "Lists a folder, reads a file, or searches the files for a text.", parameters, folder{root}.run)
+	tool := kit.NewTool("terminal", description, parameters, folder{root}.run)
 	return kit.Kit{Tools: []rollout.Tool{tool}, Close: root.Close}, nil
 }
 
@@ -70,14 +73,15 @@ func (f folder) list(name string) (string, error) {
 	entries, err := fs.ReadDir(f.FS, name)
 	names := make([]string, len(entries))
 	for i, entry := range entries {
-		if names[i] = path.Join(name, entry.Name()); entry.IsDir() {
+		names[i] = path.Join(name, entry.Name())
+		if entry.IsDir() {
 			names[i] += "/"
 		}
 	}
 	return cmp.Or(strings.Join(names, "\n"), "The folder is empty."), err
 }
 
-// search names the files that it cannot read.
+// search returns the lines below top that hold the text, and names the files that it cannot read.
 func (f folder) search(ctx context.Context, top, text string) (string, error) {
 	if strings.TrimSpace(text) == "" {
 		return "", errors.New("give the text to search for")
@@ -87,19 +91,19 @@ func (f folder) search(ctx context.Context, top, text string) (string, error) {
 		switch {
 		case name == top && err != nil:
 			return err
-		case len(matches) > mostMatches:
+		case len(matches) > maxMatches:
 			return fs.SkipAll
 		case !entry.IsDir():
 			content, err := document.Text(f.FS, name)
 			if err != nil {
 				unread = append(unread, name)
 			}
-			matches = append(matches, document.Matches(name, content, text, mostMatches+1)...)
+			matches = append(matches, document.Matches(name, content, text, maxMatches+1)...)
 		}
 		return context.Cause(ctx)
 	})
-	if len(matches) > mostMatches {
-		matches = append(matches[:mostMatches], fmt.Sprintf("[over %d lines match]", mostMatches))
+	if len(matches) > maxMatches {
+		matches = append(matches[:maxMatches], fmt.Sprintf("[over %d lines match]", maxMatches))
 	}
 	result := cmp.Or(strings.Join(matches, "\n"), "Nothing was found.")
 	if unread != nil {
