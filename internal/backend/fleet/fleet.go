@@ -1,4 +1,8 @@
 // Package fleet keeps the policy's current version on the servers that sample it.
+//
+// A replica is one server: the worker's built-in one, an engine that rltool starts, or one that the user has started.
+// Each version of the policy is an adapter, which is loaded on every replica. A replica that fails is dropped, and
+// rejoins on the current version once it answers again.
 package fleet
 
 import (
@@ -17,43 +21,52 @@ import (
 	"github.com/rltool/rltool/rollout/server"
 )
 
-// A Fleet is a policy. Each turn begins on the newest version, and finishes on it.
+// A Fleet is a policy that spreads its turns over the replicas.
+// Each turn begins on the newest version, and finishes on the version that it began on.
 type Fleet struct {
-	config Config
-	worker *worker.Worker
-	show   *display.Display
-	// scratch is a temporary folder, and blank the adapter that stands for the base model, if one does.
-	scratch, blank string
-	replicas       []*replica
+	config   Config
+	worker   *worker.Worker
+	show     *display.Display
+	replicas []*replica
+	// scratch is a temporary folder, and blankAdapter the folder of an adapter that changes nothing and so stands
+	// for the base model. Both are empty with the built-in server.
+	scratch, blankAdapter string
 
-	// life ends with Close, which waits for the chores.
-	life   context.Context
-	end    context.CancelFunc
-	chores sync.WaitGroup
+	// Close cancels lifetime, and then waits for the background work of unloading and rejoining.
+	lifetime   context.Context
+	cancel     context.CancelFunc
+	background sync.WaitGroup
 	// loading lets one version be loaded at a time, so that a replica cannot rejoin on an old one.
 	loading sync.Mutex
 
+	// mu guards the fields below, and the counters and flags of every member and deployment.
 	mu      sync.Mutex
 	current *version
-	// joined is closed and replaced when a replica joins. While none is live, emptied says since when, and fault why.
-	joined  chan struct{}
-	emptied time.Time
-	fault   error
+	// joined is closed and replaced whenever a replica joins.
+	joined chan struct{}
+	// These say when and why a replica was last dropped. They are read while no replica is live.
+	lastDropTime  time.Time
+	lastDropCause error
 }
 
+// A version is one state of the policy's weights.
 type version struct {
 	number int
+	// folder holds the adapter. It is empty for the base model on the built-in server.
 	folder string
-	// seats are where it is loaded, and homes where each problem's turns go, for the prefix cache.
-	seats []*seat
-	homes map[string]*seat
+	// deployments has an entry for each live replica.
+	deployments []*deployment
+	// byProblem keeps the turns of a problem on one replica, whose prefix cache holds its prompt.
+	byProblem map[string]*deployment
 }
 
-// A seat is one version on one replica.
-type seat struct {
+// A deployment is one version loaded on one replica.
+type deployment struct {
 	*member
-	policy  server.TokenPolicy
-	turns   int
+	policy server.TokenPolicy
+	// activeTurns counts the turns under way on this version alone.
+	activeTurns int
+	// A retired deployment gets no new turns, and is unloaded when its last one ends.
 	retired bool
 }
 
@@ -61,139 +74,190 @@ type seat struct {
 func (f *Fleet) Serve(ctx context.Context, folder string, number int) error {
 	f.loading.Lock()
 	defer f.loading.Unlock()
-	next := &version{number: number, folder: cmp.Or(folder, f.blank), homes: map[string]*seat{}}
+	next := &version{number: number, folder: cmp.Or(folder, f.blankAdapter), byProblem: map[string]*deployment{}}
 	if next.folder == f.current.folder {
 		return nil
 	}
 	f.mu.Lock()
-	old := slices.Clone(f.current.seats)
+	old := slices.Clone(f.current.deployments)
 	f.mu.Unlock()
-	seats := make([]*seat, len(old))
+
+	loaded := make([]*deployment, len(old))
 	err := f.onEach(ctx, old, func(i int) (err error) {
-		seats[i], err = f.load(ctx, old[i].member, next)
+		loaded[i], err = f.load(ctx, old[i].member, next)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	// New turns move over before the probe, which the built-in server answers only once the old version's have ended.
-	f.mu.Lock()
-	seats = slices.DeleteFunc(seats, func(s *seat) bool { return s == nil || s.dropped })
-	f.current, next.seats = next, slices.Clone(seats)
-	for _, s := range old {
-		s.retired = true
-		f.unloadIfDrained(s)
-	}
-	f.mu.Unlock()
-	return f.onEach(ctx, seats, func(i int) error { return f.prove(ctx, seats[i], next.folder) })
+	// The switch comes before the check, because the built-in server answers the probe only once the old
+	// version's turns have ended.
+	live := f.switchTo(next, loaded, old)
+	return f.onEach(ctx, live, func(i int) error { return f.verify(ctx, live[i], next.folder) })
 }
 
-// onEach works on all seats at once. It drops a replica that fails, and fails itself only if the run must not go on.
-func (f *Fleet) onEach(ctx context.Context, seats []*seat, do func(i int) error) error {
-	failures := make([]error, len(seats))
-	var all sync.WaitGroup
-	for i := range seats {
-		all.Go(func() { failures[i] = do(i) })
+// switchTo sends new turns to the next version, and retires the old deployments.
+// It returns those of the loaded deployments whose replicas are still live.
+func (f *Fleet) switchTo(next *version, loaded, old []*deployment) []*deployment {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	live := slices.DeleteFunc(loaded, func(d *deployment) bool { return d == nil || d.dropped })
+	next.deployments = slices.Clone(live)
+	f.current = next
+	for _, d := range old {
+		d.retired = true
+		f.unloadIfDrained(d)
 	}
-	all.Wait()
+	return live
+}
+
+// onEach calls do for all the deployments at once, and drops each replica on which it fails.
+// It returns an error only if the run must not go on.
+func (f *Fleet) onEach(ctx context.Context, deployments []*deployment, do func(i int) error) error {
+	failures := make([]error, len(deployments))
+	var calls sync.WaitGroup
+	for i := range deployments {
+		calls.Go(func() { failures[i] = do(i) })
+	}
+	calls.Wait()
 	for i, err := range failures {
-		if err != nil && (ctx.Err() != nil || seats[i].builtIn() || errors.Is(err, errIgnored)) {
-			return err
-		} else if err != nil {
-			f.drop(seats[i].member, err)
+		if err == nil {
+			continue
 		}
+		fatal := ctx.Err() != nil || deployments[i].builtIn() || errors.Is(err, errAdapterIgnored)
+		if fatal {
+			return err
+		}
+		f.drop(deployments[i].member, err)
 	}
 	return nil
 }
 
-func (f *Fleet) load(ctx context.Context, m *member, v *version) (*seat, error) {
-	ctx, cancel := f.patient(ctx, m.replica)
+// load puts a version on a replica. The deployment gets no turns yet.
+func (f *Fleet) load(ctx context.Context, m *member, v *version) (*deployment, error) {
+	ctx, cancel := f.withLoadTimeout(ctx, m.replica)
 	defer cancel()
-	s := &seat{member: m, policy: m.base}
-	if s.policy.Version = v.number; v.folder == "" {
-		return s, nil
+	d := &deployment{member: m, policy: m.basePolicy}
+	d.policy.Version = v.number
+	if v.folder == "" {
+		return d, nil
 	}
-	// Servers key their prefix caches by name, so each load has its own, also across a resume.
-	var err error
-	if s.policy.Model, err = m.shelf.load(ctx, fmt.Sprintf("%s%d-%.6s", f.prefix(), v.number, rand.Text()), v.folder); err != nil {
+	// Servers key their prefix caches by the adapter's name. So each load gets a new name, even after a resume.
+	name := fmt.Sprintf("%s%d-%.6s", f.adapterPrefix(), v.number, rand.Text())
+	model, err := m.loader.load(ctx, name, v.folder)
+	if err != nil {
 		return nil, fmt.Errorf("loading the adapter: %w", err)
 	}
-	return s, nil
+	d.policy.Model = model
+	return d, nil
 }
 
-// unloadIfDrained needs the lock to be held.
-func (f *Fleet) unloadIfDrained(s *seat) {
-	if s.retired && s.turns == 0 && !s.dropped && s.policy.Model != s.base.Model {
-		f.chores.Go(func() {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(f.life), 20*time.Second)
-			defer cancel()
-			if err := s.shelf.unload(ctx, s.policy.Model); err != nil && !s.builtIn() {
-				f.drop(s.member, fmt.Errorf("unloading an adapter: %w", err))
-			}
-		})
+// unloadIfDrained unloads a retired deployment in the background, if its turns have ended. The caller holds f.mu.
+func (f *Fleet) unloadIfDrained(d *deployment) {
+	drained := d.retired && d.activeTurns == 0
+	hasAdapter := d.policy.Model != d.basePolicy.Model
+	if !drained || d.dropped || !hasAdapter {
+		return
 	}
+	f.background.Go(func() {
+		// Close unloads too, after it has cancelled the lifetime.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(f.lifetime), 20*time.Second)
+		defer cancel()
+		if err := d.loader.unload(ctx, d.policy.Model); err != nil && !d.builtIn() {
+			f.drop(d.member, fmt.Errorf("unloading an adapter: %w", err))
+		}
+	})
 }
 
-// A turn is tried this often on replicas that are well, after a passing fault such as a full queue.
-const triesWhenWell = 8
+// maxTransientFailures is how often a turn may fail on replicas that are healthy, as when a queue is full.
+const maxTransientFailures = 8
 
-// Sample moves a turn to another replica if its own has died.
+// retries counts the failures of one turn.
+type retries struct {
+	start             time.Time
+	transientFailures int
+	deadReplicas      int
+}
+
+// Sample draws a turn from the current version. If the turn's replica dies, the turn moves to another.
 func (f *Fleet) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
-	for start, deaths, tries := time.Now(), 0, 0; ; {
-		s, err := f.enter(ctx, call.Problem)
+	tried := retries{start: time.Now()}
+	for {
+		d, err := f.acquire(ctx, call.Problem)
 		if err != nil {
 			return rollout.Turn{}, err
 		}
-		turn, err := s.policy.Sample(ctx, call)
-		again := err != nil && ctx.Err() == nil && !errors.Is(err, rollout.ErrContextFull) && !s.builtIn()
-		if again && s.answers(ctx) {
-			tries++
-			again = statusOf(err)/100 != 4 && tries < triesWhenWell && time.Since(start) < f.config.Wait
-		} else if again = again && ctx.Err() == nil; again {
-			f.drop(s.member, err)
-			deaths++
-			again = deaths <= 1+len(f.replicas) // or else it is the request that kills them
-		}
-		if f.leave(s); !again {
+		turn, err := d.policy.Sample(ctx, call)
+		retry := err != nil && f.handleFailure(ctx, d, err, &tried)
+		f.release(d)
+		if !retry {
 			return turn, err
 		}
 	}
 }
 
-// enter counts a turn on the problem's replica, which at first is the least busy. With none live, it waits for one.
-func (f *Fleet) enter(ctx context.Context, problem string) (*seat, error) {
+// handleFailure counts a turn's failure, drops the replica if it has died, and reports whether to try again.
+func (f *Fleet) handleFailure(ctx context.Context, d *deployment, err error, tried *retries) (retry bool) {
+	if ctx.Err() != nil || errors.Is(err, rollout.ErrContextFull) || d.builtIn() {
+		return false
+	}
+	if d.healthy(ctx) {
+		tried.transientFailures++
+		badRequest := refusalStatus(err)/100 == 4
+		return !badRequest && tried.transientFailures < maxTransientFailures && time.Since(tried.start) < f.config.Wait
+	}
+	if ctx.Err() != nil { // the health check was cancelled, so it says nothing about the replica
+		return false
+	}
+	f.drop(d.member, err)
+	tried.deadReplicas++
+	// If more die than this, it is probably the request that kills them.
+	return tried.deadReplicas <= 1+len(f.replicas)
+}
+
+// acquire counts a turn on the problem's replica, and returns the current version there. The first turn of a
+// problem goes to the least busy replica. If no replica is live, it waits for one.
+func (f *Fleet) acquire(ctx context.Context, problem string) (*deployment, error) {
 	f.mu.Lock()
-	for len(f.current.seats) == 0 {
-		joined, fault, left := f.joined, f.fault, f.config.Wait-time.Since(f.emptied)
+	for len(f.current.deployments) == 0 {
+		joined := f.joined
+		cause := f.lastDropCause
+		timeLeft := f.config.Wait - time.Since(f.lastDropTime)
 		f.mu.Unlock()
 		select {
 		case <-joined:
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
-		case <-time.After(left):
-			return nil, fmt.Errorf("no server has answered for %v: %w", f.config.Wait, fault)
+		case <-time.After(timeLeft):
+			return nil, fmt.Errorf("no server has answered for %v: %w", f.config.Wait, cause)
 		}
 		f.mu.Lock()
 	}
 	defer f.mu.Unlock()
-	s := f.current.homes[problem]
-	if s == nil || s.dropped {
-		s = slices.MinFunc(f.current.seats, func(a, b *seat) int { return cmp.Or(a.busy-b.busy, a.given-b.given) })
-		f.current.homes[problem] = s
-		s.given++
+	d := f.current.byProblem[problem]
+	if d == nil || d.dropped {
+		d = slices.MinFunc(f.current.deployments, compareLoad)
+		f.current.byProblem[problem] = d
+		d.problemsAssigned++
 	}
-	s.turns++
-	s.busy++
-	return s, nil
+	d.activeTurns++
+	d.replicaTurns++
+	return d, nil
 }
 
-func (f *Fleet) leave(s *seat) {
+// compareLoad orders replicas by their turns under way, and then by the problems that they have had.
+func compareLoad(a, b *deployment) int {
+	return cmp.Or(a.replicaTurns-b.replicaTurns, a.problemsAssigned-b.problemsAssigned)
+}
+
+// release ends a turn that acquire counted.
+func (f *Fleet) release(d *deployment) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	s.turns--
-	s.busy--
-	f.unloadIfDrained(s)
+	d.activeTurns--
+	d.replicaTurns--
+	f.unloadIfDrained(d)
 }
 
 // BuiltIn returns the current version on the worker's own server, which must be the one that samples.
-func (f *Fleet) BuiltIn() server.TokenPolicy { return f.current.seats[0].policy }
+func (f *Fleet) BuiltIn() server.TokenPolicy { return f.current.deployments[0].policy }

@@ -17,77 +17,86 @@ import (
 	"github.com/rltool/rltool/rollout/server"
 )
 
-// A slotShelf is a llama-server router's. That reads an adapter only as it starts a model's process, so a slot is
-// a model whose adapter file is replaced while it is unloaded. Each version thus has a process and a cache of its own.
-type slotShelf struct {
+// A slotLoader is for a llama-server router, which reads an adapter only when it starts a model's process.
+// A slot is one of the router's models. To load a version, the adapter file of an unloaded slot is replaced, and
+// the slot is started. Each version thus has a process and a cache of its own.
+type slotLoader struct {
 	client *server.Client
 	worker *worker.Worker
-	files  map[string]string
-	free   chan string
+	// files has the path of each slot's adapter.
+	files map[string]string
+	// free holds the slots that are unloaded.
+	free chan string
 }
 
-// isSlot keeps a server from having any other file overwritten.
+// isSlot reports whether a model's adapter file is meant for rltool, so that no other file is ever overwritten.
 func isSlot(m listedModel) bool {
-	matched, _ := filepath.Match("rltool-*.gguf", filepath.Base(m.argument("--lora")))
-	return matched && filepath.IsAbs(m.argument("--lora"))
+	path := m.flagValue("--lora")
+	matched, _ := filepath.Match("rltool-*.gguf", filepath.Base(path))
+	return matched && filepath.IsAbs(path)
 }
 
-func newSlotShelf(client *server.Client, w *worker.Worker, slots []listedModel) *slotShelf {
-	s := &slotShelf{client: client, worker: w, files: map[string]string{}, free: make(chan string, len(slots))}
+func newSlotLoader(client *server.Client, w *worker.Worker, slots []listedModel) *slotLoader {
+	s := &slotLoader{client: client, worker: w, files: map[string]string{}, free: make(chan string, len(slots))}
 	for _, slot := range slots {
-		if s.files[slot.ID] = slot.argument("--lora"); slot.Status.Value == "unloaded" {
+		s.files[slot.ID] = slot.flagValue("--lora")
+		if slot.Status.Value == "unloaded" {
 			s.free <- slot.ID
 		}
 	}
 	return s
 }
 
-func (s *slotShelf) load(ctx context.Context, _, folder string) (slot string, err error) {
+func (s *slotLoader) load(ctx context.Context, _, folder string) (slot string, err error) {
 	select {
 	case slot = <-s.free:
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
-	if err := convert(ctx, s.worker, folder, s.files[slot]); err != nil {
+	if err := writeGGUF(ctx, s.worker, folder, s.files[slot]); err != nil {
 		return "", err
 	}
 	if err := s.client.Post(ctx, "/models/load", map[string]string{"model": slot}, nil); err != nil {
 		return "", err
 	}
-	status, err := s.leaves(ctx, slot, "loading")
+	status, err := s.waitWhile(ctx, slot, "loading")
 	if err == nil && status != "loaded" {
 		err = usage.Errorf("it could not start %s with %s; see its log", slot, s.files[slot])
 	}
 	return slot, err
 }
 
-func (s *slotShelf) unload(ctx context.Context, slot string) error {
-	refused := s.client.Post(ctx, "/models/unload", map[string]string{"model": slot}, nil) // as it is if the process has died
-	if _, err := s.leaves(ctx, slot, "loading", "loaded", "sleeping"); err != nil {
-		return errors.Join(refused, err)
+func (s *slotLoader) unload(ctx context.Context, slot string) error {
+	// The router refuses this if the process has died, which matters only if the slot then stays loaded.
+	unloadErr := s.client.Post(ctx, "/models/unload", map[string]string{"model": slot}, nil)
+	if _, err := s.waitWhile(ctx, slot, "loading", "loaded", "sleeping"); err != nil {
+		return errors.Join(unloadErr, err)
 	}
 	s.free <- slot
 	return nil
 }
 
-// leaves waits until a slot's status is none of these, and returns it.
-func (s *slotShelf) leaves(ctx context.Context, slot string, statuses ...string) (string, error) {
+// waitWhile waits until a slot's status is none of these, and returns it.
+func (s *slotLoader) waitWhile(ctx context.Context, slot string, statuses ...string) (string, error) {
 	for {
-		listed, err := list(ctx, s.client)
+		listed, err := listModels(ctx, s.client)
 		if err != nil {
 			return "", err
 		}
-		if i := slices.IndexFunc(listed, func(m listedModel) bool { return m.ID == slot }); i < 0 {
+		i := slices.IndexFunc(listed, func(m listedModel) bool { return m.ID == slot })
+		if i < 0 {
 			return "", fmt.Errorf("the model %s has gone", slot)
-		} else if status := listed[i].Status.Value; !slices.Contains(statuses, status) {
+		}
+		status := listed[i].Status.Value
+		if !slices.Contains(statuses, status) {
 			return status, nil
 		}
 		time.Sleep(25 * time.Millisecond)
 	}
 }
 
-// convert writes an adapter as GGUF, or with no adapter the base model, whole or not at all.
-func convert(ctx context.Context, w *worker.Worker, adapter, path string) error {
+// writeGGUF writes an adapter as GGUF, or with no adapter the base model, whole or not at all.
+func writeGGUF(ctx context.Context, w *worker.Worker, adapter, path string) error {
 	folder, err := os.MkdirTemp(filepath.Dir(path), ".rltool-")
 	if err != nil {
 		return usage.Errorf("its files must be on a disk that rltool can write: %w", err)
@@ -99,10 +108,12 @@ func convert(ctx context.Context, w *worker.Worker, adapter, path string) error 
 	return os.Rename(filepath.Join(folder, "model.gguf"), path)
 }
 
+// llamaPreset returns the router's preset file, with a slot for each version that may be loaded at once.
 func (f *Fleet) llamaPreset(base, folder string) string {
 	var preset strings.Builder
-	for i := range f.config.versions() {
-		fmt.Fprintf(&preset, "[rltool-%d]\nmodel = %s\nlora = %s\n", i, base, filepath.Join(folder, fmt.Sprintf("rltool-%d.gguf", i)))
+	for i := range f.config.maxLoadedVersions() {
+		adapter := filepath.Join(folder, fmt.Sprintf("rltool-%d.gguf", i))
+		fmt.Fprintf(&preset, "[rltool-%d]\nmodel = %s\nlora = %s\n", i, base, adapter)
 	}
 	return preset.String()
 }
@@ -119,7 +130,7 @@ func (f *Fleet) prepareLlama(ctx context.Context) error {
 	}
 	if _, err := os.Stat(base); err != nil {
 		f.show.Printf("Converting %s to %s", f.worker.Model, base)
-		if err := convert(ctx, f.worker, "", base); err != nil {
+		if err := writeGGUF(ctx, f.worker, "", base); err != nil {
 			return err
 		}
 	}

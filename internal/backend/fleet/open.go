@@ -33,11 +33,12 @@ type Config struct {
 	Args string
 	// Rank is the adapter's, and MaxTokens the longest reply.
 	Rank, MaxTokens int
-	// Staleness is the versions by which a turn may lag.
+	// Staleness is the number of versions by which a turn may lag.
 	Staleness int
 	// Folder is on a disk that the servers see. Its path also tells this fleet's adapters from any others.
 	Folder string
-	// Proves has the learner, which must have been started, confirm each load. Any server but the worker's needs it.
+	// Proves checks each load against the learner's logprobs, so the learner must have been started.
+	// Any server but the worker's needs it.
 	Proves bool
 	// Timeout bounds one reply or load, and Wait the time with no live replica.
 	Timeout, Wait time.Duration
@@ -45,8 +46,9 @@ type Config struct {
 	Log io.Writer
 }
 
-// versions is how many may be loaded at once: those in use, the next, and one that is on its way out.
-func (c Config) versions() int { return c.Staleness + 3 }
+// maxLoadedVersions is how many adapters a server may hold at once: the Staleness+1 that are in use, the next one,
+// and one that is being unloaded.
+func (c Config) maxLoadedVersions() int { return c.Staleness + 3 }
 
 // IsEngine reports whether a --server is one that rltool starts.
 func IsEngine(name string) bool { return engines[name].program != "" }
@@ -56,9 +58,10 @@ func (c Config) Check() error {
 	if _, err := shellquote.Split(c.Args); err != nil {
 		return usage.Errorf("--server-args: %w", err)
 	}
-	if e := engines[c.Server]; IsEngine(c.Server) {
+	if IsEngine(c.Server) {
+		e := engines[c.Server]
 		if _, err := exec.LookPath(e.program); err != nil {
-			return usage.Errorf("--server %s needs %s on the PATH; %s", c.Server, e.program, e.install)
+			return usage.Errorf("--server %s needs %s on the PATH; %s", c.Server, e.program, e.installHint)
 		}
 		return nil
 	}
@@ -66,7 +69,7 @@ func (c Config) Check() error {
 		return usage.Errorf("--server-args is for a server that rltool starts: --server llama, vllm or sglang")
 	}
 	for _, url := range models.URLs(c.Server) {
-		if _, err := c.connect(url, ""); err != nil {
+		if _, err := c.newClient(url, ""); err != nil {
 			return usage.Errorf("%w, nor one of llama, vllm and sglang", err)
 		}
 		if _, err := secret.Key("openai", url, c.KeyEnv); err != nil {
@@ -81,10 +84,17 @@ func (c Config) Check() error {
 
 // Open starts or finds the servers, and has each serve the base model. One that cannot train is refused.
 func Open(ctx context.Context, config Config, w *worker.Worker, show *display.Display) (*Fleet, error) {
-	config.Timeout, config.Wait = cmp.Or(config.Timeout, 10*time.Minute), cmp.Or(config.Wait, 2*time.Minute)
-	f := &Fleet{config: config, worker: w, show: show, joined: make(chan struct{}), current: &version{homes: map[string]*seat{}}}
-	f.life, f.end = context.WithCancel(ctx)
-	err := f.enlist(ctx)
+	config.Timeout = cmp.Or(config.Timeout, 10*time.Minute)
+	config.Wait = cmp.Or(config.Wait, 2*time.Minute)
+	f := &Fleet{
+		config:  config,
+		worker:  w,
+		show:    show,
+		joined:  make(chan struct{}),
+		current: &version{byProblem: map[string]*deployment{}},
+	}
+	f.lifetime, f.cancel = context.WithCancel(ctx)
+	err := f.addReplicas(ctx)
 	if err == nil {
 		err = f.joinAll(ctx)
 	}
@@ -95,52 +105,68 @@ func Open(ctx context.Context, config Config, w *worker.Worker, show *display.Di
 	return f, nil
 }
 
-func (f *Fleet) enlist(ctx context.Context) (err error) {
+// addReplicas lists the servers that the config names. None is started or called yet.
+func (f *Fleet) addReplicas(ctx context.Context) error {
 	if f.config.Server == "" {
 		f.replicas = []*replica{{client: f.worker.Policy().Server}}
 		return nil
 	}
-	if f.scratch, err = filepath.Abs(filepath.Join(f.config.Folder, ".serving")); err != nil {
+	if err := f.saveBlankAdapter(ctx); err != nil {
 		return err
 	}
-	// An adapter that changes nothing stands for the base model, so loading is tried before the first step.
-	f.blank = filepath.Join(f.scratch, "blank")
-	if err := errors.Join(os.RemoveAll(f.scratch), f.worker.SaveBlank(ctx, f.blank)); err != nil {
-		return err
-	}
-	if f.current.folder = f.blank; IsEngine(f.config.Server) {
-		return f.enlistOwn(ctx, engines[f.config.Server])
+	f.current.folder = f.blankAdapter
+	if IsEngine(f.config.Server) {
+		return f.addEngineReplicas(ctx, engines[f.config.Server])
 	}
 	for _, url := range models.URLs(f.config.Server) {
-		r := &replica{name: url}
-		if r.client, err = f.config.connectTo(url); err != nil {
+		client, err := f.config.newExternalClient(url)
+		if err != nil {
 			return err
 		}
-		f.replicas = append(f.replicas, r)
+		f.replicas = append(f.replicas, &replica{name: url, client: client})
 	}
 	return nil
 }
 
-// joinAll goes on without a replica that cannot be reached, as long as another can.
+// saveBlankAdapter empties the scratch folder, and writes an adapter there that changes nothing.
+// Serving that as the base model shows before the first step whether a server can load adapters.
+func (f *Fleet) saveBlankAdapter(ctx context.Context) (err error) {
+	f.scratch, err = filepath.Abs(filepath.Join(f.config.Folder, ".serving"))
+	if err != nil {
+		return err
+	}
+	f.blankAdapter = filepath.Join(f.scratch, "blank")
+	removeErr := os.RemoveAll(f.scratch)
+	saveErr := f.worker.SaveBlank(ctx, f.blankAdapter)
+	return errors.Join(removeErr, saveErr)
+}
+
+// joinAll joins every replica. It fails if one is set up wrongly, or if none can be reached.
+// Otherwise those that cannot be reached may join later.
 func (f *Fleet) joinAll(ctx context.Context) error {
 	failures := make([]error, len(f.replicas))
-	var all sync.WaitGroup
+	var joins sync.WaitGroup
 	for i, r := range f.replicas {
-		all.Go(func() { failures[i] = f.join(ctx, r) })
+		joins.Go(func() { failures[i] = f.join(ctx, r) })
 	}
-	all.Wait()
-	if i := slices.IndexFunc(failures, usage.Is); i >= 0 || !slices.Contains(failures, nil) {
-		return failures[max(0, i)]
+	joins.Wait()
+	if i := slices.IndexFunc(failures, usage.Is); i >= 0 {
+		return failures[i]
+	}
+	anyJoined := slices.Contains(failures, nil)
+	if !anyJoined {
+		return failures[0]
 	}
 	for i, err := range failures {
 		if err != nil {
-			f.await(f.replicas[i], err)
+			f.rejoinInBackground(f.replicas[i], err)
 		}
 	}
 	return nil
 }
 
-func (f *Fleet) prefix() string {
+// adapterPrefix begins the name of each of this run's adapters. Another run on the same server has another prefix.
+func (f *Fleet) adapterPrefix() string {
 	return fmt.Sprintf("rltool-%.3x-v", sha256.Sum256([]byte(f.scratch)))
 }
 
@@ -151,26 +177,29 @@ func (f *Fleet) Concurrency() int {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	each := 1
-	for _, s := range f.current.seats {
-		each = max(each, s.capacity)
+	perReplica := 1
+	for _, d := range f.current.deployments {
+		perReplica = max(perReplica, d.capacity)
 	}
-	return each * len(f.replicas)
+	return perReplica * len(f.replicas)
 }
 
 // Close takes the adapters off the servers, and stops those that it started. Every turn must have ended.
 func (f *Fleet) Close() {
 	f.mu.Lock()
-	f.end()
-	for _, s := range f.current.seats {
-		if s.retired = true; s.name != "" && s.launch == nil {
-			f.unloadIfDrained(s)
+	f.cancel()
+	for _, d := range f.current.deployments {
+		d.retired = true
+		startedByUser := !d.builtIn() && d.command == nil
+		if startedByUser { // any other server ends with the run
+			f.unloadIfDrained(d)
 		}
 	}
 	f.mu.Unlock()
-	f.chores.Wait()
+	f.background.Wait()
 	for _, r := range f.replicas {
-		if r.stop(); !r.builtIn() {
+		r.stop()
+		if !r.builtIn() {
 			r.client.Close()
 		}
 	}

@@ -16,66 +16,84 @@ import (
 
 // These are mean distances between logprobs. In bf16, another batch or kernel alone makes about 0.015.
 const (
-	leastMove  = 0.01
-	clearMove  = 0.1
-	otherModel = 1.0
+	// smallestChange is the least change in the learner that a server without any noise must show.
+	smallestChange = 0.01
+	// clearChange is more than noise explains.
+	clearChange = 0.1
+	// otherModelGap is so far from the learner that the server must hold another model.
+	otherModelGap = 1.0
 )
 
-var errIgnored = errors.New("the server ignores the new adapter: the learner has changed, and the server's logprobs have not")
+var errAdapterIgnored = errors.New(
+	"the server ignores the new adapter: the learner has changed, and the server's logprobs have not")
 
-// An anchor is a replica's answer to the probe when that last clearly moved, and the learner's logprobs of it at the time.
-type anchor struct {
-	turn    rollout.Turn
-	learned []float64
+// A baseline is what later probes of a replica are compared with. It is replaced whenever the reply clearly changes.
+type baseline struct {
+	// turn is the replica's reply to the probe.
+	turn rollout.Turn
+	// learnerLogprobs are the learner's, for the same tokens under the same version.
+	learnerLogprobs []float64
 }
 
-func (s *seat) probe(ctx context.Context) (rollout.Turn, error) {
+// probe samples a few tokens greedily, always for the same prompt.
+func (d *deployment) probe(ctx context.Context) (rollout.Turn, error) {
 	hello := rollout.Request{Messages: []rollout.Message{{Role: rollout.RoleUser, Content: "Hello"}}}
-	turn, err := s.policy.Sample(ctx, rollout.Call{Request: hello, Sampling: rollout.Sampling{MaxTokens: 4}})
-	turn.Parent = -1
+	turn, err := d.policy.Sample(ctx, rollout.Call{Request: hello, Sampling: rollout.Sampling{MaxTokens: 4}})
+	turn.Parent = -1 // it continues no earlier turn
 	return turn, err
 }
 
-func (s *seat) answers(ctx context.Context) bool {
+// healthy reports whether the replica still answers the probe.
+func (d *deployment) healthy(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	_, err := s.probe(ctx)
+	_, err := d.probe(ctx)
 	return err == nil
 }
 
-// prove fails if the adapter moves the learner and not the server. It compares changes, in which their kernels' differences cancel.
-func (f *Fleet) prove(ctx context.Context, s *seat, folder string) error {
+// verify checks that a server really samples from the adapter in folder. It fails if the adapter changes the
+// learner's logprobs and not the server's. Comparing changes cancels out the differences between their kernels.
+func (f *Fleet) verify(ctx context.Context, d *deployment, folder string) error {
 	if !f.config.Proves {
 		return nil
 	}
-	turn, err := s.probe(ctx)
+	turn, err := d.probe(ctx)
 	if err != nil || turn.Logprobs == nil {
 		return err
 	}
-	if a := s.anchor; a != nil && slices.Equal(a.turn.SampledIDs, turn.SampledIDs) && distance(a.turn.Logprobs, turn.Logprobs) < clearMove {
-		learned, err := f.learned(ctx, turn, folder)
-		if err == nil && ignored(distance(a.turn.Logprobs, turn.Logprobs), distance(a.learned, learned)) {
-			return errIgnored
-		}
-		return err
-	}
-	learned, err := f.learned(ctx, turn, folder)
+	learnerLogprobs, err := f.scoreWithLearner(ctx, turn, folder)
 	if err != nil {
 		return err
 	}
-	if gap := distance(learned, turn.Logprobs); s.anchor == nil && !s.builtIn() && gap > otherModel {
+	before := d.baseline
+	if before != nil && slices.Equal(before.turn.SampledIDs, turn.SampledIDs) {
+		serverChange := meanDistance(before.turn.Logprobs, turn.Logprobs)
+		if serverChange < clearChange {
+			if adapterIgnored(serverChange, meanDistance(before.learnerLogprobs, learnerLogprobs)) {
+				return errAdapterIgnored
+			}
+			return nil // the baseline stays, so that small changes add up
+		}
+	}
+	gap := meanDistance(learnerLogprobs, turn.Logprobs)
+	if before == nil && !d.builtIn() && gap > otherModelGap {
 		return usage.Errorf("its logprobs are %.1f a token from those of --model, so it serves another model", gap)
 	}
-	s.anchor = &anchor{turn, learned}
+	d.baseline = &baseline{turn: turn, learnerLogprobs: learnerLogprobs}
 	return nil
 }
 
-// ignored allows for noise on both sides, unless the server shows none.
-func ignored(serverMoved, learnerMoved float64) bool {
-	return serverMoved == 0 && learnerMoved > leastMove || learnerMoved > clearMove+5*serverMoved
+// adapterIgnored reports whether the learner has changed by much more than the server.
+// It allows for noise on both sides, unless the server shows none.
+func adapterIgnored(serverChange, learnerChange float64) bool {
+	if serverChange == 0 {
+		return learnerChange > smallestChange
+	}
+	return learnerChange > clearChange+5*serverChange
 }
 
-func (f *Fleet) learned(ctx context.Context, turn rollout.Turn, folder string) ([]float64, error) {
+// scoreWithLearner returns the learner's logprobs of a turn's tokens, under the adapter in folder.
+func (f *Fleet) scoreWithLearner(ctx context.Context, turn rollout.Turn, folder string) ([]float64, error) {
 	var batch grpo.Batch
 	batch.Add(rollout.Episode{Turns: []rollout.Turn{turn}}, 1)
 	logprobs, err := f.worker.Score(ctx, batch.Rows, folder)
@@ -85,4 +103,7 @@ func (f *Fleet) learned(ctx context.Context, turn rollout.Turn, folder string) (
 	return logprobs[0], nil
 }
 
-func distance(a, b []float64) float64 { return floats.Distance(a, b, 1) / math.Max(1, float64(len(a))) }
+// meanDistance returns the mean of |a[i] - b[i]|, or 0 if there are no values.
+func meanDistance(a, b []float64) float64 {
+	return floats.Distance(a, b, 1) / math.Max(1, float64(len(a)))
+}

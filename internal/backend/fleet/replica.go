@@ -17,165 +17,200 @@ import (
 	"github.com/rltool/rltool/rollout/server"
 )
 
-const knockEvery = 500 * time.Millisecond
+// A dropped replica is tried again after a pause, which doubles from the first of these to the second.
+const (
+	firstRejoinPause = 500 * time.Millisecond
+	maxRejoinPause   = 10 * time.Second
+)
 
-// A replica is one server. The worker's own has no name.
+// A replica is one server.
 type replica struct {
+	// name is empty for the worker's built-in server.
 	name   string
 	client *server.Client
-	// launch and process are nil unless the fleet owns the server.
-	launch  func() *exec.Cmd
+	// command and process are nil unless the fleet starts the server itself.
+	command func() *exec.Cmd
 	process *python.Process
 }
 
 func (r *replica) builtIn() bool { return r.name == "" }
 
-// A member is a replica from when it joins until it is dropped. What it held before is not trusted.
+// A member is a replica from when it joins until it is dropped. A replica that rejoins becomes a new member,
+// because the server may have restarted, and nothing that was known about it still holds.
 type member struct {
 	*replica
-	description
-	base   server.TokenPolicy
-	anchor *anchor
-	// busy counts its turns under way, and given the problems that it has been given.
-	busy, given int
-	dropped     bool
+	serverInfo
+	// basePolicy samples the base model on this replica.
+	basePolicy server.TokenPolicy
+	baseline   *baseline
+	// replicaTurns counts the turns under way here, on all versions.
+	replicaTurns     int
+	problemsAssigned int
+	dropped          bool
 }
 
-// A failing call is soon given up, since another replica can take it, or else the fleet waits for this one.
-func (c Config) connect(url, key string) (*server.Client, error) {
-	return server.New(server.Config{URL: url, APIKey: key, KeyAdvice: models.KeyAdvice("--key-env"), RetryFor: time.Second, Timeout: c.Timeout})
+// newClient returns a client that soon gives up on a failing call, since the fleet does its own retrying.
+func (c Config) newClient(url, key string) (*server.Client, error) {
+	return server.New(server.Config{
+		URL:       url,
+		APIKey:    key,
+		KeyAdvice: models.KeyAdvice("--key-env"),
+		RetryFor:  time.Second,
+		Timeout:   c.Timeout,
+	})
 }
 
-// connectTo reaches a server that the user has started.
-func (c Config) connectTo(url string) (*server.Client, error) {
+// newExternalClient returns a client for a server that the user has started, with the user's key.
+func (c Config) newExternalClient(url string) (*server.Client, error) {
 	key, err := secret.Key("openai", url, c.KeyEnv)
 	if err != nil {
 		return nil, err
 	}
-	return c.connect(url, key)
+	return c.newClient(url, key)
 }
 
-// patient bounds a load. The worker has a deadline of its own, which goes by progress.
-func (f *Fleet) patient(ctx context.Context, r *replica) (context.Context, context.CancelFunc) {
+// withLoadTimeout limits the time that a replica may take to start or to load an adapter.
+// The built-in server gets no limit, because the worker is watched for progress instead.
+func (f *Fleet) withLoadTimeout(ctx context.Context, r *replica) (context.Context, context.CancelFunc) {
 	if r.builtIn() {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeoutCause(ctx, f.config.Timeout, fmt.Errorf("no answer within %v (--timeout)", f.config.Timeout))
+	cause := fmt.Errorf("no answer within %v (--timeout)", f.config.Timeout)
+	return context.WithTimeoutCause(ctx, f.config.Timeout, cause)
 }
 
-// join gives a replica the current version. It is given turns only once it has proved to use it.
+// join loads the current version on a replica. The replica gets turns only once it has shown that it uses it.
 func (f *Fleet) join(ctx context.Context, r *replica) error {
-	m, err := f.meet(ctx, r)
+	m, err := f.newMember(ctx, r)
 	if err != nil {
 		return err
 	}
-	// This comes before the lock, so that a replica which hangs holds up no step.
-	s, err := f.admit(ctx, m, &version{folder: f.blank})
+	// The base model is tried before the lock is taken, so that a replica which hangs holds up no training step.
+	d, err := f.loadAndVerify(ctx, m, &version{folder: f.blankAdapter})
 	if err != nil {
 		return err
 	}
 	f.loading.Lock()
 	defer f.loading.Unlock()
-	if f.current.folder != f.blank {
-		if err = m.shelf.unload(ctx, s.policy.Model); err == nil {
-			s, err = f.admit(ctx, m, f.current)
+	if f.current.folder != f.blankAdapter {
+		if err := m.loader.unload(ctx, d.policy.Model); err != nil {
+			return err
 		}
-	}
-	if err != nil {
-		return err
+		d, err = f.loadAndVerify(ctx, m, f.current)
+		if err != nil {
+			return err
+		}
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.current.seats = append(f.current.seats, s)
+	f.current.deployments = append(f.current.deployments, d)
 	close(f.joined)
 	f.joined = make(chan struct{})
 	return nil
 }
 
-// meet finds out what a replica is, and unloads what this run has left on it.
-func (f *Fleet) meet(ctx context.Context, r *replica) (m *member, err error) {
-	ctx, cancel := f.patient(ctx, r)
+// newMember starts a replica if the fleet owns it, asks what kind of server it is, and unloads any adapters that
+// this run has left on it.
+func (f *Fleet) newMember(ctx context.Context, r *replica) (*member, error) {
+	ctx, cancel := f.withLoadTimeout(ctx, r)
 	defer cancel()
-	m = &member{replica: r, base: f.worker.Policy()}
+	m := &member{replica: r, basePolicy: f.worker.Policy()}
 	if r.builtIn() {
-		m.shelf = workerShelf{f.worker}
+		m.loader = workerLoader{f.worker}
 		return m, nil
 	}
-	if err := f.start(ctx, r); err != nil {
+	err := f.start(ctx, r)
+	if err != nil {
 		return nil, err
 	}
-	if m.description, err = describe(ctx, r.client, f.worker); err != nil {
-		return nil, f.refusal(m, err)
+	m.serverInfo, err = inspect(ctx, r.client, f.worker)
+	if err != nil {
+		return nil, f.explainFailure(m, err)
 	}
-	m.base.Server, m.base.Dialect, m.base.Context = r.client, m.dialect, m.context
+	m.basePolicy.Server = r.client
+	m.basePolicy.Dialect = m.dialect
+	m.basePolicy.Context = m.contextLength
 	for _, name := range m.loaded {
-		if strings.HasPrefix(name, f.prefix()) || m.dialect == server.Llama {
-			_ = m.shelf.unload(ctx, name) // it may be on its way out already
+		if strings.HasPrefix(name, f.adapterPrefix()) || m.dialect == server.Llama {
+			_ = m.loader.unload(ctx, name) // it may be on its way out already
 		}
 	}
 	return m, nil
 }
 
-func (f *Fleet) admit(ctx context.Context, m *member, v *version) (*seat, error) {
-	s, err := f.load(ctx, m, v)
-	if err == nil {
-		if err = f.prove(ctx, s, v.folder); err != nil && v.folder != "" {
-			_ = m.shelf.unload(ctx, s.policy.Model) // the first error is the one to show
+// loadAndVerify loads a version on a replica, and unloads it again if the replica fails the check.
+func (f *Fleet) loadAndVerify(ctx context.Context, m *member, v *version) (*deployment, error) {
+	d, err := f.load(ctx, m, v)
+	if err != nil {
+		return nil, f.explainFailure(m, err)
+	}
+	if err := f.verify(ctx, d, v.folder); err != nil {
+		if v.folder != "" {
+			_ = m.loader.unload(ctx, d.policy.Model) // the first error is the one to show
 		}
+		return nil, f.explainFailure(m, err)
 	}
-	if err != nil && !m.builtIn() {
-		return nil, f.refusal(m, err)
-	}
-	return s, err
+	return d, nil
 }
 
-// statusOf is 0 unless a server gave the error as its considered answer.
-func statusOf(err error) int {
-	answer, answered := errors.AsType[interface {
-		error
-		Status() int
-	}](err)
-	if !answered || answer.Status() == http.StatusTooManyRequests || answer.Status() > http.StatusNotImplemented {
+// An httpError is a server's reply with a status other than success.
+type httpError interface {
+	error
+	Status() int
+}
+
+// refusalStatus returns the HTTP status with which a server refused a request.
+// It returns 0 if the server did not answer, or was only overloaded or unavailable.
+func refusalStatus(err error) int {
+	reply, answered := errors.AsType[httpError](err)
+	if !answered || reply.Status() == http.StatusTooManyRequests || reply.Status() > http.StatusNotImplemented {
 		return 0
 	}
-	return answer.Status()
+	return reply.Status()
 }
 
-// refusal adds the launch flags that training needs, unless the server could not be reached at all.
-func (f *Fleet) refusal(m *member, err error) error {
+// explainFailure words the error of a replica that could not join. If the server answered and is set up wrongly,
+// the result is a usage error, with the server's log or the launch flags that training needs.
+func (f *Fleet) explainFailure(m *member, err error) error {
 	switch {
-	case statusOf(err) == 0 && !usage.Is(err):
+	case m.builtIn():
+		return err
+	case refusalStatus(err) == 0 && !usage.Is(err):
 		return fmt.Errorf("%s: %w", m.name, err)
-	case statusOf(err) == http.StatusUnauthorized && m.process == nil:
-		return usage.Errorf("%s cannot train: %w", m.name, err)
 	case m.process != nil:
 		return usage.Errorf("%w", m.process.Failure(fmt.Sprintf("cannot train: %v", err)))
+	case refusalStatus(err) == http.StatusUnauthorized:
+		return usage.Errorf("%s cannot train: %w", m.name, err)
 	}
-	return usage.Errorf("%s cannot train: %w\n%s", m.name, err, f.advice(m.dialect))
+	return usage.Errorf("%s cannot train: %w\n%s", m.name, err, f.launchAdvice(m.dialect))
 }
 
 // drop takes a replica out of the fleet, until it answers again.
 func (f *Fleet) drop(m *member, cause error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if m.dropped || f.life.Err() != nil {
+	if m.dropped || f.lifetime.Err() != nil {
 		return
 	}
-	m.dropped, f.emptied, f.fault = true, time.Now(), cause
-	f.current.seats = slices.DeleteFunc(f.current.seats, func(s *seat) bool { return s.member == m })
-	f.await(m.replica, cause)
+	m.dropped = true
+	f.lastDropTime = time.Now()
+	f.lastDropCause = cause
+	f.current.deployments = slices.DeleteFunc(f.current.deployments, func(d *deployment) bool { return d.member == m })
+	f.rejoinInBackground(m.replica, cause)
 }
 
-func (f *Fleet) await(r *replica, cause error) {
+// rejoinInBackground tells the user why a replica is out, and tries to join it until that works or the fleet closes.
+func (f *Fleet) rejoinInBackground(r *replica, cause error) {
 	f.show.Notice(fmt.Sprintf("%s is dropped until it answers again: %v", r.name, cause))
-	f.chores.Go(func() {
-		for pause := knockEvery; ; pause = min(2*pause, 10*time.Second) {
-			if r.stop(); f.join(f.life, r) == nil {
+	f.background.Go(func() {
+		for pause := firstRejoinPause; ; pause = min(2*pause, maxRejoinPause) {
+			r.stop() // join starts a new process, if the fleet owns the server
+			if f.join(f.lifetime, r) == nil {
 				f.show.Notice(r.name + " has rejoined, on the current version.")
 				return
 			}
 			select {
-			case <-f.life.Done():
+			case <-f.lifetime.Done():
 				return
 			case <-time.After(pause):
 			}
