@@ -17,41 +17,51 @@ type reply struct {
 	w         http.ResponseWriter
 	id, model string
 	created   int64
-	begun     bool
+	// started is true once an event has been sent, after which the HTTP status cannot change.
+	started bool
 }
 
 func newReply(w http.ResponseWriter, model string) *reply {
 	return &reply{w: w, id: "chatcmpl-" + rand.Text(), model: model, created: time.Now().Unix()}
 }
 
+// envelope wraps choices in the fields that a completion and a chunk have in common.
 func (r *reply) envelope(kind string, choices ...object) object {
-	return object{"id": r.id, "object": kind, "created": r.created, "model": r.model, "choices": append([]object{}, choices...)}
+	if choices == nil {
+		choices = []object{} // clients expect [], not null
+	}
+	return object{"id": r.id, "object": kind, "created": r.created, "model": r.model, "choices": choices}
 }
 
-func (r *reply) whole(turn rollout.Turn) object {
+// completion returns the body of a reply that is not streamed.
+func (r *reply) completion(turn rollout.Turn) object {
 	message := object{"role": rollout.RoleAssistant, "content": turn.Reply.Content}
 	if calls := toolCalls(turn); calls != nil {
-		if message["tool_calls"] = calls; turn.Reply.Content == "" {
+		message["tool_calls"] = calls
+		if turn.Reply.Content == "" {
 			message["content"] = nil
 		}
 	}
-	whole := r.envelope("chat.completion", object{"index": 0, "message": message, "finish_reason": finishReason(turn), "logprobs": nil})
-	whole["usage"] = usage(turn)
-	return whole
+	choice := object{"index": 0, "message": message, "finish_reason": finishReason(turn), "logprobs": nil}
+	body := r.envelope("chat.completion", choice)
+	body["usage"] = usage(turn)
+	return body
 }
 
 func (r *reply) sendText(text string) { r.sendDelta(object{"content": text}, nil) }
 
+// sendEnd ends a stream with the error, or else with the turn's tool calls and finish reason.
 func (r *reply) sendEnd(turn rollout.Turn, err error, withUsage bool) {
 	if err != nil {
-		r.send(object{"error": failureOf(err)})
+		r.send(object{"error": toAPIError(err)})
 		return
 	}
 	for i, call := range toolCalls(turn) {
 		call["index"] = i
 		r.sendDelta(object{"tool_calls": []object{call}}, nil)
 	}
-	if r.sendDelta(object{}, finishReason(turn)); withUsage {
+	r.sendDelta(object{}, finishReason(turn))
+	if withUsage {
 		last := r.envelope("chat.completion.chunk")
 		last["usage"] = usage(turn)
 		r.send(last)
@@ -60,10 +70,11 @@ func (r *reply) sendEnd(turn rollout.Turn, err error, withUsage bool) {
 }
 
 func (r *reply) sendDelta(delta object, finish any) {
-	if !r.begun {
+	if !r.started {
 		r.w.Header().Set("Content-Type", "text/event-stream")
 		r.w.Header().Set("Cache-Control", "no-cache")
-		delta["role"], r.begun = rollout.RoleAssistant, true
+		delta["role"] = rollout.RoleAssistant
+		r.started = true
 	}
 	r.send(r.envelope("chat.completion.chunk", object{"index": 0, "delta": delta, "finish_reason": finish}))
 }
@@ -77,7 +88,8 @@ func (r *reply) send(event object) {
 
 func toolCalls(turn rollout.Turn) (calls []object) {
 	for _, call := range turn.Reply.ToolCalls {
-		calls = append(calls, object{"id": call.ID, "type": "function", "function": object{"name": call.Name, "arguments": call.Arguments}})
+		function := object{"name": call.Name, "arguments": call.Arguments}
+		calls = append(calls, object{"id": call.ID, "type": "function", "function": function})
 	}
 	return calls
 }
@@ -93,5 +105,9 @@ func finishReason(turn rollout.Turn) string {
 }
 
 func usage(turn rollout.Turn) object {
-	return object{"prompt_tokens": len(turn.PromptIDs), "completion_tokens": turn.Tokens, "total_tokens": len(turn.PromptIDs) + turn.Tokens}
+	return object{
+		"prompt_tokens":     len(turn.PromptIDs),
+		"completion_tokens": turn.Tokens,
+		"total_tokens":      len(turn.PromptIDs) + turn.Tokens,
+	}
 }

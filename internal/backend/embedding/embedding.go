@@ -2,7 +2,6 @@
 package embedding
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,13 +13,14 @@ import (
 	"github.com/rltool/rltool/rollout/server"
 )
 
-// DefaultModel is the worker's.
+// DefaultModel is the model that the worker embeds with, unless another is named.
 const DefaultModel = "sentence-transformers/all-MiniLM-L6-v2"
 
 // batchSize is the most that Hugging Face's embedding server takes by default.
 const batchSize = 32
 
-// A Source is a model on a server, or without one in the worker. The zero Source stands for no embeddings.
+// A Source names an embedding model: on a server, or with no server in the worker.
+// The zero Source stands for no embeddings.
 type Source struct {
 	Server string `json:"server,omitempty"`
 	Model  string `json:"model"`
@@ -28,16 +28,16 @@ type Source struct {
 	KeyEnv string `json:"key_env,omitempty"`
 }
 
-// An Embedder is safe for concurrent use, and is to be closed after it.
+// An Embedder turns texts into vectors. It is safe for concurrent use, and must be closed.
 type Embedder struct {
 	Source
 	Dimensions int
 	Close      func()
-	batch      func(ctx context.Context, texts []string) ([][]float32, error)
+	embedBatch func(ctx context.Context, texts []string) ([][]float32, error)
 }
 
-// Open proves that a source works, so that a wrong one fails before any work, and no tool's call waits for a model to load.
-// Unless dimensions is 0, its vectors must be that long.
+// Open embeds one text at once, so that a wrong source fails before any work, and no tool call has to wait for the
+// model to load. Unless dimensions is 0, the source's vectors must have that many.
 func Open(ctx context.Context, source Source, dimensions int, python string, status func(string)) (*Embedder, error) {
 	e := &Embedder{Source: source}
 	if source.Server == "" {
@@ -45,28 +45,48 @@ func Open(ctx context.Context, source Source, dimensions int, python string, sta
 	} else if err := e.useServer(ctx); err != nil {
 		return nil, err
 	}
-	probe, err := e.batch(ctx, []string{"probe"})
-	switch {
-	case err != nil:
-	case len(probe[0]) == 0:
-		err = usage.Errorf("it gave an empty vector; name an embedding model")
-	case dimensions != 0 && len(probe[0]) != dimensions:
-		err = usage.Errorf("it gives %d dimensions, and the stored vectors have %d; run rltool index again", len(probe[0]), dimensions)
-	default:
-		e.Dimensions = len(probe[0])
-		return e, nil
+	if err := e.findDimensions(ctx, dimensions); err != nil {
+		e.Close()
+		return nil, fmt.Errorf("embedding with %s: %w", e.Model, err)
 	}
-	e.Close()
-	return nil, fmt.Errorf("embedding with %s: %w", e.Model, err)
+	return e, nil
 }
 
-func (e *Embedder) useServer(ctx context.Context) error {
-	key, unset := secret.Key("openai", e.Server, e.KeyEnv)
-	const keyAdvice = "to give this server its key, name the variable that holds it: rltool index --out FILE --embed-server URL --key-env NAME"
-	client, err := server.New(server.Config{URL: e.Server, APIKey: key, KeyAdvice: keyAdvice, RetryFor: 3 * time.Second, Timeout: 2 * time.Minute})
-	// A wrong URL comes first, since the other error would show a key that is in it.
-	if err = cmp.Or(err, unset); err != nil {
+// findDimensions sets e.Dimensions from a trial vector. Unless want is 0, it must match.
+func (e *Embedder) findDimensions(ctx context.Context, want int) error {
+	vectors, err := e.embedBatch(ctx, []string{"probe"})
+	if err != nil {
 		return err
+	}
+	got := len(vectors[0])
+	if got == 0 {
+		return usage.Errorf("it gave an empty vector; name an embedding model")
+	}
+	if want != 0 && got != want {
+		return usage.Errorf("it gives %d dimensions, and the stored vectors have %d; run rltool index again", got, want)
+	}
+	e.Dimensions = got
+	return nil
+}
+
+const keyAdvice = "to give this server its key, name the variable that holds it: " +
+	"rltool index --out FILE --embed-server URL --key-env NAME"
+
+func (e *Embedder) useServer(ctx context.Context) error {
+	key, keyErr := secret.Key("openai", e.Server, e.KeyEnv)
+	client, err := server.New(server.Config{
+		URL:       e.Server,
+		APIKey:    key,
+		KeyAdvice: keyAdvice,
+		RetryFor:  3 * time.Second,
+		Timeout:   2 * time.Minute,
+	})
+	// A wrong URL is reported first, because keyErr quotes the URL, which might contain a key.
+	if err != nil {
+		return err
+	}
+	if keyErr != nil {
+		return keyErr
 	}
 	if e.Model == "" {
 		if e.Model, err = client.OnlyModel(ctx); err != nil {
@@ -75,7 +95,7 @@ func (e *Embedder) useServer(ctx context.Context) error {
 		}
 	}
 	e.Close = client.Close
-	e.batch = func(ctx context.Context, texts []string) ([][]float32, error) {
+	e.embedBatch = func(ctx context.Context, texts []string) ([][]float32, error) {
 		return client.Embeddings(ctx, e.Model, texts)
 	}
 	return nil
@@ -84,8 +104,8 @@ func (e *Embedder) useServer(ctx context.Context) error {
 // Embed returns a vector for each text. Its errors are [rollout.ErrUnavailable].
 func (e *Embedder) Embed(ctx context.Context, texts ...string) ([]Vector, error) {
 	vectors := make([]Vector, 0, len(texts))
-	for some := range slices.Chunk(texts, batchSize) {
-		raw, err := e.batch(ctx, some)
+	for batch := range slices.Chunk(texts, batchSize) {
+		raw, err := e.embedBatch(ctx, batch)
 		if err == nil && slices.ContainsFunc(raw, func(v []float32) bool { return len(v) != e.Dimensions }) {
 			err = fmt.Errorf("its vectors no longer have %d dimensions", e.Dimensions)
 		}
@@ -93,7 +113,7 @@ func (e *Embedder) Embed(ctx context.Context, texts ...string) ([]Vector, error)
 			return nil, fmt.Errorf("the embedder %s is %w: %w", e.Model, rollout.ErrUnavailable, err)
 		}
 		for _, v := range raw {
-			vectors = append(vectors, unit(v))
+			vectors = append(vectors, normalize(v))
 		}
 	}
 	return vectors, nil

@@ -8,15 +8,16 @@ import (
 	"gonum.org/v1/gonum/blas/gonum"
 )
 
-// A Vector has length 1. It is stored as little-endian float32s.
+// A Vector is an embedding with a Euclidean norm of 1. It is stored as little-endian float32s.
 type Vector []float32
 
-// Cosine needs two vectors of one model.
+// Cosine returns the cosine similarity, which for unit vectors is the dot product. Both must come from one model.
 func (v Vector) Cosine(other Vector) float32 {
 	return gonum.Implementation{}.Sdot(len(v), v, 1, other, 1)
 }
 
-func unit(v Vector) Vector {
+// normalize scales v in place to a norm of 1. A vector of zeros stays as it is.
+func normalize(v Vector) Vector {
 	if length := float32(math.Sqrt(float64(v.Cosine(v)))); length > 0 {
 		for i := range v {
 			v[i] /= length
@@ -36,7 +37,8 @@ func (v Vector) Value() (driver.Value, error) {
 // Scan implements [database/sql.Scanner].
 func (v *Vector) Scan(column any) error {
 	stored, _ := column.([]byte)
-	if *v = nil; len(stored) == 0 {
+	if len(stored) == 0 {
+		*v = nil
 		return nil
 	}
 	*v = make(Vector, len(stored)/4)

@@ -16,20 +16,23 @@ const rerankModel = "cross-encoder/ms-marco-MiniLM-L6-v2"
 // An encoder is one model in a Python process of its own.
 type encoder struct{ *python.Helper }
 
-type encoded struct {
+type encoderReply struct {
 	Vectors [][]float32
 	Scores  []float64
 	Refusal string
 }
 
 func newEncoder(task, model, interpreter string, status func(string)) encoder {
-	helper := python.ModuleHelper("the worker of "+model, interpreter, status, secret.ForDownloads, "rltool_worker.encoders", task, model)
-	helper.Timeout, helper.Remedy = 5*time.Minute, "the machine may be short of memory"
+	helper := python.ModuleHelper("the worker of "+model, interpreter, status, secret.ForDownloads,
+		"rltool_worker.encoders", task, model)
+	helper.Timeout = 5 * time.Minute
+	helper.Remedy = "the machine may be short of memory"
 	return encoder{helper}
 }
 
-func (e encoder) encode(ctx context.Context, query string, texts []string) (reply encoded, err error) {
-	if err = e.Call(ctx, map[string]any{"query": query, "texts": texts}, &reply); err == nil && reply.Refusal != "" {
+func (e encoder) encode(ctx context.Context, query string, texts []string) (reply encoderReply, err error) {
+	err = e.Call(ctx, map[string]any{"query": query, "texts": texts}, &reply)
+	if err == nil && reply.Refusal != "" {
 		err = usage.Errorf("%s", reply.Refusal)
 	}
 	return reply, err
@@ -38,13 +41,13 @@ func (e encoder) encode(ctx context.Context, query string, texts []string) (repl
 func (e *Embedder) useWorker(interpreter string, status func(string)) {
 	worker := newEncoder("embed", e.Model, interpreter, status)
 	e.Close = func() { _ = worker.Close() } // it cannot fail
-	e.batch = func(ctx context.Context, texts []string) ([][]float32, error) {
+	e.embedBatch = func(ctx context.Context, texts []string) ([][]float32, error) {
 		reply, err := worker.encode(ctx, "", texts)
 		return reply.Vectors, err
 	}
 }
 
-// A Reranker is a cross-encoder in the worker. It is safe for concurrent use, and is to be closed after it.
+// A Reranker is a cross-encoder in the worker. It is safe for concurrent use, and must be closed.
 type Reranker struct{ encoder }
 
 // OpenReranker returns once the model has loaded.

@@ -16,69 +16,84 @@ import (
 	"github.com/rltool/rltool/rollout/server"
 )
 
-// A server that has failed goes to the end of the line for this long, or every call would wait out its retries.
-const rest = time.Minute
+// A server that has failed is asked last for this long. Otherwise every call would wait out its retries.
+const cooldown = time.Minute
 
-// A Chain is a policy that asks its models in turn, until one answers. A nil one has had no calls.
+// A Chain is a policy that asks its models in turn, until one answers.
+// Usage and Close may be called on a nil Chain.
 type Chain struct {
 	Name string
-	// models has the replicas of each.
-	models [][]*link
+	// models has the replicas of each model: first the chosen one, and then its fallbacks.
+	models [][]*replica
 
 	mu   sync.Mutex
 	used eval.Usage
 }
 
-type link struct {
+// A replica is one server of one model.
+type replica struct {
 	client *server.Client
 	model  string
 	// inPlaceOf is the name of the model that was asked for, if this one is its fallback.
 	inPlaceOf string
 	policy    rollout.Policy
-	limit     *rate.Limiter
-	failed    time.Time
+	limiter   *rate.Limiter
+	// failedAt is zero unless its last call failed. The mutex of the Chain guards it.
+	failedAt time.Time
 }
 
 // Sample returns a turn that names the model which answered.
 func (c *Chain) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
 	var failures error
-	for _, l := range c.line(call.Problem) {
-		if err := l.limit.Wait(ctx); err != nil {
+	for _, r := range c.inOrder(call.Problem) {
+		if err := r.limiter.Wait(ctx); err != nil {
 			return rollout.Turn{}, err
 		}
-		turn, err := l.policy.Sample(ctx, call)
+		turn, err := r.policy.Sample(ctx, call)
 		if ctx.Err() != nil || errors.Is(err, rollout.ErrContextFull) || errors.Is(err, rollout.ErrRefused) {
 			return turn, err
 		}
-		c.mu.Lock()
 		if err == nil {
-			turn.InPlaceOf = l.inPlaceOf
-			c.used, l.failed = c.used.With(turn), time.Time{}
-			c.mu.Unlock()
+			turn.InPlaceOf = r.inPlaceOf
+			c.recordSuccess(r, turn)
 			return turn, nil
 		}
-		failures, l.failed = errors.Join(failures, err), time.Now()
-		c.mu.Unlock()
+		c.recordFailure(r)
+		failures = errors.Join(failures, err)
 	}
 	return rollout.Turn{}, failures
 }
 
-// line puts the servers in the order to ask them. A problem begins at the same replica each time, for its prefix cache.
-func (c *Chain) line(problem string) []*link {
+func (c *Chain) recordSuccess(r *replica, turn rollout.Turn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var well, resting []*link
+	c.used = c.used.With(turn)
+	r.failedAt = time.Time{}
+}
+
+func (c *Chain) recordFailure(r *replica) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r.failedAt = time.Now()
+}
+
+// inOrder returns the servers in the order to ask them. A problem begins at the same replica each time, whose prefix
+// cache then holds its prompt.
+func (c *Chain) inOrder(problem string) []*replica {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var healthy, coolingDown []*replica
 	for _, replicas := range c.models {
 		first := crc32.ChecksumIEEE([]byte(problem)) % uint32(len(replicas))
-		for _, l := range slices.Concat(replicas[first:], replicas[:first]) {
-			if time.Since(l.failed) < rest {
-				resting = append(resting, l)
+		for _, r := range slices.Concat(replicas[first:], replicas[:first]) {
+			if time.Since(r.failedAt) < cooldown {
+				coolingDown = append(coolingDown, r)
 			} else {
-				well = append(well, l)
+				healthy = append(healthy, r)
 			}
 		}
 	}
-	return append(well, resting...)
+	return append(healthy, coolingDown...)
 }
 
 // Usage counts the calls that each model has answered.
@@ -96,7 +111,11 @@ func (c *Chain) Close() {
 	if c == nil {
 		return
 	}
-	for _, l := range slices.Concat(c.models...) {
-		l.client.Close()
+	closeAll(slices.Concat(c.models...))
+}
+
+func closeAll(replicas []*replica) {
+	for _, r := range replicas {
+		r.client.Close()
 	}
 }

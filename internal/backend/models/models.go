@@ -1,4 +1,5 @@
-// Package models reaches the models that evaluate, judge and teach: a server's, or one that the config file names.
+// Package models connects to the models that evaluate, judge and teach. Each is given by its server, or by a name
+// in the config file.
 package models
 
 import (
@@ -29,37 +30,32 @@ type Choice struct {
 	KeyEnv, KeyFlag string
 }
 
-// KeyAdvice says how to give a server its key by a flag or a field.
-func KeyAdvice(by string) string {
-	return "to give this server its key, put that in an environment variable, and name the variable with " + by
+// KeyAdvice says how to give a server its key through a setting, which is a flag or a field of the config file.
+func KeyAdvice(setting string) string {
+	return "to give this server its key, put that in an environment variable, and name the variable with " + setting
 }
 
-// Open returns the chosen model. Only with fallsBack does another model ever answer in its place.
-func Open(ctx context.Context, named config.Models, choice Choice, patience Patience, fallsBack bool) (*Chain, error) {
-	names, specs := []string{choice.Model}, []config.Model{{Server: choice.Server, Model: choice.Model, KeyEnv: choice.KeyEnv}}
-	keyAdvice := KeyAdvice(choice.KeyFlag)
-	if choice.Server == "" {
-		if fallsBack {
-			names = named.WithFallbacks(choice.Model)
-		}
-		specs, keyAdvice = nil, KeyAdvice("the model's key_env in the config file")
-		for _, name := range names {
-			specs = append(specs, named[name])
-		}
-	}
-	// A model that cannot be reached is passed over, as it would be later. Wrong settings are not.
-	chain, failures := &Chain{}, error(nil)
+// Open returns the chosen model. Only with withFallbacks does another model ever answer in its place.
+func Open(
+	ctx context.Context, named config.Models, choice Choice, patience Patience, withFallbacks bool,
+) (*Chain, error) {
+	specs, keyAdvice := choice.resolve(named, withFallbacks)
+	chain := &Chain{}
+	var failures error
 	for i, spec := range specs {
 		replicas, err := connect(ctx, spec, patience, keyAdvice)
-		for _, replica := range replicas {
-			if i > 0 {
-				replica.inPlaceOf = choice.Model
+		failures = errors.Join(failures, err)
+		if replicas == nil {
+			continue
+		}
+		if i > 0 { // all but the first are fallbacks
+			for _, r := range replicas {
+				r.inPlaceOf = choice.Model
 			}
 		}
-		if failures = errors.Join(failures, err); replicas != nil {
-			chain.models = append(chain.models, replicas)
-		}
+		chain.models = append(chain.models, replicas)
 	}
+	// A model that cannot be reached is skipped, as it would be later on. Wrong settings are always an error.
 	if chain.models == nil || usage.Is(failures) {
 		chain.Close()
 		return nil, failures
@@ -68,48 +64,85 @@ func Open(ctx context.Context, named config.Models, choice Choice, patience Pati
 	return chain, nil
 }
 
+// resolve returns the settings of the chosen model followed by those of its fallbacks, and the advice to show if a
+// server wants a key.
+func (c Choice) resolve(named config.Models, withFallbacks bool) (specs []config.Model, keyAdvice string) {
+	if c.Server != "" {
+		return []config.Model{{Server: c.Server, Model: c.Model, KeyEnv: c.KeyEnv}}, KeyAdvice(c.KeyFlag)
+	}
+	names := []string{c.Model}
+	if withFallbacks {
+		names = named.WithFallbacks(c.Model)
+	}
+	for _, name := range names {
+		specs = append(specs, named[name])
+	}
+	return specs, KeyAdvice("the model's key_env in the config file")
+}
+
 // URLs splits a list of servers.
 func URLs(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
-func connect(ctx context.Context, s config.Model, patience Patience, keyAdvice string) (replicas []*link, err error) {
-	official := s.Server == anthropic
-	if official {
-		s.API, s.Server = anthropic, cmp.Or(os.Getenv("ANTHROPIC_BASE_URL"), "https://api.anthropic.com")
-		s.KeyEnv = cmp.Or(s.KeyEnv, "ANTHROPIC_API_KEY")
+// connect returns a replica for each of a model's URLs.
+func connect(ctx context.Context, spec config.Model, patience Patience, keyAdvice string) ([]*replica, error) {
+	if spec.Server == anthropic { // the name stands for Anthropic's own service
+		spec.API = anthropic
+		spec.Server = cmp.Or(os.Getenv("ANTHROPIC_BASE_URL"), "https://api.anthropic.com")
+		spec.KeyEnv = cmp.Or(spec.KeyEnv, "ANTHROPIC_API_KEY")
 	}
 	switch {
-	case s.API == anthropic && s.Model == "":
+	case spec.API == anthropic && spec.Model == "":
 		return nil, usage.Errorf("Anthropic's API has many models, so name one")
-	case len(URLs(s.Server)) == 0:
-		return nil, usage.Errorf("the server %q is not a URL such as http://localhost:8000", s.Server)
+	case len(URLs(spec.Server)) == 0:
+		return nil, usage.Errorf("the server %q is not a URL such as http://localhost:8000", spec.Server)
 	}
-	limit := rate.NewLimiter(cmp.Or(rate.Limit(s.RequestsPerMinute/60), rate.Inf), 1)
-	for _, url := range URLs(s.Server) {
-		key, err := secret.Key(cmp.Or(s.API, "openai"), url, s.KeyEnv)
-		if err != nil {
-			return nil, err
-		}
-		client, err := server.New(server.Config{URL: url, APIKey: key, KeyAdvice: keyAdvice, RetryFor: patience.RetryFor, Timeout: patience.Timeout})
-		if err != nil {
-			return nil, err
-		}
-		replicas = append(replicas, &link{client: client, limit: limit})
-	}
-	for _, l := range replicas {
-		if s.Model == "" {
-			s.Model, err = l.client.OnlyModel(ctx)
-		}
-	}
-	for _, l := range replicas {
-		if l.model, l.policy = s.Model, l.client.Chat(s.Model); s.API == anthropic {
-			l.policy = l.client.Anthropic(s.Model)
-		}
-	}
-	if s.Model == "" {
-		(&Chain{models: [][]*link{replicas}}).Close()
+	replicas, err := newReplicas(spec, patience, keyAdvice)
+	if err != nil {
 		return nil, err
+	}
+	// A model without a name takes the one that the first replica to answer serves.
+	for _, r := range replicas {
+		if spec.Model == "" {
+			spec.Model, err = r.client.OnlyModel(ctx)
+		}
+	}
+	if spec.Model == "" {
+		closeAll(replicas)
+		return nil, err
+	}
+	for _, r := range replicas {
+		r.model = spec.Model
+		if spec.API == anthropic {
+			r.policy = r.client.Anthropic(spec.Model)
+		} else {
+			r.policy = r.client.Chat(spec.Model)
+		}
+	}
+	return replicas, nil
+}
+
+// newReplicas makes a client for each of a model's URLs. They share one rate limit.
+func newReplicas(spec config.Model, patience Patience, keyAdvice string) (replicas []*replica, err error) {
+	perSecond := cmp.Or(rate.Limit(spec.RequestsPerMinute/60), rate.Inf)
+	limiter := rate.NewLimiter(perSecond, 1)
+	for _, url := range URLs(spec.Server) {
+		key, err := secret.Key(cmp.Or(spec.API, "openai"), url, spec.KeyEnv)
+		if err != nil {
+			return nil, err
+		}
+		client, err := server.New(server.Config{
+			URL:       url,
+			APIKey:    key,
+			KeyAdvice: keyAdvice,
+			RetryFor:  patience.RetryFor,
+			Timeout:   patience.Timeout,
+		})
+		if err != nil {
+			return nil, err
+		}
+		replicas = append(replicas, &replica{client: client, limiter: limiter})
 	}
 	return replicas, nil
 }

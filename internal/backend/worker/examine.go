@@ -28,10 +28,12 @@ func Examine(ctx context.Context, config Config, interpreter string) (found Envi
 		return found, err
 	}
 	defer process.Stop()
-	ctx, cancel := context.WithTimeoutCause(ctx, config.patience(), errors.New("it did not answer within --timeout"))
+	timedOut := errors.New("it did not answer within --timeout")
+	ctx, cancel := context.WithTimeoutCause(ctx, config.startTimeout(), timedOut)
 	defer cancel()
-	if err = process.Send(config.settings("")); err == nil {
-		err = process.Receive(ctx, &found)
+	if err := process.Send(config.settings("")); err != nil {
+		return found, err
 	}
+	err = process.Receive(ctx, &found)
 	return found, err
 }

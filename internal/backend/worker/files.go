@@ -16,11 +16,12 @@ type files interface {
 	receive(ctx context.Context, folder string, write func(path string) error) error
 }
 
-type ownDisk struct{}
+// localFiles is for a worker on this machine, which sees the same folders.
+type localFiles struct{}
 
-func (ownDisk) send(_ context.Context, folder string) (string, error) { return folder, nil }
+func (localFiles) send(_ context.Context, folder string) (string, error) { return folder, nil }
 
-func (ownDisk) receive(_ context.Context, folder string, write func(string) error) error {
+func (localFiles) receive(_ context.Context, folder string, write func(string) error) error {
 	return write(folder)
 }
 
@@ -33,6 +34,7 @@ func (w *Worker) path(ctx context.Context, folder string) (string, error) {
 	return path, w.Explain(ctx, err)
 }
 
+// pack writes a folder as a tar archive.
 func pack(out io.Writer, folder string) error {
 	archive := tar.NewWriter(out)
 	if err := archive.AddFS(os.DirFS(folder)); err != nil {
@@ -41,7 +43,7 @@ func pack(out io.Writer, folder string) error {
 	return archive.Close()
 }
 
-// unpack writes nothing outside the folder.
+// unpack extracts a tar archive into a folder, and writes nothing outside it.
 func unpack(in io.Reader, folder string) error {
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return err
@@ -51,11 +53,13 @@ func unpack(in io.Reader, folder string) error {
 		return err
 	}
 	defer root.Close()
-	for archive := tar.NewReader(in); ; {
+	archive := tar.NewReader(in)
+	for {
 		entry, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		file, err := root.Create(entry.Name)

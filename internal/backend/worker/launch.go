@@ -35,41 +35,60 @@ func startChild(ctx context.Context, config Config, show *display.Display, log i
 		return child{}, err
 	}
 	// oneDNN and PyTorch each keep kernels for 1,024 shapes, most of which never come again: 0.7 GB.
-	if cmd.Env = append(cmd.Env, "ONEDNN_PRIMITIVE_CACHE_CAPACITY=256", "LRU_CACHE_CAPACITY=256"); config.Ranks.several() {
-		config.Ranks.underTorchrun(cmd)
+	cmd.Env = append(cmd.Env, "ONEDNN_PRIMITIVE_CACHE_CAPACITY=256", "LRU_CACHE_CAPACITY=256")
+	if config.Ranks.distributed() {
+		config.Ranks.wrapInTorchrun(cmd)
 	}
 	process, err := python.Start("the worker", cmd, log)
 	return child{process, config.Ranks.Nodes}, err
 }
 
-func (r Ranks) underTorchrun(cmd *exec.Cmd) {
-	where := []string{"--standalone", "--local-addr=127.0.0.1"}
-	if host, port, _ := net.SplitHostPort(r.Rendezvous); r.Nodes > 1 {
-		// The static rendezvous, since rank 0 must be on the machine that rltool talks to.
-		where = []string{fmt.Sprint("--nnodes=", r.Nodes), fmt.Sprint("--node-rank=", r.Node), "--master-addr=" + host, "--master-port=" + port}
+// wrapInTorchrun changes a command so that torchrun runs it once for each rank.
+func (r Ranks) wrapInTorchrun(cmd *exec.Cmd) {
+	processes := max(1, r.NProc)
+	torchrun := []string{
+		cmd.Path, "-P", "-m", "torch.distributed.run", fmt.Sprint("--nproc-per-node=", processes), "--no-python",
 	}
-	torchrun := []string{cmd.Path, "-P", "-m", "torch.distributed.run", fmt.Sprint("--nproc-per-node=", max(1, r.NProc)), "--no-python"}
-	cmd.Args = slices.Concat(torchrun, where, cmd.Args)
-	// torchrun would leave each rank one thread.
-	cmd.Env = append(cmd.Env, "OMP_NUM_THREADS="+cmp.Or(os.Getenv("OMP_NUM_THREADS"), fmt.Sprint(max(1, runtime.GOMAXPROCS(0)/max(1, r.NProc)))))
+	rendezvous := []string{"--standalone", "--local-addr=127.0.0.1"}
+	if r.Nodes > 1 {
+		// This is the static rendezvous, since rank 0 must be on the machine that rltool talks to.
+		host, port, _ := net.SplitHostPort(r.Rendezvous)
+		rendezvous = []string{
+			fmt.Sprint("--nnodes=", r.Nodes),
+			fmt.Sprint("--node-rank=", r.Node),
+			"--master-addr=" + host,
+			"--master-port=" + port,
+		}
+	}
+	cmd.Args = slices.Concat(torchrun, rendezvous, cmd.Args)
+	// Left to itself, torchrun gives each rank one thread.
+	threads := max(1, runtime.GOMAXPROCS(0)/processes)
+	cmd.Env = append(cmd.Env, "OMP_NUM_THREADS="+cmp.Or(os.Getenv("OMP_NUM_THREADS"), fmt.Sprint(threads)))
 }
 
-// torchrun's last words list the ranks that failed, with the root cause last.
+// At its end, torchrun's log lists each rank that failed and its exit code, with the root cause last.
 var failedRank = regexp.MustCompile(`rank +: (\d+) .*\n +exitcode +: (-?\d+)`)
 
-// Ended names the rank that brought the others down.
+// Ended says why the process ended. Under torchrun it names the rank that brought the others down.
 func (c child) Ended() error {
-	failed := failedRank.FindAllStringSubmatch(c.Log(), -1)
-	if killed := slices.IndexFunc(failed, func(found []string) bool { return found[2] == "-9" }); killed >= 0 {
-		return c.Failure(fmt.Sprintf("lost rank %s, which was killed, as happens when memory runs out", failed[killed][1]))
-	} else if last := len(failed) - 1; last >= 0 && c.nodes > 1 {
-		return c.Failure(fmt.Sprintf("lost rank %s, or a rank on another node, whose rltool worker has its log", failed[last][1]))
-	} else if last >= 0 {
-		return c.Failure(fmt.Sprintf("lost rank %s (exit status %s)", failed[last][1], failed[last][2]))
+	var rank, exitCode string
+	for _, match := range failedRank.FindAllStringSubmatch(c.Log(), -1) {
+		rank = match[1]
+		exitCode = match[2]
+		if exitCode == "-9" {
+			return c.Failure(fmt.Sprintf("lost rank %s, which was killed, as happens when memory runs out", rank))
+		}
 	}
-	return c.Process.Ended()
+	switch {
+	case rank == "":
+		return c.Process.Ended()
+	case c.nodes > 1:
+		return c.Failure(fmt.Sprintf("lost rank %s, or a rank on another node, whose rltool worker has its log", rank))
+	}
+	return c.Failure(fmt.Sprintf("lost rank %s (exit status %s)", rank, exitCode))
 }
 
+// errSilent is the cause when a worker that is loading sends nothing for too long.
 var errSilent = errors.New("silent")
 
 // launch starts the worker here, and waits until it serves.
@@ -78,12 +97,20 @@ func (w *Worker) launch(ctx context.Context, show *display.Display, log io.Write
 	if err != nil {
 		return err
 	}
-	w.process, w.files, w.token = c, ownDisk{}, rand.Text()
+	w.process = c
+	w.files = localFiles{}
+	w.token = rand.Text()
 	if err := c.Send(w.config.settings(w.token)); err != nil {
 		return err
 	}
 	show.Printf("Loading %s", w.Model)
-	downloaded := show.Download()
+	return w.waitUntilServing(ctx, c, show)
+}
+
+// waitUntilServing reads the child's messages until one gives its port. The timeout applies to each message, so a
+// slow download survives.
+func (w *Worker) waitUntilServing(ctx context.Context, c child, show *display.Display) error {
+	showProgress := show.Download()
 	for {
 		var message struct {
 			Download *struct{ Done, Total int }
@@ -91,21 +118,23 @@ func (w *Worker) launch(ctx context.Context, show *display.Display, log io.Write
 			Port     int
 			Info     Info
 		}
-		patient, cancel := context.WithTimeoutCause(ctx, w.config.patience(), errSilent)
-		err := c.Receive(patient, &message)
-		switch cancel(); {
+		receiveCtx, cancel := context.WithTimeoutCause(ctx, w.config.startTimeout(), errSilent)
+		err := c.Receive(receiveCtx, &message)
+		cancel()
+		switch {
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		case errors.Is(err, errSilent):
-			return lost{c.Failure("made no progress in loading; raise --timeout if the model is very large")}
+			return lostError{c.Failure("made no progress in loading; raise --timeout if the model is very large")}
 		case err != nil:
-			return lost{err}
+			return lostError{err}
 		case message.Refusal != "":
 			return usage.Errorf("%s", message.Refusal)
 		case message.Download != nil:
-			downloaded(message.Download.Done, message.Download.Total)
+			showProgress(message.Download.Done, message.Download.Total)
 		default:
-			w.Info, w.url = message.Info, fmt.Sprint("http://127.0.0.1:", message.Port)
+			w.Info = message.Info
+			w.url = fmt.Sprint("http://127.0.0.1:", message.Port)
 			return nil
 		}
 	}

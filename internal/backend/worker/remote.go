@@ -29,61 +29,82 @@ type remote struct {
 	exited     chan struct{}
 	cause      error
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// copies are the folders that the host holds, with the least recently used first.
 	copies []remoteCopy
 }
 
-type remoteCopy struct{ local, name, path string }
+// A remoteCopy is a folder on the host that stands for a local one.
+type remoteCopy struct {
+	local string
+	// name is how the host's routes know it, and path is where the worker finds it.
+	name, path string
+}
 
-// These cover the adapters that are in use at one time. An older one is sent again.
+// The host keeps this many folders, which covers the adapters in use at one time. An older one is sent again.
 const keptCopies = 4
 
-// news is a line of a session's reply. The first says how the start went, and the second how the worker ended.
-type news struct {
+// A sessionEvent is a line of a session's reply. The first says how the start went, and the second how the worker
+// ended.
+type sessionEvent struct {
 	Info             *Info  `json:",omitempty"`
 	Refusal, Failure string `json:",omitempty"`
 }
 
+// attach opens a session on a Host, and waits until its worker serves.
 func (w *Worker) attach(ctx context.Context, show *display.Display) error {
-	r := &remote{url: strings.TrimRight(w.config.Learner, "/"), token: os.Getenv(TokenVariable), exited: make(chan struct{})}
+	r := &remote{
+		url:    strings.TrimRight(w.config.Learner, "/"),
+		token:  os.Getenv(TokenVariable),
+		exited: make(chan struct{}),
+	}
 	r.http.Transport = &http.Transport{DisableKeepAlives: true, Proxy: http.ProxyFromEnvironment}
 	ctx, r.hangUp = context.WithCancel(ctx)
-	order, err := json.Marshal(order{Scripts: python.Digest(), Config: w.config})
+	request, err := json.Marshal(sessionRequest{Scripts: python.Digest(), Config: w.config})
 	if err != nil {
 		return err
 	}
 	show.Printf("Loading %s on %s", w.Model, r.url)
-	session, err := r.do(ctx, http.MethodPost, "/session", bytes.NewReader(order))
+	session, err := r.do(ctx, http.MethodPost, "/session", bytes.NewReader(request))
 	if err != nil {
 		r.hangUp()
 		return err
 	}
-	lines := json.NewDecoder(session)
-	info, err := r.next(lines)
+	events := json.NewDecoder(session)
+	info, err := r.readEvent(events)
 	go func() {
 		defer close(r.exited)
 		defer session.Close()
-		_, r.cause = r.next(lines)
+		_, r.cause = r.readEvent(events)
 	}()
-	if w.process, w.files, w.url, w.token = r, r, r.url+"/worker", r.token; err == nil {
-		w.Info = info
-	} else if !usage.Is(err) {
-		return lost{err}
+	// These are set even after an error, so that Stop ends the session.
+	w.process = r
+	w.files = r
+	w.url = r.url + "/worker"
+	w.token = r.token
+	if usage.Is(err) {
+		return err
 	}
-	return err
+	if err != nil {
+		return lostError{err}
+	}
+	w.Info = info
+	return nil
 }
 
-func (r *remote) next(lines *json.Decoder) (Info, error) {
-	var n news
-	switch err := lines.Decode(&n); {
-	case err != nil:
+// readEvent waits for the session's next event. Any event but a successful start is an error.
+func (r *remote) readEvent(events *json.Decoder) (Info, error) {
+	var event sessionEvent
+	if err := events.Decode(&event); err != nil {
 		return Info{}, r.Failure(fmt.Sprintf("has hung up (%v)", err))
-	case n.Refusal != "":
-		return Info{}, usage.Errorf("on %s, %s", r.url, n.Refusal)
-	case n.Info == nil:
-		return Info{}, fmt.Errorf("on %s, %s", r.url, n.Failure)
 	}
-	return *n.Info, nil
+	switch {
+	case event.Refusal != "":
+		return Info{}, usage.Errorf("on %s, %s", r.url, event.Refusal)
+	case event.Info == nil:
+		return Info{}, fmt.Errorf("on %s, %s", r.url, event.Failure)
+	}
+	return *event.Info, nil
 }
 
 func (r *remote) Exited() <-chan struct{}   { return r.exited }
@@ -95,6 +116,7 @@ func (r *remote) Stop() {
 	<-r.exited
 }
 
+// do sends a request to the host, and returns the body of a successful reply.
 func (r *remote) do(ctx context.Context, method, route string, body io.Reader) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, r.url+route, body)
 	if err != nil {
@@ -118,7 +140,7 @@ func (r *remote) send(ctx context.Context, folder string) (string, error) {
 	defer r.mu.Unlock()
 	if i := slices.IndexFunc(r.copies, func(c remoteCopy) bool { return c.local == folder }); i >= 0 {
 		c := r.copies[i]
-		r.copies = append(slices.Delete(r.copies, i, i+1), c)
+		r.copies = append(slices.Delete(r.copies, i, i+1), c) // it is now the most recently used
 		return c.path, nil
 	}
 	archive, packer := io.Pipe()
@@ -130,7 +152,8 @@ func (r *remote) send(ctx context.Context, folder string) (string, error) {
 func (r *remote) receive(ctx context.Context, folder string, write func(path string) error) error {
 	r.mu.Lock()
 	c, err := r.create(ctx, folder, http.NoBody)
-	if r.mu.Unlock(); err != nil {
+	r.mu.Unlock()
+	if err != nil {
 		return err
 	}
 	if err := write(c.path); err != nil {
@@ -144,11 +167,14 @@ func (r *remote) receive(ctx context.Context, folder string, write func(path str
 	return unpack(archive, folder)
 }
 
-// create makes a folder there that stands for a local one, and removes the one that was used longest ago.
+// create makes a folder on the host that stands for a local one. If the host then holds too many, the least
+// recently used is removed. The caller holds r.mu.
 func (r *remote) create(ctx context.Context, folder string, archive io.Reader) (remoteCopy, error) {
 	route := "/folders"
-	if r.copies = slices.DeleteFunc(r.copies, func(c remoteCopy) bool { return c.local == folder }); len(r.copies) == keptCopies {
-		route, r.copies = "/folders?instead="+r.copies[0].name, r.copies[1:]
+	r.copies = slices.DeleteFunc(r.copies, func(c remoteCopy) bool { return c.local == folder })
+	if len(r.copies) == keptCopies {
+		route += "?instead=" + r.copies[0].name
+		r.copies = r.copies[1:]
 	}
 	reply, err := r.do(ctx, http.MethodPost, route, archive)
 	if err != nil {
@@ -159,6 +185,7 @@ func (r *remote) create(ctx context.Context, folder string, archive io.Reader) (
 	if err := json.NewDecoder(reply).Decode(&made); err != nil {
 		return remoteCopy{}, err
 	}
-	r.copies = append(r.copies, remoteCopy{folder, made.Name, made.Path})
-	return r.copies[len(r.copies)-1], nil
+	c := remoteCopy{local: folder, name: made.Name, path: made.Path}
+	r.copies = append(r.copies, c)
+	return c, nil
 }

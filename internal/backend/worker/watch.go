@@ -7,42 +7,59 @@ import (
 )
 
 // A worker that misses this many checks in a row has hung. They are counted, not timed, so a laptop may sleep.
-const missedHeartbeats = 12
+const maxMissedHeartbeats = 12
 
-// A pulse counts the worker's units of work: a token for each running reply, or a micro-batch.
+// A pulse is the worker's answer to a health check.
 type pulse struct {
-	Busy  bool
+	Busy bool
+	// Beats counts the units of work done so far: a token for each running reply, or a micro-batch.
 	Beats int
 }
 
-// watch is the deadline of every request and update. It goes by progress, so waiting in the queue is no time-out.
+// watch cancels the worker's context if the worker exits, stops answering, or is busy without progress for timeout.
+// Requests have no deadline besides this one, so one that only waits in the queue does not time out.
 func (w *Worker) watch(ctx context.Context, heartbeat, timeout time.Duration) {
 	period := max(time.Millisecond, min(heartbeat, timeout/2))
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
-	var last pulse
-	for missed, stalled := 0, time.Duration(0); ; {
+	var (
+		last       pulse
+		missed     int
+		stalledFor time.Duration
+	)
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-w.process.Exited():
-			w.cancel(lost{w.process.Ended()})
+			w.cancel(lostError{w.process.Ended()})
 			return
 		case <-ticker.C:
 		}
-		var now pulse
-		check, done := context.WithTimeout(ctx, heartbeat)
-		if missed++; w.client.Post(check, "/pulse", struct{}{}, &now) == nil {
+		now, err := w.readPulse(ctx, heartbeat)
+		if err != nil {
+			missed++
+		} else {
 			missed = 0
 		}
-		done()
-		if stalled += period; !now.Busy || now != last {
-			stalled, last = 0, now
+		if now.Busy && now == last {
+			stalledFor += period
+		} else {
+			stalledFor = 0
+			last = now
 		}
-		if missed == missedHeartbeats {
-			w.cancel(lost{w.process.Failure(fmt.Sprintf("has not answered for %v", missedHeartbeats*heartbeat))})
-		} else if stalled >= timeout {
-			w.cancel(lost{w.process.Failure(fmt.Sprintf("has made no progress for %v (--timeout)", timeout))})
+		if missed == maxMissedHeartbeats {
+			silentFor := maxMissedHeartbeats * heartbeat
+			w.cancel(lostError{w.process.Failure(fmt.Sprintf("has not answered for %v", silentFor))})
+		} else if stalledFor >= timeout {
+			w.cancel(lostError{w.process.Failure(fmt.Sprintf("has made no progress for %v (--timeout)", timeout))})
 		}
 	}
+}
+
+func (w *Worker) readPulse(ctx context.Context, timeout time.Duration) (now pulse, err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err = w.client.Post(ctx, "/pulse", struct{}{}, &now)
+	return now, err
 }

@@ -17,11 +17,13 @@ import (
 // ErrLost marks the error of a worker that died, hung or stalled.
 var ErrLost = errors.New("the worker was lost")
 
-type lost struct{ error }
+// A lostError keeps its own message, and matches ErrLost.
+type lostError struct{ error }
 
-func (lost) Is(target error) bool { return target == ErrLost }
+func (lostError) Is(target error) bool { return target == ErrLost }
 
-const usualLongestEpisode = 8192 // tokens
+// The user is told if memory holds fewer tokens of conversation than this.
+const usualLongestEpisode = 8192
 
 // Info is what the worker found when it loaded the model.
 type Info struct {
@@ -66,10 +68,12 @@ type process interface {
 }
 
 // Start returns the worker once it serves, and a context that ends with a named error if it dies or hangs.
-func Start(ctx context.Context, config Config, show *display.Display, log io.Writer) (_ *Worker, _ context.Context, err error) {
+func Start(ctx context.Context, config Config, show *display.Display, log io.Writer) (*Worker, context.Context, error) {
 	defer show.Clear()
 	w := &Worker{Model: config.Model, TrustRemoteCode: config.TrustRemoteCode, config: config}
-	if ctx, w.cancel = context.WithCancelCause(ctx); config.Learner != "" {
+	ctx, w.cancel = context.WithCancelCause(ctx)
+	var err error
+	if config.Learner != "" {
 		err = w.attach(ctx, show)
 	} else {
 		err = w.launch(ctx, show, log)
@@ -83,13 +87,19 @@ func Start(ctx context.Context, config Config, show *display.Display, log io.Wri
 		return nil, nil, err
 	}
 	w.watching.Go(func() { w.watch(ctx, cmp.Or(config.Heartbeat, 5*time.Second), config.timeout()) })
-	if !w.FastPath && !config.LearnsOnly {
+	w.noticeLimits(show)
+	return w, ctx, nil
+}
+
+// noticeLimits tells the user what will make sampling slow or short.
+func (w *Worker) noticeLimits(show *display.Display) {
+	if !w.FastPath && !w.config.LearnsOnly {
 		show.Notice("The fast path does not cover this architecture, so replies are decoded one at a time.")
 	}
 	if w.MaxLength < min(w.Context, usualLongestEpisode) {
-		show.Notice(fmt.Sprintf("Memory holds only %d tokens of conversation, so few replies run at once and longer episodes are cut off.", w.MaxLength))
+		show.Notice(fmt.Sprintf("Memory holds only %d tokens of conversation, "+
+			"so few replies run at once and longer episodes are cut off.", w.MaxLength))
 	}
-	return w, ctx, nil
 }
 
 // Stop ends the worker and waits for it.
@@ -114,18 +124,25 @@ func (w *Worker) Explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
 	}
-	// A dying process drops its connections before it is reaped.
-	patient, cancel := context.WithTimeout(ctx, 10*time.Second)
+	// A dying process drops its connections before its exit is seen. So if the worker does not answer, this gives
+	// watch some time to cancel the context with the real cause.
+	graceCtx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	if w.client.Post(patient, "/pulse", struct{}{}, nil) != nil {
-		<-patient.Done()
+	if w.client.Post(graceCtx, "/pulse", struct{}{}, nil) != nil {
+		<-graceCtx.Done()
 	}
 	return cmp.Or(context.Cause(ctx), err)
 }
 
 // Policy returns the base model on the worker's own server. Without that server it still renders.
 func (w *Worker) Policy() server.TokenPolicy {
-	return server.TokenPolicy{Server: w.client, Renderer: w.client, Model: w.Model, ToolFormat: w.ToolFormat, StopIDs: w.StopIDs}
+	return server.TokenPolicy{
+		Server:     w.client,
+		Renderer:   w.client,
+		Model:      w.Model,
+		ToolFormat: w.ToolFormat,
+		StopIDs:    w.StopIDs,
+	}
 }
 
 // LoadAdapter gives the worker's own server an adapter.
@@ -140,7 +157,7 @@ func (w *Worker) LoadAdapter(ctx context.Context, name, folder string) error {
 // UsesGPUHere reports whether the worker takes any of this machine's GPUs.
 func (w *Worker) UsesGPUHere() bool { return w.config.Learner == "" && len(w.GPUs) > 0 }
 
-// SpareGPUs returns those of this machine that no rank uses.
+// SpareGPUs returns the GPUs of this machine that no rank uses.
 func (w *Worker) SpareGPUs() []string {
 	if !w.UsesGPUHere() || len(w.GPUs) <= w.Ranks {
 		return nil
@@ -151,6 +168,7 @@ func (w *Worker) SpareGPUs() []string {
 // NoticeTools tells the user if tools will be offered by prompting.
 func (w *Worker) NoticeTools(show *display.Display, tools string) {
 	if tools != "" && w.ToolFormat == "" {
-		show.Notice("The model's chat template has no tool calls that rltool reads, so tools are offered in a Hermes-style system prompt.")
+		show.Notice("The model's chat template has no tool calls that rltool reads, " +
+			"so tools are offered in a Hermes-style system prompt.")
 	}
 }
