@@ -33,68 +33,91 @@ type Check struct {
 	Fix    string `json:"fix,omitempty"`
 }
 
-// The default model's run peaks at about this many gigabytes, and keeps about one on disk.
+// The default model's run peaks at about this much memory, and keeps about this much on disk.
 const (
-	comfortableMemory = 4
-	leastDisk         = 1
+	comfortableMemoryGB = 4
+	minDiskGB           = 1
 )
 
 // Disk checks the room for a run at out, and for the cache.
-func Disk(out string) (checks []Check) {
-	cached, err := cache.Dir("")
+func Disk(out string) []Check {
+	const moveCache = "export RLTOOL_CACHE=FOLDER"
+	cacheDir, err := cache.Dir("")
 	if err != nil {
-		return []Check{{"disk", Fault, err.Error(), "export RLTOOL_CACHE=FOLDER"}}
+		return []Check{{Name: "disk", Status: Fault, Found: err.Error(), Fix: moveCache}}
 	}
-	for _, place := range []struct{ what, path, flag string }{{"runs", out, "rltool train --out FOLDER"}, {"the cache", cached, "export RLTOOL_CACHE=FOLDER"}} {
-		path, _ := filepath.Abs(place.path)
-		for _, err := os.Stat(path); err != nil && path != filepath.Dir(path); _, err = os.Stat(path) {
-			path = filepath.Dir(path)
-		}
-		check := Check{"disk", Fault, "", "free some space, or use another disk: " + place.flag}
-		if usage, err := disk.Usage(path); err != nil {
-			check.Found = err.Error()
-		} else if check.Found = fmt.Sprintf("%.1f GB free for %s, in %s", float64(usage.Free)/1e9, place.what, path); usage.Free >= leastDisk*1e9 {
-			check.Status, check.Fix = OK, ""
-		}
-		checks = append(checks, check)
+	return []Check{
+		checkDisk("runs", out, "rltool train --out FOLDER"),
+		checkDisk("the cache", cacheDir, moveCache),
 	}
-	return checks
+}
+
+// checkDisk checks the free space at a path. moveCommand says how to put its contents elsewhere.
+func checkDisk(contents, path, moveCommand string) Check {
+	path = nearestExisting(path)
+	fix := "free some space, or use another disk: " + moveCommand
+	usage, err := disk.Usage(path)
+	if err != nil {
+		return Check{Name: "disk", Status: Fault, Found: err.Error(), Fix: fix}
+	}
+	found := fmt.Sprintf("%.1f GB free for %s, in %s", float64(usage.Free)/1e9, contents, path)
+	if usage.Free < minDiskGB*1e9 {
+		return Check{Name: "disk", Status: Fault, Found: found, Fix: fix}
+	}
+	return Check{Name: "disk", Status: OK, Found: found}
+}
+
+// nearestExisting returns a path as an absolute one, or its nearest parent that exists if it does not yet.
+func nearestExisting(path string) string {
+	path, _ = filepath.Abs(path)
+	for {
+		_, err := os.Stat(path)
+		parent := filepath.Dir(path)
+		if err == nil || parent == path {
+			return path
+		}
+		path = parent
+	}
 }
 
 // Worker checks Python, the device, the memory and the model, as far as the first fault.
 func Worker(ctx context.Context, config worker.Config, status func(string)) []Check {
-	const useOwn = "unset RLTOOL_PYTHON, and leave --python out; rltool then builds the tested environment"
-	named := config.Python != "" || os.Getenv("RLTOOL_PYTHON") != ""
 	interpreter, err := python.Find(ctx, config.Python, status)
-	var found worker.Environment
-	var rebuild string // an environment that could not be built names its remedy
-	if err == nil {
-		rebuild = shellquote.Join("rm", "-r", filepath.Dir(filepath.Dir(interpreter))) + "; it is then built again"
-		found, err = worker.Examine(ctx, config, interpreter)
-	}
-	if named {
-		rebuild = useOwn
-	}
 	if err != nil {
-		return []Check{{"python", Fault, err.Error(), rebuild}}
+		return []Check{pythonFault(config, err, "")} // the error names its own remedy
 	}
-	checks := []Check{libraries(found, interpreter)}
+	found, err := worker.Examine(ctx, config, interpreter)
+	if err != nil {
+		environment := filepath.Dir(filepath.Dir(interpreter))
+		rebuild := shellquote.Join("rm", "-r", environment) + "; it is then built again"
+		return []Check{pythonFault(config, err, rebuild)}
+	}
+	libraries := checkLibraries(found, interpreter)
 	if found.Device == "" {
-		return append(checks, Check{"device", Fault, found.Refusal, otherDevice(config.Device)})
+		return []Check{libraries, {Name: "device", Status: Fault, Found: found.Refusal, Fix: deviceFix(config.Device)}}
 	}
-	return append(checks, device(found), memory(found), model(found, config.Model))
+	return []Check{libraries, checkDevice(found), checkMemory(found), checkModel(found, config.Model)}
 }
 
-// otherDevice is the remedy for a device that was refused. Both auto and cuda are refused for a card that cannot be used.
-func otherDevice(refused string) string {
+// pythonFault reports a Python that does not work. The fix is for rltool's own environment. A user who has named
+// another interpreter is told to use rltool's.
+func pythonFault(config worker.Config, err error, fix string) Check {
+	if config.Python != "" || os.Getenv("RLTOOL_PYTHON") != "" {
+		fix = "unset RLTOOL_PYTHON, and leave --python out; rltool then builds the tested environment"
+	}
+	return Check{Name: "python", Status: Fault, Found: err.Error(), Fix: fix}
+}
+
+// deviceFix is the remedy for a device that was refused. A card that cannot be used has both auto and cuda refused.
+func deviceFix(refused string) string {
 	if refused == "auto" || refused == "cuda" {
 		return "rltool train --device cpu"
 	}
 	return "rltool train --device auto"
 }
 
-func libraries(found worker.Environment, interpreter string) Check {
-	check := Check{"python", OK, found.Python, ""}
+func checkLibraries(found worker.Environment, interpreter string) Check {
+	check := Check{Name: "python", Status: OK, Found: found.Python}
 	var pins []string
 	for _, name := range slices.Sorted(maps.Keys(found.Libraries)) {
 		version := found.Libraries[name]
@@ -104,39 +127,44 @@ func libraries(found worker.Environment, interpreter string) Check {
 		}
 	}
 	if pins != nil {
-		check.Status, check.Found = Warning, check.Found+"; rltool is tested with other versions"
+		check.Status = Warning
+		check.Found += "; rltool is tested with other versions"
 		check.Fix = shellquote.Join(append([]string{interpreter, "-m", "pip", "install"}, pins...)...)
 	}
 	return check
 }
 
-func device(found worker.Environment) Check {
-	check := Check{"device", OK, found.Device + " in " + found.Precision, ""}
+func checkDevice(found worker.Environment) Check {
+	check := Check{Name: "device", Status: OK, Found: found.Device + " in " + found.Precision}
 	if found.Device == "cpu" {
 		check.Found += fmt.Sprintf(", %d threads", runtime.GOMAXPROCS(0))
 	}
 	if found.Device == "cpu" && found.Precision == "fp32" {
-		check.Status, check.Found = Warning, check.Found+", which is several times slower than bf16"
+		check.Status = Warning
+		check.Found += ", which is several times slower than bf16"
 		check.Fix = "for a first run: rltool train --data wordmath --steps 20 --eval-limit 100"
 	}
 	return check
 }
 
-func memory(found worker.Environment) Check {
-	check := Check{"memory", OK, fmt.Sprintf("%.1f GB free on the %s", found.FreeGB, found.Device), ""}
-	if found.FreeGB < comfortableMemory {
-		check.Status, check.Fix = Warning, "close other programs, or: rltool train --quant 4bit"
+func checkMemory(found worker.Environment) Check {
+	check := Check{Name: "memory", Status: OK, Found: fmt.Sprintf("%.1f GB free on the %s", found.FreeGB, found.Device)}
+	if found.FreeGB < comfortableMemoryGB {
+		check.Status = Warning
+		check.Fix = "close other programs, or: rltool train --quant 4bit"
 	}
 	return check
 }
 
-func model(found worker.Environment, name string) Check {
-	check := Check{"model", OK, fmt.Sprintf("%s, whose weights take %.1f GB", name, found.WeightsGB), ""}
+func checkModel(found worker.Environment, name string) Check {
 	if found.Refusal != "" {
-		return Check{"model", Fault, found.Refusal, ""}
+		return Check{Name: "model", Status: Fault, Found: found.Refusal}
 	}
+	check := Check{Name: "model", Status: OK}
+	check.Found = fmt.Sprintf("%s, whose weights take %.1f GB", name, found.WeightsGB)
 	if !found.FastPath {
-		check.Status, check.Found = Warning, check.Found+"; its replies are decoded one at a time"
+		check.Status = Warning
+		check.Found += "; its replies are decoded one at a time"
 		check.Fix = "give --model one of the Llama, Qwen or Granite families"
 	}
 	return check

@@ -24,32 +24,49 @@ type panel struct {
 
 type curve struct{ steps, values []float64 }
 
-// panels puts accuracy first, since a reward that rises without it is being gamed.
+// panels returns a panel for each quantity that any run has. Accuracy is first, since a reward that rises without it
+// is being gamed.
 func panels(runs []Run) []panel {
-	of := func(title, figure string) panel {
-		p := panel{title, make([]curve, len(runs))}
-		for i, run := range runs {
-			for _, step := range run.Steps {
-				// A policy's loss stays near 0, however well it learns.
-				_, sampled := step["reward"]
-				if value, has := step[figure]; has && (figure != "loss" || !sampled) {
-					p.curves[i] = curve{append(p.curves[i].steps, step["step"]), append(p.curves[i].values, value)}
-				}
-			}
-		}
-		return p
+	all := []panel{
+		newPanel(runs, "accuracy", "accuracy"),
+		newPanel(runs, "total reward", "reward"),
+		newPanel(runs, "loss", "loss"),
 	}
-	all := []panel{of("accuracy", "accuracy"), of("total reward", "reward"), of("loss", "loss")}
 	for _, figure := range figuresOf(runs) {
 		if part, isPart := strings.CutPrefix(figure, "rewards/"); isPart && part != "accuracy" {
-			all = append(all, of(part+" reward", figure))
+			all = append(all, newPanel(runs, part+" reward", figure))
 		}
 	}
-	return slices.DeleteFunc(all, func(p panel) bool {
-		return !slices.ContainsFunc(p.curves, func(c curve) bool { return c.values != nil })
-	})
+	return slices.DeleteFunc(all, panel.empty)
 }
 
+func newPanel(runs []Run, title, figure string) panel {
+	p := panel{title: title}
+	for _, run := range runs {
+		p.curves = append(p.curves, run.curve(figure))
+	}
+	return p
+}
+
+func (p panel) empty() bool {
+	return !slices.ContainsFunc(p.curves, func(c curve) bool { return c.values != nil })
+}
+
+// curve returns a figure's value at each step that has it.
+func (r Run) curve(figure string) (c curve) {
+	for _, step := range r.Steps {
+		if _, isRL := step["reward"]; isRL && figure == "loss" {
+			continue // a policy's loss stays near 0, however well it learns
+		}
+		if value, has := step[figure]; has {
+			c.steps = append(c.steps, step["step"])
+			c.values = append(c.values, value)
+		}
+	}
+	return c
+}
+
+// figuresOf returns the names of all the runs' figures, sorted.
 func figuresOf(runs []Run) []string {
 	all := map[string]float64{}
 	for _, run := range runs {
@@ -63,9 +80,11 @@ func figuresOf(runs []Run) []string {
 // smooth returns a centred moving mean over about a fifth of the values. One step's mean is of
 // a few problems only, so alone it says more about them than about the model.
 func smooth(values []float64) []float64 {
-	reach, means := len(values)/10, make([]float64, len(values))
+	radius := len(values) / 10
+	means := make([]float64, len(values))
 	for i := range values {
-		means[i] = stat.Mean(values[max(0, i-reach):min(len(values), i+reach+1)], nil)
+		window := values[max(0, i-radius):min(len(values), i+radius+1)]
+		means[i] = stat.Mean(window, nil)
 	}
 	return means
 }

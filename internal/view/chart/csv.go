@@ -12,7 +12,8 @@ import (
 
 // CSV returns a row for each step of each run. A cell is empty where the step lacks the figure.
 func CSV(runs []Run) ([]byte, error) {
-	figures := append([]string{"step"}, slices.DeleteFunc(figuresOf(runs), func(name string) bool { return name == "step" })...)
+	others := slices.DeleteFunc(figuresOf(runs), func(name string) bool { return name == "step" })
+	figures := append([]string{"step"}, others...)
 	header := []string{"run"}
 	for _, figure := range figures {
 		header = append(header, textCell(figure))
@@ -20,7 +21,7 @@ func CSV(runs []Run) ([]byte, error) {
 	rows := [][]string{header}
 	for _, run := range runs {
 		for _, step := range run.Steps {
-			row := append(make([]string, 0, len(figures)+1), textCell(run.Name))
+			row := []string{textCell(run.Name)}
 			for _, figure := range figures {
 				if value, has := step[figure]; has {
 					row = append(row, strconv.FormatFloat(value, 'f', -1, 64))
@@ -36,6 +37,7 @@ func CSV(runs []Run) ([]byte, error) {
 	return out.Bytes(), err
 }
 
+// textCell makes a name safe to open in a spreadsheet.
 func textCell(text string) string {
 	if strings.IndexAny(text, "=+-@\t\r") == 0 {
 		text = "'" + text // or a spreadsheet would take it for a formula
