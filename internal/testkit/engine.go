@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -29,7 +30,7 @@ func Guess(_ context.Context, s doubles.Sample) doubles.Sampled {
 	return doubles.Sampled{IDs: []int{8000, 1}, Logprobs: []float64{-0.5, -0.25}}
 }
 
-// Coin is Guess for a model that never learns, so that its groups always teach.
+// Coin is Guess for a model that never learns, so that its groups always have both right and wrong answers.
 func Coin(ctx context.Context, s doubles.Sample) doubles.Sampled {
 	if !IsProbe(s) {
 		s.Adapter = ""
@@ -37,13 +38,14 @@ func Coin(ctx context.Context, s doubles.Sample) doubles.Sampled {
 	return Guess(ctx, s)
 }
 
-// IsProbe tells the prompt that proves a load from a problem.
+// IsProbe reports whether a prompt is the fleet's check of a loaded adapter, and not a problem.
 func IsProbe(s doubles.Sample) bool { return len(s.Prompt) == len(probe) && s.Prompt[0] == 'H' }
 
 // The command lines with which the engines can train.
 const (
 	VLLM   = "VLLM_ALLOW_RUNTIME_LORA_UPDATING=1 vllm serve guesses --enable-lora --max-loras 4"
-	SGLang = "SGLANG_ADMIN_API_KEY=secret sglang serve --model-path guesses --enable-lora --max-lora-rank 16 --lora-target-modules all"
+	SGLang = "SGLANG_ADMIN_API_KEY=secret sglang serve --model-path guesses " +
+		"--enable-lora --max-lora-rank 16 --lora-target-modules all"
 )
 
 // An Engine is a double of vLLM or SGLang that serves until the test ends. While Down it drops every connection.
@@ -55,11 +57,12 @@ type Engine struct {
 
 // StartEngine takes a command line as a shell would.
 func StartEngine(t testing.TB, line string, brain doubles.Brain) *Engine {
-	words, at := strings.Fields(line), 0
-	for strings.Contains(words[at], "=") {
-		at++
-	}
-	e := &Engine{Engine: Must(engines[words[at]](words[at+1:], words[:at], brain))}
+	words := strings.Fields(line)
+	program := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
+	env := words[:program]
+	args := words[program+1:]
+	newDouble := engines[words[program]]
+	e := &Engine{Engine: Must(newDouble(args, env, brain))}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if e.Down.Load() {
 			panic(http.ErrAbortHandler)
@@ -71,7 +74,10 @@ func StartEngine(t testing.TB, line string, brain doubles.Brain) *Engine {
 	return e
 }
 
-var engines = map[string]func(args, env []string, brain doubles.Brain) (*doubles.Engine, error){"vllm": doubles.VLLM, "sglang": doubles.SGLang}
+var engines = map[string]func(args, env []string, brain doubles.Brain) (*doubles.Engine, error){
+	"vllm":   doubles.VLLM,
+	"sglang": doubles.SGLang,
+}
 
 // EnginesOnPath lets the test binary be started as vllm and as sglang.
 func EnginesOnPath(t *testing.T) {
@@ -84,7 +90,8 @@ func EnginesOnPath(t *testing.T) {
 	t.Setenv("PATH", folder+string(filepath.ListSeparator)+os.Getenv("PATH"))
 }
 
-// actAsEngine dies on its first problem after an update if the file "fragile" exists, and removes that.
+// actAsEngine serves as a double if the test binary was started under an engine's name, and otherwise returns.
+// If the file "fragile" exists, the double removes it and dies on its first problem after an update.
 func actAsEngine() {
 	start := engines[filepath.Base(os.Args[0])]
 	if start == nil {

@@ -42,7 +42,8 @@ func Must[T any](value T, err error) T {
 func ReadLines[T any](t testing.TB, path string) []T {
 	t.Helper()
 	var rows []T
-	for decoder := json.NewDecoder(bytes.NewReader(Must(os.ReadFile(path)))); decoder.More(); {
+	decoder := json.NewDecoder(bytes.NewReader(Must(os.ReadFile(path))))
+	for decoder.More() {
 		var row T
 		if err := decoder.Decode(&row); err != nil {
 			t.Fatalf("%s: %v", path, err)
@@ -68,7 +69,10 @@ func WriteFolder(t testing.TB, files map[string]string) string {
 	dir := t.TempDir()
 	for name, content := range files {
 		path := filepath.Join(dir, name)
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -26,7 +26,8 @@ func weightsIn(folder string) (w weights) {
 	return w
 }
 
-// A scriptedLearner halves every loss with each update. Its checkpoint holds its settings, and the updates since the last one.
+// A scriptedLearner halves every loss with each update. Its checkpoint holds its settings, and the batches since the
+// last checkpoint.
 type scriptedLearner struct {
 	weights
 	settings map[string]any
@@ -35,13 +36,16 @@ type scriptedLearner struct {
 	tries int
 }
 
+// learn answers the learner's routes.
 func (w *scriptedWorker) learn(route string, request workerRequest, body []byte) map[string]any {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch route {
 	case "/learner/start":
-		w.weights, w.settings = weightsIn(request.Init), nil
-		if _ = json.Unmarshal(body, &w.settings); w.Model == "ignores-options" {
+		w.weights = weightsIn(request.Init)
+		w.settings = nil
+		_ = json.Unmarshal(body, &w.settings)
+		if w.Model == "ignores-options" {
 			w.settings["lora_rank"] = 8
 		}
 		return w.settings
@@ -58,8 +62,7 @@ func (w *scriptedWorker) learn(route string, request workerRequest, body []byte)
 	case "/learner/update":
 		return w.update(body)
 	case "/learner/blank":
-		_ = os.MkdirAll(request.Path, 0o755)
-		_ = os.WriteFile(filepath.Join(request.Path, "adapter_config.json"), Must(json.Marshal(map[string]any{"r": w.settings["lora_rank"]})), 0o644)
+		writeAdapterConfig(request.Path, map[string]any{"r": w.settings["lora_rank"]})
 	case "/learner/save":
 		w.save(request.Path)
 	}
@@ -68,9 +71,10 @@ func (w *scriptedWorker) learn(route string, request workerRequest, body []byte)
 
 func (w *scriptedWorker) update(batch []byte) map[string]any {
 	w.tries++
-	takes, _ := time.ParseDuration(os.Getenv("SCRIPTED_UPDATE"))
-	time.Sleep(takes)
-	switch second := w.tries == 2; {
+	duration, _ := time.ParseDuration(os.Getenv("SCRIPTED_UPDATE"))
+	time.Sleep(duration)
+	second := w.tries == 2
+	switch {
 	case w.Model == "always-dies", second && w.Model == "dies-updating":
 		die()
 	case second && w.Model == "stalls":
@@ -88,12 +92,21 @@ func (w *scriptedWorker) update(batch []byte) map[string]any {
 
 func (w *scriptedWorker) save(dir string) {
 	config := maps.Clone(w.settings)
-	config["r"], config["base_model_name_or_path"], config["updates"], config["digest"] = config["lora_rank"], w.Model, w.Updates, w.Digest
-	_ = os.MkdirAll(dir, 0o755)
-	_ = os.WriteFile(filepath.Join(dir, "adapter_config.json"), Must(json.Marshal(config)), 0o644)
+	config["r"] = config["lora_rank"]
+	config["base_model_name_or_path"] = w.Model
+	config["updates"] = w.Updates
+	config["digest"] = w.Digest
+	writeAdapterConfig(dir, config)
 	_ = os.WriteFile(filepath.Join(dir, "adapter_model.safetensors"), w.batches, 0o644)
 	w.batches = nil
-	if metrics := filepath.Join(dir, "..", "..", "metrics.jsonl"); w.Model == "fills-disk" && w.tries == 2 {
-		_, _ = os.Rename(metrics, metrics+".aside"), os.Symlink("/dev/full", metrics)
+	if w.Model == "fills-disk" && w.tries == 2 {
+		metrics := filepath.Join(dir, "..", "..", "metrics.jsonl")
+		_ = os.Rename(metrics, metrics+".aside")
+		_ = os.Symlink("/dev/full", metrics)
 	}
+}
+
+func writeAdapterConfig(dir string, config map[string]any) {
+	_ = os.MkdirAll(dir, 0o755)
+	_ = os.WriteFile(filepath.Join(dir, "adapter_config.json"), Must(json.Marshal(config)), 0o644)
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-
 	"os/exec"
 	"testing"
 	"time"
@@ -32,15 +31,22 @@ func StartServer(t testing.TB, health string, command func(port int) *exec.Cmd) 
 	cmd := command(port)
 	process := Must(python.StartServer(cmd.Path, cmd, io.Discard))
 	t.Cleanup(process.Stop)
-	url, client := fmt.Sprint("http://127.0.0.1:", port), http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
-	for {
-		if response, err := client.Get(url + health); err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK {
-			return url
-		}
+	url := fmt.Sprint("http://127.0.0.1:", port)
+	for !answersOK(url + health) {
 		select {
 		case <-process.Exited():
 			t.Fatal(process.Ended())
 		case <-time.After(50 * time.Millisecond):
 		}
 	}
+	return url
+}
+
+func answersOK(url string) bool {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get(url)
+	if err != nil {
+		return false
+	}
+	return response.Body.Close() == nil && response.StatusCode == http.StatusOK
 }

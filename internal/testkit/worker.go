@@ -36,7 +36,8 @@ import (
 //	hangs            answers nothing
 //
 // A text is a token for each character, but "#### 7" is sampled as the one id 7000.
-// $SCRIPTED_GOLDS names a JSON file of other right answers, by question, and $SCRIPTED_REAL_PYTHON runs py: rewards and encoders.
+// $SCRIPTED_GOLDS names a JSON file of other right answers, by question.
+// $SCRIPTED_REAL_PYTHON runs py: rewards and encoders.
 // $SCRIPTED_UPDATE is how long an update takes.
 func ActAsWorker() {
 	actAsEngine()
@@ -64,22 +65,34 @@ func ActAsWorker() {
 		die()
 	}
 	if slices.Contains(os.Args, "rltool_worker.check") {
-		fmt.Println(`{"python": "3.11.0", "libraries": {"trl": "0.1"}, "device": "cpu", "precision": "bf16", "free_gb": 8, "fast_path": true}`)
+		fmt.Println(`{"python": "3.11.0", "libraries": {"trl": "0.1"}, ` +
+			`"device": "cpu", "precision": "bf16", "free_gb": 8, "fast_path": true}`)
 		os.Exit(0)
 	}
-	if child := exec.Command("sleep", "600"); w.Model == "stalls" && child.Start() == nil {
-		fmt.Fprintln(os.Stderr, "pid", child.Process.Pid)
+	w.serve(stdin)
+}
+
+// serve answers requests until rltool closes the worker's input, and then exits.
+func (w *scriptedWorker) serve(stdin io.Reader) {
+	if w.Model == "stalls" {
+		child := exec.Command("sleep", "600")
+		if child.Start() == nil {
+			fmt.Fprintln(os.Stderr, "pid", child.Process.Pid)
+		}
 	}
 	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
-	go func() { _ = http.Serve(listener, &w) }()
-	fmt.Printf(`{"port": %d, "info": {"revision": %q, "device": "cpu", "precision": "fp32", "fast_path": true, "max_batch": 64}}`+"\n",
+	go func() { _ = http.Serve(listener, w) }()
+	fmt.Printf(`{"port": %d, "info": {"revision": %q, `+
+		`"device": "cpu", "precision": "fp32", "fast_path": true, "max_batch": 64}}`+"\n",
 		listener.Addr().(*net.TCPAddr).Port, cmp.Or(w.Revision, "latest"))
-	if _, _ = io.Copy(io.Discard, stdin); w.Model == "stalls" {
+	_, _ = io.Copy(io.Discard, stdin)
+	if w.Model == "stalls" {
 		select {} // as a worker does that is stuck in a kernel
 	}
 	os.Exit(0)
 }
 
+// probe is the prompt with which the fleet checks a loaded adapter.
 const probe = "Hello"
 
 func die() {
@@ -130,7 +143,8 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	case "/tokenize":
 		reply["tokens"] = []rune(request.Messages[len(request.Messages)-1].Content + request.Prefill)
 	case "/detokenize":
-		reply["prompt"], reply["count"] = fmt.Sprint("#### ", request.Tokens[0]/1000), 1
+		reply["prompt"] = fmt.Sprint("#### ", request.Tokens[0]/1000)
+		reply["count"] = 1
 	case "/v1/completions":
 		w.complete(out, request)
 		return
@@ -143,7 +157,10 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		var turns []map[string][]rune
 		for i, message := range request.Messages {
 			if message.Role == "assistant" {
-				turns = append(turns, map[string][]rune{"prompt": []rune(request.Messages[i-1].Content), "reply": []rune(message.Content + "\x01")})
+				turns = append(turns, map[string][]rune{
+					"prompt": []rune(request.Messages[i-1].Content),
+					"reply":  []rune(message.Content + "\x01"),
+				})
 			}
 		}
 		reply["turns"] = turns
@@ -171,9 +188,11 @@ func (w *scriptedWorker) complete(out io.Writer, request workerRequest) {
 		fmt.Fprintf(out, `{"choices": [{"token_ids": [7000], "logprobs": {"token_logprobs": [%v]}}]}`, policy.logprob())
 		return
 	}
-	text, id := "#### 8", 8000
+	text := "#### 8"
+	id := 8000
 	if right {
-		text, id = "#### "+cmp.Or(w.golds[string(request.Prompt)], "7"), 7000
+		text = "#### " + cmp.Or(w.golds[string(request.Prompt)], "7")
+		id = 7000
 	}
 	finish := "stop"
 	if w.Model == "rambles" && policy.Updates > 0 {
@@ -182,8 +201,10 @@ func (w *scriptedWorker) complete(out io.Writer, request workerRequest) {
 	var reasoning, ids, logprobs string
 	if w.Model == "wordy" {
 		reasoning = strings.Repeat(`The next step takes 12 + 30 = 42 of them.\n`, 10)
-		ids, logprobs = strings.Repeat("12345,", 160), strings.Repeat("-0.123456789,", 160)
+		ids = strings.Repeat("12345,", 160)
+		logprobs = strings.Repeat("-0.123456789,", 160)
 	}
 	fmt.Fprintf(out, `{"choices": [{"text": "%s", "finish_reason": "%s", "token_ids": [%s%d, 1],
-		"logprobs": {"token_logprobs": [-0.5%010d, %s-0.25]}}]}`, reasoning+text, finish, ids, id, policy.Digest, logprobs)
+		"logprobs": {"token_logprobs": [-0.5%010d, %s-0.25]}}]}`,
+		reasoning+text, finish, ids, id, policy.Digest, logprobs)
 }

@@ -42,7 +42,8 @@ type Answer struct {
 func Anthropic(key string, answer func(Asked) Answer) http.Handler {
 	var ids atomic.Int64
 	return route(func(r *http.Request) reply {
-		switch path := r.Method + " " + r.URL.Path; {
+		path := r.Method + " " + r.URL.Path
+		switch {
 		case r.Header.Get("x-api-key") == "":
 			return anthropicError(401, "x-api-key header is required")
 		case r.Header.Get("x-api-key") != key:
@@ -50,11 +51,7 @@ func Anthropic(key string, answer func(Asked) Answer) http.Handler {
 		case r.Header.Get("anthropic-version") == "":
 			return anthropicError(400, "anthropic-version: header is required")
 		case path == "GET /v1/models":
-			var cards []object
-			for _, id := range claudes {
-				cards = append(cards, object{"type": "model", "id": id, "display_name": id, "created_at": "2026-01-01T00:00:00Z", "max_input_tokens": maxPrompt / 4})
-			}
-			return reply{200, object{"data": cards, "has_more": false, "first_id": claudes[0], "last_id": claudes[1]}}
+			return modelList()
 		case path != "POST /v1/messages":
 			return anthropicError(404, "Not found")
 		}
@@ -71,13 +68,28 @@ func Anthropic(key string, answer func(Asked) Answer) http.Handler {
 			return anthropicError(400, fault)
 		}
 		if size > maxPrompt {
-			return anthropicError(400, fmt.Sprintf("prompt is too long: %d tokens > %d maximum", tokens(size), maxPrompt/4))
+			message := fmt.Sprintf("prompt is too long: %d tokens > %d maximum", tokens(size), maxPrompt/4)
+			return anthropicError(400, message)
 		}
 		return answer(asked).reply(asked, size, ids.Add(1))
 	})
 }
 
-const maxPrompt = 20000
+func modelList() reply {
+	var cards []object
+	for _, id := range claudes {
+		cards = append(cards, object{
+			"type":             "model",
+			"id":               id,
+			"display_name":     id,
+			"created_at":       "2026-01-01T00:00:00Z",
+			"max_input_tokens": maxPrompt / 4,
+		})
+	}
+	return reply{200, object{"data": cards, "has_more": false, "first_id": claudes[0], "last_id": claudes[1]}}
+}
+
+const maxPrompt = 20000 // characters
 
 var (
 	claudes  = []string{"claude-test", "claude-fixed"}
@@ -89,34 +101,59 @@ func tokens(characters int) int { return (characters + 3) / 4 }
 
 func blank(s string) bool { return strings.TrimSpace(s) == "" }
 
+var errorTypes = map[int]string{
+	400: "invalid_request_error",
+	401: "authentication_error",
+	403: "permission_error",
+	404: "not_found_error",
+	413: "request_too_large",
+	429: "rate_limit_error",
+	529: "overloaded_error",
+}
+
 func anthropicError(status int, message string) reply {
-	kind := map[int]string{
-		400: "invalid_request_error", 401: "authentication_error", 403: "permission_error", 404: "not_found_error",
-		413: "request_too_large", 429: "rate_limit_error", 529: "overloaded_error",
-	}[status]
-	return reply{status, object{"type": "error", "error": object{"type": cmp.Or(kind, "api_error"), "message": message}, "request_id": "req_1"}}
+	detail := object{"type": cmp.Or(errorTypes[status], "api_error"), "message": message}
+	return reply{status, object{"type": "error", "error": detail, "request_id": "req_1"}}
 }
 
 func (a Answer) reply(asked Asked, size int, id int64) reply {
 	if a.Status != 0 {
 		return anthropicError(a.Status, cmp.Or(http.StatusText(a.Status), "Overloaded"))
 	}
-	blocks, reason, written := []object{}, "end_turn", len(a.Text)
+	blocks := []object{}
+	reason := "end_turn"
+	written := len(a.Text)
 	if a.Text != "" {
 		blocks = append(blocks, object{"type": "text", "text": a.Text})
 	}
 	for i, call := range a.Calls {
-		blocks = append(blocks, object{"type": "tool_use", "id": fmt.Sprintf("toolu_%d_%d", id, i), "name": call.Name, "input": json.RawMessage(cmp.Or(call.Input, "{}"))})
-		reason, written = "tool_use", written+len(call.Name)+len(call.Input)
+		blocks = append(blocks, object{
+			"type":  "tool_use",
+			"id":    fmt.Sprintf("toolu_%d_%d", id, i),
+			"name":  call.Name,
+			"input": json.RawMessage(cmp.Or(call.Input, "{}")),
+		})
+		reason = "tool_use"
+		written += len(call.Name) + len(call.Input)
 	}
 	var matched any
 	if a.StopReason == "stop_sequence" && len(asked.Stop) > 0 {
 		matched = asked.Stop[0]
 	}
 	return reply{200, object{
-		"id": fmt.Sprint("msg_", id), "type": "message", "role": "assistant", "model": asked.Model, "content": blocks,
-		"stop_reason": cmp.Or(a.StopReason, reason), "stop_sequence": matched,
-		"usage": object{"input_tokens": tokens(size), "output_tokens": max(1, tokens(written)), "cache_creation_input_tokens": 0, "cache_read_input_tokens": 0},
+		"id":            fmt.Sprint("msg_", id),
+		"type":          "message",
+		"role":          "assistant",
+		"model":         asked.Model,
+		"content":       blocks,
+		"stop_reason":   cmp.Or(a.StopReason, reason),
+		"stop_sequence": matched,
+		"usage": object{
+			"input_tokens":                tokens(size),
+			"output_tokens":               max(1, tokens(written)),
+			"cache_creation_input_tokens": 0,
+			"cache_read_input_tokens":     0,
+		},
 	}}
 }
 
@@ -213,7 +250,8 @@ func (req messagesRequest) asked() (Asked, int) {
 
 // settingsFault describes the first fault outside the messages, or returns "".
 func (req messagesRequest) settingsFault() string {
-	switch fixed := req.Model == "claude-fixed"; {
+	fixed := req.Model == "claude-fixed"
+	switch {
 	case req.Stream:
 		return "stream: this double does not stream"
 	case req.Model == "":
@@ -260,7 +298,8 @@ func (req messagesRequest) messagesFault() string {
 	var open []string // the calls of the message before
 	for i, m := range req.Messages {
 		prefill := i == len(req.Messages)-1 && m.Role == "assistant"
-		switch text := m.Content.text(); {
+		text := m.Content.text()
+		switch {
 		case m.Role != "user" && m.Role != "assistant":
 			return fmt.Sprintf("messages.%d: Unexpected role %q", i, m.Role)
 		case len(m.Content) == 0 && !prefill:
@@ -276,12 +315,13 @@ func (req messagesRequest) messagesFault() string {
 		for j, b := range m.Content {
 			at := fmt.Sprintf("messages.%d.content.%d", i, j)
 			_, isObject := b.Input.(object)
-			switch result := b.Type == "tool_result" && m.Role == "user"; {
-			case result && !slices.Contains(open, b.ToolUseID):
+			isResult := b.Type == "tool_result" && m.Role == "user"
+			switch {
+			case isResult && !slices.Contains(open, b.ToolUseID):
 				return at + ": unexpected `tool_use_id` found in `tool_result` blocks: " + b.ToolUseID
-			case result && (b.Content.hasBlankText() || b.IsError && len(b.Content) == 0):
+			case isResult && (b.Content.hasBlankText() || b.IsError && len(b.Content) == 0):
 				return at + ".tool_result: text content blocks must contain non-whitespace text"
-			case result:
+			case isResult:
 				open = slices.DeleteFunc(open, func(id string) bool { return id == b.ToolUseID })
 			case len(open) > 0:
 				return fmt.Sprintf(unanswered, i-1, strings.Join(open, ", "))
@@ -297,7 +337,8 @@ func (req messagesRequest) messagesFault() string {
 			case !isObject:
 				return at + ".tool_use.input: Input should be a valid dictionary"
 			default:
-				used[b.ID], calls = true, append(calls, b.ID)
+				used[b.ID] = true
+				calls = append(calls, b.ID)
 			}
 		}
 		if len(open) > 0 {

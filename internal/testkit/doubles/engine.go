@@ -90,7 +90,15 @@ func (e *Engine) Restart() {
 // models lists the base model and then the adapters, which have no length of their own.
 func (e *Engine) models(owner, root string) route {
 	card := func(id, root string, parent, length any) object {
-		return object{"id": id, "object": "model", "created": 1, "owned_by": owner, "root": root, "parent": parent, "max_model_len": length}
+		return object{
+			"id":            id,
+			"object":        "model",
+			"created":       1,
+			"owned_by":      owner,
+			"root":          root,
+			"parent":        parent,
+			"max_model_len": length,
+		}
 	}
 	return func(*http.Request) reply {
 		e.mu.Lock()
@@ -164,9 +172,16 @@ func (c completion) fault() string {
 
 // complete samples with the adapter in dir, and reports only what c asked for.
 func (e *Engine) complete(ctx context.Context, c completion, dir string) reply {
+	truncates := c.TopP != 1 || c.TopK > 0 || c.MinP != 0
+	penalizes := c.Repetition != 1 || c.Presence != 0 || c.Frequency != 0
 	out := e.brain(ctx, Sample{
-		Adapter: dir, Prompt: c.Prompt, MaxTokens: c.MaxTokens, Seed: c.Seed, Temperature: c.Temperature, Stop: c.Stop,
-		Neutral: c.TopP == 1 && c.TopK <= 0 && c.MinP == 0 && c.Repetition == 1 && c.Presence == 0 && c.Frequency == 0,
+		Adapter:     dir,
+		Prompt:      c.Prompt,
+		MaxTokens:   c.MaxTokens,
+		Seed:        c.Seed,
+		Temperature: c.Temperature,
+		Neutral:     !truncates && !penalizes,
+		Stop:        c.Stop,
 	})
 	choice := object{"index": 0, "text": out.Text, "finish_reason": "stop", "logprobs": nil}
 	if out.CutOff {
@@ -176,10 +191,22 @@ func (e *Engine) complete(ctx context.Context, c completion, dir string) reply {
 		choice["logprobs"] = object{"token_logprobs": out.Logprobs}
 	}
 	if c.ReturnIDs {
-		choice["token_ids"], choice["prompt_token_ids"] = out.IDs, c.Prompt
+		choice["token_ids"] = out.IDs
+		choice["prompt_token_ids"] = c.Prompt
 	}
-	usage := object{"prompt_tokens": len(c.Prompt), "completion_tokens": len(out.IDs), "total_tokens": len(c.Prompt) + len(out.IDs)}
-	return reply{200, object{"id": "cmpl-1", "object": "text_completion", "created": 1, "model": c.Model, "choices": []object{choice}, "usage": usage}}
+	usage := object{
+		"prompt_tokens":     len(c.Prompt),
+		"completion_tokens": len(out.IDs),
+		"total_tokens":      len(c.Prompt) + len(out.IDs),
+	}
+	return reply{200, object{
+		"id":      "cmpl-1",
+		"object":  "text_completion",
+		"created": 1,
+		"model":   c.Model,
+		"choices": []object{choice},
+		"usage":   usage,
+	}}
 }
 
 type adapterRequest struct {

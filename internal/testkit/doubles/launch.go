@@ -29,53 +29,36 @@ func newCommand(e *Engine, host string, port int) *command {
 	c.BoolVar(&e.lora, "enable-lora", false, "")
 	c.Int("tensor-parallel-size", 1, "")
 	c.choice("dtype", "auto", "half", "float16", "bfloat16", "float", "float32")
-	c.texts("revision", "tool-call-parser", "reasoning-parser")
-	c.switches("trust-remote-code")
+	c.stringFlags("revision", "tool-call-parser", "reasoning-parser")
+	c.boolFlags("trust-remote-code")
 	return c
 }
 
 func (c *command) choice(name string, allowed ...string) {
-	c.texts(name)
+	c.stringFlags(name)
 	c.choices[name] = allowed
 }
 
-func (c *command) texts(names ...string) {
+func (c *command) stringFlags(names ...string) {
 	for _, name := range names {
 		c.String(name, "", "")
 	}
 }
 
-func (c *command) switches(names ...string) {
+func (c *command) boolFlags(names ...string) {
 	for _, name := range names {
 		c.Bool(name, false, "")
 	}
 }
 
-// parse follows Python's argparse: a switch takes no value, and a list runs to the next flag.
+// parse reads the command line into the engine, and checks what both engines check.
 func (c *command) parse(e *Engine, args []string) error {
 	if len(args) == 0 || args[0] != "serve" {
 		return errors.New("the command must be serve")
 	}
-	var flat []string
-	list := ""
-	for i, arg := range args[1:] {
-		name, _, joined := strings.Cut(arg, "=")
-		flag := c.Lookup(strings.TrimPrefix(name, "--"))
-		switch {
-		case !strings.HasPrefix(arg, "--") && i == 0:
-			arg = "--model=" + arg
-		case !strings.HasPrefix(arg, "--") && list != "":
-			arg = list + "=" + arg
-		case !strings.HasPrefix(arg, "--") || flag == nil:
-		case joined && flag.Value.Type() == "bool":
-			return fmt.Errorf("argument %s takes no value", name)
-		case !joined && flag.Value.Type() == "stringArray":
-			list = name
-			continue
-		default:
-			list = ""
-		}
-		flat = append(flat, arg)
+	flat, err := c.toPflag(args[1:])
+	if err != nil {
+		return err
 	}
 	if err := c.Parse(flat); err != nil {
 		return err
@@ -96,6 +79,33 @@ func (c *command) parse(e *Engine, args []string) error {
 		e.name = e.model
 	}
 	return nil
+}
+
+// toPflag rewrites arguments so that pflag reads them as Python's argparse would: the first may be the model,
+// a switch takes no value, and a list runs to the next flag.
+func (c *command) toPflag(args []string) (flat []string, err error) {
+	openList := "" // the flag whose list is being read
+	for i, arg := range args {
+		isFlag := strings.HasPrefix(arg, "--")
+		name, _, hasValue := strings.Cut(arg, "=")
+		flag := c.Lookup(strings.TrimPrefix(name, "--"))
+		switch {
+		case !isFlag && i == 0:
+			arg = "--model=" + arg
+		case !isFlag && openList != "":
+			arg = openList + "=" + arg
+		case !isFlag || flag == nil: // pflag takes it as it is, or refuses it
+		case hasValue && flag.Value.Type() == "bool":
+			return nil, fmt.Errorf("argument %s takes no value", name)
+		case !hasValue && flag.Value.Type() == "stringArray":
+			openList = name
+			continue
+		default:
+			openList = ""
+		}
+		flat = append(flat, arg)
+	}
+	return flat, nil
 }
 
 // getenv returns the last value of name, which is the one that os/exec passes on.

@@ -17,7 +17,8 @@ type sglang struct {
 
 // sglangModules is what "--lora-target-modules all" can cover in a dense model (srt/lora/utils.py).
 // Granite's input_linear and output_linear are not among them.
-var sglangModules = strings.Fields("q_proj k_proj v_proj qkv_proj o_proj gate_proj up_proj gate_up_proj down_proj embed_tokens lm_head")
+var sglangModules = strings.Fields(
+	"q_proj k_proj v_proj qkv_proj o_proj gate_proj up_proj gate_up_proj down_proj embed_tokens lm_head")
 
 // SGLang returns the server that "sglang args..." would start under env, a list of NAME=VALUE.
 // It follows release 1.0.1, which loads adapters only for the holder of an admin key.
@@ -31,7 +32,8 @@ func SGLang(args, env []string, brain Brain) (*Engine, error) {
 	c.StringArrayVar(&s.targets, "lora-target-modules", nil, "")
 	c.BoolVar(&s.deterministic, "enable-deterministic-inference", false, "")
 	adminKey := c.String("admin-api-key", getenv(env, "SGLANG_ADMIN_API_KEY"), "")
-	perBatch, onCPU := c.Int("max-device-loras", 8, ""), c.Int("max-host-loras", 0, "")
+	perBatch := c.Int("max-device-loras", 8, "")
+	onCPU := c.Int("max-host-loras", 0, "")
 	c.IntVar(perBatch, "max-loras-per-batch", 8, "") // the two names before 1.0
 	c.IntVar(onCPU, "max-loaded-loras", 0, "")
 	c.Float64("mem-fraction-static", 0, "")
@@ -39,11 +41,12 @@ func SGLang(args, env []string, brain Brain) (*Engine, error) {
 	c.Int("random-seed", 0, "")
 	c.Int("max-running-requests", 0, "")
 	c.choice("sampling-defaults", "model", "openai") // only chat reads it
-	c.texts("log-level")
-	c.switches("disable-radix-cache", "enable-memory-saver", "lora-strict-loading")
-	switch err := c.parse(e, args); {
-	case err != nil:
+	c.stringFlags("log-level")
+	c.boolFlags("disable-radix-cache", "enable-memory-saver", "lora-strict-loading")
+	if err := c.parse(e, args); err != nil {
 		return nil, err
+	}
+	switch {
 	case strings.Contains(e.name, ":"):
 		return nil, errors.New("served_model_name cannot contain a colon")
 	case e.lora && (e.maxRank < 1 || len(s.targets) == 0):
@@ -63,7 +66,8 @@ func SGLang(args, env []string, brain Brain) (*Engine, error) {
 			return guard(*adminKey, next)
 		}
 		return func(*http.Request) reply {
-			return reply{403, object{"error": "This endpoint requires admin API key. Restart with --admin-api-key to enable."}}
+			const message = "This endpoint requires admin API key. Restart with --admin-api-key to enable."
+			return reply{403, object{"error": message}}
 		}
 	}
 	e.mux.Handle("GET /v1/models", guard(c.key, e.models("sglang", e.name)))
@@ -74,16 +78,25 @@ func SGLang(args, env []string, brain Brain) (*Engine, error) {
 }
 
 func sglangError(format string, args ...any) reply {
-	return reply{400, object{"object": "error", "message": fmt.Sprintf(format, args...), "type": "BadRequestError", "param": nil, "code": 400}}
+	return reply{400, object{
+		"object":  "error",
+		"message": fmt.Sprintf(format, args...),
+		"type":    "BadRequestError",
+		"param":   nil,
+		"code":    400,
+	}}
 }
 
 // The rules are from srt/entrypoints/openai, srt/sampling and srt/managers.
 func (s *sglang) completions(r *http.Request) reply {
-	c, raw := neutralCompletion(), object{}
+	c := neutralCompletion()
+	raw := object{}
 	if err := decode(r, &c, &raw); err != nil {
 		return sglangError("1 validation error: %v", err)
 	}
-	for _, field := range strings.Fields("model max_tokens temperature top_p top_k min_p repetition_penalty presence_penalty frequency_penalty") {
+	notNullable := strings.Fields(
+		"model max_tokens temperature top_p top_k min_p repetition_penalty presence_penalty frequency_penalty")
+	for _, field := range notNullable {
 		if value, sent := raw[field]; sent && value == nil {
 			return sglangError("1 validation error: %s cannot be null", field)
 		}
@@ -94,7 +107,8 @@ func (s *sglang) completions(r *http.Request) reply {
 	case c.fault() != "":
 		return sglangError("%s", c.fault())
 	case len(c.Prompt) > s.context-margin:
-		return sglangError("Input length (%d tokens) exceeds the maximum allowed length (%d tokens). %s", len(c.Prompt), s.context-margin, limit)
+		return sglangError("Input length (%d tokens) exceeds the maximum allowed length (%d tokens). %s",
+			len(c.Prompt), s.context-margin, limit)
 	case c.MaxTokens > s.context-len(c.Prompt):
 		return sglangError("Requested token count exceeds the model's maximum context length. %s", limit)
 	case c.TopK < 1 && c.TopK != -1:
@@ -123,7 +137,8 @@ func (s *sglang) completions(r *http.Request) reply {
 func (s *sglang) acquire(name string) (*adapter, error) {
 	for {
 		s.mu.Lock()
-		a, dir := s.loaded[name], s.seen[name]
+		a := s.loaded[name]
+		dir := s.seen[name]
 		if a != nil {
 			a.requests.Add(1)
 		}
@@ -182,9 +197,11 @@ func (s *sglang) load(req adapterRequest) error {
 	case config.DoRA:
 		return errors.New("LoRA serving currently doesn't support DoRA adapters")
 	case config.Rank > s.maxRank || !s.covers(config.Targets):
-		return fmt.Errorf("LoRA adapter %s with rank %d and target modules %v is incompatible with the current LoRA memory pool configuration", req.Name, config.Rank, config.Targets)
+		return fmt.Errorf("LoRA adapter %s with rank %d and target modules %v "+
+			"is incompatible with the current LoRA memory pool configuration", req.Name, config.Rank, config.Targets)
 	}
-	s.loaded[req.Name], s.seen[req.Name] = &adapter{dir: req.Path}, req.Path
+	s.loaded[req.Name] = &adapter{dir: req.Path}
+	s.seen[req.Name] = req.Path
 	return nil
 }
 

@@ -32,23 +32,28 @@ func VLLM(args, env []string, brain Brain) (*Engine, error) {
 	c.IntVar(&e.maxRank, "max-lora-rank", 16, "")
 	c.choices["max-lora-rank"] = strings.Fields("1 8 16 32 64 128 256 320 512")
 	c.BoolVar(&v.noCache, "no-enable-prefix-caching", false, "")
-	perBatch, onCPU := c.Int("max-loras", 1, ""), c.Int("max-cpu-loras", 0, "")
+	perBatch := c.Int("max-loras", 1, "")
+	onCPU := c.Int("max-cpu-loras", 0, "")
 	memory := c.Float64("gpu-memory-utilization", 0.92, "")
 	generation := c.String("generation-config", "auto", "")
 	c.Int("seed", 0, "")
 	c.Int("max-num-seqs", 0, "")
 	c.choice("logprobs-mode", "raw_logprobs", "processed_logprobs", "raw_logits", "processed_logits")
-	c.switches("enable-prefix-caching", "enforce-eager", "enable-sleep-mode", "enable-auto-tool-choice", "enable-log-requests", "disable-uvicorn-access-log")
-	switch err := c.parse(e, args); {
-	case err != nil:
+	c.boolFlags("enable-prefix-caching", "enforce-eager", "enable-sleep-mode")
+	c.boolFlags("enable-auto-tool-choice", "enable-log-requests", "disable-uvicorn-access-log")
+	if err := c.parse(e, args); err != nil {
 		return nil, err
+	}
+	switch {
 	case *memory <= 0 || *memory > 1:
 		return nil, errors.New("gpu_memory_utilization must be in (0, 1]")
 	case *perBatch < 1 || c.Changed("max-cpu-loras") && *onCPU < *perBatch:
 		return nil, errors.New("max_loras must be from 1 to max_cpu_loras")
 	}
 	if *generation != "vllm" {
-		v.defaults.TopK, v.defaults.TopP, v.defaults.Repetition = 20, 0.8, 1.1
+		v.defaults.TopK = 20
+		v.defaults.TopP = 0.8
+		v.defaults.Repetition = 1.1
 	}
 	key := cmp.Or(c.key, getenv(env, "VLLM_API_KEY"))
 	e.mux.Handle("GET /v1/models", guard(key, e.models("vllm", e.model)))
@@ -61,7 +66,8 @@ func VLLM(args, env []string, brain Brain) (*Engine, error) {
 }
 
 func vllmError(status int, kind string, param any, format string, args ...any) reply {
-	return reply{status, object{"error": object{"message": fmt.Sprintf(format, args...), "type": kind, "param": param, "code": status}}}
+	detail := object{"message": fmt.Sprintf(format, args...), "type": kind, "param": param, "code": status}
+	return reply{status, object{"error": detail}}
 }
 
 // The rules are from sampling_params.py, renderers/params.py and entrypoints/openai/completion.
@@ -80,9 +86,12 @@ func (v *vllm) completions(r *http.Request) reply {
 	case c.fault() != "":
 		return vllmError(400, bad, nil, "%s", c.fault())
 	case c.MaxTokens > v.context:
-		return vllmError(400, bad, "max_tokens", "max_tokens=%d cannot be greater than max_model_len=%d.", c.MaxTokens, v.context)
+		return vllmError(400, bad, "max_tokens",
+			"max_tokens=%d cannot be greater than max_model_len=%d.", c.MaxTokens, v.context)
 	case room < 0:
-		return vllmError(400, bad, "input_tokens", "This model's maximum context length is %d tokens. However, your prompt contains %d input tokens.", v.context, len(c.Prompt))
+		return vllmError(400, bad, "input_tokens",
+			"This model's maximum context length is %d tokens. However, your prompt contains %d input tokens.",
+			v.context, len(c.Prompt))
 	case min(c.MaxTokens, room) < 1: // so a prompt that exactly fills the context is not called an overflow
 		return vllmError(400, bad, "max_tokens", "max_tokens must be at least 1, got %d.", min(c.MaxTokens, room))
 	case c.Temperature > 2:
@@ -133,7 +142,8 @@ func (v *vllm) load(r *http.Request) reply {
 	case !v.lora:
 		return vllmError(500, internal, nil, "LoRA is not enabled. Use --enable-lora to enable LoRA.")
 	case errors.Is(err, fs.ErrNotExist):
-		return vllmError(404, "NotFoundError", nil, "Loading lora %s failed: No adapter found for %s", req.Name, req.Path)
+		return vllmError(404, "NotFoundError", nil,
+			"Loading lora %s failed: No adapter found for %s", req.Name, req.Path)
 	case err != nil:
 		return vllmError(500, internal, nil, "%v", err)
 	case config.DoRA:

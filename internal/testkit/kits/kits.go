@@ -68,9 +68,13 @@ func (e Episode) Call(arguments string) string {
 func (e Episode) Want(callsAndResults ...string) {
 	e.t.Helper()
 	for i := 0; i < len(callsAndResults); i += 2 {
-		got, want := e.Call(callsAndResults[i]), callsAndResults[i+1]
-		if start, open := strings.CutSuffix(want, "..."); got != want && (!open || !strings.HasPrefix(got, start)) {
-			e.t.Errorf("%.200s gave %.300q, want %.300q", callsAndResults[i], got, want)
+		arguments := callsAndResults[i]
+		want := callsAndResults[i+1]
+		got := e.Call(arguments)
+		prefix, isPrefix := strings.CutSuffix(want, "...")
+		matches := got == want || (isPrefix && strings.HasPrefix(got, prefix))
+		if !matches {
+			e.t.Errorf("%.200s gave %.300q, want %.300q", arguments, got, want)
 		}
 	}
 }
