@@ -57,7 +57,7 @@ func (r Ranks) Check() error {
 	case r.Nodes > 1 && rendezvousErr != nil, r.Nodes <= 1 && r.Rendezvous != "":
 		return usage.Errorf("--nodes above 1 and --rendezvous HOST:PORT go together")
 	case r.FSDP && !r.distributed():
-		return usage.Errorf("--fsdp spreads the model over distributed ranks; give --nproc too")
+		return usage.Errorf("--fsdp spreads the model over several ranks; give --nproc too")
 	}
 	return nil
 }
