@@ -79,7 +79,7 @@ func Open(ctx context.Context, o Options) (*Agent, error) {
 }
 
 func (a *Agent) open(ctx context.Context, o Options) error {
-	if program.Is(o.Agent) && o.Tools != "" {
+	if config.IsProgram(o.Agent) && o.Tools != "" {
 		return usage.Errorf("a program brings its own tools; leave --tools out")
 	}
 	box, err := o.Available.Open(ctx, o.Tools, o.Setting)

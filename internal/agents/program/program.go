@@ -12,6 +12,7 @@ import (
 
 	"github.com/rltool/rltool/internal/base/python"
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -21,15 +22,10 @@ type Agent interface {
 	Close()
 }
 
-// Is reports whether an agent's name is a program's.
-func Is(name string) bool {
-	return strings.HasPrefix(name, "cmd:") || strings.HasPrefix(name, "lines:")
-}
-
 // Open returns the agent of "cmd:COMMAND", which runs once for each episode, or of "lines:COMMAND", which stays alive.
 // It starts no process.
 func Open(name string, options Options) (Agent, error) {
-	if !Is(name) {
+	if !config.IsProgram(name) {
 		return nil, usage.Unknown("kind of program", name, "cmd:PROGRAM", "lines:PROGRAM")
 	}
 	kind, line, _ := strings.Cut(name, ":")
