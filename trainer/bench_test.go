@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/rltool/rltool/dataset"
@@ -37,6 +38,14 @@ func runJob(b *testing.B, job *Job) (steps []run.Metrics) {
 	return testkit.Must(run.Dir(result.Run).Metrics())
 }
 
+// expectSeven makes the scripted worker's guess the right answer to every problem.
+func expectSeven(job *Job) {
+	for i, problem := range job.Train {
+		job.Train[i].Solution = strings.ReplaceAll(problem.Solution, problem.Gold, "7")
+		job.Train[i].Gold = "7"
+	}
+}
+
 // A memoryLog notes the process's memory whenever a job shows progress.
 type memoryLog []float64
 
@@ -54,9 +63,7 @@ func BenchmarkGoSide(b *testing.B) {
 		o := benchmarkOptions(b, "wordy", 400, 64)
 		o.Python = os.Args[0]
 		job := testkit.Must(Prepare(b.Context(), o, &megabytes))
-		for i := range job.Train {
-			job.Train[i].Gold = "7"
-		}
+		expectSeven(job)
 		var episodeSeconds float64
 		for _, step := range runJob(b, job) {
 			episodeSeconds += step.SampleSeconds

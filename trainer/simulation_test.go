@@ -41,9 +41,7 @@ func simulate(b *testing.B, o Options, replicas, capacity int, median, update ti
 	b.Setenv("SCRIPTED_UPDATE", update.String())
 	o.Server, o.Python = strings.Join(urls, ","), os.Args[0]
 	job := testkit.Must(Prepare(b.Context(), o, io.Discard))
-	for i := range job.Train {
-		job.Train[i].Gold = "7"
-	}
+	expectSeven(job)
 	return runJob(b, job)
 }
 
