@@ -37,6 +37,10 @@ type labelled struct {
 	Label               bool
 }
 
+// setAside is true of the replies that had no part in writing the rules: those to problems with an odd index,
+// and all of outputs-zeroeval.
+func setAside(folder string, index int) bool { return folder == "outputs-zeroeval" || index%2 == 1 }
+
 // The rows whose labels the data's own README lists as wrong, by model.
 var mislabelled = map[string][]int{
 	"gpt-4-1106-preview": {44, 58, 137, 151, 152, 195, 227, 256, 258, 261, 272, 358, 405, 430, 438, 466, 506, 507, 542, 567, 574,
