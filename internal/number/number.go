@@ -30,7 +30,11 @@ const (
 // A Match is a number at text[Start:End].
 type Match struct {
 	Start, End int
-	negative   bool
+	// Spelled is true of a number in words.
+	Spelled  bool
+	negative bool
+	// worked is the value without its sign, where that is more than the digits say, as in a power.
+	worked *big.Rat
 	// The value is whole + numerator/denominator. Separators are still in them.
 	whole, numerator, denominator string
 }
@@ -84,6 +88,32 @@ func Format(x *big.Rat) string {
 
 // Value is false for a fraction over zero.
 func (m Match) Value(style Style) (*big.Rat, bool) {
+	value, ok := m.magnitude(style)
+	if ok && m.negative {
+		value.Neg(value)
+	}
+	return value, ok
+}
+
+// Float is the value roughly, in the style Point. It is much faster than Value, and 0 where that is false.
+func (m Match) Float() float64 {
+	if m.worked == nil && m.denominator == "" && !m.negative {
+		if plain, err := strconv.ParseFloat(m.numerator, 64); err == nil {
+			return plain
+		}
+	}
+	value, ok := m.Value(Point)
+	if !ok {
+		return 0
+	}
+	rough, _ := value.Float64()
+	return rough
+}
+
+func (m Match) magnitude(style Style) (*big.Rat, bool) {
+	if m.worked != nil {
+		return new(big.Rat).Set(m.worked), true
+	}
 	value := decimal(m.numerator, style)
 	if m.denominator != "" {
 		denominator := decimal(m.denominator, style)
@@ -94,9 +124,6 @@ func (m Match) Value(style Style) (*big.Rat, bool) {
 	}
 	if m.whole != "" {
 		value.Add(value, decimal(m.whole, style))
-	}
-	if m.negative {
-		value.Neg(value)
 	}
 	return value, true
 }
@@ -310,4 +337,6 @@ func digitsEnd(text string, i int) int {
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-func isWord(c byte) bool { return isDigit(c) || 'a' <= c|0x20 && c|0x20 <= 'z' }
+func isLetter(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
+
+func isWord(c byte) bool { return isDigit(c) || isLetter(c) }

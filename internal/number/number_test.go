@@ -44,3 +44,46 @@ func TestParse(t *testing.T) {
 		}
 	}
 }
+
+func TestInProse(t *testing.T) {
+	for text, want := range map[string]string{
+		"eighteen, forty-two, one two, someone, often":             "18 42 1 2",
+		"two hundred and five, a thousand, twelve hundred":         "205 1000 1200",
+		"three million four hundred thousand and one":              "3400001",
+		"five and six, two point five, one point ahead":            "5 6 2.5 1",
+		"three quarters, two-thirds, 2 fifths, one half, a third.": "0.75 2/3 0.4 0.5 1/3",
+		"3 quarters, 5 third graders, a third day, half of it":     "3 5",
+		"two and a half, 1 and three quarters, 2½, ¾":              "2.5 1.75 2.5 0.75",
+		"2^{10}, 2^3, 5², 10⁻², -3^2, 4 squared, 2^(-1)":           "1024 8 25 0.01 -9 16 0.5",
+		"2^0.5 and 9^{99999} and 1/2^3":                            "2 0.5 9 99999 0.5 3",
+		`3.2 \times 10^{5}, 6x10^-2, 7 × 10⁸, 4 * 10`:              "320000 0.06 700000000 4 10",
+		`0.\overline{3}, 0.1\overline{6}`:                          "1/3 1/6",
+		"negative 3 is minus four, 20 minus 8, non-negative 5":     "-3 -4 20 8 5",
+		"it is –5, 6–8, 7 degrees below zero":                      "-5 6 8 -7",
+		"12 345, 2 125-gram bags, 1999 123":                        "12345 2 125 1999 123",
+	} {
+		var got []string
+		for m := range InProse(text) {
+			value, _ := m.Value(Point)
+			got = append(got, Format(value))
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%q has %v, want %s", text, got, want)
+		}
+	}
+}
+
+func TestForeign(t *testing.T) {
+	for text, want := range map[string]string{
+		"十八": "18", "三百零五个。": "305", "两万五千": "25000", "zwölf.": "12", "siete": "7",
+		"一共有很多人": "", "一二": "", "once more": "", "": "",
+	} {
+		got := ""
+		if m, ok := Foreign(text); ok {
+			got = Format(m.size())
+		}
+		if got != want {
+			t.Errorf("%q was read as %q, want %q", text, got, want)
+		}
+	}
+}
