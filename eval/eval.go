@@ -28,7 +28,7 @@ func Grade(ctx context.Context, grader *reward.Grader, problem dataset.Problem, 
 	} else if problem.Benchmark != "" {
 		err = fmt.Errorf("problem %s is of the benchmark %s, whose grader this program lacks", problem.ID, problem.Benchmark)
 	} else {
-		o.Verdict, err = grader.Grade(ctx, episode.Output, problem.Gold)
+		o.Verdict, err = grader.GradeProblem(ctx, episode.Output, problem)
 	}
 	o.Class = classify(o)
 	return o, err

@@ -2,13 +2,9 @@
 package reward
 
 import (
-	"fmt"
-	"regexp"
 	"strings"
 
-	"golang.org/x/text/width"
-
-	"github.com/rltool/rltool/internal/number"
+	"github.com/rltool/rltool/dataset"
 )
 
 // A Verdict is the grader's finding on one reply.
@@ -30,25 +26,52 @@ func (v Verdict) Marked() bool {
 	return v.Answer != "" && v.Rule != ruleConclusion && v.Rule != ruleSeveral
 }
 
-// The rules besides the markers' own.
+// The values of [Verdict.Rule].
 const (
+	ruleJSON       = "json"
+	ruleTag        = "tag"
+	ruleBox        = "box"
+	ruleHashes     = "hashes"
+	rulePhrase     = "phrase"
 	ruleConclusion = "conclusion"
 	ruleSeveral    = "several"
 	ruleNone       = "none"
 )
 
-// Grade compares a reply with the gold. The gold's kind (a number, a choice's letter or text) says
-// what to look for, and its value has no part in the search, so a reply has one answer only.
+// Grade is [GradeProblem] for a gold whose question is not known.
 func Grade(output, gold string) Verdict {
+	return GradeProblem(output, dataset.Problem{Gold: gold})
+}
+
+// GradeProblem compares a reply with the problem's gold and its other accepted answers.
+//
+// The gold's kind (a number, a choice's letter, JSON or text) says what to look for, and the question helps to
+// find it. The gold's value has no part in the search, so a reply has one answer only.
+func GradeProblem(output string, problem dataset.Problem) Verdict {
+	r := readReply(output, problem.Question)
+	verdict := r.grade(problem.Gold)
+	for _, gold := range problem.Accepted {
+		if verdict.Correct {
+			break
+		}
+		if other := r.grade(gold); other.Correct || verdict.Rule == ruleNone {
+			verdict = other
+		}
+	}
+	return verdict
+}
+
+func (r reply) grade(gold string) Verdict {
+	var verdict Verdict
 	if gold = strings.TrimSpace(gold); gold == "" {
 		return Verdict{Rule: ruleNone}
 	}
-	r := readReply(output)
-	var verdict Verdict
 	if wanted, ok := goldNumber(gold); ok {
 		verdict = r.gradeNumber(wanted)
 	} else if letter, ok := goldChoice(gold); ok {
 		verdict = r.gradeChoice(letter)
+	} else if wanted, ok := goldJSON(gold); ok {
+		verdict = r.gradeJSON(wanted)
 	} else {
 		verdict = r.gradeText(gold)
 	}
@@ -61,77 +84,15 @@ func Grade(output, gold string) Verdict {
 	return verdict
 }
 
-// A reply is the part of an output that counts, and the places where it marks an answer.
-type reply struct {
-	text   string
-	lower  string // ASCII only, so that offsets agree
-	offset int
-	marks  []mark
+// A span is text[start:end] of a reply.
+type span struct{ start, end int }
+
+func (s span) holds(inner span) bool { return s.start <= inner.start && inner.end <= s.end }
+
+// asWritten is the verdict on an answer that is kept as it stands, and not yet found to be right.
+func (r reply) asWritten(rule string, s span) Verdict {
+	answer := strings.Trim(r.text[s.start:s.end], " \t\r\n*")
+	return Verdict{Answer: answer, Rule: rule, Span: [2]int{s.start, s.end}}
 }
 
-// readReply drops the reasoning, and any question that the model went on to set itself.
-func readReply(output string) reply {
-	r := reply{text: output}
-	if strings.Contains(output, "</think>") { // much faster than the search from the end
-		r.offset = strings.LastIndex(output, "</think>") + len("</think>")
-	}
-	r.text, _, _ = strings.Cut(output[r.offset:], "<think>")
-	r.text = narrowDigits(r.text)
-	r.lower = lowerASCII(r.text)
-	r.marks = r.findMarks()
-	if cut := r.inventedQuestion(); cut >= 0 {
-		r.text, r.lower = r.text[:cut], r.lower[:cut]
-		r.marks = r.findMarks()
-	}
-	return r
-}
-
-var questionHeadings = []string{
-	"question:", "q:", "problem:", "[question]", "human:", "user:", "frage:", "aufgabe:", "问题：", "问题:", "问：", "题目：",
-}
-
-// inventedQuestion returns where a new question begins after an answer, or -1.
-func (r reply) inventedQuestion() int {
-	at := 0
-	for line := range strings.Lines(r.lower) {
-		heading := strings.TrimLeft(line, " *#")
-		for _, prefix := range questionHeadings {
-			if at > 0 && strings.HasPrefix(heading, prefix) && r.answeredBefore(at, heading) {
-				return at
-			}
-		}
-		at += len(line)
-	}
-	return -1
-}
-
-// answeredBefore tells a new question from a restatement of the one asked.
-func (r reply) answeredBefore(at int, question string) bool {
-	if len(r.marks) > 0 && r.marks[0].end <= at {
-		return true
-	}
-	for range number.All(question) { // it brings numbers of its own, after a finished calculation
-		return strings.Contains(r.text[:at], "=")
-	}
-	return false
-}
-
-func lowerASCII(text string) string {
-	lower := []byte(text)
-	for i, c := range lower {
-		if 'A' <= c && c <= 'Z' {
-			lower[i] = c + 'a' - 'A'
-		}
-	}
-	return string(lower)
-}
-
-var wideNumber = regexp.MustCompile(`[０-９]+(?:．[０-９]+)?`)
-
-// narrowDigits writes full-width numbers in ASCII, padded with spaces so that offsets stay.
-func narrowDigits(text string) string {
-	if !strings.Contains(text, "\xef\xbc") { // the bytes that they all begin with
-		return text
-	}
-	return wideNumber.ReplaceAllStringFunc(text, func(wide string) string { return fmt.Sprintf("%-*s", len(wide), width.Narrow.String(wide)) })
-}
+func several(s span) Verdict { return Verdict{Rule: ruleSeveral, Span: [2]int{s.start, s.end}} }

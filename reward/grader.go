@@ -4,10 +4,11 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/python"
 )
 
-// A Grader is [Grade], and for a symbolic gold such as \frac{\pi}{2} also a comparison by Math-Verify.
+// A Grader is [GradeProblem], and for a symbolic gold such as \frac{\pi}{2} also a comparison by Math-Verify.
 // Python starts only when such a gold meets an answer that is written differently.
 type Grader struct{ symbolic *python.Helper }
 
@@ -17,18 +18,49 @@ func NewGrader(options Options) *Grader {
 	return &Grader{pythonHelper("the symbolic grader", options, "rltool_worker.symbolic")}
 }
 
-// Grade fails only if Python does.
+// Grade is [Grader.GradeProblem] for a gold whose question is not known.
 func (g *Grader) Grade(ctx context.Context, output, gold string) (Verdict, error) {
-	verdict := Grade(output, gold)
-	if _, numeric := goldNumber(gold); verdict.Correct || numeric || verdict.Answer == "" || len(verdict.Answer) > maxAnswerBytes || !isSymbolic(gold) {
+	return g.GradeProblem(ctx, output, dataset.Problem{Gold: gold})
+}
+
+// GradeProblem fails only if Python does.
+func (g *Grader) GradeProblem(ctx context.Context, output string, problem dataset.Problem) (Verdict, error) {
+	verdict := GradeProblem(output, problem)
+	if verdict.Correct {
 		return verdict, nil
 	}
-	var reply struct{ Equal bool }
-	if err := g.symbolic.Call(ctx, map[string]string{"gold": gold, "answer": verdict.Answer}, &reply); err != nil {
-		return Verdict{}, fmt.Errorf("comparing %q with the gold %q: %w", verdict.Answer, gold, err)
+	for _, gold := range append([]string{problem.Gold}, problem.Accepted...) {
+		if !isAlgebra(gold) {
+			continue
+		}
+		read := GradeProblem(output, dataset.Problem{Question: problem.Question, Gold: gold})
+		if !mayEqual(read.Answer, gold) {
+			continue
+		}
+		var reply struct{ Equal bool }
+		if err := g.symbolic.Call(ctx, map[string]string{"gold": gold, "answer": read.Answer}, &reply); err != nil {
+			return Verdict{}, fmt.Errorf("comparing %q with the gold %q: %w", read.Answer, gold, err)
+		}
+		if reply.Equal {
+			read.Correct, read.Strict = true, read.Rule != ruleConclusion
+			return read, nil
+		}
 	}
-	verdict.Correct, verdict.Strict = reply.Equal, reply.Equal && verdict.Rule != ruleConclusion
 	return verdict, nil
+}
+
+func isAlgebra(gold string) bool {
+	_, numeric := goldNumber(gold)
+	_, structured := goldJSON(gold)
+	return !numeric && !structured && isSymbolic(gold)
+}
+
+// mayEqual is false where the comparison as text has settled the matter.
+func mayEqual(answer, gold string) bool {
+	found, isCollection := readCollection(answer)
+	wanted, ok := readCollection(gold)
+	plain := isCollection && ok && found.isPlain() && wanted.isPlain()
+	return answer != "" && len(answer) <= maxAnswerBytes && !plain
 }
 
 // Close stops Python, if it was started.

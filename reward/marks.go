@@ -3,14 +3,13 @@ package reward
 import (
 	"slices"
 	"strings"
-	"unicode"
 )
 
 // A mark is a place where a reply says that its answer stands: text[start:end].
 type mark struct {
-	rule       string
-	rank       int
-	start, end int
+	span
+	rule string
+	rank int
 }
 
 // Of the marks of the highest rank, the last is the answer.
@@ -28,19 +27,27 @@ type marker struct {
 }
 
 var markers = []marker{
-	{`\boxed`, "box", rankMarker, readBraces},
-	{`\fbox`, "box", rankMarker, readBraces},
-	{"####", "hashes", rankMarker, readHashes},
-	{"<answer>", "tag", rankField, readTag},
-	{`answer"`, "json", rankField, readField},
-	{`answer'`, "json", rankField, readField},
-	{"final answer", "phrase", rankMarker, readFinalPhrase},
-	{"最终答案", "phrase", rankMarker, readLine},
-	{"answer", "phrase", rankPhrase, readPhrase},
-	{"antwort", "phrase", rankPhrase, readPhrase},
-	{"答案", "phrase", rankPhrase, readLine},
-	{"答：", "phrase", rankPhrase, readLine},
-	{"\na:", "phrase", rankPhrase, readLine},
+	{`\boxed`, ruleBox, rankMarker, readBraces},
+	{`\fbox`, ruleBox, rankMarker, readBraces},
+	{"<|begin_of_box|>", ruleBox, rankMarker, readUntil("<|end_of_box|>")},
+	{"####", ruleHashes, rankMarker, readHashes},
+	{"<answer>", ruleTag, rankField, readUntil("</answer>")},
+	{`answer"`, ruleJSON, rankField, readField},
+	{`answer'`, ruleJSON, rankField, readField},
+	{"final answer", rulePhrase, rankMarker, readFinalPhrase},
+	{"最终答案", rulePhrase, rankMarker, readLine},
+	{"answer", rulePhrase, rankPhrase, readPhrase},
+	{"antwort", rulePhrase, rankPhrase, readPhrase},
+	{"respuesta", rulePhrase, rankPhrase, readPhrase},
+	{"resposta", rulePhrase, rankPhrase, readPhrase},
+	{"risposta", rulePhrase, rankPhrase, readPhrase},
+	{"réponse", rulePhrase, rankPhrase, readPhrase},
+	{"твет", rulePhrase, rankPhrase, readPhrase}, // Ответ or ответ
+	{"答案", rulePhrase, rankPhrase, readLine},
+	{"答：", rulePhrase, rankPhrase, readLine},
+	{"答え", rulePhrase, rankPhrase, readLine},
+	{"정답", rulePhrase, rankPhrase, readLine},
+	{"\na:", rulePhrase, rankPhrase, readLine},
 }
 
 // Searches for an answer's end stop here, so that a reply full of markers takes linear time.
@@ -50,19 +57,21 @@ const maxAnswerBytes = 1000
 func (r reply) findMarks() []mark {
 	var marks []mark
 	for _, m := range markers {
-		for at := 0; ; {
-			i := strings.Index(r.lower[at:], m.text)
-			if i < 0 {
-				break
-			}
-			at += i + len(m.text)
-			if start, end, ok := m.read(r.lower[:min(len(r.lower), at+maxAnswerBytes)], at); ok && start < end {
-				marks = append(marks, mark{m.rule, m.rank, start, end})
+		for at := range endsOf(r.lower, m.text) {
+			start, end, ok := m.read(head(r.lower, at+maxAnswerBytes), at)
+			if ok && start < end && !isPlaceholder(r.lower[start:end]) {
+				marks = append(marks, mark{span{start, end}, m.rule, m.rank})
 			}
 		}
 	}
 	slices.SortStableFunc(marks, func(a, b mark) int { return a.start - b.start })
 	return marks
+}
+
+// isPlaceholder knows an echo of the prompt's instructions, such as \boxed{answer}.
+func isPlaceholder(content string) bool {
+	content = strings.Trim(content, " \t\r\n.…<>[]_*")
+	return content == "" || len(content) < 24 && hasAnySuffix(content, "answer", "answer here")
 }
 
 // best returns the last of the highest-ranking marks that hold an answer. Where marks nest, as a
@@ -74,7 +83,20 @@ func (r reply) best(holdsAnswer func(mark) bool) (mark, bool) {
 			best = m
 		}
 	}
+	if inner := r.innermost(best); best.rank == rankField && holdsAnswer(inner) {
+		return inner, true
+	}
 	return best, best.rank >= 0
+}
+
+// innermost returns the mark inside m that stands for it, as a box does inside an <answer> tag, or else m.
+func (r reply) innermost(m mark) mark {
+	for _, inner := range slices.Backward(r.marks) {
+		if inner.span != m.span && m.holds(inner.span) {
+			return inner
+		}
+	}
+	return m
 }
 
 // rival returns a mark that offers an answer right before m, with no reasoning between the two.
@@ -85,38 +107,6 @@ func (r reply) rival(m mark) (mark, bool) {
 		}
 	}
 	return mark{}, false
-}
-
-var (
-	alternatives = wordSet("or maybe perhaps possibly alternatively either oder vielleicht 或 或者 或是")
-	fillers      = wordSet("and it is could might may also be the a final answer boxed fbox text quad und antwort 答案 答案是")
-)
-
-func wordSet(words string) map[string]bool {
-	set := map[string]bool{}
-	for word := range strings.FieldsSeq(words) {
-		set[word] = true
-	}
-	return set
-}
-
-func words(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-}
-
-func onlyConnects(gap string) bool {
-	return len(gap) < 100 && !slices.ContainsFunc(words(gap), func(w string) bool { return !alternatives[w] && !fillers[w] })
-}
-
-func skip(text string, from int, cutset string) int {
-	return len(text) - len(strings.TrimLeft(text[from:], cutset))
-}
-
-func lineEnd(text string, from int) int {
-	if i := strings.IndexByte(text[from:], '\n'); i >= 0 {
-		return from + i
-	}
-	return len(text)
 }
 
 func readBraces(lower string, from int) (start, end int, ok bool) {
@@ -147,14 +137,17 @@ func readHashes(lower string, from int) (start, end int, ok bool) {
 	line := strings.TrimSpace(lower[start:end])
 	digits := skip(line, skip(line, 0, "*$\\-− €£"), "0123456789")
 	numbered := strings.HasPrefix(line[digits:], ". ") || strings.HasPrefix(line[digits:], ") ")
-	startsWithNumber := digits > 0 && unicode.IsDigit(rune(line[digits-1])) && !numbered
+	startsWithNumber := digits > 0 && isDigit(line[digits-1]) && !numbered
 	last := strings.TrimSpace(lower[end:]) == ""
-	return start, end, !strings.HasPrefix(line, "#") && !strings.Contains(line, "answer") && (last || startsWithNumber || len(line) == 1)
+	heading := strings.HasPrefix(line, "#") || strings.Contains(line, "answer")
+	return start, end, !heading && (last || startsWithNumber || len(line) == 1)
 }
 
-func readTag(lower string, from int) (start, end int, ok bool) {
-	length := strings.Index(lower[from:], "</answer>")
-	return from, from + length, length >= 0
+func readUntil(closer string) func(string, int) (int, int, bool) {
+	return func(lower string, from int) (start, end int, ok bool) {
+		length := strings.Index(lower[from:], closer)
+		return from, from + length, length >= 0
+	}
 }
 
 // readField reads JSON by eye, since models' JSON is often invalid elsewhere.
@@ -164,18 +157,30 @@ func readField(lower string, from int) (start, end int, ok bool) {
 		return 0, 0, false
 	}
 	start = skip(lower, colon+1, " \t\r\n")
-	closers := "\"'}\n"
-	if start < len(lower) && (lower[start] == '"' || lower[start] == '\'') {
-		start, closers = start+1, lower[start:start+1]
+	switch {
+	case hasAnyPrefix(lower[start:], "[", "{"):
+		end = bracketsEnd(lower, start)
+		return start, end, end > start
+	case hasAnyPrefix(lower[start:], `"`, "'"):
+		end = stringEnd(lower, start)
+		return start + 1, end - 1, end > start
 	}
-	length := strings.IndexAny(lower[start:], closers)
-	return start, start + length, length >= 0
+	length := strings.IndexAny(lower[start:], "\"'}\n")
+	if length < 0 {
+		return 0, 0, false
+	}
+	return start, start + len(strings.TrimRight(lower[start:start+length], ", \r")), true
+}
+
+var links = []string{
+	":", "：", "=", "is ", "is:", "is\n", "would be ", "should be ", "must be ", "will be ",
+	"ist ", "ist:", "lautet", "es ", "es:", "est ", "est:", "é ", "è ", "final es", "finale est", "final:", "finale :",
 }
 
 // readPhrase wants "is" or a colon next, which "answer the question" lacks.
 func readPhrase(lower string, from int) (start, end int, ok bool) {
 	next := lower[skip(lower, from, " *_"):]
-	for _, link := range [...]string{":", "：", "=", "is ", "is:", "is\n", "ist ", "ist:", "lautet", "would be ", "should be ", "must be "} {
+	for _, link := range links {
 		if strings.HasPrefix(next, link) {
 			return readLine(lower, len(lower)-len(next)+len(link))
 		}
@@ -198,7 +203,7 @@ func readFinalPhrase(lower string, from int) (start, end int, ok bool) {
 
 // readLine reads the rest of the line, or the next line where nothing but mark-up is left.
 func readLine(lower string, from int) (start, end int, ok bool) {
-	start = skip(lower, from, " \t\r\n:：*_是为")
+	start = skip(lower, from, " \t\r\n:：*_是为は은")
 	for _, opener := range [...]string{`\[`, "$$"} {
 		if strings.HasPrefix(lower[start:], opener) {
 			start = skip(lower, start+len(opener), " \t\r\n")

@@ -1,8 +1,6 @@
 package reward
 
 import (
-	"math/big"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,270 +8,282 @@ import (
 	"github.com/rltool/rltool/internal/number"
 )
 
-// A quantity is a number as written, and its value once a percent sign or a word such as
-// "million" is applied. Either may be what a question wants.
-type quantity struct{ face, scaled *big.Rat }
-
-var scales = []struct {
-	suffix string
-	factor *big.Rat
-}{
-	{"%", big.NewRat(1, 100)}, {"percent", big.NewRat(1, 100)}, {"prozent", big.NewRat(1, 100)},
-	{"thousand", big.NewRat(1e3, 1)}, {"million", big.NewRat(1e6, 1)}, {"billion", big.NewRat(1e9, 1)},
-	{"milliarde", big.NewRat(1e9, 1)}, {"万", big.NewRat(1e4, 1)}, {"亿", big.NewRat(1e8, 1)},
-}
-
-// goldNumber also reads "45%", and a number with a unit, as in "18 eggs".
+// goldNumber reads a gold that is one number, with at most a unit: "45%", "2^{10}", "9.8 m/s^2", "11 (pears)".
 func goldNumber(gold string) (quantity, bool) {
 	if value, ok := number.Parse(gold, number.Point); ok {
-		return quantity{value, value}, true
+		return quantity{face: value, scaled: value, unit: currencyBefore(gold[:max(0, strings.IndexAny(gold, "0123456789"))], "", "")}, true
 	}
-	if found := withUnit.FindStringSubmatch(gold); found != nil {
-		if value, ok := number.Parse(found[1], number.Point); ok {
-			return scaled(value, strings.ToLower(strings.TrimLeft(found[2], ` \`))), true
+	if len(gold) > 80 {
+		return quantity{}, false
+	}
+	if amount, name, ok := strings.Cut(gold, " ("); ok && strings.HasSuffix(name, ")") && !hasDigit(head(name, 1)) {
+		gold = amount + " " + lowerASCII(strings.TrimSuffix(name, ")"))
+	}
+	g := reply{text: strings.ReplaceAll(gold, `,\! `, ",")}
+	g.lower = lowerASCII(g.text)
+	all := g.mentions(span{0, len(g.text)})
+	if len(all) != 1 {
+		return quantity{}, false
+	}
+	m := all[0]
+	if written := g.text[m.start:m.end]; strings.Contains(written, ",") && !strings.ContainsAny(written, "^x×") {
+		if _, ok := number.Parse(written, number.Point); !ok { // "1,2" is a list
+			return quantity{}, false
 		}
 	}
-	return quantity{}, false
-}
-
-var withUnit = regexp.MustCompile(`^(.{0,40}\d)( ?\\?%| \pL{2,}|\p{Han}{1,2})$`)
-
-// scaled applies the word that follows a number, if it is a scale.
-func scaled(face *big.Rat, after string) quantity {
-	for _, scale := range scales {
-		if strings.HasPrefix(after, scale.suffix) {
-			return quantity{face, new(big.Rat).Mul(face, scale.factor)}
-		}
-	}
-	return quantity{face, face}
-}
-
-func (q quantity) equals(other quantity) bool {
-	return same(q.face, other.face) || same(q.scaled, other.scaled)
-}
-
-// same is exact, except that a fraction equals its decimal written out to seven digits.
-func same(a, b *big.Rat) bool {
-	if a.IsInt() || b.IsInt() {
-		return a.Cmp(b) == 0
-	}
-	_, aEnds := a.FloatPrec()
-	_, bEnds := b.FloatPrec()
-	ratio, _ := new(big.Rat).Quo(a, b).Float64()
-	return a.Cmp(b) == 0 || aEnds != bEnds && ratio > 1-2e-6 && ratio < 1+2e-6
+	// A capital makes a name or a date of it, as in "12 Angry Men" and "4 July". So do "1980s" and "19th".
+	rest := g.text[m.unitEnd:]
+	named := strings.ContainsFunc(rest, unicode.IsUpper) && m.unit.kind == "" || g.text[m.end:] == "s" || isLabel(m) ||
+		m.spelled && m.unit.kind == "" && rest != ""
+	plain := m.before == "" && !g.inFormula(m, true) && !hasMathematics(rest) && !strings.ContainsAny(rest, "=,:()") &&
+		len(words(afterMarkup(rest))) <= 3 && !g.bounds(m, true)
+	return m.quantity, plain && !named
 }
 
 func (r reply) gradeNumber(gold quantity) Verdict {
-	n := r.numbers()
-	rule, chosen := ruleConclusion, -1
-	m, marked := r.best(n.holdsNumber)
-	if marked {
-		rule, chosen = m.rule, n.within(m)
-	} else if wordy, ok := r.best(n.closesInWords); ok {
-		return Verdict{Answer: r.text[wordy.start:wordy.end], Rule: wordy.rule, Span: [2]int{wordy.start, wordy.end}}
-	} else if len(n.all) > 0 {
-		chosen = n.conclusion()
-	}
-	if chosen < 0 {
-		return Verdict{}
-	}
-	match := n.all[chosen]
-	verdict := Verdict{Rule: rule, Span: [2]int{match.Start, match.End}}
-	found, ok := n.quantity(chosen)
-	switch {
-	case !ok || marked && n.inExpression(match, m):
-		if marked {
-			verdict.Span = [2]int{m.start, m.end}
-		}
-		verdict.Answer = r.text[verdict.Span[0]:verdict.Span[1]]
-	case n.listed(chosen-1, m) || n.listed(chosen, m) || marked && n.contested(m, found):
-		verdict.Rule = ruleSeveral
-	default:
-		verdict.Answer, verdict.Correct = number.Format(found.face), found.equals(gold)
-	}
+	verdict, found := r.readNumber()
+	verdict.Correct = found != nil && found.equals(gold)
 	return verdict
 }
 
-// numbers is a reply and the numbers that bear on its answer.
-type numbers struct {
-	reply
-	all []number.Match
-}
-
-// numbers skips the working: it reads from a little before the first mark or the last digit.
-func (r reply) numbers() numbers {
-	const neighbourhood = 130 // holds the numbers that could be listed with the answer
-	from := strings.LastIndexAny(r.text, "0123456789")
-	if len(r.marks) > 0 {
-		from = min(from, r.marks[0].start)
+// readNumber returns the reply's answer, and its value if that is one number.
+func (r reply) readNumber() (Verdict, *quantity) {
+	m, marked := r.best(r.holdsNumber)
+	if !marked {
+		return r.readConclusion()
 	}
-	from = strings.LastIndexByte(r.text[:max(0, from-neighbourhood)], '\n') + 1
-	n := numbers{reply: r, all: make([]number.Match, 0, 16)}
-	for m := range number.All(r.text[from:]) {
-		m.Start, m.End = m.Start+from, m.End+from
-		if before := r.text[:m.Start]; !strings.HasSuffix(before, "^") && !strings.HasSuffix(before, "^{") { // as in cm^2
-			n.all = append(n.all, m)
+	verdict, found := r.readMark(m)
+	if rival, adjacent := r.rival(m); found != nil && adjacent && rival.rule == m.rule && r.holdsNumber(rival) {
+		if _, other := r.readMark(rival); other == nil || !other.equals(*found) {
+			return several(span{rival.start, m.end}), nil
 		}
 	}
-	return n
+	return verdict, found
 }
 
-// between returns the range of indexes of the numbers in text[start:end].
-func (n numbers) between(start, end int) (from, to int) {
-	from, _ = slices.BinarySearchFunc(n.all, start, func(m number.Match, at int) int { return m.End - 1 - at })
-	to, _ = slices.BinarySearchFunc(n.all, end, func(m number.Match, at int) int { return m.Start - at })
-	return from, max(from, to)
-}
+// neighbourhood is how far from an answer a number may be and still compete with it.
+const neighbourhood = 130
 
-// holdsNumber passes over a phrase that only opens the working, as in "Answer: First add 3 and 4."
-func (n numbers) holdsNumber(m mark) bool {
-	from, to := n.between(m.start, m.end)
-	if from == to || m.rule != "phrase" || to == len(n.all) {
-		return from < to
+// around widens a span by the neighbourhood, to the bounds of words.
+func (r reply) around(s span) span {
+	s = span{max(0, s.start-neighbourhood), min(len(r.text), s.end+neighbourhood)}
+	s.start = strings.LastIndexAny(r.text[:s.start], " \n") + 1
+	if space := strings.IndexAny(r.text[s.end:], " \n"); space >= 0 {
+		return span{s.start, s.end + space}
 	}
-	sentence, more, _ := strings.Cut(n.text[m.start:m.end], ". ")
-	if !n.opens(m, from) || sentence == "1" && more != "" { // the first item of a list of steps
-		return false
-	}
-	return m.rank > rankPhrase || !strings.Contains(sentence, "=") && len(words(sentence)) <= 4
+	return span{s.start, len(r.text)}
 }
 
-// closesInWords reports a last answer such as \boxed{\text{none}}, which the working's last number must not replace.
-func (n numbers) closesInWords(m mark) bool {
-	return (m.rule == "box" || m.rank == rankField) && (len(n.all) == 0 || n.all[len(n.all)-1].End <= m.start)
+func (r reply) readConclusion() (Verdict, *quantity) {
+	// Only the end is read: the sentences around the last digit, and any numbers in words after them.
+	const closing = 400
+	last := max(0, strings.LastIndexAny(r.text, "0123456789"))
+	within := span{r.sentenceStart(max(0, last-closing)), len(r.text)}
+	within.start = max(within.start, r.around(span{max(0, last-maxAnswerBytes), last}).start)
+	all := r.mentions(within)
+	if len(all) == 0 {
+		return r.readForeign(ruleConclusion, r.trimmed(within), Verdict{})
+	}
+	p := r.conclude(within, all)
+	if hasAnySuffix(strings.TrimSpace(r.text[p.sentence.start:p.sentence.end]), "?", "？") {
+		return Verdict{}, nil
+	}
+	return r.judge(mark{p.sentence, ruleConclusion, rankPhrase}, all, p.index)
 }
 
-// opens reports whether the mark begins with number i, but for mark-up and a word such as "about".
-func (n numbers) opens(m mark, i int) bool {
-	lead := n.lower[m.start:max(m.start, n.all[i].Start)]
-	return len(lead) < 40 && !slices.ContainsFunc(words(lead), func(word string) bool { return !leadWords[word] })
-}
-
-var leadWords = wordSet("about approximately approx around exactly text textbf mathbf mathrm boxed usd eur etwa ca 约")
-
-// within picks a mark's number: an equation's result, else the one that opens it, else its conclusion.
-func (n numbers) within(m mark) int {
-	from, to := n.between(m.start, m.end)
-	if stop := strings.Index(n.text[m.start:m.end], ". "); stop >= 0 && n.opens(m, from) {
-		_, to = n.between(m.start, m.start+stop)
-		to = max(to, from+1)
-	}
-	for i := to - 1; i > from; i-- {
-		if strings.ContainsAny(n.text[n.all[i-1].End:max(n.all[i-1].End, n.all[i].Start)], "=≈") {
-			return n.resultOrLast(m, i, to)
-		}
-	}
-	if n.opens(m, from) {
-		return from
-	}
-	return n.stressed(from, to)
-}
-
-// resultOrLast keeps an equation's result, unless further sentences follow it.
-func (n numbers) resultOrLast(m mark, result, to int) int {
-	if strings.Contains(n.text[n.all[result].End:max(n.all[result].End, min(m.end, n.all[to-1].Start))], ". ") {
-		return to - 1
-	}
-	return result
-}
-
-// conclusion picks from the last line that has a number.
-func (n numbers) conclusion() int {
-	last := n.all[len(n.all)-1]
-	return n.stressed(n.between(strings.LastIndexByte(n.text[:last.Start], '\n')+1, last.End))
-}
-
-// stressed returns the last number in bold, else the last.
-func (n numbers) stressed(from, to int) int {
-	for i := to - 1; i >= max(from, to-8); i-- {
-		lead := strings.TrimRightFunc(n.text[:n.all[i].Start], func(r rune) bool { return r == '\\' || unicode.Is(unicode.Sc, r) })
-		opening, bold := strings.CutSuffix(lead, "**")
-		if bold && strings.HasSuffix(opening, " ") && !strings.Contains(n.text[n.all[i].End:n.all[to-1].End], "=") {
-			return i
-		}
-	}
-	return to - 1
-}
-
-func (n numbers) quantity(i int) (quantity, bool) {
-	match, style := n.all[i], number.Point
-	if strings.Contains(n.text[match.Start:match.End], ".") && n.isGerman() {
-		style = number.Loose
-	}
-	face, ok := match.Value(style)
+// readForeign reads a number in another language's words, or else gives the verdict that it is handed.
+func (r reply) readForeign(rule string, s span, otherwise Verdict) (Verdict, *quantity) {
+	match, ok := number.Foreign(strings.ToLower(r.text[s.start:s.end]))
 	if !ok {
-		return quantity{}, false
+		return otherwise, nil
 	}
-	after := strings.TrimLeft(strings.TrimPrefix(strings.TrimLeft(n.lower[match.End:], ` \`), "text{"), ` \`)
-	return scaled(face, after), true
+	value, _ := match.Value(number.Point)
+	verdict := Verdict{Answer: number.Format(value), Rule: rule, Span: [2]int{s.start, s.end}}
+	return verdict, &quantity{face: value, scaled: value}
 }
 
-var germanWords = wordSet("antwort ist sind und der das ein eine einen sie insgesamt beträgt kostet ergibt für von mit gewinn ergebnis lautet")
+var (
+	leadWords = wordSet("about approximately approx around roughly exactly usd eur rs etwa ca de 约")
+	refusals  = wordSet("no not none unknown undefined impossible cannot unclear indeterminate infinite infinity")
+)
 
-func (r reply) isGerman() bool {
-	return !strings.Contains(r.lower, " the ") && slices.ContainsFunc(words(r.lower), func(word string) bool { return germanWords[word] })
+// opens reports whether the mark begins with the number, but for mark-up and a word such as "about".
+func (r reply) opens(m mark, first mention) bool {
+	lead := words(afterMarkup(beforeMarkup(r.lower[m.start:max(m.start, first.start)])))
+	return !slices.ContainsFunc(lead, func(word string) bool { return !leadWords[word] })
 }
 
-// inExpression reports a number that is only part of its answer, as in 2\sqrt{3} or 7^7.
-func (n numbers) inExpression(match number.Match, m mark) bool {
-	before := strings.TrimRight(n.lower[m.start:max(m.start, match.Start)], " {(")
-	after := strings.TrimLeft(n.lower[min(m.end, match.End):m.end], " ")
-	if strings.HasSuffix(before, `\sqrt`) || strings.HasSuffix(before, "frac") || strings.HasSuffix(before, "√") {
+// holdsNumber reports whether a mark is the place of the answer, which may yet be no number.
+// It passes over a phrase that only opens the working, as in "Answer: First add 3 and 4."
+func (r reply) holdsNumber(m mark) bool {
+	if m.rule != rulePhrase {
 		return true
 	}
-	for _, operator := range [...]string{`\sqrt`, `\pi`, "π", "√"} {
-		if strings.HasPrefix(after, operator) {
-			return true
+	first := span{m.start, min(m.end, r.sentenceEnd(m.start))}
+	sentence, later := r.lower[first.start:first.end], r.lower[m.end:]
+	all := r.mentions(m.span)
+	switch {
+	case len(all) == 0:
+		_, foreign := number.Foreign(r.lower[m.start:m.end])
+		closes := m.rank > rankPhrase || hasWord(sentence, refusals) || hasMathematics(sentence)
+		return foreign || closes && !hasDigit(later)
+	case !hasDigit(later):
+		return true
+	case sentence == "1." && first.end < m.end: // the first item of a list of steps
+		return false
+	case m.rank > rankPhrase:
+		return r.opens(m, all[0]) || !strings.Contains(later, "=")
+	}
+	headed := strings.Contains(tail(r.lower[:m.start], 5), ":")
+	return r.opens(m, all[0]) && !strings.Contains(sentence, "=") && (!headed || len(words(sentence)) <= 4)
+}
+
+// readMark reads a marked answer whole. A phrase runs on into the text around it, and any other mark is closed.
+func (r reply) readMark(m mark) (Verdict, *quantity) {
+	passage := m.span
+	if m.rule == rulePhrase {
+		passage.end = r.around(m.span).end
+	}
+	all := r.mentions(passage)
+	if len(all) == 0 || !m.holds(all[0].span) {
+		return r.readForeign(m.rule, r.trimmed(m.span), r.asWritten(m.rule, m.span))
+	}
+	i := 0
+	if len(all) > 1 {
+		i = r.pickMarked(m, all)
+	}
+	return r.judge(m, all, i)
+}
+
+func (r reply) pickMarked(m mark, all []mention) int {
+	first := span{m.start, min(m.end, r.sentenceEnd(all[0].end-1))}
+	if !r.opens(m, all[0]) || isOperand(r, all[0]) && m.rule == rulePhrase {
+		return r.conclude(m.span, all).index
+	}
+	clause, opener := head(all[0].rest, 60), -1
+	if end := strings.IndexAny(clause+"\n", ",.;(\n"); !hasDigit(clause[:end]) || alternatives[nounIn(afterMarkup(clause))] {
+		opener = 0
+	}
+	e := r.evidenceUpTo(first.end)
+	if e.misses(all[0]) { // "120 minutes, which is 2 hours"
+		opener = -1
+	}
+	return r.pickIn(first, all, e, opener).index
+}
+
+// judge decides whether number i is given as the answer, alone and without doubt.
+func (r reply) judge(m mark, all []mention, i int) (Verdict, *quantity) {
+	answer := all[i]
+	wants := readRequest(r.question)
+	// A reply that spells out "120 minutes, or 2 hours" has answered in either unit.
+	for _, other := range all[max(0, i-1):min(len(all), i+2)] {
+		if wants.misses(answer) && wants.fits(other) && other.equals(answer.quantity) {
+			answer = other
 		}
 	}
-	for _, operator := range [...]string{"^", "+", "-", "*", "/", "×", `\times`, `\cdot`, `\div`} {
-		if operand, ok := strings.CutPrefix(after, operator); ok {
-			operand = strings.TrimLeft(operand, " {($")
-			return operand != "" && unicode.IsDigit(rune(operand[0])) || operator == "+" && m.rule == "box"
+	switch {
+	case !r.standsAlone(m, all, i), r.isDenied(m, answer), wants.misses(answer):
+		return r.asWritten(m.rule, m.span), nil
+	case r.contested(m, all, i):
+		return several(answer.span), nil
+	}
+	found := r.asAsked(answer, wants)
+	return Verdict{Answer: number.Format(found.face), Rule: m.rule, Span: [2]int{answer.start, answer.end}}, &found
+}
+
+// asAsked settles by the question whether "3 million" is 3, and "three quarters" three coins.
+func (r reply) asAsked(m mention, wants request) quantity {
+	if last, count := lastWord(r.lower[m.start:m.end]); count != "" && slices.Contains(wants.nouns, singular(last)) {
+		if counted := r.mentions(span{m.start, m.start + len(count)}); len(counted) == 1 {
+			return counted[0].quantity
+		}
+	}
+	if m.scale != "" && !m.isPercentage() && r.question != "" && !strings.Contains(lowerASCII(r.question), m.scale) {
+		m.face = m.scaled
+	}
+	return m.quantity
+}
+
+// standsAlone is false of a number in a formula, an equation or a bound.
+func (r reply) standsAlone(m mark, all []mention, i int) bool {
+	answer, marked := all[i], m.rule != ruleConclusion
+	lead := r.lower[m.start:max(m.start, answer.start)]
+	latex := m.rule == ruleBox || strings.Count(lead, `\(`) > strings.Count(lead, `\)`) ||
+		strings.HasSuffix(lead, "$") && strings.HasPrefix(strings.TrimLeftFunc(r.lower[answer.end:], isLetter), "$")
+	opensMark := marked && i == 0 && len(words(lead)) <= 3
+	if r.inFormula(answer, latex) || r.bounds(answer, opensMark) {
+		return false
+	}
+	if equals := strings.LastIndexByte(lead, '='); marked && equals >= 0 {
+		left, _, _ := strings.Cut(lead, "=")
+		if r.isEquation(left) {
+			return false
+		}
+		lead = lead[equals+1:]
+	}
+	if m.rule != ruleBox {
+		return true
+	}
+	next := m.end
+	if i+1 < len(all) {
+		next = all[i+1].start
+	}
+	return !hasMathematics(lead) && !hasMathematics(r.lower[min(answer.unitEnd, next):next])
+}
+
+// isDenied also looks outside a mark, as in "it is not \boxed{16}" and "I doubt that the answer is 16".
+func (r reply) isDenied(m mark, answer mention) bool {
+	return denied(beforeMarkup(r.lower[:answer.start]), r.lower[answer.unitEnd:]) ||
+		m.rule == rulePhrase && hasAnySuffix(strings.TrimSpace(r.lower[:m.start]), "if the answer is", "suppose the answer is")
+}
+
+// contested reports another number that is offered as the answer too.
+func (r reply) contested(m mark, all []mention, i int) bool {
+	if r.hasCompetitor(m, all, i) {
+		return true
+	}
+	if m.rule == ruleConclusion || m.rule == ruleJSON {
+		return false
+	}
+	if m.rule == ruleBox && len(all) > 1 && !r.onlyExplains(all, i) {
+		return true
+	}
+	// An alternative may stand outside the mark: "\boxed{17}, or perhaps 18".
+	passage := r.around(m.span)
+	before, after := r.lower[passage.start:m.start], r.lower[m.end:passage.end]
+	if !hasDigit(after) && !hasAnySuffix(beforeMarkup(before), " or", " and", "或") {
+		return false
+	}
+	wider := r.mentions(passage)
+	at := slices.IndexFunc(wider, func(other mention) bool { return other.start == all[i].start })
+	for first := max(0, at-1); at >= 0 && first <= at && first+1 < len(wider); first++ {
+		a, b := wider[first], wider[first+1]
+		gap := r.lower[min(a.unitEnd, b.start):b.start]
+		hedges := offersAnother(gap) || leftOpen(b.rest) || strings.HasSuffix(a.before, "between")
+		if hedges && !r.formulaBefore(a) && r.competes(a, b, false) {
+			return true
 		}
 	}
 	return false
 }
 
-// listed reports whether numbers i and i+1 are rival answers, as in "17 or 18" and "#### 17, 18".
-func (n numbers) listed(i int, m mark) bool {
-	if i < 0 || i+1 >= len(n.all) || n.all[i+1].Start-n.all[i].End > 60 {
-		return false
+func (r reply) hasCompetitor(m mark, all []mention, i int) bool {
+	for first := max(0, i-1); first <= i && first+1 < len(all); first++ {
+		inMark := m.rule != ruleConclusion && m.holds(all[first].span) && m.holds(all[first+1].span)
+		if r.competes(all[first], all[first+1], inMark) {
+			return true
+		}
 	}
-	first, second := n.all[i], n.all[i+1]
-	gap := n.lower[first.End:max(first.End, second.Start)]
-	between, unit := words(gap), words(n.lower[second.End:min(lineEnd(n.lower, second.End), second.End+30)])
-	if len(between) > 0 && len(unit) > 0 && between[0] == unit[0] {
-		between = between[1:] // "17 apples or 18 apples"
-	}
-	if strings.ContainsAny(gap, "=+×/<>") || !onlyConnects(strings.Join(between, " ")) {
-		return false
-	}
-	inMark := m.start <= first.Start && second.End <= m.end
-	plainList := strings.Trim(gap, " ,;，、\n$") == "" && (inMark || m.rule == "" && n.endsInList(i))
-	joined := inMark && slices.Contains(between, "and")
-	if !plainList && !joined && !slices.ContainsFunc(between, func(word string) bool { return alternatives[word] }) {
-		return false
-	}
-	a, okA := n.quantity(i)
-	b, okB := n.quantity(i + 1)
-	return okA && okB && !a.equals(b) && (len(unit) == 0 || !strings.HasPrefix(unit[0], "cent"))
+	return false
 }
 
-// endsInList tells "17, 18, 19" from a result followed by its clause, as in "after 3 x 4, 12 remain".
-func (n numbers) endsInList(i int) bool {
-	if i == 0 {
-		return strings.TrimSpace(n.text[:n.all[0].Start]) == ""
+// onlyExplains reports that a box's other numbers lead to number i, restate it, or say when and of what.
+func (r reply) onlyExplains(all []mention, i int) bool {
+	for j, other := range all {
+		leads := j < i && (isOperand(r, other) || r.formulaBefore(other))
+		if !leads && !other.equals(all[i].quantity) && !isQualifier(other) && !isLabel(other) {
+			return false
+		}
 	}
-	return strings.Trim(n.text[n.all[i-1].End:max(n.all[i-1].End, n.all[i].Start)], " ,;，、\n$") == ""
-}
-
-// contested reports another marked answer right before this one, with a different value.
-func (n numbers) contested(m mark, found quantity) bool {
-	rival, adjacent := n.rival(m)
-	if !adjacent || rival.rule != m.rule || !n.holdsNumber(rival) {
-		return false
-	}
-	other, ok := n.quantity(n.within(rival))
-	return ok && !other.equals(found)
+	return true
 }

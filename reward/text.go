@@ -2,141 +2,128 @@ package reward
 
 import (
 	"regexp"
+	"slices"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
 )
 
-var (
-	goldLetter = regexp.MustCompile(`^(?:\\text\{)?\(?([A-J])\)?\}?\.?$`)
-	// A letter that opens an answer. A bare "A" or "I" before a word is English, not a choice.
-	openingChoice = regexp.MustCompile(`^(?:[\s*_$(\[（]|\\text(?:bf)?\{|\\math(?:bf|rm)\{|(?i:option|choice)\s|选项?)*` +
-		`(?:([A-Ja-j])(?:[*_$)\]}.:,，。）]|\s*$)|([B-HJ])\s|([AI])\s+(?:or|and|because)\b)`)
-	anotherChoice = regexp.MustCompile(`^[\s*_$)\]}]*(?:[,/、]|or\b|and\b|oder\b|或者?)(?:[\s*_$(\[]|or\b|maybe\b|\\boxed\{)*[A-J](?:[^\pL\s']|\s*$|\s+or\b)`)
-	statedChoice  = regexp.MustCompile(`(?:\b(?i:option|choice|choose|pick|select|is|ist|be)\s+|[选是])[*(（]*([A-J])(?:[^\pL\s']|\s*$|\s+(?:is|or|because)\b)|\(([A-J])\)|\*\*([A-J])[.):*]`)
-)
-
-func goldChoice(gold string) (letter string, ok bool) {
-	if found := goldLetter.FindStringSubmatch(gold); found != nil {
-		return found[1], true
-	}
-	return "", false
-}
-
-// letterIn returns the offset of the letter that a pattern captures in text[start:end], or -1.
-func (r reply) letterIn(pattern *regexp.Regexp, start, end int) int {
-	all := pattern.FindAllStringSubmatchIndex(r.text[start:end], -1)
-	if len(all) > 0 {
-		for found, i := all[len(all)-1], 2; i < len(found); i += 2 {
-			if found[i] >= 0 {
-				return start + found[i]
-			}
-		}
-	}
-	return -1
-}
-
-func (r reply) gradeChoice(gold string) Verdict {
-	opening := func(m mark) int { return r.letterIn(openingChoice, m.start, m.end) }
-	letter := func(at int) string { return strings.ToUpper(r.text[at : at+1]) }
-	rule, several := ruleConclusion, false
-	var at int
-	if m, marked := r.best(func(m mark) bool { return opening(m) >= 0 }); marked {
-		rule, at = m.rule, opening(m)
-		rival, adjacent := r.rival(m)
-		several = adjacent && opening(rival) >= 0 && letter(opening(rival)) != letter(at)
-	} else {
-		start, end := r.lastLine()
-		if at = r.letterIn(openingChoice, start, end); at >= 0 { // the end of a list of the options is no choice
-			several = r.letterIn(openingChoice, strings.LastIndexByte(r.text[:max(0, start-1)], '\n')+1, start) >= 0
-		} else if at = r.letterIn(statedChoice, start, end); at >= 0 {
-			several = strings.HasSuffix(strings.TrimRight(r.lower[:at], " *("), " or")
-		} else if at = r.letterIn(openingChoice, 0, lineEnd(r.text, 0)); at < 0 {
-			return Verdict{}
-		}
-	}
-	if several || anotherChoice.MatchString(r.text[at+1:]) {
-		return Verdict{Rule: ruleSeveral, Span: [2]int{at, at + 1}}
-	}
-	return Verdict{Correct: letter(at) == gold, Answer: letter(at), Rule: rule, Span: [2]int{at, at + 1}}
-}
-
-func (r reply) lastLine() (start, end int) {
-	end = len(strings.TrimRightFunc(r.text, unicode.IsSpace))
-	return strings.LastIndexByte(r.text[:end], '\n') + 1, end
-}
-
-// An unmarked answer is what is in bold, what follows a last "is", or an opening yes or no.
-var statedText = []*regexp.Regexp{
-	regexp.MustCompile(`.*\*\*([^*]*[^*:])\*\*[^*:]*$`),
-	regexp.MustCompile(`^((?i:yes|no|true|false|ja|nein))[,.!:]`),
-	regexp.MustCompile(`.*(?:\b(?:is|are|was|were|ist|sind|war)\s|[是:：])\s*(.+)$`),
-}
-
+// gradeText grades for a gold that is words, a formula or a collection.
+//
+// The answer is what the passage states: "Paris", of "The capital is Paris." A gold may itself be a sentence,
+// so a passage that is the gold from end to end is right too.
 func (r reply) gradeText(gold string) Verdict {
-	normal, wanted := normalizeText, normalizeText(gold)
-	if isSymbolic(gold) {
-		normal, wanted = normalizeMath, normalizeMath(gold)
-	}
-	judge := func(rule string, start, end int) Verdict {
-		answer := strings.Trim(r.text[start:end], " \t\r\n*")
-		correct := wanted != "" && normal(answer) == wanted
-		return Verdict{Correct: correct, Answer: answer, Rule: rule, Span: [2]int{start, end}}
-	}
-	if m, marked := r.best(func(m mark) bool { return normal(r.text[m.start:m.end]) != "" }); marked {
+	rule, passage, whole := ruleConclusion, r.closingPassage(), r.trimmed(span{0, len(r.text)})
+	m, marked := r.best(func(m mark) bool { return strings.Trim(r.text[m.start:m.end], " *`$:") != "" && !r.opensFence(m) })
+	if marked {
+		rule, passage, whole = m.rule, r.trimmed(m.span), r.trimmed(m.span)
 		rival, adjacent := r.rival(m)
-		if adjacent && rival.rule == m.rule && normal(r.text[rival.start:rival.end]) != normal(r.text[m.start:m.end]) {
-			return Verdict{Rule: ruleSeveral, Span: [2]int{rival.start, m.end}}
+		if adjacent && rival.rule == m.rule && !sameAnswer(r.text[rival.start:rival.end], r.text[passage.start:passage.end]) {
+			return several(span{rival.start, m.end})
 		}
-		verdict := judge(m.rule, m.start, m.end)
-		if stop := strings.Index(r.text[m.start:m.end], ". "); !verdict.Correct && stop > 0 && m.rule == "phrase" {
-			return judge(m.rule, m.start, m.start+stop) // a remark follows on the same line
-		}
-		return verdict
 	}
-	start, end := r.lastLine()
-	if start == end {
+	if passage.start == passage.end {
 		return Verdict{}
 	}
-	if whole := judge(ruleConclusion, 0, end); whole.Correct {
-		return whole
+	answer := passage
+	if rule == rulePhrase {
+		passage.end = r.trimmed(span{passage.start, min(passage.end, r.sentenceEnd(passage.start))}).end
 	}
-	line := judge(ruleConclusion, start, end)
-	for _, pattern := range statedText {
-		if found := pattern.FindStringSubmatchIndex(r.text[start:end]); found != nil && !line.Correct {
-			return judge(ruleConclusion, start+found[2], start+found[3])
-		}
+	if rule == rulePhrase || rule == ruleConclusion {
+		answer = r.statement(passage)
+	}
+	verdict := r.asWritten(rule, answer)
+	if r.hedgesText(answer) && answer != whole || marked && r.hedgesText(whole) {
+		return several(answer)
+	}
+	isGold := func(s span) bool { return sameAnswer(r.text[s.start:s.end], gold) }
+	if denied(beforeMarkup(r.lower[:answer.start]), r.lower[answer.end:]) {
+		verdict, answer = r.asWritten(rule, span{r.sentenceStart(answer.start), passage.end}), passage
+		verdict.Correct = !marked && isGold(passage)
+		return verdict
+	}
+	verdict.Correct = verdict.Answer != "" && (isGold(answer) || answer != passage && isGold(passage) || whole != passage && isGold(whole)) &&
+		!r.misorders(verdict.Answer, gold)
+	return verdict
+}
+
+func (r reply) opensFence(m mark) bool { return strings.HasPrefix(r.text[m.start:m.end], "```") }
+
+var yesOrNo = regexp.MustCompile(`^[\s*]*((?i:yes|no|true|false|ja|nein))\**[,.!:]`)
+
+// closingPassage is where an unmarked answer stands: a fence that ends the reply, an opening yes or no, or the last line.
+func (r reply) closingPassage() span {
+	line := r.lastLine()
+	if opening := strings.LastIndex(r.text[:line.start], "```"); opening >= 0 && r.text[line.start:line.end] == "```" {
+		return r.trimmed(span{min(lineEnd(r.text, opening), line.start), line.start})
+	}
+	if yesOrNo.MatchString(head(r.text, 20)) && !yesOrNo.MatchString(r.text[line.start:line.end]) &&
+		!strings.Contains(r.text[line.start:line.end], "**") {
+		return r.trimmed(span{0, lineEnd(r.text, skip(r.text, 0, " \r\n"))})
 	}
 	return line
 }
 
 var (
-	latexText = regexp.MustCompile(`\\(?:text|textbf|mathrm|mathbf|mbox)\s*\{([^{}]*)\}`)
-	article   = regexp.MustCompile(`^(?:the|an?) `)
+	inBold     = regexp.MustCompile(`.*\*\*([^*]*[^*:])\*\*[^*:]*$`)
+	copula     = regexp.MustCompile(`\b(?:is|are|was|were|ist|sind|war)\s+|[是：]\s*|:\s+`)
+	agent      = regexp.MustCompile(`^(?:(?:\pL+(?:ed|en|lt|ung|de|orn|eld) )?(?:by|in|on|at) |called |named |known as )`)
+	commentary = regexp.MustCompile(`,? (?:because|since|as it|which is|which was)\b| \(\pL[^()]{3,}\)\.?$`)
 )
 
-// normalizeText ignores case, width, spacing, a leading article, and punctuation that carries no meaning.
-func normalizeText(text string) string {
-	text = cases.Fold().String(norm.NFKC.String(latexText.ReplaceAllString(text, "$1")))
-	kept := strings.FieldsFunc(text, func(r rune) bool {
-		return unicode.IsSpace(r) || unicode.IsPunct(r) && r != '#' || r == '$' || r == '`'
-	})
-	return article.ReplaceAllString(strings.Join(kept, " "), "")
+// statement narrows a passage to what it states: what is in bold, an opening yes or no, or what a last "is" adds.
+func (r reply) statement(passage span) span {
+	text := r.text[passage.start:passage.end]
+	if len(text) > maxAnswerBytes {
+		return passage
+	}
+	for _, pattern := range [...]*regexp.Regexp{yesOrNo, inBold} {
+		if found := pattern.FindStringSubmatchIndex(text); found != nil {
+			return span{passage.start + found[2], passage.start + found[3]}
+		}
+	}
+	if found := commentary.FindStringIndex(text); found != nil && found[0] > 0 && !hasWord(lowerASCII(text[found[0]:]), alternatives) {
+		text = text[:found[0]]
+	}
+	stated := span{passage.start, passage.start + len(text)}
+	links := copula.FindAllStringIndex(text, -1)
+	if len(links) == 0 || links[len(links)-1][1] == len(text) {
+		return stated
+	}
+	link := links[len(links)-1]
+	if r.repeatsQuestion(text[link[1]:]) && !r.repeatsQuestion(text[:link[0]]) { // "Paris is the capital of France."
+		return r.trimmed(span{max(passage.start, r.sentenceStart(passage.start+link[0])), passage.start + link[0]})
+	}
+	stated.start += link[1] + len(agent.FindString(text[link[1]:]))
+	return stated
+}
+
+// repeatsQuestion reports several words that the question has too. One or two may be an option that it offers.
+func (r reply) repeatsQuestion(text string) bool {
+	asked, said := words(strings.ToLower(r.question)), words(strings.ToLower(text))
+	return len(said) > 2 && !slices.ContainsFunc(said, func(word string) bool { return word != "the" && !slices.Contains(asked, word) })
 }
 
 var (
-	// Mathematics has a LaTeX command or an operator, or is a tuple, a list of numbers or a term such as 2k.
-	mathematics = regexp.MustCompile(`\\[a-zA-Z]|[\^=]|[\da-z)]\s*[+*]\s*[\da-z(]|^[\da-z]\s*[-/]\s*[\da-z]$|^[-\d\s.,()\[\]]*[,(\[][-\d\s.,()\[\]]*$|^[-\d\s/]*\d[a-z]\b[-\d\s/a-z]{0,6}$`)
-	mathSpacing = strings.NewReplacer(`\left`, "", `\right`, "", `\dfrac`, `\frac`, `\tfrac`, `\frac`,
-		`\!`, "", `\,`, "", `\;`, "", `\(`, "", `\)`, "", `\$`, "", "$", "", " ", "", "\n", "")
+	hedgeAfter = regexp.MustCompile(`^[\s.,;*($}]*(?:(?:but|though|although) )?` +
+		`(?:or\b|maybe\b|perhaps\b|possibly\b|alternatively\b|it (?:could|might|may) (?:also )?be\b)`)
+	hedgeBefore = regexp.MustCompile(`\b(?:or|alternatively|otherwise),?(?: maybe| perhaps)?(?: it is| it's| the answer is)?$`)
 )
 
-func isSymbolic(gold string) bool {
-	return mathematics.MatchString(latexText.ReplaceAllString(gold, "$1"))
+// hedgesText reports that the words on either side of an answer offer another.
+func (r reply) hedgesText(answer span) bool {
+	after := head(r.lower[answer.end:], 40)
+	restates := containsAny(after, "equivalently", "approx", "about", "other words")
+	return hedgeAfter.MatchString(after) && !restates || hedgeBefore.MatchString(tail(beforeMarkup(r.lower[:answer.start]), 40))
 }
 
-func normalizeMath(text string) string {
-	return strings.TrimSuffix(mathSpacing.Replace(latexText.ReplaceAllString(text, "$1")), ".")
+var ordering = wordSet("order sort sorted arrange ascending descending increasing decreasing sequence")
+
+// misorders reports a list in another order than the gold's, where the question asks for an order.
+func (r reply) misorders(answer, gold string) bool {
+	question := lowerASCII(r.question)
+	if !strings.Contains(gold, ",") || !hasWord(question, ordering) || strings.Contains(question, "any order") {
+		return false
+	}
+	wanted, isCollection := readCollection(gold)
+	found, ok := readCollection(answer)
+	return ok && isCollection && wanted.brackets == "" && wanted.isPlain() && !slices.EqualFunc(found.items, wanted.items, sameAnswer)
 }

@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/display"
 	"github.com/rltool/rltool/internal/interrupt"
 	"github.com/rltool/rltool/internal/text"
@@ -24,9 +26,11 @@ const maxGradedLineBytes = 16 << 20
 
 func gradeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "grade FILE",
-		Short:   "Grade saved outputs",
-		Long:    "Grade saved outputs: a JSONL file of rows {\"output\": ..., \"gold\": ...}, or - for standard input.",
+		Use:   "grade FILE",
+		Short: "Grade saved outputs",
+		Long: `Grade saved outputs: a JSONL file of rows {"output": ..., "gold": ...}, or - for standard input.
+
+The gold may be a list of accepted answers. A row's "question" is optional, and helps to find the answer in a sentence.`,
 		Example: "  rltool grade outputs.jsonl\n  rltool grade outputs.jsonl --json",
 		Args:    arguments(1, 1),
 	}
@@ -50,7 +54,7 @@ func gradeCommand() *cobra.Command {
 		out := bufio.NewWriter(cmd.OutOrStdout())
 		correct, strict := 0, 0
 		for _, row := range rows {
-			verdict, err := grader.Grade(ctx, row.output, row.gold)
+			verdict, err := grader.GradeProblem(ctx, row.output, row.problem)
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return errors.Join(fmt.Errorf("line %d: %w", row.line, err), out.Flush())
 			}
@@ -63,7 +67,8 @@ func gradeCommand() *cobra.Command {
 			if *asJSON {
 				_ = printJSON(out, verdict) // Flush reports a failed write
 			} else if !verdict.Correct {
-				fmt.Fprintf(out, "line %d: read %.60q (rule %s), and the gold is %.60q\n", row.line, verdict.Answer, verdict.Rule, display.Plain(row.gold))
+				fmt.Fprintf(out, "line %d: read %.60q (rule %s), and the gold is %.60q\n",
+					row.line, verdict.Answer, verdict.Rule, display.Plain(row.problem.Gold))
 			}
 		}
 		if !*asJSON {
@@ -76,8 +81,9 @@ func gradeCommand() *cobra.Command {
 }
 
 type savedOutput struct {
-	line         int
-	output, gold string
+	line    int
+	output  string
+	problem dataset.Problem
 }
 
 // readOutputs checks the whole file, so that no verdict is printed for one that is then refused.
@@ -118,25 +124,43 @@ func readOutputs(path string, in io.Reader, encoding string) (rows []savedOutput
 
 func parseOutput(line []byte) (savedOutput, error) {
 	var row struct {
-		Output *string
-		Gold   json.RawMessage
+		Output   *string
+		Gold     json.RawMessage
+		Question any
 	}
 	if err := json.Unmarshal(line, &row); err != nil {
 		return savedOutput{}, fmt.Errorf(`each line must be a JSON object {"output": TEXT, "gold": ANSWER}: %w`, err)
 	}
-	var gold string
-	var numeric json.Number
-	if json.Unmarshal(row.Gold, &gold) != nil {
-		_ = json.Unmarshal(row.Gold, &numeric) // anything else leaves the gold empty
-	}
-	if _, final, worked := strings.Cut(gold, "####"); worked {
-		gold = final
-	}
-	switch gold = strings.TrimSpace(cmp.Or(gold, string(numeric))); {
+	question, isText := row.Question.(string)
+	golds := parseGolds(row.Gold)
+	switch {
 	case row.Output == nil:
 		return savedOutput{}, errors.New(`the field "output" is missing`)
-	case gold == "":
-		return savedOutput{}, errors.New(`the field "gold" must be text or a number, and not empty`)
+	case len(golds) == 0 || slices.Contains(golds, ""):
+		return savedOutput{}, errors.New(`the field "gold" must be text, a number or a list of these, and not empty`)
+	case row.Question != nil && !isText:
+		return savedOutput{}, errors.New(`the field "question" must be text, or be left out`)
 	}
-	return savedOutput{output: *row.Output, gold: gold}, nil
+	problem := dataset.Problem{Question: question, Gold: golds[0], Accepted: golds[1:]}
+	return savedOutput{output: *row.Output, problem: problem}, nil
+}
+
+// parseGolds reads one gold or a list of them. Any that is neither text nor a number comes back empty.
+func parseGolds(field json.RawMessage) (golds []string) {
+	var list []json.RawMessage
+	if json.Unmarshal(field, &list) != nil {
+		list = []json.RawMessage{field}
+	}
+	for _, item := range list {
+		var gold string
+		var numeric json.Number
+		if json.Unmarshal(item, &gold) != nil {
+			_ = json.Unmarshal(item, &numeric)
+		}
+		if _, final, worked := strings.Cut(gold, "####"); worked {
+			gold = final
+		}
+		golds = append(golds, strings.TrimSpace(cmp.Or(gold, string(numeric))))
+	}
+	return golds
 }

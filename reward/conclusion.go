@@ -1,0 +1,288 @@
+package reward
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rltool/rltool/internal/number"
+)
+
+// This file picks the number that a sentence states, from among those that it only mentions.
+
+// The weights of the evidence. Of the numbers with the highest sum, the last is the answer.
+const (
+	weightOperand     = -8 // it goes into a calculation that the sentence then finishes
+	weightDenied      = -8 // "23, not 32"
+	weightAside       = -5 // it is in parentheses
+	weightLabel       = -4 // "day 3", "the 3rd", "a 4-week month"
+	weightRepeated    = -4 // the question has it, with the same noun
+	weightQualifier   = -3 // "over 28 days", "the 5 shelves"
+	weightPremise     = -3 // "since there are 5", or it comes before a "so"
+	weightInput       = -2 // the question has it or the working uses it, and nothing works it out
+	weightFormula     = -2
+	weightPurpose     = -1 // "to last him 30 days"
+	weightSpelled     = -1
+	weightResult      = 1 // the working has it after an equals sign
+	weightLastResult  = 1 // and that is the last equals sign
+	weightStated      = 1 // "is 18", "costs $63"
+	weightAskedFor    = 3 // it has the noun or the unit that the question asks for
+	weightBold        = 5
+	weightWholeAnswer = 6 // it opens a mark, and its clause holds nothing else
+)
+
+var (
+	copulas      = wordSet("is are was were be equals ist sind beträgt es son est")
+	stating      = wordSet("cost costs makes gives totals totaling totalling leaving leaves")
+	prepositions = wordSet(`in over for after before on at per within across during from to among amongst between into by
+		with of than about nach für von pro bei en por para durante después pour pendant dans за через`)
+	determiners = wordSet("the all these those both every each his her their its first last next der die den los las les")
+	// These take a preposition before an answer: "a total of 18", "left with 5", "comes to 45".
+	beforeStatement = wordSet(`total sum profit average maximum minimum loss cost price amount difference speed rate area
+		left up comes come came amounts equal equals equivalent rounded rounds down results resulting result ends end`)
+	labels       = wordSet("step day week year month round part case option question problem page chapter table figure")
+	subordinates = wordSet("since because if when given assuming although though whereas after before once unless da weil wenn")
+	concluding   = wordSet("so therefore thus hence finally altogether overall also daher somit donc entonces")
+	asides       = wordSet("note check checking verify verifying verification proof remember ps")
+	remarks      = wordSet("this that these here we i let")
+)
+
+// evidence is what the question and the working say of a reply's numbers.
+type evidence struct {
+	request
+	givens []given
+	// results follow an equals sign in the working, and inputs are its other numbers.
+	results, inputs []occurrence
+}
+
+type occurrence struct {
+	rough float64
+	at    int
+}
+
+// maxWorkingBytes is how far back from the conclusion the working is read.
+const maxWorkingBytes = 1500
+
+func (r reply) evidenceUpTo(end int) evidence {
+	e := evidence{request: readRequest(r.question), givens: givensOf(r.question)}
+	start := max(0, end-maxWorkingBytes)
+	working := r.lower[start:end]
+	for m := range number.All(working) {
+		found, rest := occurrence{m.Float(), start + m.Start}, strings.TrimLeft(working[m.End:], " ")
+		before := beforeMarkup(working[:m.Start])
+		calculates := hasAnyPrefix(rest, "+", "- ", "* ", "/ ", "x ", "×", "÷", `\times`, `\div`, `\cdot`)
+		if followsEquals(before) && !calculates {
+			e.results = append(e.results, found)
+		} else if calculates || strings.HasPrefix(rest, "=") || endsInOperator(tail(before, 30)) {
+			e.inputs = append(e.inputs, found)
+		}
+	}
+	return e
+}
+
+func followsEquals(before string) bool {
+	return hasAnySuffix(before, "=", "≈", `\approx`, "equals", "等于")
+}
+
+// weigh sums the evidence that a number is what its sentence states.
+func (r reply) weigh(m mention, sentence span, e evidence) int {
+	lead := r.lower[sentence.start:max(sentence.start, m.start)]
+	previous, _ := lastWord(tail(m.before, 30))
+	isValue := func(o occurrence) bool { return o.rough == m.rough && o.at <= m.start }
+	isResult := slices.ContainsFunc(e.results, isValue)
+	isGiven := slices.ContainsFunc(e.givens, func(g given) bool { return g.rough == m.rough })
+	repeated := isGiven && isNoun(m.noun()) && !followsEquals(m.before) && slices.ContainsFunc(e.givens, func(g given) bool {
+		return g.rough == m.rough && singular(nounIn(g.after)) == singular(m.noun())
+	})
+	sum := 0
+	for _, sign := range [...]struct {
+		holds  bool
+		weight int
+	}{
+		{isOperand(r, m), weightOperand},
+		{denied(m.before, m.rest), weightDenied},
+		{strings.Count(lead, "(")-strings.Count(lead, `\(`) > strings.Count(lead, ")")-strings.Count(lead, `\)`), weightAside},
+		{isLabel(m), weightLabel},
+		{repeated, weightRepeated},
+		{isQualifier(m), weightQualifier},
+		{isPremise(lead, r.lower[m.end:max(m.end, sentence.end)]), weightPremise},
+		{!isResult && !repeated && (isGiven || slices.ContainsFunc(e.inputs, isValue)), weightInput},
+		{r.inFormula(m, false), weightFormula},
+		{isPurpose(m), weightPurpose},
+		{m.spelled, weightSpelled},
+		{isResult, weightResult},
+		{isResult && isValue(e.results[len(e.results)-1]), weightLastResult},
+		{copulas[previous] || stating[previous] || hasAnySuffix(m.before, "=", ":", "是", "为", "共"), weightStated},
+		{e.fits(m), weightAskedFor},
+		{isBold(lead), weightBold},
+	} {
+		if sign.holds {
+			sum += sign.weight
+		}
+	}
+	return sum
+}
+
+// isOperand reports an equals sign later in the number's clause.
+func isOperand(r reply, m mention) bool {
+	clause, _, found := strings.Cut(head(m.rest, 200), "=")
+	if !found {
+		clause, _, found = strings.Cut(clause, "≈")
+	}
+	if !found || containsAny(clause, "\n", ". ", ", ", "; ", ":", " so ", " and ", "，", "。") {
+		return false
+	}
+	// In "18 eggs (9 * 2 = 18)" the calculation is the aside's own.
+	return strings.Count(clause, "(") <= strings.Count(clause, ")") || r.inFormula(m, false)
+}
+
+func isLabel(m mention) bool {
+	previous, rest := lastWord(tail(m.before, 30))
+	determiner, _ := lastWord(rest)
+	next, hyphenated := strings.CutPrefix(m.after, "-")
+	return labels[previous] && !determiners[determiner] && determiner != "a" && determiner != "per" && m.unit.kind == "" ||
+		ordinals[m.noun()] || hyphenated && opensWithWord(next) || strings.HasSuffix(m.before, "第")
+}
+
+// isQualifier reports a number that says when, where or of what, and not how many.
+func isQualifier(m mention) bool {
+	previous, rest := lastWord(tail(m.before, 40))
+	earlier, _ := lastWord(rest)
+	if prepositions[previous] && previous != "about" {
+		return !beforeStatement[earlier]
+	}
+	return determiners[previous] && (previous != "each" || m.unit.kind == "time") || hasAnySuffix(m.before, "在", "每", "这") ||
+		hasAnyPrefix(m.after, "of the ", "of his ", "of her ", "of their ")
+}
+
+var beforeInfinitive = wordSet("need needs has have had able want wants going enough left")
+
+func isPurpose(m mention) bool {
+	word, rest := lastWord(tail(m.before, 50))
+	for i := 0; i < 2 && word != "" && !copulas[word]; i++ {
+		if word, rest = lastWord(rest); word == "to" {
+			previous, _ := lastWord(rest)
+			return !beforeInfinitive[previous]
+		}
+	}
+	return false
+}
+
+// isPremise reports a number in a subordinate clause, or ahead of the clause that concludes.
+func isPremise(lead, rest string) bool {
+	clause := lead[max(strings.LastIndex(lead, ", "), strings.LastIndexByte(lead, ':'))+1:]
+	// In "what is left after the sale is 5" the main clause has resumed.
+	previous, _ := lastWord(beforeMarkup(clause))
+	first, _ := firstWord(strings.TrimLeft(clause, " *"))
+	if subordinates[first] && strings.Contains(rest, ", ") || hasWord(clause, subordinates) && !copulas[previous] && !strings.Contains(clause, "=") {
+		return true
+	}
+	for _, turn := range [...]string{" so ", "therefore", " thus ", " hence ", "所以", "因此"} {
+		if _, conclusion, found := strings.Cut(rest, turn); found && hasDigit(conclusion) {
+			return true
+		}
+	}
+	return false
+}
+
+func isBold(lead string) bool {
+	opening := strings.LastIndex(lead, "**")
+	return opening >= 0 && strings.Count(lead, "**")%2 == 1 && len(words(lead[opening:])) <= 1 &&
+		(opening == 0 || lead[opening-1] == ' ' || lead[opening-1] >= 0x80)
+}
+
+// A pick is the number picked from a sentence.
+type pick struct {
+	index, weight int
+	sentence      span
+}
+
+// pickIn returns the weightiest of the numbers that are in the sentence. opener is the index of one that is the
+// whole of a mark's first clause, or -1.
+func (r reply) pickIn(sentence span, all []mention, e evidence, opener int) pick {
+	best, echoes := pick{index: -1, sentence: sentence}, 0
+	for i, m := range all {
+		if !sentence.holds(m.span) {
+			continue
+		}
+		weight := r.weigh(m, sentence, e)
+		if i == opener {
+			weight += weightWholeAnswer
+		}
+		if best.index < 0 || weight > best.weight {
+			best.index, best.weight, echoes = i, weight, -1
+		} else if weight == best.weight {
+			if echoes < 0 {
+				echoes = r.echoes(all[best.index], sentence, e)
+			}
+			if own := r.echoes(m, sentence, e); own >= echoes {
+				best.index, echoes = i, own
+			}
+		}
+	}
+	return best
+}
+
+// echoes counts the question's words in the number's clause, which tells "Ann has 5" from "and Bob has 7".
+func (r reply) echoes(m mention, sentence span, e evidence) (count int) {
+	before, after := r.lower[sentence.start:m.start], r.lower[m.end:sentence.end]
+	for _, separator := range [...]string{", ", "; ", " and ", " while ", " but "} {
+		if at := strings.LastIndex(before, separator); at >= 0 {
+			before = before[at+len(separator):]
+		}
+		after, _, _ = strings.Cut(after, separator)
+	}
+	asked := words(e.sentence)
+	for _, word := range words(before + " " + after) {
+		if len(word) > 2 && isNoun(word) && slices.Contains(asked, word) {
+			count++
+		}
+	}
+	return count
+}
+
+// maxRemarks is how many sentences with numbers may follow the conclusion.
+const maxRemarks = 3
+
+// conclude picks from the last sentence that has a number. Where that is only a remark, such as a check or a
+// repetition of what was given, it picks from the sentence before.
+func (r reply) conclude(within span, all []mention) pick {
+	e := r.evidenceUpTo(within.end)
+	last := pick{index: -1}
+	for i, passed := len(all)-1, 0; i >= 0 && passed <= maxRemarks; i-- {
+		if !within.holds(all[i].span) {
+			continue
+		}
+		sentence := span{max(within.start, r.sentenceStart(all[i].start)), min(within.end, r.sentenceEnd(all[i].end-1))}
+		p := r.pickIn(sentence, all, e, -1)
+		if last.index < 0 {
+			last = p
+		}
+		if !r.isRemark(p, all[p.index]) {
+			if passed == 0 || p.weight >= 0 {
+				return p
+			}
+			break
+		}
+		for passed++; i > 0 && all[i-1].start >= sentence.start; {
+			i--
+		}
+	}
+	return last
+}
+
+func (r reply) isRemark(p pick, m mention) bool {
+	s := r.trimmed(p.sentence)
+	sentence := strings.Trim(r.lower[s.start:s.end], "*_ ")
+	opener, _ := firstWord(strings.TrimLeft(strings.TrimPrefix(sentence, "to "), "(*_"))
+	switch {
+	case concluding[opener]:
+		return false
+	case asides[opener] || hasAnyPrefix(sentence, "let me check", "let's check", "let's verify", "we can check", "we can verify"):
+		return true
+	case !hasAnySuffix(sentence, ".", "!", "?", ")", "。"): // a reply that was cut off has no conclusion to go back to
+		return false
+	case remarks[opener] && p.weight < 0, m.spelled && p.weight < weightSpelled:
+		return true
+	}
+	return p.weight <= weightQualifier || strings.HasSuffix(sentence, "?")
+}
