@@ -17,9 +17,11 @@ type gradedCase struct {
 	Correct                bool
 }
 
-func (c gradedCase) grade() reward.Verdict {
-	return reward.GradeProblem(c.Output, dataset.Problem{Question: c.Question, Gold: c.Gold})
+func (c gradedCase) problem() dataset.Problem {
+	return dataset.Problem{Question: c.Question, Gold: c.Gold}
 }
+
+func (c gradedCase) grade() reward.Verdict { return reward.GradeProblem(c.Output, c.problem()) }
 
 // writtenCases are model-labelled: a language model wrote each one and its verdict.
 func writtenCases(t testing.TB) []gradedCase {

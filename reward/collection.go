@@ -55,12 +55,11 @@ func (c collection) isPlain() bool {
 	})
 }
 
-// matches compares an answer with the gold. A set, or a bare list of numbers, may be in any order.
-// The answer may leave out the brackets of a set or of a tuple.
+// matches compares an answer with the gold. A set, or a bare list of numbers, may be in any order,
+// and with or without braces.
 func (c collection) matches(gold collection) bool {
 	unordered := gold.brackets == "{}" || gold.brackets == "" && gold.isPlain()
-	bracketed := c.brackets == gold.brackets || c.brackets == "" && gold.brackets != "(]" && gold.brackets != "[)" ||
-		c.brackets == "{}" && unordered
+	bracketed := c.brackets == gold.brackets || unordered && (c.brackets == "" || c.brackets == "{}")
 	if !bracketed || len(c.items) != len(gold.items) {
 		return false
 	}

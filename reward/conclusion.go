@@ -1,6 +1,8 @@
 package reward
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -17,14 +19,16 @@ const (
 	weightLabel       = -4 // "day 3", "the 3rd", "a 4-week month"
 	weightRepeated    = -4 // the question has it, with the same noun
 	weightQualifier   = -3 // "over 28 days", "the 5 shelves"
-	weightPremise     = -3 // "since there are 5", or it comes before a "so"
+	weightPremise     = -4 // "since there are 5", or it comes before a "so"
 	weightInput       = -2 // the question has it or the working uses it, and nothing works it out
 	weightFormula     = -2
-	weightPurpose     = -1 // "to last him 30 days"
+	weightDescriptive = -1 // "to last him 30 days", "a 42 kg bag"
 	weightSpelled     = -1
 	weightResult      = 1 // the working has it after an equals sign
 	weightLastResult  = 1 // and that is the last equals sign
 	weightStated      = 1 // "is 18", "costs $63"
+	weightEquals      = 2 // "= 18"
+	weightRestated    = 3 // "3.6, which rounds up to 4"
 	weightAskedFor    = 3 // it has the noun or the unit that the question asks for
 	weightBold        = 5
 	weightWholeAnswer = 6 // it opens a mark, and its clause holds nothing else
@@ -35,7 +39,7 @@ var (
 	stating      = wordSet("cost costs makes gives totals totaling totalling leaving leaves")
 	prepositions = wordSet(`in over for after before on at per within across during from to among amongst between into by
 		with of than about nach für von pro bei en por para durante después pour pendant dans за через`)
-	determiners = wordSet("the all these those both every each his her their its first last next der die den los las les")
+	determiners = wordSet("the all these those both every each his her their its der die den los las les")
 	// These take a preposition before an answer: "a total of 18", "left with 5", "comes to 45".
 	beforeStatement = wordSet(`total sum profit average maximum minimum loss cost price amount difference speed rate area
 		left up comes come came amounts equal equals equivalent rounded rounds down results resulting result ends end`)
@@ -88,7 +92,13 @@ func (r reply) weigh(m mention, sentence span, e evidence) int {
 	lead := r.lower[sentence.start:max(sentence.start, m.start)]
 	previous, _ := lastWord(tail(m.before, 30))
 	isValue := func(o occurrence) bool { return o.rough == m.rough && o.at <= m.start }
-	isResult := slices.ContainsFunc(e.results, isValue)
+	// A result may be restated as a percentage, or rounded.
+	restates := func(o occurrence) bool {
+		rounded := o.rough != math.Trunc(o.rough) && m.face.IsInt() && math.Abs(o.rough-m.rough) < 1 && o.rough > 1
+		return o.at < m.start && (rounded || m.isPercentage() && o.rough < 1 && math.Abs(100*o.rough-m.rough) < 0.5)
+	}
+	isRestated := len(e.results) > 0 && restates(e.results[len(e.results)-1])
+	isResult := isRestated || slices.ContainsFunc(e.results, isValue)
 	isGiven := slices.ContainsFunc(e.givens, func(g given) bool { return g.rough == m.rough })
 	repeated := isGiven && isNoun(m.noun()) && !followsEquals(m.before) && slices.ContainsFunc(e.givens, func(g given) bool {
 		return g.rough == m.rough && singular(nounIn(g.after)) == singular(m.noun())
@@ -107,11 +117,13 @@ func (r reply) weigh(m mention, sentence span, e evidence) int {
 		{isPremise(lead, r.lower[m.end:max(m.end, sentence.end)]), weightPremise},
 		{!isResult && !repeated && (isGiven || slices.ContainsFunc(e.inputs, isValue)), weightInput},
 		{r.inFormula(m, false), weightFormula},
-		{isPurpose(m), weightPurpose},
+		{isPurpose(m) || previous == "a" || previous == "an", weightDescriptive},
 		{m.spelled, weightSpelled},
 		{isResult, weightResult},
 		{isResult && isValue(e.results[len(e.results)-1]), weightLastResult},
-		{copulas[previous] || stating[previous] || hasAnySuffix(m.before, "=", ":", "是", "为", "共"), weightStated},
+		{isRestated && !isGiven, weightRestated},
+		{followsEquals(m.before), weightEquals},
+		{copulas[previous] || stating[previous] || hasAnySuffix(m.before, ":", "是", "为", "共"), weightStated},
 		{e.fits(m), weightAskedFor},
 		{isBold(lead), weightBold},
 	} {
@@ -150,6 +162,9 @@ func isQualifier(m mention) bool {
 	if prepositions[previous] && previous != "about" {
 		return !beforeStatement[earlier]
 	}
+	if previous == "first" || previous == "last" || previous == "next" {
+		previous = earlier
+	}
 	return determiners[previous] && (previous != "each" || m.unit.kind == "time") || hasAnySuffix(m.before, "在", "每", "这") ||
 		hasAnyPrefix(m.after, "of the ", "of his ", "of her ", "of their ")
 }
@@ -173,10 +188,13 @@ func isPremise(lead, rest string) bool {
 	// In "what is left after the sale is 5" the main clause has resumed.
 	previous, _ := lastWord(beforeMarkup(clause))
 	first, _ := firstWord(strings.TrimLeft(clause, " *"))
-	if subordinates[first] && strings.Contains(rest, ", ") || hasWord(clause, subordinates) && !copulas[previous] && !strings.Contains(clause, "=") {
+	resumed := copulas[previous] || strings.Contains(clause, "=")
+	claim, _, reasons := strings.Cut(lead, " because ")
+	if subordinates[first] && strings.Contains(rest, ", ") || hasWord(clause, subordinates) && !resumed ||
+		reasons && hasDigit(claim) {
 		return true
 	}
-	for _, turn := range [...]string{" so ", "therefore", " thus ", " hence ", "所以", "因此"} {
+	for _, turn := range [...]string{" so ", "therefore", " thus ", " hence ", " meaning ", "所以", "因此"} {
 		if _, conclusion, found := strings.Cut(rest, turn); found && hasDigit(conclusion) {
 			return true
 		}
@@ -199,7 +217,10 @@ type pick struct {
 // pickIn returns the weightiest of the numbers that are in the sentence. opener is the index of one that is the
 // whole of a mark's first clause, or -1.
 func (r reply) pickIn(sentence span, all []mention, e evidence, opener int) pick {
-	best, echoes := pick{index: -1, sentence: sentence}, 0
+	best := pick{index: -1, sentence: sentence}
+	// A sentence that breaks off in a calculation states none of its earlier numbers.
+	text := strings.TrimRight(r.lower[sentence.start:sentence.end], " $")
+	unfinished := strings.Contains(text, "<<") || hasAnySuffix(text, "=", "+", " -", " *", " /", " x")
 	for i, m := range all {
 		if !sentence.holds(m.span) {
 			continue
@@ -208,15 +229,13 @@ func (r reply) pickIn(sentence span, all []mention, e evidence, opener int) pick
 		if i == opener {
 			weight += weightWholeAnswer
 		}
-		if best.index < 0 || weight > best.weight {
-			best.index, best.weight, echoes = i, weight, -1
-		} else if weight == best.weight {
-			if echoes < 0 {
-				echoes = r.echoes(all[best.index], sentence, e)
-			}
-			if own := r.echoes(m, sentence, e); own >= echoes {
-				best.index, echoes = i, own
-			}
+		// The question's words decide a tie, and a near tie between two numbers of the same thing.
+		lead, alike := weight-best.weight, best.index >= 0 && m.noun() == all[best.index].noun()
+		if best.index >= 0 && (lead == 0 || alike && (lead == 1 || lead == -1)) {
+			lead = cmp.Or(r.echoes(m, sentence, e)-r.echoes(all[best.index], sentence, e), lead)
+		}
+		if best.index < 0 || lead >= 0 || unfinished {
+			best.index, best.weight = i, weight
 		}
 	}
 	return best
@@ -284,5 +303,9 @@ func (r reply) isRemark(p pick, m mention) bool {
 	case remarks[opener] && p.weight < 0, m.spelled && p.weight < weightSpelled:
 		return true
 	}
-	return p.weight <= weightQualifier || strings.HasSuffix(sentence, "?")
+	return p.weight <= weightQualifier || asks(sentence)
+}
+
+func asks(sentence string) bool {
+	return hasAnySuffix(strings.TrimSpace(sentence), "?", "？") && !strings.Contains(sentence, "=")
 }

@@ -76,7 +76,7 @@ var (
 func denied(before, after string) bool {
 	clause := strings.ReplaceAll(tail(before, 70), "’", "'")
 	clause = clause[strings.LastIndexAny(clause, ".,;\n")+1:]
-	if containsAny(clause, disbelief...) || hasAnySuffix(clause, "不是", "不等于", "不为", "并非", "!=", "≠", "no es",
+	if containsAny(clause, disbelief...) || hasAnySuffix(clause, "不是", "不等于", "不为", "并非", " !=", "≠", "no es",
 		"rather than", "instead of", "anything but", "other than", "as opposed to") {
 		return true
 	}
@@ -167,18 +167,18 @@ func (r reply) competes(first, second mention, inMark bool) bool {
 	switch {
 	case spans(first, joint):
 		return true
-	case isOperand(r, second):
+	case isOperand(r, second), r.formulaBefore(first): // "after 3 x 4, 12 remain"
 		return false
 	case offersAnother(gap):
 		// "3 boxes, or 36 eggs" says one thing twice.
-		return sameNoun || first.noun() == "or" || alternatives[first.noun()] || !isNoun(first.noun()) || !isNoun(second.noun()) ||
+		return sameNoun || !isNoun(first.noun()) || !isNoun(second.noun()) ||
 			first.unit.kind != "" && first.unit.kind == second.unit.kind && first.unit.size == second.unit.size
 	case leftOpen(second.rest):
 		return true
 	case strings.Contains(gap, "if ") && opensCondition.MatchString(first.rest) && opensCondition.MatchString(second.rest):
 		return true
-	case r.formulaBefore(first):
-		return false // "after 3 x 4, 12 remain"
+	case isLabel(first) || isLabel(second): // "240 5-dollar bills"
+		return false
 	case strings.Trim(joint, " ,;，、") == "" && !strings.Contains(gap, "\n") || joint == "and" || joint == ", and":
 		bare := first.unitEnd == first.end && !isNoun(first.noun())
 		return bare && !isNoun(second.noun()) && !isQualifier(first) || inMark && (sameNoun || joint == "and")

@@ -2,6 +2,7 @@ package reward
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -153,8 +154,35 @@ func opensWithOperator(rest string, touches, latex bool) bool {
 	return ratio || unicode.Is(unicode.No, first) || first == '!' && latex && touches || first == '(' && touches
 }
 
+// inTuple reports brackets around the number that hold a list and no words, as in (2, ∞).
+func inTuple(m mention) bool {
+	before, after := tail(m.before, 60), head(m.rest, 60)
+	opening, closing := strings.LastIndexAny(before, "()[]"), strings.IndexAny(after, "()[]")
+	if opening < 0 || closing < 0 || strings.IndexByte("([", before[opening]) < 0 || strings.IndexByte(")]", after[closing]) < 0 {
+		return false
+	}
+	inside := before[opening:] + " " + after[:closing]
+	isWord := func(word string) bool { return len(word) > 3 && !hasDigit(word) }
+	return strings.Contains(strings.ReplaceAll(inside, `\,`, ""), ",") &&
+		!slices.ContainsFunc(words(strings.ReplaceAll(inside, `\`, "0")), isWord)
+}
+
+// mathAround returns the inline LaTeX that holds the number, if any does.
+func (r reply) mathAround(m mention, within span) (span, bool) {
+	before, after := r.lower[within.start:max(within.start, m.start)], r.lower[min(m.end, within.end):within.end]
+	if opening, closing := strings.LastIndex(before, `\(`), strings.Index(after, `\)`); closing >= 0 &&
+		opening > strings.LastIndex(before, `\)`) {
+		return span{within.start + opening + 2, m.end + closing}, true
+	}
+	// Between two prices there are words, and the second dollar sign has a number after it.
+	opening, closing := strings.LastIndexByte(before, '$'), strings.IndexByte(after, '$')
+	inside := opening >= 0 && closing >= 0 && !strings.HasSuffix(before[:opening], `\`) &&
+		!hasAnySuffix(after[:closing], `\`, " ", "(") && !hasDigit(head(after[closing+1:], 1))
+	return span{within.start + opening + 1, m.end + closing}, inside
+}
+
 var (
-	mathSymbols = regexp.MustCompile(`[+<>≤≥≠±√π∞|^_\[\]]|\\[a-z]+|\\\{`)
+	mathSymbols = regexp.MustCompile(`[+<>≤≥≠±√π∞|^_\[\]]|\\[a-z]+|\\[{\\]`)
 	variable    = regexp.MustCompile(`(?:^|[^\pL\\])\pL(?:$|\PL)`)
 	timesSign   = regexp.MustCompile(`(\d) ?x ?(\$?\d)`)
 	// A name has no operator: x, f(3), a_1, \angle ABC.

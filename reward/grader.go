@@ -3,6 +3,7 @@ package reward
 import (
 	"context"
 	"fmt"
+	"regexp"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/python"
@@ -49,10 +50,13 @@ func (g *Grader) GradeProblem(ctx context.Context, output string, problem datase
 	return verdict, nil
 }
 
+// Math-Verify drops the base of a number such as 52_8.
+var inBase = regexp.MustCompile(`^\d\w*_\{?\d+\}?$`)
+
 func isAlgebra(gold string) bool {
 	_, numeric := goldNumber(gold)
 	_, structured := goldJSON(gold)
-	return !numeric && !structured && isSymbolic(gold)
+	return !numeric && !structured && isSymbolic(gold) && !inBase.MatchString(gold)
 }
 
 // mayEqual is false where the comparison as text has settled the matter.

@@ -209,5 +209,9 @@ func readLine(lower string, from int) (start, end int, ok bool) {
 			start = skip(lower, start+len(opener), " \t\r\n")
 		}
 	}
-	return start, lineEnd(lower, start), true
+	end = lineEnd(lower, start)
+	if hasAnySuffix(strings.TrimRight(lower[start:end], " *\r"), " is:", " are:") { // the sentence ends in a display
+		return readLine(lower, end)
+	}
+	return start, end, true
 }

@@ -81,9 +81,15 @@ func (r reply) mentionOf(match number.Match, passage span) (mention, bool) {
 	m.unitEnd = passage.end - len(m.rest)
 	if m.unit.kind == "" {
 		m.unit = currencyBefore(text[:match.Start], text[match.Start:match.End], after)
+	} else if suffix := moneyScales[r.lower[m.end:m.unitEnd]]; suffix != "" && hasAnySuffix(text[:match.Start], "$", "€", "£") &&
+		!strings.HasPrefix(m.rest, "$") {
+		m.quantity, _ = readQuantity(face, suffix)
 	}
 	return m, true
 }
+
+// moneyScales are the letters of "$2k" and "$1.5M".
+var moneyScales = map[string]string{"k": "thousand", "m": "million"}
 
 // currencyBefore returns the unit of "$5", which in "$5$" is only LaTeX.
 func currencyBefore(before, written, after string) unit {

@@ -19,14 +19,13 @@ func goldNumber(gold string) (quantity, bool) {
 	if amount, name, ok := strings.Cut(gold, " ("); ok && strings.HasSuffix(name, ")") && !hasDigit(head(name, 1)) {
 		gold = amount + " " + lowerASCII(strings.TrimSuffix(name, ")"))
 	}
-	g := reply{text: strings.ReplaceAll(gold, `,\! `, ",")}
-	g.lower = lowerASCII(g.text)
+	g := reply{text: gold, lower: lowerASCII(gold)}
 	all := g.mentions(span{0, len(g.text)})
 	if len(all) != 1 {
 		return quantity{}, false
 	}
 	m := all[0]
-	if written := g.text[m.start:m.end]; strings.Contains(written, ",") && !strings.ContainsAny(written, "^x×") {
+	if written := g.text[m.start:m.end]; strings.Contains(written, ",") && !strings.ContainsAny(written, "^!") {
 		if _, ok := number.Parse(written, number.Point); !ok { // "1,2" is a list
 			return quantity{}, false
 		}
@@ -85,7 +84,7 @@ func (r reply) readConclusion() (Verdict, *quantity) {
 		return r.readForeign(ruleConclusion, r.trimmed(within), Verdict{})
 	}
 	p := r.conclude(within, all)
-	if hasAnySuffix(strings.TrimSpace(r.text[p.sentence.start:p.sentence.end]), "?", "？") {
+	if asks(r.text[p.sentence.start:p.sentence.end]) {
 		return Verdict{}, nil
 	}
 	return r.judge(mark{p.sentence, ruleConclusion, rankPhrase}, all, p.index)
@@ -207,28 +206,28 @@ func (r reply) asAsked(m mention, wants request) quantity {
 // standsAlone is false of a number in a formula, an equation or a bound.
 func (r reply) standsAlone(m mark, all []mention, i int) bool {
 	answer, marked := all[i], m.rule != ruleConclusion
+	math, latex := m.span, true
+	if m.rule != ruleBox {
+		math, latex = r.mathAround(answer, m.span)
+	}
 	lead := r.lower[m.start:max(m.start, answer.start)]
-	latex := m.rule == ruleBox || strings.Count(lead, `\(`) > strings.Count(lead, `\)`) ||
-		strings.HasSuffix(lead, "$") && strings.HasPrefix(strings.TrimLeftFunc(r.lower[answer.end:], isLetter), "$")
-	opensMark := marked && i == 0 && len(words(lead)) <= 3
-	if r.inFormula(answer, latex) || r.bounds(answer, opensMark) {
+	if r.inFormula(answer, latex) || inTuple(answer) || r.bounds(answer, marked && i == 0 && len(words(lead)) <= 3) {
 		return false
 	}
-	if equals := strings.LastIndexByte(lead, '='); marked && equals >= 0 {
-		left, _, _ := strings.Cut(lead, "=")
-		if r.isEquation(left) {
-			return false
-		}
-		lead = lead[equals+1:]
+	if left, _, equation := strings.Cut(lead, "="); marked && equation && r.isEquation(left) {
+		return false
 	}
-	if m.rule != ruleBox {
+	if !latex {
 		return true
 	}
-	next := m.end
 	if i+1 < len(all) {
-		next = all[i+1].start
+		math.end = min(math.end, all[i+1].start)
 	}
-	return !hasMathematics(lead) && !hasMathematics(r.lower[min(answer.unitEnd, next):next])
+	lead = r.lower[min(math.start, answer.start):answer.start]
+	if result := max(strings.LastIndexByte(lead, '='), strings.LastIndex(lead, `\approx`)); result >= 0 {
+		lead = lead[result:]
+	}
+	return !hasMathematics(lead) && !hasMathematics(r.lower[min(answer.unitEnd, math.end):math.end])
 }
 
 // isDenied also looks outside a mark, as in "it is not \boxed{16}" and "I doubt that the answer is 16".
@@ -260,7 +259,7 @@ func (r reply) contested(m mark, all []mention, i int) bool {
 		a, b := wider[first], wider[first+1]
 		gap := r.lower[min(a.unitEnd, b.start):b.start]
 		hedges := offersAnother(gap) || leftOpen(b.rest) || strings.HasSuffix(a.before, "between")
-		if hedges && !r.formulaBefore(a) && r.competes(a, b, false) {
+		if hedges && r.competes(a, b, false) {
 			return true
 		}
 	}

@@ -21,8 +21,11 @@ func TestEveryGSM8KSolutionGradesCorrect(t *testing.T) {
 	for _, split := range []string{dataset.Train, dataset.Validation, dataset.Test} {
 		problems, _ := source.Problems(split, "")
 		for _, p := range problems {
-			if graded++; !reward.Grade(p.Solution, p.Gold).Strict {
-				t.Errorf("%s: %+v", p.ID, reward.Grade(p.Solution, p.Gold))
+			graded++
+			for _, verdict := range []reward.Verdict{reward.GradeProblem(p.Solution, p), reward.Grade(p.Solution, p.Gold)} {
+				if !verdict.Strict {
+					t.Errorf("%s: %+v", p.ID, verdict)
+				}
 			}
 		}
 	}
@@ -35,6 +38,7 @@ type labelled struct {
 	Index               int
 	Model, Output, Gold string
 	Label               bool
+	Question            string
 }
 
 // setAside is true of the replies that had no part in writing the rules: those to problems with an odd index,
@@ -81,7 +85,13 @@ func labelledSets(t testing.TB) map[string][]labelled {
 	for i, l := range testkit.ReadLines[line](t, testkit.Data(t, "gsm8k/model_solutions.jsonl")) {
 		gold := l.Truth[strings.LastIndex(l.Truth, "A: ")+3:]
 		for _, s := range []solution{l.A, l.B, l.C, l.D} {
-			sets["model_solutions.jsonl"] = append(sets["model_solutions.jsonl"], labelled{i, "", s.Solution, gold, s.Correct})
+			sets["model_solutions.jsonl"] = append(sets["model_solutions.jsonl"], labelled{i, "", s.Solution, gold, s.Correct, ""})
+		}
+	}
+	questions := testkit.ReadLines[struct{ Question string }](t, testkit.Data(t, "gsm8k/test.jsonl"))
+	for _, rows := range sets {
+		for i := range rows {
+			rows[i].Question = questions[rows[i].Index].Question
 		}
 	}
 	return sets
@@ -111,7 +121,7 @@ func BenchmarkGrade(b *testing.B) {
 	for name, rows := range labelledSets(b) {
 		b.Run(name, func(b *testing.B) {
 			for i := 0; b.Loop(); i++ {
-				reward.Grade(rows[i%len(rows)].Output, rows[i%len(rows)].Gold)
+				reward.GradeProblem(rows[i%len(rows)].Output, dataset.Problem{Question: rows[i%len(rows)].Question, Gold: rows[i%len(rows)].Gold})
 			}
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "replies/s")
 		})

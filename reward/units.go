@@ -99,6 +99,8 @@ func readSimpleUnit(text string) (unit, string) {
 	switch {
 	case u.kind == "", name == "in" && (next != "" || hasDigit(head(afterNext, 1))): // "5 in all"
 		return unit{}, text
+	case name == "second" && isNoun(next): // "4 second graders"
+		return unit{}, text
 	case u.kind == "degrees" && (next == "c" || next == "celsius"):
 		return units["celsius"], afterNext
 	case u.kind == "degrees" && (next == "f" || next == "fahrenheit"):

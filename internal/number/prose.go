@@ -47,7 +47,7 @@ func InProse(text string) iter.Seq[Match] {
 // A continuation reads on from the number m, which ends at text[m.End]. It returns the new value and end, or nil.
 type continuation func(text string, m Match) (*big.Rat, int)
 
-var continuations = [...]continuation{spacedThousands, repeating, addedFraction, parts, raised, timesPowerOfTen}
+var continuations = [...]continuation{spacedThousands, latexThousands, repeating, addedFraction, parts, raised, timesPowerOfTen}
 
 func (m *Match) readOn(text string) {
 	if m.denominator != "" { // in 1/2^3 the power is of the 2 alone, so a fraction is left as it is
@@ -78,6 +78,23 @@ func spacedThousands(text string, m Match) (*big.Rat, int) {
 	}
 	thousands.Mul(thousands, big.NewRat(1000, 1))
 	return thousands.Add(thousands, decimal(text[i+1:end], Point)), end
+}
+
+// latexThousands reads "1,\! 250,\! 000", in which LaTeX ignores the spaces.
+func latexThousands(text string, m Match) (value *big.Rat, end int) {
+	const separator = `,\! `
+	digits := m.numerator
+	for end = m.End; strings.HasPrefix(text[end:], separator) && len(digits) < maxLength; end += len(separator) + 3 {
+		from := end + len(separator)
+		if digitsEnd(text, from) != from+3 {
+			break
+		}
+		digits += text[from : from+3]
+	}
+	if end == m.End {
+		return nil, end
+	}
+	return decimal(digits, Point), end
 }
 
 var overline = regexp.MustCompile(`^\.?\\(?:overline|bar)\{(\d{1,20})\}`)
