@@ -70,14 +70,26 @@ func TestAChangeIsPutDownToWhatTheWrongEpisodeLacked(t *testing.T) {
 	var a, b []Outcome
 	for question, pair := range map[string][2]rollout.Episode{
 		"cut off": {cutOff, right}, "no tool": {saying("41"), withTool}, "bad call": {right, saying("41", badCall)},
-		"silent": {saying("Hm."), right}, "misread": {saying("It takes 42 hours to fill 3 tanks"), right},
-		"misread sentence": {saying("Final answer: It takes 42 hours to fill 3 tanks"), right},
-		"wrong box":        {saying(`Of 42 tanks, \boxed{3} are left`), right},
-		"wrong":            {saying("41"), right}, "same": {right, right},
+		"silent": {saying("Hm."), right}, "hedge": {saying("41 or 42"), right},
+		"wrong sentence": {saying("It takes 3 hours to fill 42 tanks"), right},
+		"right sentence": {saying("Final answer: It takes 42 hours to fill 3 tanks"), right},
+		"wrong box":      {saying(`Of 42 tanks, \boxed{3} are left`), right},
+		"wrong":          {saying("41"), right}, "same": {right, right},
 	} {
 		a, b = append(a, graded(t, question, pair[0])), append([]Outcome{graded(t, question, pair[1])}, b...)
 	}
-	if got := Compare(a, b).Causes; got != (Causes{CutOffs: Change{1, 0}, ToolUse: Change{1, 1}, Format: Change{3, 0}, Answers: Change{2, 0}}) {
+	if got := Compare(a, b).Causes; got != (Causes{CutOffs: Change{1, 0}, ToolUse: Change{1, 1}, Format: Change{2, 0}, Answers: Change{3, 0}}) {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTheGraderGetsTheQuestionAndEveryAcceptedAnswer(t *testing.T) {
+	reply := saying("She spends $84 over 42 days.")
+	if graded(t, "", reply).Correct || !graded(t, "She spends $2 a day. How many days does $84 last?", reply).Correct {
+		t.Error("the question does not decide between the two numbers")
+	}
+	problem := dataset.Problem{Gold: "42", Accepted: []string{"84"}}
+	if o := testkit.Must(Grade(t.Context(), reward.NewGrader(reward.Options{}), problem, reply)); !o.Correct {
+		t.Errorf("got %+v", o.Verdict)
 	}
 }

@@ -3,7 +3,6 @@ package eval
 import (
 	"strings"
 
-	"github.com/rltool/rltool/internal/number"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -30,7 +29,7 @@ type Causes struct {
 	CutOffs Change `json:"cut_offs"`
 	// ToolUse: the wrong episode made a bad call, ran out of turns, or used no tool where the right one did.
 	ToolUse Change `json:"tool_use"`
-	// Format: no answer could be read, or the gold is in the last line but another number was read from its prose.
+	// Format: no answer could be read, or several were offered.
 	Format  Change `json:"format"`
 	Answers Change `json:"answers"`
 }
@@ -47,25 +46,10 @@ func (c *Causes) of(wrong, right Outcome) *Change {
 		return &c.CutOffs
 	case wrong.Class == MalformedCall, wrong.Stop == rollout.StopToolCall, len(wrong.ToolCalls()) == 0 && len(right.ToolCalls()) > 0:
 		return &c.ToolUse
-	case wrong.Class == NoAnswer, readFromProse(wrong) && endsWithGold(wrong):
+	case wrong.Class == NoAnswer:
 		return &c.Format
 	}
 	return &c.Answers
-}
-
-// readFromProse includes "Final answer:", since a whole sentence may follow it. A box leaves the grader no choice.
-func readFromProse(o Outcome) bool {
-	return !o.Marked() || o.Rule == "phrase"
-}
-
-func endsWithGold(o Outcome) bool {
-	reply := strings.TrimSpace(o.Output)
-	for m := range number.All(reply[strings.LastIndexByte(reply, '\n')+1:]) {
-		if value, ok := m.Value(number.Point); ok && number.Format(value) == o.Problem.Gold {
-			return true
-		}
-	}
-	return false
 }
 
 // Pairs matches each problem's first episode in a with that in b, by the question and what came before it,

@@ -28,7 +28,7 @@ const (
 	weightLastResult  = 1 // and that is the last equals sign
 	weightStated      = 1 // "is 18", "costs $63"
 	weightEquals      = 2 // "= 18"
-	weightRestated    = 3 // "3.6, which rounds up to 4"
+	weightRestated    = 4 // "3.6, which rounds up to 4"
 	weightAskedFor    = 3 // it has the noun or the unit that the question asks for
 	weightBold        = 5
 	weightWholeAnswer = 6 // it opens a mark, and its clause holds nothing else
@@ -46,8 +46,8 @@ var (
 	labels       = wordSet("step day week year month round part case option question problem page chapter table figure")
 	subordinates = wordSet("since because if when given assuming although though whereas after before once unless da weil wenn")
 	concluding   = wordSet("so therefore thus hence finally altogether overall also daher somit donc entonces")
-	asides       = wordSet("note check checking verify verifying verification proof remember ps")
-	remarks      = wordSet("this that these here we i let")
+	asides       = wordSet("note check checking verify verifying verification proof remember recall explanation confidence ps")
+	remarks      = wordSet("this that these here we i let each")
 )
 
 // evidence is what the question and the working say of a reply's numbers.
@@ -64,10 +64,11 @@ type occurrence struct {
 }
 
 // maxWorkingBytes is how far back from the conclusion the working is read.
-const maxWorkingBytes = 1500
+const maxWorkingBytes = 1000
 
 func (r reply) evidenceUpTo(end int) evidence {
 	e := evidence{request: readRequest(r.question), givens: givensOf(r.question)}
+	e.results, e.inputs = make([]occurrence, 0, 16), make([]occurrence, 0, 32)
 	start := max(0, end-maxWorkingBytes)
 	working := r.lower[start:end]
 	for m := range number.All(working) {
@@ -89,6 +90,9 @@ func followsEquals(before string) bool {
 
 // weigh sums the evidence that a number is what its sentence states.
 func (r reply) weigh(m mention, sentence span, e evidence) int {
+	if r.isOperand(m) {
+		return weightOperand
+	}
 	lead := r.lower[sentence.start:max(sentence.start, m.start)]
 	previous, _ := lastWord(tail(m.before, 30))
 	isValue := func(o occurrence) bool { return o.rough == m.rough && o.at <= m.start }
@@ -108,9 +112,8 @@ func (r reply) weigh(m mention, sentence span, e evidence) int {
 		holds  bool
 		weight int
 	}{
-		{isOperand(r, m), weightOperand},
 		{denied(m.before, m.rest), weightDenied},
-		{strings.Count(lead, "(")-strings.Count(lead, `\(`) > strings.Count(lead, ")")-strings.Count(lead, `\)`), weightAside},
+		{inParentheses(lead), weightAside},
 		{isLabel(m), weightLabel},
 		{repeated, weightRepeated},
 		{isQualifier(m), weightQualifier},
@@ -124,7 +127,7 @@ func (r reply) weigh(m mention, sentence span, e evidence) int {
 		{isRestated && !isGiven, weightRestated},
 		{followsEquals(m.before), weightEquals},
 		{copulas[previous] || stating[previous] || hasAnySuffix(m.before, ":", "是", "为", "共"), weightStated},
-		{e.fits(m), weightAskedFor},
+		{e.fits(m) && (isResult || !repeated), weightAskedFor},
 		{isBold(lead), weightBold},
 	} {
 		if sign.holds {
@@ -135,7 +138,7 @@ func (r reply) weigh(m mention, sentence span, e evidence) int {
 }
 
 // isOperand reports an equals sign later in the number's clause.
-func isOperand(r reply, m mention) bool {
+func (r reply) isOperand(m mention) bool {
 	clause, _, found := strings.Cut(head(m.rest, 200), "=")
 	if !found {
 		clause, _, found = strings.Cut(clause, "≈")
@@ -210,6 +213,7 @@ func isBold(lead string) bool {
 
 // A pick is the number picked from a sentence.
 type pick struct {
+	all           []mention
 	index, weight int
 	sentence      span
 }
@@ -217,7 +221,7 @@ type pick struct {
 // pickIn returns the weightiest of the numbers that are in the sentence. opener is the index of one that is the
 // whole of a mark's first clause, or -1.
 func (r reply) pickIn(sentence span, all []mention, e evidence, opener int) pick {
-	best := pick{index: -1, sentence: sentence}
+	best := pick{all: all, index: -1, sentence: sentence}
 	// A sentence that breaks off in a calculation states none of its earlier numbers.
 	text := strings.TrimRight(r.lower[sentence.start:sentence.end], " $")
 	unfinished := strings.Contains(text, "<<") || hasAnySuffix(text, "=", "+", " -", " *", " /", " x")
@@ -230,8 +234,8 @@ func (r reply) pickIn(sentence span, all []mention, e evidence, opener int) pick
 			weight += weightWholeAnswer
 		}
 		// The question's words decide a tie, and a near tie between two numbers of the same thing.
-		lead, alike := weight-best.weight, best.index >= 0 && m.noun() == all[best.index].noun()
-		if best.index >= 0 && (lead == 0 || alike && (lead == 1 || lead == -1)) {
+		lead, alike := weight-best.weight, best.index >= 0 && m.noun() == all[best.index].noun() && !followsEquals(m.before)
+		if weight > weightOperand && best.index >= 0 && (lead == 0 || alike && (lead == 1 || lead == -1)) {
 			lead = cmp.Or(r.echoes(m, sentence, e)-r.echoes(all[best.index], sentence, e), lead)
 		}
 		if best.index < 0 || lead >= 0 || unfinished {
@@ -263,44 +267,72 @@ func (r reply) echoes(m mention, sentence span, e evidence) (count int) {
 const maxRemarks = 3
 
 // conclude picks from the last sentence that has a number. Where that is only a remark, such as a check or a
-// repetition of what was given, it picks from the sentence before.
-func (r reply) conclude(within span, all []mention) pick {
-	e := r.evidenceUpTo(within.end)
-	last := pick{index: -1}
-	for i, passed := len(all)-1, 0; i >= 0 && passed <= maxRemarks; i-- {
-		if !within.holds(all[i].span) {
+// repetition of what was given, it picks from the sentence before. The pick is empty if there is no number.
+func (r reply) conclude(within span) pick {
+	var last pick
+	var e evidence
+	for end, passed := within.end, 0; end > within.start && passed <= maxRemarks; {
+		sentence := span{max(within.start, r.sentenceStart(end-1)), end}
+		end = sentence.start
+		all := r.mentions(sentence)
+		switch {
+		case len(all) == 0:
 			continue
+		case passed == 0 && r.isPlain(sentence, all):
+			return pick{all: all, index: len(all) - 1, sentence: sentence}
+		case passed == 0:
+			e = r.evidenceUpTo(sentence.end)
 		}
-		sentence := span{max(within.start, r.sentenceStart(all[i].start)), min(within.end, r.sentenceEnd(all[i].end-1))}
 		p := r.pickIn(sentence, all, e, -1)
-		if last.index < 0 {
+		if passed == 0 {
 			last = p
 		}
-		if !r.isRemark(p, all[p.index]) {
-			if passed == 0 || p.weight >= 0 {
-				return p
-			}
-			break
+		if r.isRemark(p) {
+			passed++
+			continue
 		}
-		for passed++; i > 0 && all[i-1].start >= sentence.start; {
-			i--
+		if p.weight >= 0 {
+			return p
 		}
+		break
 	}
 	return last
 }
 
-func (r reply) isRemark(p pick, m mention) bool {
-	s := r.trimmed(p.sentence)
-	sentence := strings.Trim(r.lower[s.start:s.end], "*_ ")
-	opener, _ := firstWord(strings.TrimLeft(strings.TrimPrefix(sentence, "to "), "(*_"))
+// isPlain reports a sentence that needs no weighing, as most do: it works out its last number, or concludes with one.
+func (r reply) isPlain(sentence span, all []mention) bool {
+	last, opener := all[len(all)-1], r.opener(sentence)
+	if len(all) == 1 && concluding[opener] {
+		return true
+	}
+	text := r.lower[sentence.start:sentence.end]
+	return followsEquals(last.before) && !asides[opener] && !containsAny(text, "check", "verify", " because ") &&
+		!inParentheses(r.lower[sentence.start:last.start]) &&
+		!slices.ContainsFunc(all[:len(all)-1], func(m mention) bool { return !r.isOperand(m) })
+}
+
+func inParentheses(lead string) bool {
+	return strings.Count(lead, "(")-strings.Count(lead, `\(`) > strings.Count(lead, ")")-strings.Count(lead, `\)`)
+}
+
+// opener returns a sentence's first word, or its second after a "to".
+func (r reply) opener(sentence span) string {
+	word, _ := firstWord(strings.TrimPrefix(strings.TrimLeft(r.lower[sentence.start:sentence.end], " (*_"), "to "))
+	return word
+}
+
+func (r reply) isRemark(p pick) bool {
+	sentence, opener := strings.Trim(r.lower[p.sentence.start:p.sentence.end], "*_ \t\r\n"), r.opener(p.sentence)
 	switch {
 	case concluding[opener]:
 		return false
 	case asides[opener] || hasAnyPrefix(sentence, "let me check", "let's check", "let's verify", "we can check", "we can verify"):
 		return true
+	case containsAny(sentence, "% sure", "% certain", "% confident"):
+		return true
 	case !hasAnySuffix(sentence, ".", "!", "?", ")", "。"): // a reply that was cut off has no conclusion to go back to
 		return false
-	case remarks[opener] && p.weight < 0, m.spelled && p.weight < weightSpelled:
+	case remarks[opener] && p.weight < 0, p.all[p.index].spelled && p.weight < weightSpelled:
 		return true
 	}
 	return p.weight <= weightQualifier || asks(sentence)

@@ -21,15 +21,21 @@ func onlyConnects(gap string) bool {
 	return len(gap) < 100 && !slices.ContainsFunc(words(gap), func(w string) bool { return !alternatives[w] && !fillers[w] })
 }
 
-var condition = regexp.MustCompile(`\b(?:if|depending on|assuming) [^,.]*,`)
+var (
+	condition = regexp.MustCompile(`\b(?:if|depending on|assuming) [^,.]*,`)
+	otherCase = strings.NewReplacer("if not", "or", "; if ", " or if ", "but if ", "or if ", "and if ", "or if ")
+)
 
 // offersAnother reports that the gap between two answers brings in the second as an alternative to the first.
 func offersAnother(gap string) bool {
 	if len(gap) > 100 {
 		return false
 	}
+	if strings.Contains(gap, "in which case") {
+		return true
+	}
 	if strings.Contains(gap, ",") && containsAny(gap, "if ", "depending ", "assuming ") {
-		gap = condition.ReplaceAllString(strings.ReplaceAll(gap, "if not", "otherwise"), "")
+		gap = condition.ReplaceAllString(otherCase.Replace(gap), "")
 	}
 	all := words(gap)
 	for i, word := range slices.Backward(all) {
@@ -59,17 +65,18 @@ func leftOpen(after string) bool {
 }
 
 var (
-	negators = wordSet("not never cannot nor neither except nicht kein keine pas não не")
+	negators = wordSet("not never cannot nor neither except unlikely nicht kein keine pas não не")
 	// These may stand between a negator and what it denies.
-	afterNegator = wordSet("be been equal equals to exactly actually really even just quite option choice à de")
+	afterNegator = wordSet("be been equal equals to exactly actually really even just quite possibly option choice à de")
 	auxiliaries  = wordSet("do does did will would could can")
 	relatives    = wordSet("who that which")
 	disbelief    = []string{
 		"n't think", "not think", "n't believe", "not believe", "i doubt", "not true that", "false that", "wrong to say",
-		"not sure", "unsure", "not the case that", "n't know if", "n't know whether", "not know whether", "n't say", "cannot say",
+		"no way", "not sure", "unsure", "not the case that", "n't know if", "n't know whether", "not know whether", "n't say", "cannot say",
 	}
-	rejects = regexp.MustCompile(`^[^\pL.,]*(?:\pL+ )?(?:, which )?(?:is|was|would be|must be|cannot be|can't be)` +
-		`(?: wrong| incorrect| impossible|(?: not|n't)? (?:the|my) wrong|(?: not|n't) (?:right|correct|(?:the|my) (?:\pL+ )?answer))`)
+	rejects = regexp.MustCompile(`^[^\pL.,]*(?:\pL+ )?(?:, which )?(?:(?:is|was|would be|must be) (?:the )?` +
+		`(?:wrong|incorrect|impossible)|(?:is not|isn't|was not|cannot be|can't be) ` +
+		`(?:right|correct|(?:the|my) (?:\pL+ )?answer))`)
 )
 
 // denied reports whether the text around an answer says that it is not the answer.
@@ -118,7 +125,7 @@ func (r reply) bounds(m mention, opensMark bool) bool {
 		after = next[1:]
 	}
 	switch {
-	case hasAnySuffix(m.before, "<", "≤", "≥", "<=", ">=", "大于", "小于", "超过", "mehr als", "weniger als", "más de", "plus de"):
+	case hasAnySuffix(m.before, "<", "≤", "≥", "<=", ">=", "or equal to", "大于", "小于", "超过", "mehr als", "weniger als", "más de", "plus de"):
 		return true
 	case strings.HasSuffix(m.before, ">"): // or the end of an arrow, a quotation or a tag
 		return !hasAnySuffix(m.before, "->", "=>", ">>", "\n>") && !strings.Contains(tail(m.before, 12), "<")
@@ -152,6 +159,12 @@ func spans(first mention, gap string) bool {
 	return slices.Contains([]string{"-", "–", "—", "~", "～", "..", "...", "through", "bis", "à", "до", "到", "至"}, gap)
 }
 
+// leftTerm returns the term before the equals sign that is before a number.
+func leftTerm(m mention) string {
+	left := strings.TrimRight(tail(m.before, 20), "= ")
+	return left[strings.LastIndexAny(left, " $({")+1:]
+}
+
 // competes reports whether two neighbouring numbers are both offered as the answer.
 // Inside a mark a comma or an "and" is enough for that. In prose it is so only with nothing else between them.
 func (r reply) competes(first, second mention, inMark bool) bool {
@@ -167,8 +180,10 @@ func (r reply) competes(first, second mention, inMark bool) bool {
 	switch {
 	case spans(first, joint):
 		return true
-	case isOperand(r, second), r.formulaBefore(first): // "after 3 x 4, 12 remain"
+	case r.isOperand(second), r.formulaBefore(first): // "after 3 x 4, 12 remain"
 		return false
+	case followsEquals(first.before) && followsEquals(second.before) && leftTerm(first) != leftTerm(second):
+		return false // "2x = 6, or x = 3"
 	case offersAnother(gap):
 		// "3 boxes, or 36 eggs" says one thing twice.
 		return sameNoun || !isNoun(first.noun()) || !isNoun(second.noun()) ||

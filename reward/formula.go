@@ -16,6 +16,7 @@ var (
 	harmless = wordSet(`approx sim simeq implies rightarrow therefore left right end begin checkmark
 		mu omega textdollar newline`)
 	functions     = wordSet("sqrt sin cos tan cot sec log ln exp abs")
+	functionsOf   = wordSet("root power log logarithm sine cosine square cube reciprocal multiple factor half third quarter")
 	wordOperators = wordSet("plus minus times")
 	// Words of one or two letters that may follow a number.
 	shortWords = wordSet(`st nd rd th am pm in on at to of or is as if so by it he we up an be no per de du le la en el
@@ -34,6 +35,9 @@ func (r reply) formulaBefore(m mention) bool {
 		if last, _ := utf8.DecodeLastRuneInString(opened); last < utf8.RuneSelf && (isLetter(last) || unicode.IsDigit(last)) {
 			return !strings.HasSuffix(opened, `\left`) // f(2)
 		}
+		if strings.HasSuffix(opened, "-") {
+			return true
+		}
 		before = beforeMarkup(opened)
 	}
 	word, rest := lastWord(tail(before, 60))
@@ -50,7 +54,7 @@ func (r reply) formulaBefore(m mention) bool {
 		return hasDigit(tail(rest, 14)) || word == "plus" || word == "minus"
 	}
 	previous, _ := lastWord(rest)
-	return functions[word] || word == "of" && (previous == "root" || previous == "power" || previous == "log") ||
+	return functions[word] || word == "twice" || word == "of" && functionsOf[previous] ||
 		word == "by" && (previous == "divided" || previous == "multiplied")
 }
 
@@ -68,6 +72,8 @@ func endsInOperator(before string) bool {
 		line := strings.TrimSpace(operand[strings.LastIndexByte(operand, '\n')+1:])
 		word, _ := lastWord(line)
 		switch operator {
+		case "+": // or a sign
+			return line != "" && !copulas[word] && !hasAnySuffix(line, ":", "=")
 		case "*": // or a bullet
 			return line != ""
 		case "|": // or a table's border
@@ -98,7 +104,9 @@ func (r reply) formulaAfter(m mention, latex bool) bool {
 	case word == "times" || word == "divided" || word == "multiplied":
 		next := afterMarkup(strings.TrimPrefix(afterWord, " by"))
 		operand, _ := firstWord(next)
-		return hasDigit(head(next, 1)) || operand == "x" || operand == "pi"
+		return hasDigit(head(next, 1)) || isVariable(operand) || operand == "pi"
+	case comparatives[word] && strings.HasPrefix(afterWord, " than "): // "12 less than x"
+		return isVariable(nounIn(afterMarkup(afterWord[len(" than "):])))
 	case word[0] >= utf8.RuneSelf:
 		return unicode.Is(unicode.Greek, []rune(word)[0]) && utf8.RuneCountInString(word) == 1 && word != "Ω"
 	case m.unitEnd > m.end || strings.Contains(m.rest[:len(m.rest)-len(rest)], "{"): // after a unit, or in \text{}
@@ -110,9 +118,14 @@ func (r reply) formulaAfter(m mention, latex bool) bool {
 		len(word) <= 2 && !shortWords[word] && (touches || latex) || len(word) == 3 && touches && latex
 }
 
+func isVariable(word string) bool { return len(word) == 1 && word != "a" && word != "i" }
+
 // unitIsVariable tells the 3m of algebra from three metres. LaTeX sets a unit apart, or else the question names it.
 func (r reply) unitIsVariable(m mention, latex bool) bool {
 	written := r.text[m.end:m.unitEnd]
+	if strings.Contains(written, `\mathbf{`) { // a vector
+		return len(nounIn(m.after)) == 1
+	}
 	letter, power := firstWord(strings.TrimLeft(written, " "))
 	if len(letter) != 1 || strings.HasPrefix(power, "/") || r.asksAbout(m.unit) {
 		return false

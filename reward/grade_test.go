@@ -1,6 +1,7 @@
 package reward_test
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -113,17 +114,51 @@ func TestTheSpanIsInTheWholeOutput(t *testing.T) {
 	}
 }
 
+func checkInvariants(t *testing.T, c gradedCase) {
+	t.Helper()
+	v := c.grade()
+	inside := 0 <= v.Span[0] && v.Span[0] <= v.Span[1] && v.Span[1] <= len(c.Output)
+	if !inside || v.Strict && !v.Correct || v.Correct && v.Answer == "" {
+		t.Errorf("%+v gave %+v", c, v)
+	}
+	if (gradedCase{Output: c.Output, Question: c.Question, Gold: "17"}).grade().Correct &&
+		(gradedCase{Output: c.Output, Question: c.Question, Gold: "18"}).grade().Correct {
+		t.Errorf("%q is right for two golds", c.Output)
+	}
+}
+
+// Pieces of the cases, cut at any byte, reach corners that a fuzzer takes long to find.
+func TestSplicedRepliesKeepTheInvariants(t *testing.T) {
+	random, cases := rand.New(rand.NewPCG(3, 4)), writtenCases(t)
+	splice := func(field func(gradedCase) string) (text string) {
+		for range 1 + random.IntN(4) {
+			piece := field(cases[random.IntN(len(cases))])
+			if cut := random.IntN(len(piece) + 1); random.IntN(3) == 0 {
+				piece = piece[cut:]
+			} else if random.IntN(2) == 0 {
+				piece = piece[:cut]
+			}
+			text += piece + []string{"", " ", "\n"}[random.IntN(3)]
+		}
+		return text
+	}
+	output := func(c gradedCase) string { return c.Output }
+	for range 5000 {
+		c := gradedCase{Output: splice(output), Question: splice(func(c gradedCase) string { return c.Question })}
+		for _, c.Gold = range []string{"B", "Paris", `{"a": 1}`, cases[random.IntN(len(cases))].Gold, splice(output)} {
+			checkInvariants(t, c)
+		}
+	}
+}
+
 func FuzzGrade(f *testing.F) {
 	for _, c := range graded {
-		f.Add(c.output, c.gold)
+		f.Add(c.output, c.gold, "")
 	}
-	f.Fuzz(func(t *testing.T, output, gold string) {
-		v := reward.Grade(output, gold)
-		if v.Span[0] < 0 || v.Span[0] > v.Span[1] || v.Span[1] > len(output) || v.Strict && !v.Correct || v.Correct && v.Answer == "" {
-			t.Errorf("got %+v", v)
-		}
-		if reward.Grade(output, "17").Correct && reward.Grade(output, "18").Correct {
-			t.Error("one reply is right for two golds")
-		}
+	for _, c := range writtenCases(f) {
+		f.Add(c.Output, c.Gold, c.Question)
+	}
+	f.Fuzz(func(t *testing.T, output, gold, question string) {
+		checkInvariants(t, gradedCase{Output: output, Gold: gold, Question: question})
 	})
 }

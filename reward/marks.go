@@ -50,18 +50,27 @@ var markers = []marker{
 	{"\na:", rulePhrase, rankPhrase, readLine},
 }
 
-// Searches for an answer's end stop here, so that a reply full of markers takes linear time.
-const maxAnswerBytes = 1000
+var markerTexts = func() *finder {
+	var texts []string
+	for _, m := range markers {
+		texts = append(texts, m.text)
+	}
+	return newFinder(texts)
+}()
+
+// Searches for an answer's end, and for the best of the marks, stop here. So a reply full of markers takes linear time.
+const (
+	maxAnswerBytes = 1000
+	maxMarks       = 200
+)
 
 // findMarks returns the marks in the order of the text.
 func (r reply) findMarks() []mark {
 	var marks []mark
-	for _, m := range markers {
-		for at := range endsOf(r.lower, m.text) {
-			start, end, ok := m.read(head(r.lower, at+maxAnswerBytes), at)
-			if ok && start < end && !isPlaceholder(r.lower[start:end]) {
-				marks = append(marks, mark{span{start, end}, m.rule, m.rank})
-			}
+	for i, found := range markerTexts.in(r.lower) {
+		start, end, ok := markers[i].read(head(r.lower, found.end+maxAnswerBytes), found.end)
+		if ok && start < end && !isPlaceholder(r.lower[start:end]) {
+			marks = append(marks, mark{span{start, end}, markers[i].rule, markers[i].rank})
 		}
 	}
 	slices.SortStableFunc(marks, func(a, b mark) int { return a.start - b.start })
@@ -78,7 +87,7 @@ func isPlaceholder(content string) bool {
 // box does in "Final answer:", that is the innermost.
 func (r reply) best(holdsAnswer func(mark) bool) (mark, bool) {
 	best := mark{rank: -1}
-	for _, m := range slices.Backward(r.marks) {
+	for _, m := range slices.Backward(r.marks[max(0, len(r.marks)-maxMarks):]) {
 		if m.rank > best.rank && (best.start < m.start || best.end > m.end) && holdsAnswer(m) {
 			best = m
 		}
@@ -180,6 +189,9 @@ var links = []string{
 // readPhrase wants "is" or a colon next, which "answer the question" lacks.
 func readPhrase(lower string, from int) (start, end int, ok bool) {
 	next := lower[skip(lower, from, " *_"):]
+	for _, object := range [...]string{"to the question ", "to this question ", "to the problem ", "to this problem "} {
+		next = strings.TrimPrefix(next, object)
+	}
 	for _, link := range links {
 		if strings.HasPrefix(next, link) {
 			return readLine(lower, len(lower)-len(next)+len(link))

@@ -1,6 +1,7 @@
 package reward
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -38,6 +39,9 @@ func (r reply) mentions(passage span) []mention {
 	text, end := r.lower[passage.start:passage.end], 0
 	for match := range number.InProse(text) {
 		if match.Start < end || match.Spelled && isPronoun(text, match) || isUnitsPower(text[:match.Start]) {
+			continue
+		}
+		if !match.Spelled && endsInName(r.text[:passage.start+match.Start]) {
 			continue
 		}
 		m, ok := r.mentionOf(match, passage)
@@ -105,6 +109,12 @@ func currencyBefore(before, written, after string) unit {
 	return units[string(sign)]
 }
 
+// endsInName knows the capitals before the digit of "CO2" or "B12".
+func endsInName(before string) bool {
+	last, _ := utf8.DecodeLastRuneInString(before)
+	return 'A' <= last && last <= 'Z' && !hasAnySuffix(before, "USD", "EUR", "GBP", "INR", "RMB")
+}
+
 var beforePronoun = wordSet("each every this that the no any which per another some last next other either neither")
 
 // isPronoun knows the "one" of "each one" and "one of them".
@@ -141,21 +151,19 @@ var styles = []string{
 	`\quad`, `\qquad`, `\operatorname`, `\bf`, `\rm`, `\underline`, `\euro`, `\pounds`,
 }
 
-func isStyle(command string) bool {
-	for _, style := range styles {
-		if style[1:] == command {
-			return true
-		}
-	}
-	return false
-}
+func isStyle(command string) bool { return slices.Contains(styles, `\`+command) }
 
 // afterMarkup returns text without the spaces and mark-up that open it.
 func afterMarkup(text string) string {
 	for {
-		text = strings.TrimLeft(text, " \t$`\"{}\u00a0\u202f")
 		switch {
-		case hasAnyPrefix(text, "**", "__", `\,`, `\;`, `\!`, `\:`, `\ `, `\(`, `\)`, `\[`, `\]`, `\$`):
+		case text == "" || 'a' <= text[0] && text[0] <= 'z':
+			return text
+		case strings.IndexByte(" \t$`\"{}", text[0]) >= 0:
+			text = text[1:]
+		case hasAnyPrefix(text, "\u202f", "\u2009"):
+			text = text[3:]
+		case hasAnyPrefix(text, "\u00a0", "**", "__", `\,`, `\;`, `\!`, `\:`, `\ `, `\(`, `\)`, `\[`, `\]`, `\$`):
 			text = text[2:]
 		case hasAnyPrefix(text, `\%`, "*.", "~ ", `~\`) || text == "*":
 			text = text[1:]
@@ -185,8 +193,8 @@ func beforeMarkup(text string) string {
 		})
 		if hasAnySuffix(trimmed, "**", "__", `\,`, `\;`, `\!`, `\(`, `\)`, `\[`) {
 			trimmed = trimmed[:len(trimmed)-2]
-		} else if command, rest := lastWord(tail(trimmed, 16)); isStyle(command) && strings.HasSuffix(rest, `\`) {
-			trimmed = trimmed[:len(trimmed)-len(command)]
+		} else if hasAnySuffix(trimmed, styles...) {
+			trimmed = trimmed[:strings.LastIndexByte(trimmed, '\\')]
 		} else if !strings.HasSuffix(trimmed, "}{") {
 			trimmed = strings.TrimSuffix(trimmed, "{")
 		}

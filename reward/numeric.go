@@ -63,31 +63,23 @@ func (r reply) readNumber() (Verdict, *quantity) {
 // neighbourhood is how far from an answer a number may be and still compete with it.
 const neighbourhood = 130
 
-// around widens a span by the neighbourhood, to the bounds of words.
+// around widens a span by the neighbourhood, and on to a space if one is near.
 func (r reply) around(s span) span {
 	s = span{max(0, s.start-neighbourhood), min(len(r.text), s.end+neighbourhood)}
-	s.start = strings.LastIndexAny(r.text[:s.start], " \n") + 1
-	if space := strings.IndexAny(r.text[s.end:], " \n"); space >= 0 {
-		return span{s.start, s.end + space}
-	}
-	return span{s.start, len(r.text)}
+	before, after := tail(r.text[:s.start], neighbourhood), head(r.text[s.end:], neighbourhood)
+	return span{s.start - len(before) + strings.LastIndexAny(before, " \n") + 1, s.end + strings.IndexAny(after+" ", " \n")}
 }
 
 func (r reply) readConclusion() (Verdict, *quantity) {
-	// Only the end is read: the sentences around the last digit, and any numbers in words after them.
-	const closing = 400
-	last := max(0, strings.LastIndexAny(r.text, "0123456789"))
-	within := span{r.sentenceStart(max(0, last-closing)), len(r.text)}
-	within.start = max(within.start, r.around(span{max(0, last-maxAnswerBytes), last}).start)
-	all := r.mentions(within)
-	if len(all) == 0 {
-		return r.readForeign(ruleConclusion, r.trimmed(within), Verdict{})
-	}
-	p := r.conclude(within, all)
-	if asks(r.text[p.sentence.start:p.sentence.end]) {
+	all := span{0, len(r.text)}
+	p := r.conclude(all)
+	switch {
+	case p.all == nil:
+		return r.readForeign(ruleConclusion, r.trimmed(all), Verdict{})
+	case asks(r.text[p.sentence.start:p.sentence.end]):
 		return Verdict{}, nil
 	}
-	return r.judge(mark{p.sentence, ruleConclusion, rankPhrase}, all, p.index)
+	return r.judge(mark{p.sentence, ruleConclusion, rankPhrase}, p.all, p.index)
 }
 
 // readForeign reads a number in another language's words, or else gives the verdict that it is handed.
@@ -115,11 +107,12 @@ func (r reply) opens(m mark, first mention) bool {
 // holdsNumber reports whether a mark is the place of the answer, which may yet be no number.
 // It passes over a phrase that only opens the working, as in "Answer: First add 3 and 4."
 func (r reply) holdsNumber(m mark) bool {
-	if m.rule != rulePhrase {
+	later := r.lower[m.end:]
+	if m.rule != rulePhrase || hasDigit(r.lower[m.start:m.end]) && !hasDigit(later) {
 		return true
 	}
 	first := span{m.start, min(m.end, r.sentenceEnd(m.start))}
-	sentence, later := r.lower[first.start:first.end], r.lower[m.end:]
+	sentence := r.lower[first.start:first.end]
 	all := r.mentions(m.span)
 	switch {
 	case len(all) == 0:
@@ -137,18 +130,14 @@ func (r reply) holdsNumber(m mark) bool {
 	return r.opens(m, all[0]) && !strings.Contains(sentence, "=") && (!headed || len(words(sentence)) <= 4)
 }
 
-// readMark reads a marked answer whole. A phrase runs on into the text around it, and any other mark is closed.
+// readMark reads a marked answer whole.
 func (r reply) readMark(m mark) (Verdict, *quantity) {
-	passage := m.span
-	if m.rule == rulePhrase {
-		passage.end = r.around(m.span).end
-	}
-	all := r.mentions(passage)
-	if len(all) == 0 || !m.holds(all[0].span) {
-		return r.readForeign(m.rule, r.trimmed(m.span), r.asWritten(m.rule, m.span))
-	}
+	all := r.mentions(m.span)
 	i := 0
-	if len(all) > 1 {
+	switch {
+	case len(all) == 0:
+		return r.readForeign(m.rule, r.trimmed(m.span), r.asWritten(m.rule, m.span))
+	case len(all) > 1:
 		i = r.pickMarked(m, all)
 	}
 	return r.judge(m, all, i)
@@ -156,8 +145,13 @@ func (r reply) readMark(m mark) (Verdict, *quantity) {
 
 func (r reply) pickMarked(m mark, all []mention) int {
 	first := span{m.start, min(m.end, r.sentenceEnd(all[0].end-1))}
-	if !r.opens(m, all[0]) || isOperand(r, all[0]) && m.rule == rulePhrase {
-		return r.conclude(m.span, all).index
+	if !r.opens(m, all[0]) || m.rule == rulePhrase && r.isOperand(all[0]) && !strings.HasPrefix(all[0].after, "=") {
+		if p := r.conclude(m.span); p.all != nil {
+			return max(0, indexOf(p.all[p.index], all))
+		}
+	}
+	if strings.HasPrefix(all[0].after, "=") && r.formulaBefore(all[len(all)-1]) { // "96 = 12 × 8"
+		return 0
 	}
 	clause, opener := head(all[0].rest, 60), -1
 	if end := strings.IndexAny(clause+"\n", ",.;(\n"); !hasDigit(clause[:end]) || alternatives[nounIn(afterMarkup(clause))] {
@@ -173,7 +167,10 @@ func (r reply) pickMarked(m mark, all []mention) int {
 // judge decides whether number i is given as the answer, alone and without doubt.
 func (r reply) judge(m mark, all []mention, i int) (Verdict, *quantity) {
 	answer := all[i]
-	wants := readRequest(r.question)
+	var wants request
+	if answer.unit.kind != "" || answer.spelled || answer.scale != "" { // or else the question cannot change it
+		wants = readRequest(r.question)
+	}
 	// A reply that spells out "120 minutes, or 2 hours" has answered in either unit.
 	for _, other := range all[max(0, i-1):min(len(all), i+2)] {
 		if wants.misses(answer) && wants.fits(other) && other.equals(answer.quantity) {
@@ -227,7 +224,7 @@ func (r reply) standsAlone(m mark, all []mention, i int) bool {
 	if result := max(strings.LastIndexByte(lead, '='), strings.LastIndex(lead, `\approx`)); result >= 0 {
 		lead = lead[result:]
 	}
-	return !hasMathematics(lead) && !hasMathematics(r.lower[min(answer.unitEnd, math.end):math.end])
+	return !hasMathematics(strings.TrimSuffix(lead, "+")) && !hasMathematics(r.lower[min(answer.unitEnd, math.end):math.end])
 }
 
 // isDenied also looks outside a mark, as in "it is not \boxed{16}" and "I doubt that the answer is 16".
@@ -241,20 +238,19 @@ func (r reply) contested(m mark, all []mention, i int) bool {
 	if r.hasCompetitor(m, all, i) {
 		return true
 	}
-	if m.rule == ruleConclusion || m.rule == ruleJSON {
-		return false
-	}
 	if m.rule == ruleBox && len(all) > 1 && !r.onlyExplains(all, i) {
 		return true
 	}
-	// An alternative may stand outside the mark: "\boxed{17}, or perhaps 18".
+	// An alternative may stand outside the mark or the sentence: "\boxed{17}, or perhaps 18".
 	passage := r.around(m.span)
-	before, after := r.lower[passage.start:m.start], r.lower[m.end:passage.end]
-	if !hasDigit(after) && !hasAnySuffix(beforeMarkup(before), " or", " and", "或") {
+	lead := r.lower[max(0, all[i].start-60):all[i].start]
+	leads := hasWord(lead, alternatives) || hasWord(lead, modals) || containsAny(lead, "或", "between", "which case") ||
+		leftOpen(all[i].rest)
+	if m.rule == ruleJSON || !leads && !hasDigit(r.lower[m.end:passage.end]) {
 		return false
 	}
 	wider := r.mentions(passage)
-	at := slices.IndexFunc(wider, func(other mention) bool { return other.start == all[i].start })
+	at := indexOf(all[i], wider)
 	for first := max(0, at-1); at >= 0 && first <= at && first+1 < len(wider); first++ {
 		a, b := wider[first], wider[first+1]
 		gap := r.lower[min(a.unitEnd, b.start):b.start]
@@ -264,6 +260,10 @@ func (r reply) contested(m mark, all []mention, i int) bool {
 		}
 	}
 	return false
+}
+
+func indexOf(m mention, all []mention) int {
+	return slices.IndexFunc(all, func(other mention) bool { return other.start == m.start })
 }
 
 func (r reply) hasCompetitor(m mark, all []mention, i int) bool {
@@ -279,7 +279,7 @@ func (r reply) hasCompetitor(m mark, all []mention, i int) bool {
 // onlyExplains reports that a box's other numbers lead to number i, restate it, or say when and of what.
 func (r reply) onlyExplains(all []mention, i int) bool {
 	for j, other := range all {
-		leads := j < i && (isOperand(r, other) || r.formulaBefore(other))
+		leads := j < i && (r.isOperand(other) || r.formulaBefore(other))
 		if !leads && !other.equals(all[i].quantity) && !isQualifier(other) && !isLabel(other) {
 			return false
 		}

@@ -30,14 +30,17 @@ var scales = []struct {
 // readQuantity reads the scale and the unit that open the text after a number, and returns what follows them.
 func readQuantity(face *big.Rat, after string) (q quantity, rest string) {
 	q, rest = quantity{face: face, scaled: face}, after
+	next := afterMarkup(after)
 	for _, scale := range scales {
-		if next, ok := strings.CutPrefix(afterMarkup(after), scale.name); ok {
+		if hasAnyPrefix(next, scale.name) {
 			q.scale, q.scaled = scale.name, new(big.Rat).Mul(face, scale.factor)
-			rest = strings.TrimLeft(next, "abcdefghijklmnopqrstuvwxyz") // "millions", "Millionen"
+			rest = strings.TrimLeft(next[len(scale.name):], "abcdefghijklmnopqrstuvwxyz") // "millions", "Millionen"
+			next = afterMarkup(rest)
+			break
 		}
 	}
-	if u, next := readUnit(afterMarkup(rest)); u.kind != "" {
-		q.unit, rest = u, next
+	if u, afterUnit := readUnit(next); u.kind != "" {
+		q.unit, rest = u, afterUnit
 	}
 	return q, rest
 }

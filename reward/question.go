@@ -51,8 +51,8 @@ func readRequest(question string) request {
 func requestIn(sentence, question string) request {
 	wants := request{sentence: sentence}
 	for _, opener := range howMany {
-		if at := strings.LastIndex(sentence, opener); at >= 0 {
-			wants.readNouns(sentence[at+len(opener):])
+		if _, phrase, found := strings.Cut(sentence, opener); found {
+			wants.readNouns(phrase)
 			break
 		}
 	}
@@ -148,7 +148,7 @@ type given struct {
 }
 
 func givensOf(question string) (givens []given) {
-	question = lowerASCII(plainDigits(question))
+	question, givens = lowerASCII(plainDigits(question)), make([]given, 0, 8)
 	for m := range number.InProse(question) {
 		after := question[m.End:]
 		givens = append(givens, given{m.Float(), after, strings.TrimPrefix(afterMarkup(after), "-")})

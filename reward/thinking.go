@@ -29,25 +29,12 @@ var (
 		"[begin final response]", // Apriel
 		"assistantfinal",         // harmony, from a server that drops special tokens
 	}
+	thinkingMarkers = newFinder(slices.Concat(thinkingOpeners, thinkingClosers))
 )
 
 // afterThinking returns the last stretch of an output that is neither thinking nor blank.
 // A closer alone ends thinking that the prompt opened, and an opener alone thinks to the end.
 func afterThinking(output, lower string) span {
-	type edge struct {
-		span
-		opens bool
-	}
-	var edges []edge
-	for i, markers := range [...][]string{thinkingOpeners, thinkingClosers} {
-		for _, marker := range markers {
-			for end := range endsOf(lower, marker) {
-				edges = append(edges, edge{span{end - len(marker), end}, i == 0})
-			}
-		}
-	}
-	slices.SortFunc(edges, func(a, b edge) int { return a.start - b.start })
-
 	// Harmony without its special tokens begins "analysisWe need to".
 	rest, thinking := strings.CutPrefix(output, "analysis")
 	thinking = thinking && rest != "" && unicode.IsUpper(rune(rest[0]))
@@ -58,13 +45,14 @@ func afterThinking(output, lower string) span {
 			said = span{from, to}
 		}
 	}
-	for _, e := range edges {
-		if e.opens {
-			keep(e.start)
+	for i, marker := range thinkingMarkers.in(lower) {
+		opens := i < len(thinkingOpeners)
+		if opens {
+			keep(marker.start)
 		} else if !thinking && !closed {
 			said = span{}
 		}
-		from, thinking, closed = e.end, e.opens, !e.opens
+		from, thinking, closed = marker.end, opens, !opens
 	}
 	keep(len(output))
 	return said

@@ -94,10 +94,13 @@ func readSimpleUnit(text string) (unit, string) {
 	if power > 1 {
 		name, rest = unitName(afterMarkup(strings.TrimPrefix(rest, ".")))
 	}
-	u := units[name]
+	u, known := units[name]
+	if !known {
+		return u, text
+	}
 	next, afterNext := firstWord(afterMarkup(rest))
 	switch {
-	case u.kind == "", name == "in" && (next != "" || hasDigit(head(afterNext, 1))): // "5 in all"
+	case name == "in" && (next != "" || hasDigit(head(afterNext, 1))): // "5 in all"
 		return unit{}, text
 	case name == "second" && isNoun(next): // "4 second graders"
 		return unit{}, text

@@ -55,11 +55,21 @@ func singular(noun string) string {
 }
 
 func hasAnyPrefix(text string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+	for _, prefix := range prefixes {
+		if text != "" && text[0] == prefix[0] && strings.HasPrefix(text, prefix) { // the first byte settles most
+			return true
+		}
+	}
+	return false
 }
 
 func hasAnySuffix(text string, suffixes ...string) bool {
-	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
+	for _, suffix := range suffixes {
+		if text != "" && text[len(text)-1] == suffix[len(suffix)-1] && strings.HasSuffix(text, suffix) {
+			return true
+		}
+	}
+	return false
 }
 
 func containsAny(text string, parts ...string) bool {
@@ -115,18 +125,26 @@ func (r reply) stopsAt(i int) bool {
 }
 
 // sentenceStart and sentenceEnd return the bounds of the sentence that holds offset at.
+// One that runs on for longer than an answer may is cut, so that a reply that repeats itself takes linear time.
 func (r reply) sentenceStart(at int) int {
-	for at > 0 && !r.stopsAt(at) {
-		at--
+	start := at
+	for start > 0 && !r.stopsAt(start) && (at-start < maxAnswerBytes || !r.breaksAt(start, at-start)) {
+		start--
 	}
-	return at
+	return start
 }
 
 func (r reply) sentenceEnd(at int) int {
-	for at++; at < len(r.text) && !r.stopsAt(at); {
-		at++
+	end := at + 1
+	for end < len(r.text) && !r.stopsAt(end) && (end-at < maxAnswerBytes || !r.breaksAt(end, end-at)) {
+		end++
 	}
-	return min(at, len(r.text))
+	return min(end, len(r.text))
+}
+
+// breaksAt reports whether a sentence of this length may be cut at offset i: at a space, or failing that outside a number.
+func (r reply) breaksAt(i, length int) bool {
+	return r.text[i] == ' ' || length > 2*maxAnswerBytes && !isDigit(r.text[i]) && utf8.RuneStart(r.text[i])
 }
 
 // trimmed leaves out the white space at both ends.

@@ -162,17 +162,19 @@ func (a *Agent) outsideModels(ctx context.Context, o Options) func(string) (roll
 	}
 }
 
-// answerIn is for a vote, which may not see even the kind of the gold: a marked answer, else a number, else the last line.
+// answerIn is for a vote, which may not see even the kind of the gold:
+// a marked answer, else a number, else what the last line states.
 func answerIn(reply string) string {
 	number, text := reward.Grade(reply, "0"), reward.Grade(reply, "text")
-	switch {
-	case text.Marked() && !number.Marked():
-		return strings.ToLower(text.Answer)
-	case number.Answer != "":
-		return number.Answer
+	answer := number.Answer
+	if answer == "" || text.Marked() && !number.Marked() {
+		answer = text.Answer
 	}
-	reply = strings.TrimSpace(reply)
-	return strings.ToLower(reply[strings.LastIndexByte(reply, '\n')+1:])
+	if answer == "" {
+		reply = strings.TrimSpace(reply)
+		answer = reply[strings.LastIndexByte(reply, '\n')+1:]
+	}
+	return strings.ToLower(strings.TrimSuffix(answer, "."))
 }
 
 // worked returns examples as a conversation, with their calculations as calls where there is a calculator.

@@ -47,11 +47,17 @@ func InProse(text string) iter.Seq[Match] {
 // A continuation reads on from the number m, which ends at text[m.End]. It returns the new value and end, or nil.
 type continuation func(text string, m Match) (*big.Rat, int)
 
-var continuations = [...]continuation{spacedThousands, latexThousands, repeating, addedFraction, parts, raised, timesPowerOfTen}
+var continuations = [...]continuation{spacedThousands, latexThousands, spacedFraction, repeating, addedFraction, parts, raised, timesPowerOfTen}
 
 func (m *Match) readOn(text string) {
 	if m.denominator != "" { // in 1/2^3 the power is of the 2 alone, so a fraction is left as it is
 		return
+	}
+	if m.negative && strings.HasSuffix(text[:m.Start], "(") && strings.HasPrefix(text[m.End:], ")") { // (-2)^3
+		if value, end := raised(text, Match{End: m.End + 1, worked: new(big.Rat).Neg(m.size())}); value != nil {
+			*m = Match{Start: m.Start - 1, End: end, negative: value.Sign() < 0, worked: new(big.Rat).Abs(value)}
+			return
+		}
 	}
 	for _, next := range continuations {
 		if worked, end := next(text, *m); worked != nil {
@@ -95,6 +101,22 @@ func latexThousands(text string, m Match) (value *big.Rat, end int) {
 		return nil, end
 	}
 	return decimal(digits, Point), end
+}
+
+// spacedFraction reads "3 / 8" where it ends a clause. "8 / 3" is more likely a division that is yet to be done.
+func spacedFraction(text string, m Match) (*big.Rat, int) {
+	if !strings.HasPrefix(text[m.End:], " / ") {
+		return nil, m.End
+	}
+	end := decimalEnd(text, m.End+3)
+	if end == m.End+3 || end-m.End > maxLength || strings.HasPrefix(text[end:], " ") || strings.HasPrefix(text[end:], "^") {
+		return nil, m.End
+	}
+	numerator, denominator := m.size(), decimal(text[m.End+3:end], Point)
+	if numerator.Cmp(denominator) >= 0 {
+		return nil, m.End
+	}
+	return numerator.Quo(numerator, denominator), end
 }
 
 var overline = regexp.MustCompile(`^\.?\\(?:overline|bar)\{(\d{1,20})\}`)
@@ -153,6 +175,8 @@ var (
 	timesTen      = regexp.MustCompile(`^(?: |\\[,;! ])*(?:[×x*·⋅]|\\times|\\cdot)(?: |\\[,;! ])*10`)
 )
 
+const toThePower = " to the power of "
+
 // exponent reads a whole exponent, and returns "" where there is none.
 func exponent(text string, i int) (digits string, end int) {
 	switch rest := text[i:]; {
@@ -160,6 +184,11 @@ func exponent(text string, i int) (digits string, end int) {
 		return "2", i + len(" squared")
 	case strings.HasPrefix(rest, " cubed"):
 		return "3", i + len(" cubed")
+	case strings.HasPrefix(rest, "**"):
+		return text[i+2 : digitsEnd(text, i+2)], digitsEnd(text, i+2)
+	case strings.HasPrefix(rest, toThePower):
+		from := i + len(toThePower)
+		return text[from:digitsEnd(text, from)], digitsEnd(text, from)
 	case strings.HasPrefix(rest, "^"):
 		if found := caretExponent.FindStringSubmatch(rest); found != nil && found[3] != "" {
 			return found[3], i + strings.Index(rest, found[3]) + len(found[3])
