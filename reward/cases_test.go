@@ -44,6 +44,16 @@ func TestWrittenCases(t *testing.T) {
 	}
 }
 
+func TestEveryGoldIsRightForItself(t *testing.T) {
+	for _, c := range writtenCases(t) {
+		for _, output := range []string{c.Gold, `\boxed{` + c.Gold + "}", "The answer is " + c.Gold + ".", "#### " + c.Gold} {
+			if verdict := reward.Grade(output, c.Gold); !verdict.Correct {
+				t.Errorf("%q gave %+v", output, verdict)
+			}
+		}
+	}
+}
+
 func TestAnyAcceptedAnswerIsRight(t *testing.T) {
 	problem := dataset.Problem{Gold: "Bombay", Accepted: []string{"Mumbai", "7"}}
 	for output, want := range map[string]bool{

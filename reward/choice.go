@@ -9,8 +9,9 @@ import (
 var (
 	goldLetter = regexp.MustCompile(`^(?:\\text\{)?\(?([A-J])\)?\}?\.?$`)
 	// A letter that opens an answer. A bare "A" or "I" before a word is English, not a choice.
-	openingChoice = regexp.MustCompile(`^(?:[\s*_$(\[（]|\\\(|\\text(?:bf)?\{|\\math(?:bf|rm)\{|(?i:option|choice)\s|选项?)*` +
-		`(?:([A-Ja-j])(?:[*_$)\]}.:,，。）]|\\\)|\s*$)|([B-HJ])\s+(?:[^-+=<>*/^\s]|- \pL\pL)|([AI])\s+(?:or|and|because|is correct|[-(]))`)
+	openingChoice = regexp.MustCompile(`^(?:[\s*_$(\[（]|\\\(|\\text(?:bf)?\{|\\math(?:bf|rm)\{|` +
+		`(?i:option|choice)\s|选项?)*(?:([A-Ja-j])(?:[*_$)\]}.:,，。）]|\\\)|\s*$)|` +
+		`([B-HJ])\s+(?:[^-+=<>*/^\s]|- \pL\pL)|([AI])\s+(?:or|and|because|is correct|[-(]))`)
 	anotherChoice = regexp.MustCompile(`^[\s*_$)\]}]*(?:[,/、&]|or\b|and\b|oder\b|或者?| )` +
 		`(?:[\s*_$(\[]|or\b|maybe\b|\\boxed\{)*[A-J](?:[^\pL\s']|\s*$|\s+(?:or\b|[A-J]\b))`)
 	statedChoice = regexp.MustCompile(`(?:\b(?i:option|choice|choose|pick|select|is|ist|be)\s+|[选是])[*(（]*` +

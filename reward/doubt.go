@@ -18,7 +18,8 @@ var (
 
 // onlyConnects reports that no reasoning stands in the gap between two answers.
 func onlyConnects(gap string) bool {
-	return len(gap) < 100 && !slices.ContainsFunc(words(gap), func(w string) bool { return !alternatives[w] && !fillers[w] })
+	reasons := func(word string) bool { return !alternatives[word] && !fillers[word] }
+	return len(gap) < 100 && !slices.ContainsFunc(words(gap), reasons)
 }
 
 var (
@@ -72,7 +73,8 @@ var (
 	relatives    = wordSet("who that which")
 	disbelief    = []string{
 		"n't think", "not think", "n't believe", "not believe", "i doubt", "not true that", "false that", "wrong to say",
-		"no way", "not sure", "unsure", "not the case that", "n't know if", "n't know whether", "not know whether", "n't say", "cannot say",
+		"no way", "not sure", "unsure", "not the case that", "n't know if", "n't know whether",
+		"not know whether", "n't say", "cannot say",
 	}
 	rejects = regexp.MustCompile(`^[^\pL.,]*(?:\pL+ )?(?:, which )?(?:(?:is|was|would be|must be) (?:the )?` +
 		`(?:wrong|incorrect|impossible)|(?:is not|isn't|was not|cannot be|can't be) ` +
@@ -87,7 +89,8 @@ func denied(before, after string) bool {
 		"rather than", "instead of", "anything but", "other than", "as opposed to") {
 		return true
 	}
-	if after = head(after, 50); containsAny(after, "wrong", "incorrect", "impossible", "not ", "n't ") && rejects.MatchString(after) {
+	after = head(afterMarkup(after), 50)
+	if containsAny(after, "wrong", "incorrect", "impossible", "not ", "n't ") && rejects.MatchString(after) {
 		return true
 	}
 	word, rest := lastWord(strings.ReplaceAll(clause, "n't", " not"))
@@ -111,7 +114,8 @@ var (
 	beforeParticle = wordSet("left hand hands handed carry carries carried spread split distributed")
 	extremes       = wordSet("least most minimum maximum fewest smallest largest greatest")
 	openEnded      = []string{
-		"or more", "or less", "or fewer", "or greater", "or higher", "or lower", "or above", "or below", "and above", "and up",
+		"or more", "or less", "or fewer", "or greater", "or higher", "or lower", "or above", "or below",
+		"and above", "and up",
 		"oder mehr", "以上", "以下", "<", ">", "≤", "≥", "≠",
 	}
 )
@@ -125,7 +129,8 @@ func (r reply) bounds(m mention, opensMark bool) bool {
 		after = next[1:]
 	}
 	switch {
-	case hasAnySuffix(m.before, "<", "≤", "≥", "<=", ">=", "or equal to", "大于", "小于", "超过", "mehr als", "weniger als", "más de", "plus de"):
+	case hasAnySuffix(m.before, "<", "≤", "≥", "<=", ">=", "or equal to", "大于", "小于", "超过", "mehr als",
+		"weniger als", "más de", "plus de"):
 		return true
 	case strings.HasSuffix(m.before, ">"): // or the end of an arrow, a quotation or a tag
 		return !hasAnySuffix(m.before, "->", "=>", ">>", "\n>") && !strings.Contains(tail(m.before, 12), "<")
@@ -134,8 +139,10 @@ func (r reply) bounds(m mention, opensMark bool) bool {
 	case word == "than" && comparatives[previous] && !hasAnySuffix(rest, " no", " not"), word == "exceeds":
 		return true
 	case limits[word]:
-		return !beforeParticle[previous] && (opensMark || m.unit.kind != "time" || copulas[previous] || previous == "takes")
-	case word == "than", previous == "at" && extremes[word], previous == "up" && word == "to" && !strings.Contains(tail(rest, 12), "add"):
+		return !beforeParticle[previous] && (opensMark || m.unit.kind != "time" || copulas[previous] ||
+			previous == "takes")
+	case word == "than", previous == "at" && extremes[word], previous == "up" && word == "to" &&
+		!strings.Contains(tail(rest, 12), "add"):
 		// "He needs at least 7 boxes" answers a question, and "the answer is at least 7" avoids one.
 		verb, _ := lastWord(rest)
 		return (opensMark || verb == "is") && !hasWord(lowerASCII(r.question), extremes)

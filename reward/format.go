@@ -14,7 +14,8 @@ type format func(output string) bool
 // formatPart wants a match of the pattern, or without one an answer that is marked as such.
 func formatPart(pattern string, _ Options) (Part, error) {
 	if pattern == "" {
-		return Part{Name: "format", Reward: format(func(output string) bool { return len(readReply(output, "").marks) > 0 })}, nil
+		marked := func(output string) bool { return len(readReply(output, "").marks) > 0 }
+		return Part{Name: "format", Reward: format(marked)}, nil
 	}
 	compiled, err := regexp.Compile(pattern)
 	if err != nil {

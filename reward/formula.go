@@ -15,8 +15,9 @@ var (
 	// Commands that may stand next to a number without making a formula of it.
 	harmless = wordSet(`approx sim simeq implies rightarrow therefore left right end begin checkmark
 		mu omega textdollar newline`)
-	functions     = wordSet("sqrt sin cos tan cot sec log ln exp abs")
-	functionsOf   = wordSet("root power log logarithm sine cosine square cube reciprocal multiple factor half third quarter")
+	functions   = wordSet("sqrt sin cos tan cot sec log ln exp abs")
+	functionsOf = wordSet(`root power log logarithm sine cosine square cube reciprocal multiple
+		factor half third quarter`)
 	wordOperators = wordSet("plus minus times")
 	// Words of one or two letters that may follow a number.
 	shortWords = wordSet(`st nd rd th am pm in on at to of or is as if so by it he we up an be no per de du le la en el
@@ -32,7 +33,8 @@ func (r reply) inFormula(m mention, latex bool) bool {
 func (r reply) formulaBefore(m mention) bool {
 	before := m.before
 	if opened, ok := strings.CutSuffix(before, "("); ok {
-		if last, _ := utf8.DecodeLastRuneInString(opened); last < utf8.RuneSelf && (isLetter(last) || unicode.IsDigit(last)) {
+		last, _ := utf8.DecodeLastRuneInString(opened)
+		if last < utf8.RuneSelf && (isLetter(last) || unicode.IsDigit(last)) {
 			return !strings.HasSuffix(opened, `\left`) // f(2)
 		}
 		if strings.HasSuffix(opened, "-") {
@@ -47,8 +49,9 @@ func (r reply) formulaBefore(m mention) bool {
 	case strings.HasSuffix(rest, `\`) && word != "":
 		return !harmless[word]
 	case word == "":
-		return endsInOperator(tail(before, 60)) || strings.HasSuffix(before, ":") && r.attached(m, isDigit(tail("  "+before, 2)[0]))
-	case len(word) == 1 && r.attached(m, true): // x2
+		return endsInOperator(tail(before, 60)) ||
+			strings.HasSuffix(before, ":") && hasDigit(tail(before, 2)) && r.attached(m)
+	case len(word) == 1 && r.attached(m): // x2
 		return true
 	case word == "x" || wordOperators[word]:
 		return hasDigit(tail(rest, 14)) || word == "plus" || word == "minus"
@@ -58,9 +61,9 @@ func (r reply) formulaBefore(m mention) bool {
 		word == "by" && (previous == "divided" || previous == "multiplied")
 }
 
-// attached reports that the condition holds, and no space or mark-up is before the number.
-func (r reply) attached(m mention, condition bool) bool {
-	return condition && m.start > 0 && r.lower[m.start-1] == m.before[len(m.before)-1]
+// attached reports that no space or mark-up is between the number and the text before it.
+func (r reply) attached(m mention) bool {
+	return m.start > 0 && r.lower[m.start-1] == m.before[len(m.before)-1]
 }
 
 func endsInOperator(before string) bool {
@@ -163,7 +166,8 @@ func opensWithOperator(rest string, touches, latex bool) bool {
 		return true
 	}
 	first, _ := utf8.DecodeRuneInString(rest)
-	ratio := strings.HasPrefix(rest, ":") && hasDigit(head(strings.TrimLeft(rest[1:], " "), 1)) && (latex || hasDigit(head(rest, 2)))
+	ratio := strings.HasPrefix(rest, ":") && hasDigit(head(strings.TrimLeft(rest[1:], " "), 1)) &&
+		(latex || hasDigit(head(rest, 2)))
 	return ratio || unicode.Is(unicode.No, first) || first == '!' && latex && touches || first == '(' && touches
 }
 
@@ -171,7 +175,8 @@ func opensWithOperator(rest string, touches, latex bool) bool {
 func inTuple(m mention) bool {
 	before, after := tail(m.before, 60), head(m.rest, 60)
 	opening, closing := strings.LastIndexAny(before, "()[]"), strings.IndexAny(after, "()[]")
-	if opening < 0 || closing < 0 || strings.IndexByte("([", before[opening]) < 0 || strings.IndexByte(")]", after[closing]) < 0 {
+	if opening < 0 || closing < 0 || strings.IndexByte("([", before[opening]) < 0 ||
+		strings.IndexByte(")]", after[closing]) < 0 {
 		return false
 	}
 	inside := before[opening:] + " " + after[:closing]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/python"
@@ -35,14 +36,15 @@ func (g *Grader) GradeProblem(ctx context.Context, output string, problem datase
 			continue
 		}
 		read := GradeProblem(output, dataset.Problem{Question: problem.Question, Gold: gold})
-		if !mayEqual(read.Answer, gold) {
+		if !mayEqual(read.Answer, gold, problem.Question) {
 			continue
 		}
-		var reply struct{ Equal bool }
-		if err := g.symbolic.Call(ctx, map[string]string{"gold": gold, "answer": read.Answer}, &reply); err != nil {
+		var result struct{ Equal bool }
+		request := map[string]string{"gold": gold, "answer": read.Answer}
+		if err := g.symbolic.Call(ctx, request, &result); err != nil {
 			return Verdict{}, fmt.Errorf("comparing %q with the gold %q: %w", read.Answer, gold, err)
 		}
-		if reply.Equal {
+		if result.Equal {
 			read.Correct, read.Strict = true, read.Rule != ruleConclusion
 			return read, nil
 		}
@@ -59,12 +61,32 @@ func isAlgebra(gold string) bool {
 	return !numeric && !structured && isSymbolic(gold) && !inBase.MatchString(gold)
 }
 
-// mayEqual is false where the comparison as text has settled the matter.
-func mayEqual(answer, gold string) bool {
+var (
+	closingText     = regexp.MustCompile(`\\text\{([^{}]*)\}$`)
+	closingVariable = regexp.MustCompile(`(?:[\d}]|\\pi) ?([a-z])$`)
+)
+
+// mayEqual is false where the comparison as text has settled the matter, or Math-Verify would not compare the whole:
+// it takes closing text or a closing letter for a unit, and any equation for its right side.
+func mayEqual(answer, gold, question string) bool {
+	if answer == "" || len(answer) > maxAnswerBytes {
+		return false
+	}
+	formula := strings.TrimRight(answer, " $.")
+	if text := closingText.FindStringSubmatch(formula); text != nil &&
+		(hasWord(text[1], alternatives) || hasWord(text[1], negators) || hasDigit(text[1])) {
+		return false
+	}
+	if letter := closingVariable.FindStringSubmatch(formula); letter != nil && !strings.Contains(gold, letter[1]) {
+		return false
+	}
+	if left, _, equation := strings.Cut(answer, "="); equation && !strings.Contains(gold, "=") &&
+		(reply{question: question}).isEquation(lowerASCII(left)) {
+		return false
+	}
 	found, isCollection := readCollection(answer)
 	wanted, ok := readCollection(gold)
-	plain := isCollection && ok && found.isPlain() && wanted.isPlain()
-	return answer != "" && len(answer) <= maxAnswerBytes && !plain
+	return !isCollection || !ok || !found.isPlain() || !wanted.isPlain()
 }
 
 // Close stops Python, if it was started.

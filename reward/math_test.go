@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/number"
 	"github.com/rltool/rltool/internal/testkit"
 	"github.com/rltool/rltool/reward"
@@ -80,6 +81,22 @@ func innerNumbers(problems []mathProblem) (cases []gradedCase) {
 		}
 	}
 	return cases
+}
+
+func TestMathVerifyIsGivenOnlyWholeAnswers(t *testing.T) {
+	testkit.NeedPython(t)
+	grader := reward.NewGrader(reward.Options{})
+	defer grader.Close()
+	problem := dataset.Problem{Gold: "a circle", Accepted: []string{`2\pi`, `2\sqrt{3}`}}
+	for output, want := range map[string]bool{
+		`\boxed{x = 2\pi}`: true, `\boxed{\pi \cdot 2 \text{ cm}}`: true, "The answer is √12": true,
+		`\boxed{2x + y = 2\pi}`: false, `\boxed{2\pi \text{ or more}}`: false, `\boxed{2\pi h}`: false,
+		`\boxed{x > 2\pi}`: false, `\boxed{\pi \cdot 2} \text{ is wrong}`: false,
+	} {
+		if verdict, err := grader.GradeProblem(t.Context(), output, problem); err != nil || verdict.Correct != want {
+			t.Errorf("%s gave %+v, %v", output, verdict, err)
+		}
+	}
 }
 
 func TestNoMATHSolutionPassesForAnotherGold(t *testing.T) {

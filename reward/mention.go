@@ -1,7 +1,6 @@
 package reward
 
 import (
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -49,7 +48,8 @@ func (r reply) mentions(passage span) []mention {
 			continue
 		}
 		end = m.unitEnd - passage.start
-		if last := len(all) - 1; last >= 0 && strings.Trim(r.lower[min(all[last].unitEnd, m.start):m.start], " and,") == "" {
+		last := len(all) - 1
+		if last >= 0 && strings.Trim(r.lower[min(all[last].unitEnd, m.start):m.start], " and,") == "" {
 			if sum, ok := all[last].plus(m.quantity); ok {
 				all[last].quantity, all[last].end, all[last].unitEnd, all[last].rest = sum, m.end, m.unitEnd, m.rest
 				continue
@@ -85,7 +85,8 @@ func (r reply) mentionOf(match number.Match, passage span) (mention, bool) {
 	m.unitEnd = passage.end - len(m.rest)
 	if m.unit.kind == "" {
 		m.unit = currencyBefore(text[:match.Start], text[match.Start:match.End], after)
-	} else if suffix := moneyScales[r.lower[m.end:m.unitEnd]]; suffix != "" && hasAnySuffix(text[:match.Start], "$", "€", "£") &&
+	} else if suffix := moneyScales[r.lower[m.end:m.unitEnd]]; suffix != "" &&
+		hasAnySuffix(text[:match.Start], "$", "€", "£") &&
 		!strings.HasPrefix(m.rest, "$") {
 		m.quantity, _ = readQuantity(face, suffix)
 	}
@@ -123,7 +124,8 @@ func isPronoun(text string, match number.Match) bool {
 		return false
 	}
 	previous, _ := lastWord(strings.TrimRight(text[:match.Start], " "))
-	return beforePronoun[previous] || hasAnyPrefix(text[match.End:], " of ", " another", " can ", " must ", " might ", "'s", "-")
+	return beforePronoun[previous] || hasAnyPrefix(text[match.End:], " of ", " another", " can ", " must ",
+		" might ", "'s", "-")
 }
 
 // isUnitsPower knows the exponent of a unit that is not in the table, as in "units^2" or "s^{-1}".
@@ -143,64 +145,4 @@ var (
 func (r reply) groupsByPoints() bool {
 	text := tail(r.lower, 400)
 	return !strings.Contains(text, " the ") && hasWord(text, groupingByPoints)
-}
-
-// Mark-up styles a number, and does not change it.
-var styles = []string{
-	`\text`, `\textbf`, `\textit`, `\textrm`, `\mathrm`, `\mathbf`, `\mbox`, `\boxed`, `\fbox`, `\displaystyle`,
-	`\quad`, `\qquad`, `\operatorname`, `\bf`, `\rm`, `\underline`, `\euro`, `\pounds`,
-}
-
-func isStyle(command string) bool { return slices.Contains(styles, `\`+command) }
-
-// afterMarkup returns text without the spaces and mark-up that open it.
-func afterMarkup(text string) string {
-	for {
-		switch {
-		case text == "" || 'a' <= text[0] && text[0] <= 'z':
-			return text
-		case strings.IndexByte(" \t$`\"{}", text[0]) >= 0:
-			text = text[1:]
-		case hasAnyPrefix(text, "\u202f", "\u2009"):
-			text = text[3:]
-		case hasAnyPrefix(text, "\u00a0", "**", "__", `\,`, `\;`, `\!`, `\:`, `\ `, `\(`, `\)`, `\[`, `\]`, `\$`):
-			text = text[2:]
-		case hasAnyPrefix(text, `\%`, "*.", "~ ", `~\`) || text == "*":
-			text = text[1:]
-		case strings.HasPrefix(text, `\`):
-			command, rest := firstWord(text[1:])
-			if !isStyle(command) {
-				return text
-			}
-			text = rest
-		default:
-			return text
-		}
-	}
-}
-
-// beforeMarkup returns text without the spaces, mark-up and currency signs that close it.
-func beforeMarkup(text string) string {
-	if hasAnySuffix(text, " *", "\n*") { // italics, since a product has no space or two
-		text = text[:len(text)-1]
-	}
-	for {
-		if strings.HasSuffix(text, "}{") { // a fraction's bar
-			return text
-		}
-		trimmed := strings.TrimRightFunc(text, func(r rune) bool {
-			return strings.ContainsRune(" \t`\"}\\\u00a0", r) || unicode.Is(unicode.Sc, r)
-		})
-		if hasAnySuffix(trimmed, "**", "__", `\,`, `\;`, `\!`, `\(`, `\)`, `\[`) {
-			trimmed = trimmed[:len(trimmed)-2]
-		} else if hasAnySuffix(trimmed, styles...) {
-			trimmed = trimmed[:strings.LastIndexByte(trimmed, '\\')]
-		} else if !strings.HasSuffix(trimmed, "}{") {
-			trimmed = strings.TrimSuffix(trimmed, "{")
-		}
-		if trimmed == text {
-			return text
-		}
-		text = trimmed
-	}
 }

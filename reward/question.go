@@ -59,7 +59,8 @@ func requestIn(sentence, question string) request {
 	for at := range endsOf(sentence, "in ") {
 		u, rest := readUnit(sentence[at:])
 		plural := strings.HasSuffix(sentence[:len(sentence)-len(rest)], "s") || u.kind == "length" || u.kind == "mass"
-		if hasAnySuffix(sentence[:at], " in ", "(in ") && u.kind != "" && plural && hasAnyPrefix(rest+".", ",", "?", ".", ")") {
+		if hasAnySuffix(sentence[:at], " in ", "(in ") && u.kind != "" && plural &&
+			hasAnyPrefix(rest+".", ",", "?", ".", ")") {
 			wants.unit = u
 		}
 	}
@@ -98,7 +99,7 @@ func (q *request) readNouns(phrase string) {
 func (q request) fits(m mention) bool {
 	switch {
 	case q.unit.kind != "" && m.unit.kind != "":
-		return m.unit.kind == q.unit.kind && m.unit.size == q.unit.size
+		return m.unit.kind == q.unit.kind && m.unit.size == q.unit.size && (q.unit.per == 0 || m.unit.per != 0)
 	case q.kind == "%":
 		return m.isPercentage()
 	case q.kind != "":

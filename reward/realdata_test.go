@@ -1,8 +1,13 @@
 package reward_test
 
 import (
+	"maps"
+	"math/rand/v2"
+	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -34,11 +39,13 @@ func TestEveryGSM8KSolutionGradesCorrect(t *testing.T) {
 	}
 }
 
+// A labelled reply has the right verdict in Correct, as far as it is known.
 type labelled struct {
-	Index               int
-	Model, Output, Gold string
-	Label               bool
-	Question            string
+	gradedCase
+	Index int
+	Model string
+	Label bool
+	aside bool
 }
 
 // setAside is true of the replies that had no part in writing the rules: those to problems with an odd index,
@@ -55,22 +62,41 @@ var mislabelled = map[string][]int{
 	"Llama-3-8B":    {459},
 }
 
-func labelledSets(t testing.TB) map[string][]labelled {
-	sets := map[string][]labelled{}
-	for _, folder := range []string{"outputs-re2", "outputs-routellm", "outputs-processbench"} {
-		paths, _ := filepath.Glob(filepath.Join(testkit.Data(t, folder), "*.jsonl"))
-		for _, path := range paths {
-			rows := testkit.ReadLines[labelled](t, path)
-			for i, row := range rows {
-				for model, indexes := range mislabelled {
-					if strings.Contains(row.Model, model) && slices.Contains(indexes, row.Index) {
-						rows[i].Label = !row.Label
-					}
-				}
+// More rows whose labels are wrong, nearly all because a script took the last number of a concluding sentence.
+// These corrections are model-labelled: a language model read each reply, and no person has checked them.
+var corrected = map[string][]int{
+	"gpt-4-1106-preview": {5, 8, 18, 19, 27, 30, 48, 73, 74, 78, 123, 156, 181, 184, 190, 205, 235, 255, 257, 277, 287,
+		288, 289, 301, 307, 328, 335, 362, 368, 412, 451, 472, 510, 527, 554, 580, 595, 605, 616, 623, 635, 638, 674,
+		705, 709, 713, 730, 750, 760, 847, 861, 901, 903, 922, 935, 989, 1001, 1051, 1070, 1080, 1084, 1087, 1117,
+		1133, 1134, 1136, 1141, 1173, 1187, 1244, 1248, 1262, 1265, 1317},
+	"Mixtral-8x7B": {48, 808, 856, 924, 1001, 1159, 1218},
+	"Qwen2-72B":    {906},
+	"gemma-2-2b":   {1091, 1116}, // the answer field holds a calculation
+}
+
+func (row labelled) isMislabelled() bool {
+	for _, lists := range []map[string][]int{mislabelled, corrected} {
+		for model, indexes := range lists {
+			if slices.Contains(indexes, row.Index) && strings.Contains(strings.ToLower(row.Model), strings.ToLower(model)) {
+				return true
 			}
-			sets[filepath.Base(path)] = rows
 		}
 	}
+	return false
+}
+
+var answerField = regexp.MustCompile(`"answer"\s*:\s*"?[^"\n}]*?(-?\d[\d,]*(?:\.\d+)?)`)
+
+// fieldIsGold stands in for the label that ZeroEval's replies lack: the first number of the last answer field.
+func fieldIsGold(row labelled) bool {
+	fields := answerField.FindAllStringSubmatch(row.Output, -1)
+	value := func(text string) float64 {
+		return testkit.Must(strconv.ParseFloat(strings.ReplaceAll(text, ",", ""), 64))
+	}
+	return len(fields) > 0 && value(fields[len(fields)-1][1]) == value(row.Gold)
+}
+
+func gpt3Replies(t testing.TB) (rows []labelled) {
 	type solution struct {
 		Correct  bool `json:"is_correct"`
 		Solution string
@@ -85,43 +111,84 @@ func labelledSets(t testing.TB) map[string][]labelled {
 	for i, l := range testkit.ReadLines[line](t, testkit.Data(t, "gsm8k/model_solutions.jsonl")) {
 		gold := l.Truth[strings.LastIndex(l.Truth, "A: ")+3:]
 		for _, s := range []solution{l.A, l.B, l.C, l.D} {
-			sets["model_solutions.jsonl"] = append(sets["model_solutions.jsonl"], labelled{i, "", s.Solution, gold, s.Correct, ""})
+			rows = append(rows, labelled{gradedCase: gradedCase{Output: s.Solution, Gold: gold}, Index: i, Label: s.Correct})
 		}
 	}
-	questions := testkit.ReadLines[struct{ Question string }](t, testkit.Data(t, "gsm8k/test.jsonl"))
-	for _, rows := range sets {
-		for i := range rows {
-			rows[i].Question = questions[rows[i].Index].Question
+	return rows
+}
+
+// labelledSets returns the public replies to GSM8K's test problems, by folder and file.
+func labelledSets(t testing.TB) map[string][]labelled {
+	sets := map[string][]labelled{"gsm8k/model_solutions.jsonl": gpt3Replies(t)}
+	for _, folder := range []string{"outputs-re2", "outputs-routellm", "outputs-processbench", "outputs-zeroeval"} {
+		for _, file := range testkit.Must(filepath.Glob(filepath.Join(testkit.Data(t, folder), "*.jsonl"))) {
+			sets[path.Join(folder, filepath.Base(file))] = testkit.ReadLines[labelled](t, file)
 		}
+	}
+	problems := testkit.ReadLines[struct{ Question string }](t, testkit.Data(t, "gsm8k/test.jsonl"))
+	for name, rows := range sets {
+		for i, row := range rows {
+			if path.Dir(name) == "outputs-zeroeval" {
+				row.Label = fieldIsGold(row)
+			}
+			row.Question, row.Correct = problems[row.Index].Question, row.Label != row.isMislabelled()
+			row.aside = setAside(path.Dir(name), row.Index)
+			rows[i] = row
+		}
+	}
+	if len(sets) != 10 {
+		t.Fatalf("found %d sets of replies, want 10", len(sets))
 	}
 	return sets
 }
 
 func TestGraderAgreesWithLabels(t *testing.T) {
-	sets := labelledSets(t)
-	if len(sets) != 6 {
-		t.Fatalf("found %d labelled sets, want 6", len(sets))
-	}
-	for name, rows := range sets {
-		differ := 0
+	type group struct{ aside, question bool }
+	type tally struct{ right, wrong, falsePasses, falseFails int }
+	tallies := map[group]tally{}
+	for name, rows := range labelledSets(t) {
 		for _, row := range rows {
-			if verdict := reward.Grade(row.Output, row.Gold); verdict.Correct != row.Label {
-				differ++
-				t.Logf("  row %d, gold %s, %+v: %q", row.Index, row.Gold, verdict, row.Output[max(0, len(row.Output)-170):])
+			for _, question := range []string{row.Question, ""} {
+				row.Question = question
+				g, verdict := group{row.aside, question != ""}, row.grade()
+				sum := tallies[g]
+				count, errors := &sum.wrong, &sum.falsePasses
+				if row.Correct {
+					count, errors = &sum.right, &sum.falseFails
+				}
+				*count++
+				if verdict.Correct != row.Correct {
+					*errors++
+					t.Logf("%s, row %d, %+v: read %.20q for %s", name, row.Index, g, verdict.Answer, row.Gold)
+				}
+				tallies[g] = sum
 			}
 		}
-		t.Logf("%s: %d of %d differ", name, differ, len(rows))
-		if differ*200 > len(rows) {
-			t.Errorf("%s: over 0.5%% of the verdicts differ from the labels", name)
+	}
+	for g, sum := range tallies {
+		t.Logf("%+v: %+v", g, sum)
+		if sum.falsePasses*1000 >= sum.wrong || sum.falseFails*200 >= sum.right {
+			t.Errorf("%+v: want under 0.1%% of wrong replies to pass, and under 0.5%% of right ones to fail", g)
+		}
+	}
+}
+
+func TestTheGoldsValueHasNoPartInReadingRealReplies(t *testing.T) {
+	sets, random := labelledSets(t), rand.New(rand.NewPCG(5, 6))
+	for _, name := range slices.Sorted(maps.Keys(sets)) {
+		for range 50 {
+			checkGoldsValueIsUnused(t, random, sets[name][random.IntN(len(sets[name]))].gradedCase)
 		}
 	}
 }
 
 func BenchmarkGrade(b *testing.B) {
-	for name, rows := range labelledSets(b) {
-		b.Run(name, func(b *testing.B) {
+	sets := labelledSets(b)
+	for _, name := range slices.Sorted(maps.Keys(sets)) {
+		b.Run(path.Base(name), func(b *testing.B) {
+			rows := sets[name]
 			for i := 0; b.Loop(); i++ {
-				reward.GradeProblem(rows[i%len(rows)].Output, dataset.Problem{Question: rows[i%len(rows)].Question, Gold: rows[i%len(rows)].Gold})
+				rows[i%len(rows)].grade()
 			}
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "replies/s")
 		})

@@ -24,7 +24,8 @@ type reply struct {
 func readReply(output, question string) reply {
 	lower := lowerASCII(output)
 	said := afterThinking(output, lower)
-	r := reply{text: output[said.start:said.end], lower: lower[said.start:said.end], offset: said.start, question: question}
+	r := reply{text: output[said.start:said.end], lower: lower[said.start:said.end], offset: said.start,
+		question: question}
 	if plain := plainDigits(withoutNotes(withoutTokens(r.text))); plain != r.text {
 		r.text, r.lower = plain, lowerASCII(plain)
 	}

@@ -12,11 +12,12 @@ import (
 // so a passage that is the gold from end to end is right too.
 func (r reply) gradeText(gold string) Verdict {
 	rule, passage, whole := ruleConclusion, r.closingPassage(), r.trimmed(span{0, len(r.text)})
-	m, marked := r.best(func(m mark) bool { return strings.Trim(r.text[m.start:m.end], " *`$:") != "" && !r.opensFence(m) })
+	m, marked := r.best(r.holdsText)
 	if marked {
 		rule, passage, whole = m.rule, r.trimmed(m.span), r.trimmed(m.span)
 		rival, adjacent := r.rival(m)
-		if adjacent && rival.rule == m.rule && !sameAnswer(r.text[rival.start:rival.end], r.text[passage.start:passage.end]) {
+		if adjacent && rival.rule == m.rule && !sameAnswer(r.text[rival.start:rival.end],
+			r.text[passage.start:passage.end]) {
 			return several(span{rival.start, m.end})
 		}
 	}
@@ -30,22 +31,24 @@ func (r reply) gradeText(gold string) Verdict {
 	if rule == rulePhrase || rule == ruleConclusion {
 		answer = r.statement(passage)
 	}
-	verdict := r.asWritten(rule, answer)
-	if r.hedgesText(answer) && answer != whole || marked && r.hedgesText(whole) {
-		return several(answer)
-	}
 	isGold := func(s span) bool { return sameAnswer(r.text[s.start:s.end], gold) }
-	if denied(beforeMarkup(r.lower[:answer.start]), r.lower[answer.end:]) {
-		verdict, answer = r.asWritten(rule, span{r.sentenceStart(answer.start), passage.end}), passage
-		verdict.Correct = !marked && isGold(passage)
-		return verdict
+	switch {
+	case r.hedgesText(answer) && answer != whole, marked && r.hedgesText(whole):
+		return several(answer)
+	case denied(beforeMarkup(r.lower[:answer.start]), r.lower[answer.end:]):
+		return Verdict{}
 	}
-	verdict.Correct = verdict.Answer != "" && (isGold(answer) || answer != passage && isGold(passage) || whole != passage && isGold(whole)) &&
-		!r.misorders(verdict.Answer, gold)
+	verdict := r.asWritten(rule, answer)
+	matches := slices.ContainsFunc(slices.Compact([]span{answer, passage, whole}), isGold)
+	verdict.Correct = verdict.Answer != "" && matches && !r.misorders(verdict.Answer, gold)
 	return verdict
 }
 
-func (r reply) opensFence(m mark) bool { return strings.HasPrefix(r.text[m.start:m.end], "```") }
+// holdsText is false of a mark that has only mark-up, or the first line of a fence.
+func (r reply) holdsText(m mark) bool {
+	content := r.text[m.start:m.end]
+	return strings.Trim(content, " *`$:") != "" && !strings.HasPrefix(content, "```")
+}
 
 var yesOrNo = regexp.MustCompile(`^[\s*]*((?i:yes|no|true|false|ja|nein))\**[,.!:]`)
 
@@ -80,8 +83,9 @@ func (r reply) statement(passage span) span {
 			return span{passage.start + found[2], passage.start + found[3]}
 		}
 	}
-	if found := commentary.FindStringIndex(text); found != nil && found[0] > 0 && !hasWord(lowerASCII(text[found[0]:]), alternatives) {
-		text = text[:found[0]]
+	remark := commentary.FindStringIndex(text)
+	if remark != nil && remark[0] > 0 && !hasWord(lowerASCII(text[remark[0]:]), alternatives) {
+		text = text[:remark[0]]
 	}
 	stated := span{passage.start, passage.start + len(text)}
 	links := copula.FindAllStringIndex(text, -1)
@@ -99,7 +103,8 @@ func (r reply) statement(passage span) span {
 // repeatsQuestion reports several words that the question has too. One or two may be an option that it offers.
 func (r reply) repeatsQuestion(text string) bool {
 	asked, said := words(strings.ToLower(r.question)), words(strings.ToLower(text))
-	return len(said) > 2 && !slices.ContainsFunc(said, func(word string) bool { return word != "the" && !slices.Contains(asked, word) })
+	isNew := func(word string) bool { return word != "the" && !slices.Contains(asked, word) }
+	return len(said) > 2 && !slices.ContainsFunc(said, isNew)
 }
 
 var (
@@ -112,7 +117,8 @@ var (
 func (r reply) hedgesText(answer span) bool {
 	after := head(r.lower[answer.end:], 40)
 	restates := containsAny(after, "equivalently", "approx", "about", "other words")
-	return hedgeAfter.MatchString(after) && !restates || hedgeBefore.MatchString(tail(beforeMarkup(r.lower[:answer.start]), 40))
+	return hedgeAfter.MatchString(after) && !restates ||
+		hedgeBefore.MatchString(tail(beforeMarkup(r.lower[:answer.start]), 40))
 }
 
 var ordering = wordSet("order sort sorted arrange ascending descending increasing decreasing sequence")
@@ -125,5 +131,6 @@ func (r reply) misorders(answer, gold string) bool {
 	}
 	wanted, isCollection := readCollection(gold)
 	found, ok := readCollection(answer)
-	return ok && isCollection && wanted.brackets == "" && wanted.isPlain() && !slices.EqualFunc(found.items, wanted.items, sameAnswer)
+	return ok && isCollection && wanted.brackets == "" && wanted.isPlain() &&
+		!slices.EqualFunc(found.items, wanted.items, sameAnswer)
 }

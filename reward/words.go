@@ -112,7 +112,7 @@ func (r reply) stopsAt(i int) bool {
 	case '\n':
 		return true
 	case '.', '!', '?':
-		if i < len(r.text) && r.text[i] != ' ' {
+		if i < len(r.text) && r.text[i] != ' ' || strings.HasSuffix(r.text[:i], `\!`) {
 			return false
 		}
 		word, _ := lastWord(tail(r.lower[:i-1], 8))

@@ -47,7 +47,9 @@ func InProse(text string) iter.Seq[Match] {
 // A continuation reads on from the number m, which ends at text[m.End]. It returns the new value and end, or nil.
 type continuation func(text string, m Match) (*big.Rat, int)
 
-var continuations = [...]continuation{spacedThousands, latexThousands, spacedFraction, repeating, addedFraction, parts, raised, timesPowerOfTen}
+var continuations = [...]continuation{
+	spacedThousands, latexThousands, spacedFraction, repeating, addedFraction, parts, raised, timesPowerOfTen,
+}
 
 func (m *Match) readOn(text string) {
 	if m.denominator != "" { // in 1/2^3 the power is of the 2 alone, so a fraction is left as it is
@@ -109,7 +111,8 @@ func spacedFraction(text string, m Match) (*big.Rat, int) {
 		return nil, m.End
 	}
 	end := decimalEnd(text, m.End+3)
-	if end == m.End+3 || end-m.End > maxLength || strings.HasPrefix(text[end:], " ") || strings.HasPrefix(text[end:], "^") {
+	if end == m.End+3 || end-m.End > maxLength || strings.HasPrefix(text[end:], " ") ||
+		strings.HasPrefix(text[end:], "^") {
 		return nil, m.End
 	}
 	numerator, denominator := m.size(), decimal(text[m.End+3:end], Point)
