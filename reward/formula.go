@@ -95,7 +95,7 @@ func (r reply) formulaAfter(m mention, latex bool) bool {
 	touches := len(rest) == len(m.rest) && m.unitEnd == m.end
 	if command, ok := strings.CutPrefix(rest, `\`); ok {
 		command, next := firstWord(command)
-		return command != "" && !harmless[command] && !(command == "cdot" && opensWithUnit(next))
+		return command != "" && !harmless[command] && (command != "cdot" || !opensWithUnit(next))
 	}
 	switch {
 	case m.unitEnd > m.end && m.scale == "" && r.unitIsVariable(m, latex):

@@ -27,7 +27,8 @@ func sameAnswer(answer, gold string) bool {
 	if normal(gold) == "" { // it is all punctuation
 		return strings.TrimSpace(answer) == gold
 	}
-	return normal(answer) == normal(gold) && !(ok && isCollection && found.brackets != wanted.brackets)
+	otherBrackets := ok && isCollection && found.brackets != wanted.brackets
+	return normal(answer) == normal(gold) && !otherBrackets
 }
 
 var (
