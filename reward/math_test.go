@@ -4,6 +4,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -117,12 +118,19 @@ func TestNoMATHSolutionPassesForAnotherGoldByMathVerify(t *testing.T) {
 		cases = cases[:500]
 	}
 	cases = append(cases, innerNumbers(problems)...)
+	slices.SortStableFunc(cases, func(a, b gradedCase) int { return strings.Compare(a.Gold, b.Gold) }) // for its cache
 	grader := reward.NewGrader(reward.Options{})
 	defer grader.Close()
+	compared := map[[2]string]bool{} // many solutions have the same answer, and Math-Verify is slow
 	for _, c := range cases {
+		pair := [2]string{c.grade().Answer, c.Gold}
+		if compared[pair] {
+			continue
+		}
+		compared[pair] = true
 		if verdict, err := grader.GradeProblem(t.Context(), c.Output, c.problem()); err != nil || verdict.Correct {
 			t.Errorf("%q for %q gave %v, %v", verdict.Answer, c.Gold, verdict.Correct, err)
 		}
 	}
-	t.Logf("%d cases", len(cases))
+	t.Logf("%d cases, of which %d differ", len(cases), len(compared))
 }
