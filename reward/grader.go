@@ -3,11 +3,14 @@ package reward
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strings"
 
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/base/python"
 )
 
-// A Grader is [Grade], and for a symbolic gold such as \frac{\pi}{2} also a comparison by Math-Verify.
+// A Grader is [GradeProblem], and for a symbolic gold such as \frac{\pi}{2} also a comparison by Math-Verify.
 // Python starts only when such a gold meets an answer that is written differently.
 type Grader struct {
 	// Benchmarks has the graders of the problems that name a benchmark.
@@ -21,18 +24,73 @@ func NewGrader(options Options) *Grader {
 	return &Grader{options.Benchmarks, pythonHelper("the symbolic grader", options, "rltool_worker.serve.symbolic")}
 }
 
-// Grade fails only if Python does.
+// Grade is [Grader.GradeProblem] for a gold whose question is not known.
 func (g *Grader) Grade(ctx context.Context, output, gold string) (Verdict, error) {
-	verdict := Grade(output, gold)
-	if _, numeric := goldNumber(gold); verdict.Correct || numeric || verdict.Answer == "" || len(verdict.Answer) > maxAnswerBytes || !isSymbolic(gold) {
+	return g.GradeProblem(ctx, output, dataset.Problem{Gold: gold})
+}
+
+// GradeProblem fails only if Python does.
+func (g *Grader) GradeProblem(ctx context.Context, output string, problem dataset.Problem) (Verdict, error) {
+	verdict := GradeProblem(output, problem)
+	if verdict.Correct {
 		return verdict, nil
 	}
-	var reply struct{ Equal bool }
-	if err := g.symbolic.Call(ctx, map[string]string{"gold": gold, "answer": verdict.Answer}, &reply); err != nil {
-		return Verdict{}, fmt.Errorf("comparing %q with the gold %q: %w", verdict.Answer, gold, err)
+	for _, gold := range append([]string{problem.Gold}, problem.Accepted...) {
+		if !isAlgebra(gold) {
+			continue
+		}
+		read := GradeProblem(output, dataset.Problem{Question: problem.Question, Gold: gold})
+		if !mayEqual(read.Answer, gold, problem.Question) {
+			continue
+		}
+		var result struct{ Equal bool }
+		request := map[string]string{"gold": gold, "answer": read.Answer}
+		if err := g.symbolic.Call(ctx, request, &result); err != nil {
+			return Verdict{}, fmt.Errorf("comparing %q with the gold %q: %w", read.Answer, gold, err)
+		}
+		if result.Equal {
+			read.Correct, read.Strict = true, read.Rule != ruleConclusion
+			return read, nil
+		}
 	}
-	verdict.Correct, verdict.Strict = reply.Equal, reply.Equal && verdict.Rule != ruleConclusion
 	return verdict, nil
+}
+
+// Math-Verify drops the base of a number such as 52_8.
+var inBase = regexp.MustCompile(`^\d\w*_\{?\d+\}?$`)
+
+func isAlgebra(gold string) bool {
+	_, numeric := goldNumber(gold)
+	_, structured := goldJSON(gold)
+	return !numeric && !structured && isSymbolic(gold) && !inBase.MatchString(gold)
+}
+
+var (
+	closingText     = regexp.MustCompile(`\\text\{([^{}]*)\}$`)
+	closingVariable = regexp.MustCompile(`(?:[\d}]|\\pi) ?([a-z])$`)
+)
+
+// mayEqual is false where the comparison as text has settled the matter, or Math-Verify would not compare the whole:
+// it takes closing text or a closing letter for a unit, and any equation for its right side.
+func mayEqual(answer, gold, question string) bool {
+	if answer == "" || len(answer) > maxAnswerBytes {
+		return false
+	}
+	formula := strings.TrimRight(answer, " $.")
+	if text := closingText.FindStringSubmatch(formula); text != nil &&
+		(hasWord(text[1], alternatives) || hasWord(text[1], negators) || hasDigit(text[1])) {
+		return false
+	}
+	if letter := closingVariable.FindStringSubmatch(formula); letter != nil && !strings.Contains(gold, letter[1]) {
+		return false
+	}
+	if left, _, equation := strings.Cut(answer, "="); equation && !strings.Contains(gold, "=") &&
+		(reply{question: question}).isEquation(lowerASCII(left)) {
+		return false
+	}
+	found, isCollection := readCollection(answer)
+	wanted, ok := readCollection(gold)
+	return !isCollection || !ok || !found.isPlain() || !wanted.isPlain()
 }
 
 // Close stops Python, if it was started.

@@ -62,11 +62,11 @@ func hostsFor(source, name string, options Options) []*host {
 	}
 }
 
-// A finder returns an interpreter. It is called late, since the worker's may have to be built.
-type finder func(context.Context) (string, error)
+// A pythonFinder returns an interpreter. It is called late, since the worker's may have to be built.
+type pythonFinder func(context.Context) (string, error)
 
-func newHost(source, name string, options Options, remedy string, own, lender finder) *host {
-	command := func(ctx context.Context, find finder, args ...string) (*exec.Cmd, error) {
+func newHost(source, name string, options Options, remedy string, own, lender pythonFinder) *host {
+	command := func(ctx context.Context, find pythonFinder, args ...string) (*exec.Cmd, error) {
 		interpreter, err := find(ctx)
 		if err != nil {
 			return nil, err
