@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/internal/base/python"
+	"github.com/rltool/rltool/internal/tools/peer"
 )
 
 // A Source is what an item of --tools draws on, outside rltool. All but Item are empty for a built-in tool.
@@ -21,7 +22,7 @@ func (a Available) Sources(list string) (sources []Source) {
 		kind, argument, _ := strings.Cut(item, ":")
 		if declared, isCommand := a.Commands[item]; isCommand {
 			source.Program = python.Split(declared.Run)
-		} else if kind == "mcp" && !strings.HasPrefix(argument, "http://") && !strings.HasPrefix(argument, "https://") {
+		} else if kind == "mcp" && !peer.IsAddress(kind, argument) {
 			source.Program = python.Split(argument)
 		} else {
 			source.Argument = argument
