@@ -110,6 +110,7 @@ func (f folder) readOthers(
 		source.others[set.name] = problems
 		source.Layout = cmp.Or(source.Layout, part.Layout)
 		source.Notices = slices.Concat(source.Notices, part.Notices, set.missingShards())
+		source.addUnused(part.Unused)
 	}
 	if len(source.splits) == 0 && len(source.others) == 0 {
 		return source.unread[others[0].name]
@@ -129,17 +130,21 @@ func (s *Source) readSplit(
 		problems = append(problems, part.whole...)
 		s.Layout = part.Layout
 		s.Notices = append(s.Notices, part.Notices...)
-		for _, column := range part.Unused {
-			if !slices.Contains(s.Unused, column) {
-				s.Unused = append(s.Unused, column)
-			}
-		}
+		s.addUnused(part.Unused)
 		_, _ = io.WriteString(digest, part.SHA256) // a hash never fails
 	}
 	if len(paths) > 1 || problems[0].ID == "row-1" {
 		assignIDs(problems, split)
 	}
 	return problems, nil
+}
+
+func (s *Source) addUnused(columns []string) {
+	for _, column := range columns {
+		if !slices.Contains(s.Unused, column) {
+			s.Unused = append(s.Unused, column)
+		}
+	}
 }
 
 // makeWholeIfSingle lets a source's only split serve for training and for evaluation alike, as a file does.

@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -211,4 +213,18 @@ func TestOfflineTheHubIsReadFromACache(t *testing.T) {
 	theirs["datasets--me--other/refs/main"] = "2"
 	t.Setenv("HF_HUB_CACHE", testkit.WriteFolder(t, theirs))
 	offline("hf:me/other", "all: b")
+}
+
+func TestASplitOfAnotherNameReportsItsUnusedColumns(t *testing.T) {
+	dir := t.TempDir()
+	row := []byte(`{"question": "How many?", "answer": 1, "scenery": "There is one tree on the hill."}`)
+	for _, name := range []string{"easy.jsonl", "hard.jsonl"} {
+		if err := os.WriteFile(filepath.Join(dir, name), row, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	source := testkit.Must(Open(t.Context(), dir, Options{}))
+	if !slices.Equal(source.Unused, []string{"scenery"}) {
+		t.Errorf("got %q, with the notices %q", source.Unused, source.Notices)
+	}
 }
