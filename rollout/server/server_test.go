@@ -141,3 +141,22 @@ func TestNativeToolCallsOverChat(t *testing.T) {
 		}
 	}
 }
+
+func TestAStreamTakesAnEventWithALongPromptsIDs(t *testing.T) {
+	ids := "[" + strings.Repeat("100000,", 20_000) + "1]"
+	scripted := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/tokenize" {
+			fmt.Fprintf(w, `{"tokens": %s}`, ids)
+			return
+		}
+		const event = `{"choices": [{"text": "6", "finish_reason": "stop", "prompt_token_ids": %s}]}`
+		fmt.Fprintf(w, "data: "+event+"\n\n", ids)
+	}))
+	defer scripted.Close()
+	client := testkit.Must(server.New(server.Config{URL: scripted.URL}))
+	policy := server.TokenPolicy{Server: client, Renderer: client}
+	turn, err := policy.Stream(t.Context(), rollout.Call{}, func(string) {})
+	if err != nil || turn.Reply.Content != "6" {
+		t.Errorf("got %q, %v", turn.Reply.Content, err)
+	}
+}

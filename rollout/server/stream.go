@@ -16,6 +16,9 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
+// An event may repeat the ids of the whole prompt.
+const maxEventBytes = 64 << 20
+
 // Stream samples a reply, and passes its content to write as it comes. Tool calls are not written: they are only in
 // the returned turn. If one is malformed, the whole reply counts as content.
 // It tries once, and its turn cannot be trained.
@@ -37,6 +40,7 @@ func (p TokenPolicy) Stream(ctx context.Context, call rollout.Call, write func(s
 	turn := rollout.Turn{Parent: -1, Input: call.Messages, PromptIDs: prompt, PolicyVersion: p.Version}
 	var text, written, finish string
 	lines := bufio.NewScanner(response.Body)
+	lines.Buffer(nil, maxEventBytes)
 	for finish == "" {
 		if !lines.Scan() {
 			return turn, errors.Join(errors.New("the reply broke off"), lines.Err())
