@@ -37,14 +37,14 @@ func (w *Worker) watch(ctx context.Context, heartbeat, timeout time.Duration) {
 		case <-ticker.C:
 		}
 		now, err := w.readPulse(ctx, heartbeat)
-		if err != nil {
+		switch {
+		case err != nil: // which shows neither progress nor a stall
 			missed++
-		} else {
+		case now.Busy && now == last:
 			missed = 0
-		}
-		if now.Busy && now == last {
 			stalledFor += period
-		} else {
+		default:
+			missed = 0
 			stalledFor = 0
 			last = now
 		}
