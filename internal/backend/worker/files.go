@@ -62,6 +62,12 @@ func unpack(in io.Reader, folder string) error {
 		if err != nil {
 			return err
 		}
+		if entry.Typeflag == tar.TypeDir {
+			if err := root.MkdirAll(entry.Name, 0o755); err != nil {
+				return err
+			}
+			continue
+		}
 		file, err := root.Create(entry.Name)
 		if err != nil {
 			return err
