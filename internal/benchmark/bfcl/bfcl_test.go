@@ -86,3 +86,19 @@ func TestABadFolderIsExplained(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExpressionReadsAlikeOnOneLineAndOnSeveral(t *testing.T) {
+	for reply, want := range map[string]string{
+		`[f(a=rows[g("é", 2)])]`:                  "rows[g('é', 2)]",
+		"[f(\n  a=rows[g(\"é\", 2)])]":            "rows[g('é', 2)]",
+		"[f(a=rows[g(\"é\",\n  2)])]":             "rows[g('é', 2)]",
+		"[f(a=rows[g(\r\n  \"é\",\r\n  2\r\n)])]": "rows[g('é', 2)]",
+		"[f(a=g(1,\n  2))]":                       "g(1, 2)",
+		`[f(a=rows[0]["é"])]`:                     "rows[0]['é']",
+		`[f(a=g(rows[0]))]`:                       "g(rows[0])",
+	} {
+		if calls, err := decodePython(reply); err != nil || calls[0].arguments["a"] != want {
+			t.Errorf("%q gave %v, %v", reply, calls, err)
+		}
+	}
+}

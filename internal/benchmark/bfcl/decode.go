@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"regexp"
 	"strings"
 
 	"go.starlark.net/starlark"
@@ -143,11 +144,12 @@ func (s source) value(e syntax.Expr) (any, error) {
 	case *syntax.CallExpr:
 		c, err := s.call(e)
 		if len(c.arguments) == 0 {
-			return s.text(e), err
+			return s.text(e.Span()), err
 		}
 		return map[string]any{c.name: c.arguments}, err
 	case *syntax.IndexExpr:
-		return s.text(e.X) + "[" + s.text(e.Y) + "]", nil
+		// The parser's span of an index lacks its closing bracket, so the parts are cut out by the brackets.
+		return s.text(syntax.Start(e), e.Lbrack) + "[" + s.text(syntax.Start(e.Y), e.Rbrack) + "]", nil
 	}
 	return arithmetic(e)
 }
@@ -162,14 +164,29 @@ func (s source) values(list ...syntax.Expr) (values []any, err error) {
 	return values, nil
 }
 
-// text is how an expression was written, with Python's own choice of quotes.
-func (s source) text(e syntax.Expr) string {
-	from, to := e.Span()
-	lines := strings.Split(string(s), "\n")
-	line := []rune(lines[min(int(from.Line), len(lines))-1])
-	end := min(len(line), int(to.Col)-1)
-	start := min(end, int(from.Col)-1)
-	return strings.ReplaceAll(string(line[start:end]), `"`, "'")
+// lineBreak matches each ending that the parser counts as one.
+var lineBreak = regexp.MustCompile(`\r\n?|\n`)
+
+// lineJoiner puts a space in place of a line break, except just inside brackets.
+var lineJoiner = strings.NewReplacer("(\n", "(", "[\n", "[", "{\n", "{", "\n)", ")", "\n]", "]", "\n}", "}", "\n", " ")
+
+// text is what was written from one position up to another, on one line and with Python's own choice of quotes.
+func (s source) text(from, to syntax.Position) string {
+	lines := lineBreak.Split(string(s), -1)
+	var parts []string
+	for n := int(from.Line); n <= min(int(to.Line), len(lines)); n++ {
+		line := []rune(lines[n-1])
+		if n == int(to.Line) {
+			line = line[:min(len(line), int(to.Col)-1)]
+		}
+		if n == int(from.Line) {
+			line = line[min(len(line), int(from.Col)-1):]
+		}
+		if part := strings.TrimSpace(string(line)); part != "" {
+			parts = append(parts, part)
+		}
+	}
+	return strings.ReplaceAll(lineJoiner.Replace(strings.Join(parts, "\n")), `"`, "'")
 }
 
 // arithmetic evaluates only what is made of numbers and operators, so that no reply can run code or fill the memory.
