@@ -27,6 +27,7 @@ type Checkup struct {
 // Examine checks the session's server, or else the machine. With forecasts it also rehearses the run of its options.
 func Examine(ctx context.Context, s *session.Session, forecasts bool) (c Checkup, err error) {
 	defer s.Close()
+	s.NoteUnused("is for a run's metrics, and doctor keeps none", "report")
 	var cannotTrain error
 	if s.OverChat() {
 		_, cannotTrain = fleet.Examine(ctx, s.Options.Server, s.Options.KeyEnv)
@@ -68,7 +69,7 @@ func Examine(ctx context.Context, s *session.Session, forecasts bool) (c Checkup
 
 	s.Show.Clear()
 	job.Runner.Policy = policy
-	job.Runner.Concurrency = session.ChatConcurrency
+	job.Runner.Concurrency = cmp.Or(s.Options.Concurrency, session.ChatConcurrency)
 	forecast, err := job.Forecast(ctx)
 	if err != nil {
 		forecast.Fault = err.Error()
