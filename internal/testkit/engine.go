@@ -98,6 +98,7 @@ func actAsEngine() {
 		return
 	}
 	fmt.Println("pid", os.Getpid())
+	Record("engine started as %q", os.Args)
 	e := Must(start(os.Args[1:], os.Environ(), func(ctx context.Context, s doubles.Sample) doubles.Sampled {
 		if !IsProbe(s) && weightsIn(s.Adapter).Updates > 0 && os.Remove("fragile") == nil {
 			die()

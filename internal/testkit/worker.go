@@ -23,6 +23,7 @@ import (
 //	learns           always answers 7 once it has an adapter
 //	peaks            greedily answers 7 after one or two updates, and else 8
 //	wordy            answers after 160 tokens of reasoning
+//	calls-echo       never answers, and calls the tool echo
 //	never-right      always answers 8
 //	rambles          is cut off once it has an adapter
 //	ignores-adapter  accepts every adapter, and serves the base model
@@ -37,19 +38,22 @@ import (
 //
 // A text is a token for each character, but "#### 7" is sampled as the one id 7000.
 // $SCRIPTED_GOLDS names a JSON file of other right answers, by question.
-// $SCRIPTED_REAL_PYTHON runs py: rewards and encoders.
+// $SCRIPTED_REAL_PYTHON runs py: rewards, encoders and the symbolic grader.
 // $SCRIPTED_UPDATE is how long an update takes.
+// $SCRIPTED_RECORD names a file for its command line, its settings and its requests.
 func ActAsWorker() {
 	actAsEngine()
 	if !slices.ContainsFunc(os.Args, func(arg string) bool { return strings.HasPrefix(arg, "rltool_worker") }) {
 		return
 	}
-	if slices.Contains(os.Args, "rltool_worker.rewards") || slices.Contains(os.Args, "rltool_worker.serve.encoders") {
+	Record("worker started as %q", os.Args)
+	if slices.ContainsFunc(os.Args, func(arg string) bool { return slices.Contains(unscripted, arg) }) {
 		python := os.Getenv("SCRIPTED_REAL_PYTHON") // without one this fails, where the script would wait for ever
 		panic(syscall.Exec(python, append([]string{python}, os.Args[1:]...), os.Environ()))
 	}
 	stdin := bufio.NewReader(os.Stdin)
 	settings := Must(stdin.ReadBytes('\n'))
+	Record("worker was set to %s", settings)
 	if slices.Contains(os.Args, "rltool_worker.export") {
 		actAsExporter(settings)
 	}
@@ -71,6 +75,9 @@ func ActAsWorker() {
 	}
 	w.serve(stdin)
 }
+
+// unscripted are the modules that only a real Python can run.
+var unscripted = []string{"rltool_worker.user.rewards", "rltool_worker.serve.encoders", "rltool_worker.serve.symbolic"}
 
 // serve answers requests until rltool closes the worker's input, and then exits.
 func (w *scriptedWorker) serve(stdin io.Reader) {
@@ -132,6 +139,9 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		return
 	}
 	body, _ := io.ReadAll(r.Body)
+	if r.URL.Path != "/pulse" { // whose number depends on the clock
+		Record("worker was asked %s %s", r.URL.Path, body)
+	}
 	var request workerRequest
 	if r.URL.Path != "/learner/update" {
 		_ = json.Unmarshal(body, &request)
@@ -193,6 +203,9 @@ func (w *scriptedWorker) complete(out io.Writer, request workerRequest) {
 	if right {
 		text = "#### " + cmp.Or(w.golds[string(request.Prompt)], "7")
 		id = 7000
+	}
+	if w.Model == "calls-echo" {
+		text = `<tool_call>{\"name\": \"echo\", \"arguments\": {}}</tool_call>`
 	}
 	finish := "stop"
 	if w.Model == "rambles" && policy.Updates > 0 {
