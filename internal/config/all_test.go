@@ -24,7 +24,7 @@ func TestEachFieldHasOneDeclaration(t *testing.T) {
 			}
 		}
 		if count != 1 && field.Name != "ReadingRules" {
-			t.Errorf("Options.%s has %d declarations; give it one Option in all.go, named as its flag", field.Name, count)
+			t.Errorf("Options.%s has %d declarations; give it one Option in all.go", field.Name, count)
 		}
 	}
 }

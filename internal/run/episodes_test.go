@@ -28,7 +28,11 @@ func record(stop rollout.Stop, advantage float64, ids ...int) (r run.Record) {
 
 func twoGroups() []run.Group {
 	groups := []run.Group{
-		{record(rollout.StopAnswer, 1, 1, 2), record(rollout.StopCutOff, -1, 3, 4, 5, 6), record(rollout.StopFailed, 0)},
+		{
+			record(rollout.StopAnswer, 1, 1, 2),
+			record(rollout.StopCutOff, -1, 3, 4, 5, 6),
+			record(rollout.StopFailed, 0),
+		},
 		{record(rollout.StopAnswer, 0, 1, 2), record(rollout.StopAnswer, 0, 1, 2)},
 	}
 	for place, group := range groups {
