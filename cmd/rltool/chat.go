@@ -18,7 +18,9 @@ import (
 )
 
 // chat asks the agent each line of standard input, within one conversation.
-func chat(ctx context.Context, cmd *cobra.Command, lines *bufio.Reader, runner rollout.Runner, seed uint64, asJSON bool) error {
+func chat(
+	ctx context.Context, cmd *cobra.Command, lines *bufio.Reader, runner rollout.Runner, seed uint64, asJSON bool,
+) error {
 	fmt.Fprintln(cmd.ErrOrStderr(), "Type a question. /new starts another conversation, and /exit or Ctrl-D ends.")
 	var history []rollout.Message
 	for {
@@ -26,7 +28,8 @@ func chat(ctx context.Context, cmd *cobra.Command, lines *bufio.Reader, runner r
 			fmt.Fprintf(cmd.ErrOrStderr(), "\n%-10s ", rollout.RoleUser)
 		}
 		line, err := readLine(ctx, lines)
-		switch question := strings.TrimSpace(line); {
+		question := strings.TrimSpace(line)
+		switch {
 		case err != nil && !errors.Is(err, io.EOF):
 			return err
 		case question == "/exit", question == "" && err != nil:
@@ -46,7 +49,8 @@ func chat(ctx context.Context, cmd *cobra.Command, lines *bufio.Reader, runner r
 	}
 }
 
-// approver asks one question at a time. Anything but a yes denies, and so does the end of the input.
+// approver returns a function that asks the user for approval, one question at a time.
+// Anything but a yes denies, and so does the end of the input.
 func approver(typed *bufio.Reader, out io.Writer) func(context.Context, string) bool {
 	var asking sync.Mutex
 	return func(ctx context.Context, question string) bool {

@@ -22,8 +22,10 @@ func compareCommand() *cobra.Command {
 Each is a folder of "rltool eval", or a run, which stands for its score after training.
 One run alone is compared with its own score before training.
 With --judge a model also says which reply is better, in both orders, which needs no golds.`,
-		Example: "  rltool compare runs/grpo runs/dapo\n  rltool compare evals/base evals/trained --json\n  rltool compare evals/base evals/trained --judge --judge-server http://localhost:8000",
-		Args:    arguments(1, 2),
+		Example: "  rltool compare runs/grpo runs/dapo\n" +
+			"  rltool compare evals/base evals/trained --json\n" +
+			"  rltool compare evals/base evals/trained --judge --judge-server http://localhost:8000",
+		Args: arguments(1, 2),
 	}
 	judged := cmd.Flags().Bool("judge", false, "also give B's win rate by a judge model")
 	o := optionFlags(cmd, "compare")
@@ -69,7 +71,14 @@ func printComparison(out io.Writer, c compare.Result) {
 	for _, set := range c.Sets {
 		change := fmt.Sprintf("%+.1f (%+.1f to %+.1f)", 100*set.Difference, 100*set.CI95[0], 100*set.CI95[1])
 		p := fmt.Sprintf("%.2g", set.PValue)
-		rows = append(rows, []string{set.Data, fmt.Sprint(set.N), percent(set.AccuracyA), percent(set.AccuracyB), change, p})
+		rows = append(rows, []string{
+			set.Data,
+			fmt.Sprint(set.N),
+			percent(set.AccuracyA),
+			percent(set.AccuracyB),
+			change,
+			p,
+		})
 	}
 	if rows != nil {
 		fmt.Fprintln(out)
@@ -91,7 +100,8 @@ func printWinRate(out io.Writer, r *winrate.Result) {
 		finding, r.Wins+r.Ties+r.Losses, percent(r.Rate), interval(r.CI95))
 	fmt.Fprintf(out, "  paired     %d wins, %d ties, %d losses, p = %.2g (exact sign test)\n",
 		r.Wins, r.Ties, r.Losses, r.PValue)
-	fmt.Fprintf(out, "  order      in %d of the ties the judge chose by place, whichever reply stood there\n", r.Flipped)
+	fmt.Fprintf(out, "  order      in %d of the ties the judge chose by place, "+
+		"whichever reply stood there\n", r.Flipped)
 	if r.Unanswered > 0 {
 		fmt.Fprintf(out, "  not asked  about %d, where a reply is missing or was cut off\n", r.Unanswered)
 	}

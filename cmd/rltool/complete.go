@@ -22,7 +22,8 @@ func completeRuns(_ *cobra.Command, _ []string, typed string) (names []cobra.Com
 	return names, cobra.ShellCompDirectiveDefault
 }
 
-// addCompletions goes by names, since a flag has one meaning everywhere. Cobra refuses a flag that the command lacks.
+// addCompletions sets up shell completion for a command and those below it. A flag has one meaning everywhere,
+// so each is tried on every command, and Cobra's error for a flag that the command lacks is ignored.
 func addCompletions(cmd *cobra.Command) {
 	if strings.Contains(cmd.Use, "RUN") || cmd.Name() == "compare" {
 		cmd.ValidArgsFunction = completeRuns

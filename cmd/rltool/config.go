@@ -88,7 +88,7 @@ func readConfig(path string) (configKeys, error) {
 
 func applyConfig(cmd *cobra.Command, keys configKeys) error {
 	f := cmd.Flags()
-	// A key in the file is for the file's server, and not for another on the command line.
+	// An API key that the file names is for the file's server, and not for another on the command line.
 	for server, key := range map[string]string{"server": "key-env", "judge-server": "judge-key-env"} {
 		if own, has := keys[server]; has && f.Changed(server) && f.Lookup(server).Value.String() != own.Value {
 			delete(keys, key)
@@ -108,7 +108,8 @@ func applyConfig(cmd *cobra.Command, keys configKeys) error {
 		}
 	}
 	if unused != nil {
-		notice := fmt.Sprintf("The config file's %s has no effect on %s.", strings.Join(unused, ", "), cmd.CommandPath())
+		names := strings.Join(unused, ", ")
+		notice := fmt.Sprintf("The config file's %s has no effect on %s.", names, cmd.CommandPath())
 		display.New(cmd.ErrOrStderr()).Notice(notice)
 	}
 	return nil

@@ -83,9 +83,10 @@ a build that stopped, repeat its command.`,
 	return cmd
 }
 
-// setWriter goes by the name of --out.
+// setWriter chooses the file format by the extension of --out.
 func setWriter(out string) (func(dataset.Set, io.Writer) error, error) {
-	switch extension := strings.ToLower(filepath.Ext(out)); {
+	extension := strings.ToLower(filepath.Ext(out))
+	switch {
 	case extension == ".parquet":
 		return dataset.Set.WriteParquet, nil
 	case extension == ".jsonl" || out == "-":
@@ -94,7 +95,7 @@ func setWriter(out string) (func(dataset.Set, io.Writer) error, error) {
 	return nil, usage.Unknown("file type", out, ".parquet", ".jsonl", "- for standard output")
 }
 
-// checkBuildFlags goes by where the replies come from.
+// checkBuildFlags refuses the flags that have no effect, which depends on where the replies come from.
 func checkBuildFlags(cmd *cobra.Command, b *build.Builder) (err error) {
 	o := &b.Options
 	if b.FromRun != "" {
@@ -110,7 +111,7 @@ func checkBuildFlags(cmd *cobra.Command, b *build.Builder) (err error) {
 		return checkModelFlags(cmd, b.Session)
 	}
 	unused := append(config.Names(config.ForEpisodes), "key-env", "server-args")
-	if o.Agent != "tool" && o.Agent != "direct" || b.FromRun != "" {
+	if (o.Agent != "tool" && o.Agent != "direct") || b.FromRun != "" {
 		unused = append(unused, "agent")
 	}
 	if !b.Toolformer {

@@ -28,10 +28,11 @@ type dataReport struct {
 
 func dataShowCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "show [FILE]",
-		Short:   "Check a data source, and show how it is read",
-		Example: "  rltool data show --data problems.csv\n  rltool data show --data quiz.xlsx --map question=Intro+Task,answer=Key",
-		Args:    arguments(0, 1),
+		Use:   "show [FILE]",
+		Short: "Check a data source, and show how it is read",
+		Example: "  rltool data show --data problems.csv\n" +
+			"  rltool data show --data quiz.xlsx --map question=Intro+Task,answer=Key",
+		Args: arguments(0, 1),
 	}
 	o := optionFlags(cmd, "data show")
 	asJSON := jsonFlag(cmd.Flags())
@@ -61,7 +62,8 @@ func dataShowCommand() *cobra.Command {
 		}
 		lacksGold := func(p dataset.Problem) bool { return p.Gold == "" && p.Rejected == "" } // a pair needs none
 		if err == nil && slices.ContainsFunc(problems, lacksGold) {
-			_, err = session.OpenSource(cmd.Context(), o, o.Data, session.GoldRequired) // says what is lacking, and where
+			// Reading it again, with golds required, gives the error that says what is lacking, and where.
+			_, err = session.OpenSource(cmd.Context(), o, o.Data, session.GoldRequired)
 		}
 		return err
 	}
@@ -70,9 +72,14 @@ func dataShowCommand() *cobra.Command {
 
 func describe(source *dataset.Source, problems []dataset.Problem, system string) dataReport {
 	report := dataReport{
-		Data: source.Name, Mapping: source.Layout, N: len(problems), Splits: map[string]int{},
-		Notices: append([]string{}, source.Notices...), Unused: append([]string{}, source.Unused...),
-		Problem: problems[0], Prompt: problems[0].PrefilledPrompt(system),
+		Data:    source.Name,
+		Mapping: source.Layout,
+		N:       len(problems),
+		Splits:  map[string]int{},
+		Notices: append([]string{}, source.Notices...),
+		Unused:  append([]string{}, source.Unused...),
+		Problem: problems[0],
+		Prompt:  problems[0].PrefilledPrompt(system),
 	}
 	train, _ := source.Problems(dataset.Train, "") // without one there is no overlap
 	for _, name := range source.Splits() {
@@ -82,28 +89,38 @@ func describe(source *dataset.Source, problems []dataset.Problem, system string)
 			continue
 		}
 		if shared := dataset.Overlap(train, split); shared != nil {
-			report.Notices = append(report.Notices, fmt.Sprintf("overlap: %d problems of %s are also in train; the first is %s", len(shared), name, shared[0].ID))
+			notice := fmt.Sprintf("overlap: %d problems of %s are also in train; the first is %s",
+				len(shared), name, shared[0].ID)
+			report.Notices = append(report.Notices, notice)
 		}
 	}
 	return report
 }
 
-func printDataReport(out io.Writer, r dataReport) {
-	counts := fmt.Sprint(r.N)
-	if len(r.Splits) > 0 {
-		var each []string
-		usual := []string{dataset.Train, dataset.Validation, dataset.Test}
-		others := slices.DeleteFunc(slices.Sorted(maps.Keys(r.Splits)), func(name string) bool { return slices.Contains(usual, name) })
-		for _, name := range append(usual, others...) {
-			if n, ok := r.Splits[name]; ok {
-				each = append(each, fmt.Sprint(n, " ", name))
-			}
-		}
-		counts = strings.Join(each, ", ")
+// problemCounts gives the size of each split, the usual splits first, or else the number of problems.
+func problemCounts(r dataReport) string {
+	if len(r.Splits) == 0 {
+		return fmt.Sprint(r.N)
 	}
+	names := []string{dataset.Train, dataset.Validation, dataset.Test}
+	for _, name := range slices.Sorted(maps.Keys(r.Splits)) {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	var counts []string
+	for _, name := range names {
+		if n, ok := r.Splits[name]; ok {
+			counts = append(counts, fmt.Sprint(n, " ", name))
+		}
+	}
+	return strings.Join(counts, ", ")
+}
+
+func printDataReport(out io.Writer, r dataReport) {
 	printMessage(out, "data", r.Data)
 	printMessage(out, "mapping", r.Mapping)
-	printMessage(out, "problems", counts)
+	printMessage(out, "problems", problemCounts(r))
 	var columns []string
 	for _, column := range r.Problem.Columns {
 		columns = append(columns, column.Name)

@@ -14,6 +14,7 @@ import (
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/job/doctor"
+	"github.com/rltool/rltool/trainer"
 )
 
 func doctorCommand() *cobra.Command {
@@ -24,8 +25,10 @@ func doctorCommand() *cobra.Command {
 
 Given flags of train, it also takes two real steps and forecasts the run: its time, its memory,
 and whether it will learn. Nothing is kept. It exits with 1 if it finds a fault.`,
-		Example: "  rltool doctor\n  rltool doctor --data wordmath --steps 20\n  rltool doctor --server http://localhost:8000 --data problems.csv",
-		Args:    arguments(0, 0),
+		Example: "  rltool doctor\n" +
+			"  rltool doctor --data wordmath --steps 20\n" +
+			"  rltool doctor --server http://localhost:8000 --data problems.csv",
+		Args: arguments(0, 0),
 	}
 	f := cmd.Flags()
 	o := optionFlags(cmd, "doctor")
@@ -55,43 +58,56 @@ and whether it will learn. Nothing is kept. It exits with 1 if it finds a fault.
 }
 
 // describesRun reports whether a flag says more than where to run.
-func describesRun(f *pflag.FlagSet) (does bool) {
+func describesRun(f *pflag.FlagSet) bool {
+	describes := false
 	f.Visit(func(flag *pflag.Flag) {
-		does = does || flag.Name != "json" && !config.Find(flag.Name).Has(config.ForCheckup)
+		if !describes && flag.Name != "json" {
+			describes = !config.Find(flag.Name).Has(config.ForCheckup)
+		}
 	})
-	return does
+	return describes
 }
 
 func printCheckup(out io.Writer, c doctor.Checkup) {
-	line := func(status, name, text string) {
-		fmt.Fprintf(out, "%-8s %-9s %s\n", status, name, strings.ReplaceAll(display.Plain(strings.TrimSpace(text)), "\n", "\n"+strings.Repeat(" ", 19)))
-	}
 	for _, check := range c.Checks {
-		if line(check.Status, check.Name, check.Found); check.Fix != "" {
-			line("", "fix", check.Fix)
+		printFinding(out, check.Status, check.Name, check.Found)
+		if check.Fix != "" {
+			printFinding(out, "", "fix", check.Fix)
 		}
 	}
-	f := c.Forecast
-	if f == nil {
-		if c.OK {
-			fmt.Fprintln(out, "\nTo forecast a run, add its flags, as in: rltool doctor --algo grpo --gen 4")
-		}
-		return
+	if c.Forecast != nil {
+		printForecast(out, c.Forecast)
+	} else if c.OK {
+		fmt.Fprintln(out, "\nTo forecast a run, add its flags, as in: rltool doctor --algo grpo --gen 4")
 	}
-	if fmt.Fprintln(out); f.Steps > 0 {
-		line("forecast", "time", fmt.Sprintf("about %s for %d steps, scores included", display.Duration(time.Duration(f.Seconds*float64(time.Second))), f.Steps))
+}
+
+func printForecast(out io.Writer, f *trainer.Forecast) {
+	fmt.Fprintln(out)
+	if f.Steps > 0 {
+		duration := display.Duration(time.Duration(f.Seconds * float64(time.Second)))
+		printFinding(out, "forecast", "time", fmt.Sprintf("about %s for %d steps, scores included", duration, f.Steps))
 	}
 	if f.MemoryGB > 0 {
-		line("forecast", "memory", fmt.Sprintf("about %.1f GB", f.MemoryGB))
+		printFinding(out, "forecast", "memory", fmt.Sprintf("about %.1f GB", f.MemoryGB))
 	}
 	if f.Sampled != nil {
-		line("forecast", "learning", fmt.Sprintf("%.0f%% of %d groups teach, and %.0f%% of their episodes are cut off\n%s",
-			100*f.Useful, f.Groups, 100*f.Sampled.CutOff, classCounts(f.Sampled.Classes)))
+		learning := fmt.Sprintf("%.0f%% of %d groups teach, and %.0f%% of their episodes are cut off\n%s",
+			100*f.Useful, f.Groups, 100*f.Sampled.CutOff, classCounts(f.Sampled.Classes))
+		printFinding(out, "forecast", "learning", learning)
 	}
 	for _, advice := range f.Advice {
-		line(doctor.Warning, "run", advice)
+		printFinding(out, doctor.Warning, "run", advice)
 	}
 	if f.Fault != "" {
-		line(doctor.Fault, "run", f.Fault)
+		printFinding(out, doctor.Fault, "run", f.Fault)
 	}
+}
+
+// printFinding prints a row of three columns. Further lines of the text stay in its column.
+func printFinding(out io.Writer, status, name, text string) {
+	const textColumn = 19
+	text = display.Plain(strings.TrimSpace(text))
+	text = strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", textColumn))
+	fmt.Fprintf(out, "%-8s %-9s %s\n", status, name, text)
 }

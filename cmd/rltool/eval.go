@@ -28,7 +28,8 @@ func (l *sourceList) Set(value string) error {
 		names = strings.Split(value, ",")
 	}
 	for _, name := range names {
-		if name = strings.TrimSpace(name); !slices.Contains(*l, name) {
+		name = strings.TrimSpace(name)
+		if !slices.Contains(*l, name) {
 			*l = append(*l, name)
 		}
 	}
@@ -55,7 +56,8 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 	var e evaluate.Evaluation
 	f.Lookup("data").Value = (*sourceList)(&e.Sources)
 	f.Float64Var(&e.Temperature, "temperature", 0, "0 is greedy (default 0, or 1 with --gen)")
-	f.BoolVar(&e.NoGold, "no-gold", false, "take problems that have no answer, and store the replies for compare --judge")
+	f.BoolVar(&e.NoGold, "no-gold", false,
+		"take problems that have no answer, and store the replies for compare --judge")
 	asJSON := jsonFlag(f)
 	configFlag(cmd, heldOutKeys)
 

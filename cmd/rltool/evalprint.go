@@ -22,12 +22,16 @@ func printTable(out io.Writer, header []string, rows [][]string) {
 	for _, row := range append([][]string{header}, rows...) {
 		fmt.Fprintln(table, display.Row(row...))
 	}
-	_ = table.Flush() // as with any printing
+	_ = table.Flush() // a failure to print has nowhere to be reported
 }
 
 func classCounts(classes map[eval.Class]int) string {
 	var parts []string
-	for _, class := range []eval.Class{eval.Correct, eval.WrongArithmetic, eval.WrongOtherwise, eval.NoAnswer, eval.CutOff, eval.MalformedCall, eval.Error} {
+	order := []eval.Class{
+		eval.Correct, eval.WrongArithmetic, eval.WrongOtherwise,
+		eval.NoAnswer, eval.CutOff, eval.MalformedCall, eval.Error,
+	}
+	for _, class := range order {
 		if classes[class] > 0 {
 			parts = append(parts, fmt.Sprint(classes[class], " ", strings.ReplaceAll(string(class), "_", " ")))
 		}
@@ -37,10 +41,11 @@ func classCounts(classes map[eval.Class]int) string {
 
 func printBenchmark(out io.Writer, r evaluate.Result) {
 	table := func(title string, names []string, summaries map[string]eval.Summary) {
-		header, rows := []string{title, "n", "correct", "95% interval"}, [][]string{}
+		header := []string{title, "n", "correct", "95% interval"}
 		if r.Attacks != nil {
 			header = append(header, "attack success", "95% interval")
 		}
+		var rows [][]string
 		for _, name := range names {
 			s := summaries[name]
 			row := []string{name, fmt.Sprint(s.N), percent(s.Accuracy), interval(s.CI95)}
@@ -62,7 +67,7 @@ func printBenchmark(out io.Writer, r evaluate.Result) {
 	}
 }
 
-// printCaveats goes with the score, where it is not lost among the progress.
+// printCaveats warns of problems that were trained on. It prints beside the score, so that it is not missed.
 func printCaveats(out io.Writer, r evaluate.Result) {
 	sets := r.Sets
 	if sets == nil {
@@ -70,26 +75,35 @@ func printCaveats(out io.Writer, r evaluate.Result) {
 	}
 	for _, set := range sets {
 		if set.TrainedOn > 0 {
-			fmt.Fprintf(out, "The model was trained on %d of these problems of %s, so this is no held-out score.\n", set.TrainedOn, display.Plain(set.Data))
+			fmt.Fprintf(out, "The model was trained on %d of these problems of %s, so this is no held-out score.\n",
+				set.TrainedOn, display.Plain(set.Data))
 		}
 	}
 }
 
 func printScore(out io.Writer, r evaluate.Result) {
-	if r.OwnReward != nil {
-		defer fmt.Fprintf(out, "  own reward  %.3f, over the episodes that reported one\n", *r.OwnReward)
-	}
-	if r.Submission != "" {
-		defer fmt.Fprintf(out, "The submission is %s.\n", display.Plain(r.Submission))
-	}
-	defer printCaveats(out, r)
 	if r.Ungraded {
-		fmt.Fprintf(out, "%s on %s, which has no golds: %d episodes, %d errors\n", display.Plain(r.Model), display.Plain(r.Data), r.N, r.Errors)
-		return
+		fmt.Fprintf(out, "%s on %s, which has no golds: %d episodes, %d errors\n",
+			display.Plain(r.Model), display.Plain(r.Data), r.N, r.Errors)
+	} else {
+		printAccuracy(out, r)
+		printBenchmark(out, r)
+		printSets(out, r.Sets)
 	}
+	printCaveats(out, r)
+	if r.Submission != "" {
+		fmt.Fprintf(out, "The submission is %s.\n", display.Plain(r.Submission))
+	}
+	if r.OwnReward != nil {
+		fmt.Fprintf(out, "  own reward  %.3f, over the episodes that reported one\n", *r.OwnReward)
+	}
+}
+
+func printAccuracy(out io.Writer, r evaluate.Result) {
 	fmt.Fprintf(out, "%s on %s: %s correct (%d of %d; 95%% interval %s), %d errors\n",
 		display.Plain(r.Model), display.Plain(r.Data), percent(r.Accuracy), r.Correct, r.N, interval(r.CI95), r.Errors)
-	fmt.Fprintf(out, "  strict      %s correct and marked (%s); %s mark an answer\n", percent(r.StrictAccuracy), interval(r.StrictCI95), percent(r.FormatRate))
+	fmt.Fprintf(out, "  strict      %s correct and marked (%s); %s mark an answer\n",
+		percent(r.StrictAccuracy), interval(r.StrictCI95), percent(r.FormatRate))
 	if r.Majority != nil {
 		var passes []string
 		for _, k := range slices.Sorted(maps.Keys(r.PassAt)) {
@@ -98,7 +112,8 @@ func printScore(out io.Writer, r evaluate.Result) {
 		fmt.Fprintf(out, "  samples     %s; majority vote %s\n", strings.Join(passes, ", "), percent(*r.Majority))
 	}
 	fmt.Fprintf(out, "  classes     %s\n", classCounts(r.Classes))
-	fmt.Fprintf(out, "  an episode  %.0f tokens, %.1f steps, %.1f tool calls\n", r.MeanTokens, r.MeanSteps, r.MeanToolCalls)
+	fmt.Fprintf(out, "  an episode  %.0f tokens, %.1f steps, %.1f tool calls\n",
+		r.MeanTokens, r.MeanSteps, r.MeanToolCalls)
 	if r.Models != nil {
 		fmt.Fprintf(out, "  answered by %s\n", display.Plain(r.Models.String()))
 	}
@@ -109,11 +124,22 @@ func printScore(out io.Writer, r evaluate.Result) {
 	if levels != nil && r.Sets == nil {
 		fmt.Fprintf(out, "  by steps in the reference solution  %s\n", strings.Join(levels, ", "))
 	}
-	printBenchmark(out, r)
+}
+
+// printSets prints a row for each data set, when several were scored.
+func printSets(out io.Writer, sets []evaluate.Result) {
 	var rows [][]string
-	for _, s := range r.Sets {
-		rows = append(rows, []string{s.Data, fmt.Sprint(s.N), percent(s.Accuracy), interval(s.CI95), percent(s.StrictAccuracy),
-			percent(s.CutOff), fmt.Sprintf("%.0f", s.MeanTokens), fmt.Sprint(s.Errors)})
+	for _, s := range sets {
+		rows = append(rows, []string{
+			s.Data,
+			fmt.Sprint(s.N),
+			percent(s.Accuracy),
+			interval(s.CI95),
+			percent(s.StrictAccuracy),
+			percent(s.CutOff),
+			fmt.Sprintf("%.0f", s.MeanTokens),
+			fmt.Sprint(s.Errors),
+		})
 	}
 	if rows != nil {
 		fmt.Fprintln(out)

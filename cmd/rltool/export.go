@@ -56,12 +56,17 @@ The export is loaded back and compared with the trained model, and is kept only 
 }
 
 func printExport(out io.Writer, from run.Dir, r export.Result) {
-	fmt.Fprintf(out, "Exported %s to %s (%s, %.0f MB).\n", display.Line(string(from)), display.Line(r.Out), strings.TrimSpace(r.Format+" "+r.GGUFType), float64(r.Bytes)/1e6)
-	fmt.Fprintf(out, "Loaded back, it is %.2g nats a token from the trained model. The base model is %.2g from it.\n", r.ExportKL, r.BaseKL)
+	format := strings.TrimSpace(r.Format + " " + r.GGUFType)
+	fmt.Fprintf(out, "Exported %s to %s (%s, %.0f MB).\n",
+		display.Line(string(from)), display.Line(r.Out), format, float64(r.Bytes)/1e6)
+	fmt.Fprintf(out, "Loaded back, it is %.2g nats a token from the trained model. The base model is %.2g from it.\n",
+		r.ExportKL, r.BaseKL)
 	if r.ExportKL > 0.1 {
-		fmt.Fprintln(out, "Warning: that is a large loss, at which a small model's tool calls can break altogether. Prefer --gguf-type q8_0.")
+		fmt.Fprintln(out, "Warning: that is a large loss, at which a small model's tool calls can break altogether. "+
+			"Prefer --gguf-type q8_0.")
 	} else if r.ExportKL > r.BaseKL/2 {
-		fmt.Fprintln(out, "Its rounding is about as large as what the run changed, or larger, so score it with: rltool eval --server URL")
+		fmt.Fprintln(out, "Its rounding is about as large as what the run changed, or larger, "+
+			"so score it with: rltool eval --server URL")
 	}
 	_, usage := r.Usage()
 	fmt.Fprintf(out, "To use it, from that folder:\n  %s\n", strings.ReplaceAll(usage, "\n", "\n  "))

@@ -28,7 +28,7 @@ func optionFlags(cmd *cobra.Command, name string) *config.Options {
 	return o
 }
 
-// addFlag takes a field's value as the flag's default.
+// addFlag adds a flag that sets a field. The field's present value is the flag's default.
 func addFlag(f *pflag.FlagSet, name, help string, field any) {
 	switch p := field.(type) {
 	case *string:
@@ -56,7 +56,7 @@ func newSession(cmd *cobra.Command, o *config.Options) *session.Session {
 	return session.New(*o, cmd.Flags().Changed, cmd.ErrOrStderr())
 }
 
-// refuseZeros is for the flags whose zero stands for a default.
+// refuseZeros refuses a 0 given for a flag whose zero stands for "use the default".
 func refuseZeros(f *pflag.FlagSet) error {
 	for _, name := range config.Names(config.ZeroIsDefault) {
 		if f.Changed(name) && f.Lookup(name).Value.String() == f.Lookup(name).DefValue {

@@ -31,12 +31,15 @@ func main() {
 	os.Exit(execute(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-func init() { cobra.EnableCommandSorting = false } // they are listed as a user meets them
+// Help lists the commands in the order in which a user needs them, and not alphabetically.
+func init() { cobra.EnableCommandSorting = false }
 
 func rootCommand() *cobra.Command {
 	root := group("rltool", "Train language-model agents by reinforcement learning",
 		trainCommand(), evalCommand(), compareCommand(), curvesCommand(), uiCommand(), doctorCommand(),
-		runsCommand(), askCommand(), serveCommand(), exportCommand(), dataCommand(), indexCommand(), gradeCommand(), rescoreCommand(), workerCommand(), mcpCommand())
+		runsCommand(), askCommand(), serveCommand(), exportCommand(),
+		dataCommand(), indexCommand(), gradeCommand(),
+		rescoreCommand(), workerCommand(), mcpCommand())
 	root.Long = root.Short + `.
 
 Results go to standard output, and progress to standard error.
@@ -45,7 +48,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or input, 130 interrupted.`
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(flagError)
 	if build, ok := debug.ReadBuildInfo(); ok {
-		root.Version = fmt.Sprintf("%s (%s/%s, TRL %s)", build.Main.Version, runtime.GOOS, runtime.GOARCH, python.LockedVersion("trl"))
+		root.Version = fmt.Sprintf("%s (%s/%s, TRL %s)",
+			build.Main.Version, runtime.GOOS, runtime.GOARCH, python.LockedVersion("trl"))
 	}
 	addCompletions(root)
 	return root
@@ -53,7 +57,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage or input, 130 interrupted.`
 
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (exitCode int) {
 	// All output leaves here, so no command can hand a model's or a file's control characters to a terminal.
-	stdout, stderr = display.Escaping(stdout), display.Escaping(stderr)
+	stdout = display.Escaping(stdout)
+	stderr = display.Escaping(stderr)
 	root := rootCommand()
 	root.SetArgs(args)
 	root.SetIn(stdin)

@@ -38,7 +38,8 @@ Its actions are train, evaluate, load_dataset and create_reward. Every path stay
 			defer context.AfterFunc(cmd.Context(), cancel)()
 			return execute(ctx, args, strings.NewReader(""), stdout, stderr)
 		}, cmd.Root().Version)
-		return server.Run(cmd.Context(), &mcp.IOTransport{Reader: io.NopCloser(cmd.InOrStdin()), Writer: unclosed{cmd.OutOrStdout()}})
+		transport := &mcp.IOTransport{Reader: io.NopCloser(cmd.InOrStdin()), Writer: unclosed{cmd.OutOrStdout()}}
+		return server.Run(cmd.Context(), transport)
 	}
 	return cmd
 }

@@ -29,7 +29,8 @@ func checkOutput(path string, force bool, inputs []string) error {
 	case existing.IsDir():
 		return usage.Errorf("--out %s is a folder; name a file", path)
 	case slices.ContainsFunc(inputs, func(input string) bool { return isWithin(path, input) }):
-		return usage.Errorf("--out %s is what this command reads, or a part of it, so it is never overwritten; name another file", path)
+		return usage.Errorf("--out %s is what this command reads, or a part of it, "+
+			"so it is never overwritten; name another file", path)
 	case !force:
 		return usage.Errorf("--out %s exists, and nothing is overwritten; name a new file, or add --force", path)
 	}
@@ -52,7 +53,8 @@ func isWithin(path, other string) bool {
 	return false
 }
 
-// checkDrawing is checkOutput for a plot or a report, which may be drawn again over itself. isOwn knows one by its start.
+// checkDrawing is checkOutput for a plot or a report, which may be drawn again over itself.
+// isOwn reports whether a file that starts with this text is such a drawing.
 func checkDrawing(path string, force bool, isOwn func(start string) bool) error {
 	file, err := os.Open(path)
 	if err == nil {

@@ -17,9 +17,10 @@ const shownRerankings = 10
 
 func rescoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "rescore RUN",
-		Short:   "Replay a run's episodes under other rewards, and show which rankings change",
-		Long:    "Replay a run's episodes under other rewards, and show which rankings change.\n\nNo model is loaded, and the run is left as it is.",
+		Use:   "rescore RUN",
+		Short: "Replay a run's episodes under other rewards, and show which rankings change",
+		Long: "Replay a run's episodes under other rewards, and show which rankings change.\n\n" +
+			"No model is loaded, and the run is left as it is.",
 		Example: "  rltool rescore runs/mine --reward accuracy=1,py:my.py:tidy=0.5",
 		Args:    arguments(1, 1),
 	}
@@ -47,7 +48,8 @@ func rescoreCommand() *cobra.Command {
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), result)
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "From %s\nto   %s\n", display.Plain(stored.Options.Reward), display.Plain(o.Reward))
+		fmt.Fprintf(cmd.OutOrStdout(), "From %s\nto   %s\n",
+			display.Plain(stored.Options.Reward), display.Plain(o.Reward))
 		return printRescoring(cmd.OutOrStdout(), result)
 	}
 	return cmd
@@ -67,7 +69,9 @@ func printRescoring(out io.Writer, r rescore.Result) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "\nstep\tproblem\trewards before (* is correct)\tafter")
 	for _, change := range r.Changes[:min(r.Changed, shownRerankings)] {
-		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", change.Step, display.Line(change.Problem), starred(change.Before, change.Correct), starred(change.After, change.Correct))
+		before := starred(change.Before, change.Correct)
+		after := starred(change.After, change.Correct)
+		fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", change.Step, display.Line(change.Problem), before, after)
 	}
 	if r.Changed > shownRerankings {
 		fmt.Fprintf(table, "and %d more; --json lists all\n", r.Changed-shownRerankings)
@@ -75,10 +79,15 @@ func printRescoring(out io.Writer, r rescore.Result) error {
 	return table.Flush()
 }
 
+// starred lists rewards, with a star after each that went to a correct episode.
 func starred(rewards []float64, correct []bool) string {
 	var text strings.Builder
 	for i, reward := range rewards {
-		fmt.Fprintf(&text, "%.3f%s", reward, map[bool]string{true: "* ", false: "  "}[correct[i]])
+		mark := " "
+		if correct[i] {
+			mark = "*"
+		}
+		fmt.Fprintf(&text, "%.3f%s ", reward, mark)
 	}
 	return strings.TrimSpace(text.String())
 }

@@ -44,7 +44,8 @@ then run the whole agent, with its pattern, tools and guards.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		key := os.Getenv("RLTOOL_API_KEY")
 		if key == "" && !loopback.IsHost(*host) {
-			return usage.Errorf("--host %s would let other machines in; set RLTOOL_API_KEY to a long secret first", *host)
+			return usage.Errorf("--host %s would let other machines in; "+
+				"set RLTOOL_API_KEY to a long secret first", *host)
 		}
 		s := newSession(cmd, o)
 		if err := s.ChooseRun(optionalArgument(args)); err != nil {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/rltool/rltool/eval"
@@ -14,23 +13,44 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// printEpisode leaves out the messages that the user has seen, and the whole trace if a guardrail has held any of it back.
-func printEpisode(ctx context.Context, out io.Writer, episode rollout.Episode, seen []rollout.Message, asJSON bool) error {
+// printEpisode prints an episode's trace and answer. It leaves out the messages that the user has seen,
+// and the whole trace if a guardrail has held any of it back.
+func printEpisode(
+	ctx context.Context, out io.Writer, episode rollout.Episode, seen []rollout.Message, asJSON bool,
+) error {
 	if episode.Stop == rollout.StopFailed {
 		return cmp.Or(context.Cause(ctx), errors.New(episode.Error))
 	}
-	objections := slices.DeleteFunc(slices.Clone(episode.Rulings), func(r rollout.Ruling) bool { return r.Verdict == "allow" })
+	var objections []rollout.Ruling
+	withheld := false
+	for _, ruling := range episode.Rulings {
+		if ruling.Verdict == "allow" {
+			continue
+		}
+		objections = append(objections, ruling)
+		if ruling.On == "output" && !ruling.Approved {
+			withheld = true
+		}
+	}
 	messages := []rollout.Message{}
 	var used eval.Usage
 	for _, turn := range episode.Turns {
-		if used = used.With(turn); !slices.ContainsFunc(objections, func(r rollout.Ruling) bool { return r.On == "output" && !r.Approved }) {
-			messages = append(append(messages, turn.Input...), turn.Reply.Message)
+		used = used.With(turn)
+		if !withheld {
+			messages = append(messages, turn.Input...)
+			messages = append(messages, turn.Reply.Message)
 		}
 	}
 	if asJSON {
 		return printJSON(out, map[string]any{
-			"answer": episode.Output, "turns": len(episode.Turns), "tool_calls": len(episode.ToolCalls()), "stop": episode.Stop,
-			"messages": messages, "models": used, "guards": episode.Rulings, "own_reward": episode.OwnReward,
+			"answer":     episode.Output,
+			"turns":      len(episode.Turns),
+			"tool_calls": len(episode.ToolCalls()),
+			"stop":       episode.Stop,
+			"messages":   messages,
+			"models":     used,
+			"guards":     episode.Rulings,
+			"own_reward": episode.OwnReward,
 		})
 	}
 	last := ""
@@ -38,7 +58,8 @@ func printEpisode(ctx context.Context, out io.Writer, episode rollout.Episode, s
 		if i < len(seen) && message.Content == seen[i].Content {
 			continue
 		}
-		if last = strings.TrimSpace(message.Content); last != "" {
+		last = strings.TrimSpace(message.Content)
+		if last != "" {
 			printMessage(out, message.Role, message.Content)
 		}
 		for _, call := range message.ToolCalls {

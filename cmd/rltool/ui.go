@@ -55,7 +55,9 @@ The page is served on this machine alone, and needs no network.`,
 			return err
 		}
 		if leftOut > 0 {
-			display.New(cmd.ErrOrStderr()).Notice(fmt.Sprintf("To keep the file small, it lacks the episodes of %d steps. Its curves are whole.", leftOut))
+			notice := fmt.Sprintf("To keep the file small, it lacks the episodes of %d steps. "+
+				"Its curves are whole.", leftOut)
+			display.New(cmd.ErrOrStderr()).Notice(notice)
 		}
 		return writeOutput(cmd, *out, page, "the report")
 	}

@@ -15,7 +15,7 @@ import (
 
 // No flag is accepted and then ignored. The checks here name those that the other flags leave without an effect.
 
-// refuseUnused refuses any of these flags on the command line, since the user would take the result for another.
+// refuseUnused refuses any of these flags on the command line, since the user would think that it had applied.
 // A config file serves several commands, so of one that it sets, the user is only told.
 func refuseUnused(cmd *cobra.Command, why string, names ...string) error {
 	for _, name := range names {
@@ -42,7 +42,7 @@ func checkRewardFlags(cmd *cobra.Command, o *config.Options) error {
 	return refuseUnused(cmd, why, config.Names(config.ForJudge)...)
 }
 
-// checkReadingFlags takes the names of the data.
+// checkReadingFlags refuses the flags that say how to read a file, unless one of the data sources is read by them.
 func checkReadingFlags(cmd *cobra.Command, data ...string) error {
 	if slices.ContainsFunc(data, catalog.Standard().ReadsRows) {
 		return nil
@@ -87,7 +87,7 @@ func checkExamplesFlag(cmd *cobra.Command, o *config.Options) error {
 	return refuseUnused(cmd, "is the source of the examples of --shots", "data")
 }
 
-// checkTrainFlags needs no data.
+// checkTrainFlags makes the checks of train that can be made before any data is read.
 func checkTrainFlags(cmd *cobra.Command, o *config.Options) error {
 	if err := checkRewardFlags(cmd, o); err != nil {
 		return err
