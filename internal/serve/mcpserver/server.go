@@ -41,40 +41,73 @@ func New(execute Execute, version string) *mcp.Server {
 	t := &trainer{execute: execute, busy: make(chan struct{}, 1), rewards: map[string]string{}}
 	server := mcp.NewServer(&mcp.Implementation{Name: "rltool", Version: version}, nil)
 	mcp.AddTool(server, &mcp.Tool{
-		Name:        "rl_training",
-		Description: "Train a language model by SFT or GRPO, evaluate one, look at a data set, or define a reward. Training takes minutes to hours.",
+		Name: "rl_training",
+		Description: "Train a language model by SFT or GRPO, evaluate one, look at a data set, or define a reward. " +
+			"Training takes minutes to hours.",
+		InputSchema: inputSchema(),
 	}, t.call)
 	return server
 }
 
-func (t *trainer) call(ctx context.Context, request *mcp.CallToolRequest, p parameters) (*mcp.CallToolResult, object, error) {
-	reports := 0.0
-	progress := &lines{each: func(line string) {
-		if token := request.Params.GetProgressToken(); token != nil {
-			reports++
-			_ = request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: reports, Message: line}) // the client has gone
-		}
-	}}
-	act, known := map[string]func(context.Context, parameters, *lines) (object, error){
-		"train": t.train, "evaluate": t.evaluate, "load_dataset": t.loadDataset, "create_reward": t.createReward,
-	}[cmp.Or(p.Action, "train")]
-	result, err := object(nil), usage.Unknown("action", p.Action, "train", "evaluate", "load_dataset", "create_reward")
-	if known {
-		if err = cmp.Or(p.checkPaths(), p.checkUsed(cmp.Or(p.Action, "train"))); err == nil {
-			result, err = act(ctx, p, progress)
-		}
-	}
+// call answers a call of the tool. A failure is a result too, so that the calling model can read it.
+func (t *trainer) call(
+	ctx context.Context, request *mcp.CallToolRequest, p parameters,
+) (*mcp.CallToolResult, object, error) {
+	result, err := t.act(ctx, p, progressOf(ctx, request))
 	if err != nil {
 		result = object{"status": "error", "message": err.Error()}
-		text, _ := json.Marshal(result) // it is text
-		return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: string(text)}}, StructuredContent: result}, result, nil
+		text, _ := json.Marshal(result) // strings always encode
+		return &mcp.CallToolResult{
+			IsError:           true,
+			Content:           []mcp.Content{&mcp.TextContent{Text: string(text)}},
+			StructuredContent: result,
+		}, result, nil
 	}
 	result["status"] = "success"
 	return nil, result, nil
 }
 
+// progressOf returns a log that sends each line to the client as progress, if the client asked for that.
+func progressOf(ctx context.Context, request *mcp.CallToolRequest) *commandLog {
+	reports := 0.0
+	return &commandLog{onProgress: func(line string) {
+		token := request.Params.GetProgressToken()
+		if token == nil {
+			return
+		}
+		reports++
+		report := &mcp.ProgressNotificationParams{ProgressToken: token, Progress: reports, Message: line}
+		_ = request.Session.NotifyProgress(ctx, report) // it fails only if the client has gone
+	}}
+}
+
+// act checks the parameters, and carries out their action.
+func (t *trainer) act(ctx context.Context, p parameters, progress *commandLog) (object, error) {
+	action := cmp.Or(p.Action, "train")
+	var perform func(context.Context, parameters, *commandLog) (object, error)
+	switch action {
+	case "train":
+		perform = t.train
+	case "evaluate":
+		perform = t.evaluate
+	case "load_dataset":
+		perform = t.loadDataset
+	case "create_reward":
+		perform = t.createReward
+	default:
+		return nil, usage.Unknown("action", p.Action, "train", "evaluate", "load_dataset", "create_reward")
+	}
+	if err := p.checkPaths(); err != nil {
+		return nil, err
+	}
+	if err := p.checkUsed(action); err != nil {
+		return nil, err
+	}
+	return perform(ctx, p, progress)
+}
+
 // run returns what a command prints. A cancelled train leaves a run that can be resumed.
-func (t *trainer) run(ctx context.Context, args []string, progress *lines) ([]byte, error) {
+func (t *trainer) run(ctx context.Context, args []string, progress *commandLog) ([]byte, error) {
 	var stdout bytes.Buffer
 	if t.execute(ctx, args, &stdout, progress) != 0 {
 		return nil, errors.New(progress.failure())
@@ -83,7 +116,9 @@ func (t *trainer) run(ctx context.Context, args []string, progress *lines) ([]by
 }
 
 // runAlone is run for a command that loads a model and prints JSON. env is set for its duration.
-func (t *trainer) runAlone(ctx context.Context, args []string, progress *lines, env map[string]string) (result object, err error) {
+func (t *trainer) runAlone(
+	ctx context.Context, args []string, progress *commandLog, env map[string]string,
+) (result object, err error) {
 	select {
 	case t.busy <- struct{}{}:
 		defer func() { <-t.busy }()
@@ -103,7 +138,7 @@ func (t *trainer) runAlone(ctx context.Context, args []string, progress *lines, 
 	return result, json.Unmarshal(printed, &result)
 }
 
-func (t *trainer) train(ctx context.Context, p parameters, progress *lines) (object, error) {
+func (t *trainer) train(ctx context.Context, p parameters, progress *commandLog) (object, error) {
 	args, err := p.trainFlags()
 	if err != nil {
 		return nil, err
@@ -128,12 +163,16 @@ func (t *trainer) train(ctx context.Context, p parameters, progress *lines) (obj
 		return nil, fmt.Errorf("the run in %s cannot be read back: %w", p.out(), err)
 	}
 	maps.Copy(result, object{
-		"algorithm": strings.ToUpper(stored.Options.Algo), "model": stored.Options.Model, "output_dir": p.out(), "num_epochs": p.NumEpochs, "dataset_size": stored.TrainProblems,
+		"algorithm":    strings.ToUpper(stored.Options.Algo),
+		"model":        stored.Options.Model,
+		"output_dir":   p.out(),
+		"num_epochs":   p.NumEpochs,
+		"dataset_size": stored.TrainProblems,
 	})
 	return result, nil
 }
 
-func (t *trainer) evaluate(ctx context.Context, p parameters, progress *lines) (object, error) {
+func (t *trainer) evaluate(ctx context.Context, p parameters, progress *commandLog) (object, error) {
 	if p.ModelPath == "" {
 		return nil, errors.New("evaluate needs model_path: a run, a model's folder, or a Hugging Face name")
 	}
@@ -141,17 +180,23 @@ func (t *trainer) evaluate(ctx context.Context, p parameters, progress *lines) (
 	if run.Dir(p.ModelPath).Has(run.InfoFile) {
 		args[1] = "./" + relative(p.ModelPath)
 	}
-	args = append(args, flags("data", p.data(), "split", p.Split, "eval-limit", cmp.Or(p.MaxSamples, 100), "max-tokens", p.MaxNewTokens)...)
+	limit := cmp.Or(p.MaxSamples, 100)
+	args = append(args, flags("data", p.data(), "split", p.Split, "eval-limit", limit, "max-tokens", p.MaxNewTokens)...)
 	result, err := t.runAlone(ctx, args, progress, nil)
 	if err == nil {
-		maps.Copy(result, object{"model_path": p.ModelPath, "num_samples": result["n"], "average_reward": result["accuracy"]})
+		maps.Copy(result, object{
+			"model_path":     p.ModelPath,
+			"num_samples":    result["n"],
+			"average_reward": result["accuracy"],
+		})
 	}
 	return result, err
 }
 
-func (t *trainer) loadDataset(ctx context.Context, p parameters, progress *lines) (object, error) {
+func (t *trainer) loadDataset(ctx context.Context, p parameters, progress *commandLog) (object, error) {
 	format := cmp.Or(p.Format, "sft")
-	rows, err := t.run(ctx, append([]string{"data", "build"}, flags("data", p.data(), "format", format, "split", p.Split, "limit", cmp.Or(p.MaxSamples, 100))...), progress)
+	args := flags("data", p.data(), "format", format, "split", p.Split, "limit", cmp.Or(p.MaxSamples, 100))
+	rows, err := t.run(ctx, append([]string{"data", "build"}, args...), progress)
 	if err != nil {
 		return nil, err
 	}
@@ -159,10 +204,16 @@ func (t *trainer) loadDataset(ctx context.Context, p parameters, progress *lines
 	if err := json.NewDecoder(bytes.NewReader(rows)).Decode(&first); err != nil {
 		return nil, err
 	}
-	return object{"format": format, "split": cmp.Or(p.Split, "train"), "dataset_size": bytes.Count(rows, []byte("\n")), "sample_keys": slices.Sorted(maps.Keys(first)), "sample": first}, nil
+	return object{
+		"format":       format,
+		"split":        cmp.Or(p.Split, "train"),
+		"dataset_size": bytes.Count(rows, []byte("\n")),
+		"sample_keys":  slices.Sorted(maps.Keys(first)),
+		"sample":       first,
+	}, nil
 }
 
-func (t *trainer) createReward(_ context.Context, p parameters, _ *lines) (object, error) {
+func (t *trainer) createReward(_ context.Context, p parameters, _ *commandLog) (object, error) {
 	p.RewardType = cmp.Or(p.RewardType, "accuracy")
 	result, err := p.describeReward()
 	if err == nil {
@@ -173,11 +224,14 @@ func (t *trainer) createReward(_ context.Context, p parameters, _ *lines) (objec
 	return result, err
 }
 
-// reward is the one of reward_type: with the call's own parameters, else as create_reward made it.
+// reward returns --reward for reward_type: with the call's own parameters, else as create_reward made it.
 func (t *trainer) reward(p parameters) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if made := t.rewards[p.RewardType]; p.RewardType == "" || made != "" && p.PenaltyWeight == nil && p.StepBonus == nil && p.MaxLength == 0 {
+	if p.RewardType == "" {
+		return "", nil
+	}
+	if made := t.rewards[p.RewardType]; made != "" && !p.tunesReward() {
 		return made, nil
 	}
 	described, err := p.describeReward()
@@ -185,26 +239,35 @@ func (t *trainer) reward(p parameters) (string, error) {
 	return text, err
 }
 
-// lines passes on each line that is written to it, and keeps the error's.
-type lines struct {
-	each func(string)
+// A commandLog reads a command's standard error. Lines are progress until the error message begins.
+type commandLog struct {
+	onProgress func(line string)
 
-	mu          sync.Mutex
-	open, fault string
+	mu sync.Mutex
+	// unfinished is what has been written since the last newline.
+	unfinished string
+	errorText  string
 }
 
-func (l *lines) Write(p []byte) (int, error) {
+func (l *commandLog) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.open += string(p); strings.Contains(l.open, "\n"); {
-		var line string
-		if line, l.open, _ = strings.Cut(l.open, "\n"); l.fault != "" || strings.HasPrefix(line, "rltool: ") {
-			l.fault += line + "\n"
+	l.unfinished += string(p)
+	for {
+		line, rest, found := strings.Cut(l.unfinished, "\n")
+		if !found {
+			return len(p), nil
+		}
+		l.unfinished = rest
+		if l.errorText != "" || strings.HasPrefix(line, "rltool: ") {
+			l.errorText += line + "\n"
 		} else {
-			l.each(line)
+			l.onProgress(line)
 		}
 	}
-	return len(p), nil
 }
 
-func (l *lines) failure() string { return strings.TrimSpace(strings.TrimPrefix(l.fault, "rltool: ")) }
+// failure returns the command's error message.
+func (l *commandLog) failure() string {
+	return strings.TrimSpace(strings.TrimPrefix(l.errorText, "rltool: "))
+}

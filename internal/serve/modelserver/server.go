@@ -27,7 +27,8 @@ func ModelName(s *session.Session) string {
 	return s.Options.Model
 }
 
-// Handler serves a session that is in use, with the runner that it was given. Every call must bear any key.
+// Handler serves a session that is in use, with the runner that it was given.
+// If key is not empty, every call must bear it.
 func Handler(s *session.Session, runner rollout.Runner, key string, withA2A bool) http.Handler {
 	runner.System = s.System()
 	model := chatapi.Model{
@@ -70,7 +71,8 @@ func answering(runner rollout.Runner, seed uint64) chatapi.Answer {
 		}
 		defer room.Release(1)
 		problem := dataset.Problem{Context: history, Question: question}
-		switch episode := runner.Episode(ctx, problem, seed); episode.Stop {
+		episode := runner.Episode(ctx, problem, seed)
+		switch episode.Stop {
 		case rollout.StopAnswer:
 			return episode.Output, episode.Continued(problem.Prompt(runner.System)), nil
 		case rollout.StopCutOff:
