@@ -142,7 +142,8 @@ func (b *Builder) withReplies(all []dataset.Problem) ([]dataset.Problem, error) 
 		b.Show.Notice(fmt.Sprintf("Left out %d rows that have %s.", len(all)-len(kept), reason))
 	}
 	if slices.ContainsFunc(kept, func(p dataset.Problem) bool { return p.Prefill != "" }) {
-		b.Show.Notice(`A reply begins with its row's "prefill". rltool does not train on that part, and other trainers may.`)
+		b.Show.Notice(`A reply begins with its row's "prefill". ` +
+			`rltool does not train on that part, and other trainers may.`)
 	}
 	return kept, nil
 }

@@ -90,5 +90,10 @@ func (b *Builder) startToolformer(ctx context.Context) (demo.Toolformer, error) 
 	}
 	_, err = b.Worker.StartScorer(ctx, "")
 	score := func(ctx context.Context, rows []grpo.Row) ([][]float64, error) { return b.Worker.Score(ctx, rows, "") }
-	return demo.Toolformer{Policy: b.Fleet.BuiltIn(), Calculator: calculator, System: b.Options.System, Score: score}, err
+	return demo.Toolformer{
+		Policy:     b.Fleet.BuiltIn(),
+		Calculator: calculator,
+		System:     b.Options.System,
+		Score:      score,
+	}, err
 }

@@ -43,7 +43,9 @@ func (b *Builder) episodesOfRun() ([]dataset.Problem, error) {
 }
 
 // askTeacher is an evaluation, so that it keeps each reply, and stays unfinished until the set has been saved.
-func (b *Builder) askTeacher(ctx context.Context, problems []dataset.Problem, finish func([]dataset.Problem) error) error {
+func (b *Builder) askTeacher(
+	ctx context.Context, problems []dataset.Problem, finish func([]dataset.Problem) error,
+) error {
 	if err := b.FindExamples(ctx); err != nil {
 		return err
 	}

@@ -89,7 +89,12 @@ func byJudge(ctx context.Context, s *session.Session, a, b run.Score) (*winrate.
 	if err := s.OpenJudge(ctx, models.Patience{RetryFor: 10 * time.Second, Timeout: o.Timeout}); err != nil {
 		return nil, err
 	}
-	judge := winrate.Judge{Model: s.Judge, Rubric: o.Rubric, Concurrency: o.Concurrency, Progress: s.Show.Counter("Judging")}
+	judge := winrate.Judge{
+		Model:       s.Judge,
+		Rubric:      o.Rubric,
+		Concurrency: o.Concurrency,
+		Progress:    s.Show.Counter("Judging"),
+	}
 	result, err := judge.Compare(ctx, pairs)
 	return &result, err
 }

@@ -14,13 +14,15 @@ func dataWarnings(a, b run.Score, compared int) (warnings []string) {
 	for _, side := range []run.Score{a, b} {
 		if problems := eval.NewReport(graded(side, "")).Problems; problems > compared {
 			warnings = append(warnings,
-				fmt.Sprintf("the data differ: only %d of the %d problems of %s are in both", compared, problems, side.Name))
+				fmt.Sprintf("the data differ: only %d of the %d problems of %s are in both",
+					compared, problems, side.Name))
 		}
 		if !side.Finished {
 			warnings = append(warnings, side.Name+" is unfinished, and short episodes end first")
 		}
 		if side.Settings.Gen > 1 {
-			warnings = append(warnings, side.Name+" has several episodes of each problem, and only the first is compared")
+			warnings = append(warnings,
+				side.Name+" has several episodes of each problem, and only the first is compared")
 		}
 	}
 	goldsDiffer := func(pair [2]eval.Outcome) bool { return pair[0].Problem.Gold != pair[1].Problem.Gold }

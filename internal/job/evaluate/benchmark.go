@@ -51,7 +51,8 @@ func (e *Evaluation) finishBenchmark(
 
 // scoreUnder scores the same model under other guards, into a folder of that name within the evaluation's.
 func (e *Evaluation) scoreUnder(
-	ctx context.Context, guards config.Guards, runner rollout.Runner, sets [][]dataset.Problem, dir run.Dir, name string,
+	ctx context.Context, guards config.Guards, runner rollout.Runner,
+	sets [][]dataset.Problem, dir run.Dir, name string,
 ) (eval.Summary, error) {
 	other := *e
 	other.Session = new(*e.Session)

@@ -83,7 +83,8 @@ func (e *Evaluation) Score(
 	}
 	outage := func(entry run.Entry) bool { return entry.Error != "" && !entry.Refused }
 	if e.RetriesErrors && slices.ContainsFunc(folder.Sorted(), outage) {
-		e.Show.Printf("The same command, with --force if it wrote a file, asks again for only the episodes that failed.")
+		e.Show.Printf("The same command, with --force if it wrote a file, " +
+			"asks again for only the episodes that failed.")
 		return result, folder.Close(nil)
 	}
 	return result, folder.Close(result)
@@ -149,7 +150,8 @@ func (e *Evaluation) settings(ctx context.Context, tasks []rollout.Task) run.Eva
 
 // runPending runs, grades and stores the tasks that the folder has no entry for.
 func (e *Evaluation) runPending(
-	ctx context.Context, runner rollout.Runner, tasks []rollout.Task, sources []string, folder *run.Evaluation, label string,
+	ctx context.Context, runner rollout.Runner, tasks []rollout.Task, sources []string,
+	folder *run.Evaluation, label string,
 ) error {
 	job := rollout.Job{Earlier: len(folder.Entries), Progress: e.Show.Counter(label)}
 	var places []int

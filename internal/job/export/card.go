@@ -33,27 +33,50 @@ func (r Result) Usage() (language, text string) {
 	case "merged":
 		return "python", "from transformers import AutoModelForCausalLM\n" + fmt.Sprintf(loaded, "AutoModelForCausalLM")
 	case "gguf":
-		text = "llama-server --model model.gguf --reasoning " + map[bool]string{true: "on", false: "off"}[r.think]
-		if r.quotesArguments {
-			text = "# This model writes a call's arguments as a string. llama-server's parser would force an object, and spoil the calls.\n" +
-				"# Without it, they come as <tool_call> text, which rltool reads. Training with --algo sft,grpo teaches the object.\n" + text + " --skip-chat-parsing"
-		}
-		return "sh", text
+		return "sh", r.llamaServerCommand()
 	}
 	return "sh", "ollama create my-model && ollama run my-model"
 }
 
-// card returns the model card, which people upload, so it holds only what is public. All that a user wrote is within fences.
+func (r Result) llamaServerCommand() string {
+	reasoning := "off"
+	if r.think {
+		reasoning = "on"
+	}
+	command := "llama-server --model model.gguf --reasoning " + reasoning
+	if !r.quotesArguments {
+		return command
+	}
+	const explanation = "# This model writes a call's arguments as a string. " +
+		"llama-server's parser would force an object, and spoil the calls.\n" +
+		"# Without it, they come as <tool_call> text, which rltool reads. " +
+		"Training with --algo sft,grpo teaches the object.\n"
+	return explanation + command + " --skip-chat-parsing"
+}
+
+// frontMatter returns the card's YAML header, which the Hugging Face Hub reads.
+func (s *source) frontMatter(format string) ([]byte, error) {
+	header := map[string]any{
+		"pipeline_tag": "text-generation",
+		"tags":         append([]string{"rltool", "trl", "lora"}, strings.Split(s.Options.Algo, ",")...),
+	}
+	if public.OnHub(s.Options.Model) {
+		header["base_model"] = s.Options.Model
+	}
+	switch format {
+	case "adapter":
+		header["library_name"] = "peft"
+	case "merged":
+		header["library_name"] = "transformers"
+	}
+	return yaml.Marshal(header)
+}
+
+// card returns the model card, which people upload, so it holds only what is public.
+// All that a user wrote is within code fences, so none of it is read as Markdown.
 func (s *source) card(result Result) ([]byte, error) {
 	o := s.Options
-	header := map[string]any{"pipeline_tag": "text-generation", "tags": append([]string{"rltool", "trl", "lora"}, strings.Split(o.Algo, ",")...)}
-	if public.OnHub(o.Model) {
-		header["base_model"] = o.Model
-	}
-	if library := map[string]string{"adapter": "peft", "merged": "transformers"}[result.Format]; library != "" {
-		header["library_name"] = library
-	}
-	front, err := yaml.Marshal(header)
+	front, err := s.frontMatter(result.Format)
 	if err != nil {
 		return nil, err
 	}
@@ -74,22 +97,31 @@ func (s *source) card(result Result) ([]byte, error) {
 	if o.LoRARank > 0 {
 		weights = fmt.Sprint("LoRA of rank ", o.LoRARank)
 	}
-	section("", "The base model's licence applies.\n\n", "text", fmt.Sprintf("base    %s\ndata    %s\nmethod  %s, %s\nformat  %s",
-		strings.TrimSpace(public.Model(o.Model)+" "+s.ModelRevision), public.Data(o.Data), o.Algo,
-		weights, strings.TrimSpace(result.Format+" "+result.GGUFType)))
+	base := strings.TrimSpace(public.Model(o.Model) + " " + s.ModelRevision)
+	format := strings.TrimSpace(result.Format + " " + result.GGUFType)
+	facts := fmt.Sprintf("base    %s\ndata    %s\nmethod  %s, %s\nformat  %s",
+		base, public.Data(o.Data), o.Algo, weights, format)
+	section("", "The base model's licence applies.\n\n", "text", facts)
 	language, usage := result.Usage()
 	section("## Use\n\n", "From this folder:\n\n", language, usage)
 	if language == "python" {
-		fmt.Fprintf(&card, "The chat template is in this folder. In training it was given `enable_thinking=%s`.\n\n", map[bool]string{true: "True", false: "False"}[o.Think])
+		thinking := "False"
+		if o.Think {
+			thinking = "True"
+		}
+		fmt.Fprintf(&card, "The chat template is in this folder. In training it was given `enable_thinking=%s`.\n\n",
+			thinking)
 	}
 	if o.System != "" {
 		section("", "It was trained with this system prompt:\n\n", "text", o.System)
 	}
 	if s.tools != nil {
-		section("", "It was trained with these tools, which the caller must offer and run:\n\n", "json", indented(s.tools))
+		section("", "It was trained with these tools, which the caller must offer and run:\n\n",
+			"json", indented(s.tools))
 	}
 	section("## Scores\n\n", "These are the run's own, by greedy decoding.\n\n", "text", scores)
-	fmt.Fprintf(&card, "On probe prompts, the KL divergence from the trained model is %.2g nats a token for this export, and %.2g for the base model.\n\n",
+	fmt.Fprintf(&card, "On probe prompts, the KL divergence from the trained model "+
+		"is %.2g nats a token for this export, and %.2g for the base model.\n\n",
 		result.ExportKL, result.BaseKL)
 	section("## Options\n\n", "", "json", indented(public.Options(o)))
 	return bytes.TrimSuffix(card.Bytes(), []byte("\n")), nil
@@ -103,7 +135,8 @@ func (s *source) scores() (string, error) {
 	var text strings.Builder
 	verdict.Run(&text, public.Result(result))
 	if s.Options.Quant != "none" {
-		fmt.Fprintf(&text, "The run trained and scored the base model in %s, and this export starts from its full weights.\n", s.Options.Quant)
+		fmt.Fprintf(&text, "The run trained and scored the base model in %s, "+
+			"and this export starts from its full weights.\n", s.Options.Quant)
 	}
 	return text.String(), err
 }

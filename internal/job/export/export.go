@@ -90,7 +90,14 @@ func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Re
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Out: o.Out, Format: o.Format, GGUFType: o.GGUFType, ExportKL: found.Distance, BaseKL: found.Change, think: s.Options.Think}
+	result := Result{
+		Out:      o.Out,
+		Format:   o.Format,
+		GGUFType: o.GGUFType,
+		ExportKL: found.Distance,
+		BaseKL:   found.Change,
+		think:    s.Options.Think,
+	}
 	result.quotesArguments = slices.ContainsFunc(found.Replies, quotedArguments.MatchString)
 	if !public.OnHub(s.Options.Model) {
 		result.localBase = public.Model(s.Options.Model)
@@ -105,18 +112,26 @@ func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Re
 }
 
 func open(dir run.Dir) (*source, error) {
-	s := &source{}
 	adapter, err := run.FindAdapter(string(dir))
-	if s.adapter = adapter.Folder; err != nil {
+	if err != nil {
 		return nil, err
 	}
 	stored, err := session.OpenRun(string(dir))
 	if err != nil {
 		return nil, err
 	}
-	s.stored, s.Options, s.ModelRevision = stored, stored.Options, stored.ModelRevision
-	s.DataSystem, s.DataTools, s.AgentTools = stored.DataSystem, stored.DataTools, stored.AgentTools
-	if calculator, _ := tool.Parse(s.Options.Tools); s.AgentTools == "" { // a run that did not store its tools had no other
+	s := &source{
+		stored:        stored,
+		adapter:       adapter.Folder,
+		Options:       stored.Options,
+		ModelRevision: stored.ModelRevision,
+		DataSystem:    stored.DataSystem,
+		DataTools:     stored.DataTools,
+		AgentTools:    stored.AgentTools,
+	}
+	if s.AgentTools == "" {
+		// A run that did not store its tools had at most the calculator.
+		calculator, _ := tool.Parse(s.Options.Tools)
 		s.AgentTools = demo.Offers(calculator)
 	}
 	var offered []struct{ Function rollout.ToolSpec }
@@ -135,8 +150,14 @@ func (s *source) job(o *Options) (j job, err error) {
 		return j, usage.Errorf("the run trained all weights, so it has no adapter; use --format merged, gguf or ollama")
 	}
 	j = job{
-		Model: s.Options.Model, Revision: s.ModelRevision, TrustRemoteCode: o.TrustRemoteCode, Adapter: s.adapter,
-		Format: o.Format, GGUFType: GGUFTypes[0], Probes: s.probes(), Render: []conversation{},
+		Model:           s.Options.Model,
+		Revision:        s.ModelRevision,
+		TrustRemoteCode: o.TrustRemoteCode,
+		Adapter:         s.adapter,
+		Format:          o.Format,
+		GGUFType:        GGUFTypes[0],
+		Probes:          s.probes(),
+		Render:          []conversation{},
 	}
 	switch {
 	case !slices.Contains(Formats, o.Format):
@@ -152,10 +173,13 @@ func (s *source) job(o *Options) (j job, err error) {
 		return j, usage.Unknown("GGUF type", o.GGUFType, GGUFTypes...)
 	case o.GGUFType == "q4_k_m":
 		if j.Quantizer, err = exec.LookPath("llama-quantize"); err != nil {
-			return j, usage.Errorf("--gguf-type q4_k_m needs llama-quantize on the PATH; install it with \"brew install llama.cpp\" or \"conda install -c conda-forge llama.cpp\", or use q8_0")
+			return j, usage.Errorf("--gguf-type q4_k_m needs llama-quantize on the PATH; " +
+				"install it with \"brew install llama.cpp\" or \"conda install -c conda-forge llama.cpp\", or use q8_0")
 		}
 	}
-	if j.Format, j.GGUFType = "gguf", o.GGUFType; o.Format == "ollama" {
+	j.Format = "gguf"
+	j.GGUFType = o.GGUFType
+	if o.Format == "ollama" {
 		for _, specimen := range ollama.Specimens() {
 			j.Render = append(j.Render, s.conversation(specimen))
 		}
@@ -168,7 +192,11 @@ func (s *source) job(o *Options) (j job, err error) {
 func (s *source) describe(folder run.Dir, result Result, found findings) error {
 	if result.Format == "ollama" {
 		modelfile, err := ollama.Modelfile(ollama.Model{
-			File: "model.gguf", System: s.Options.System, Stops: found.Stops, BareCalls: found.ToolFormat == "llama3", Rendered: found.Texts,
+			File:      "model.gguf",
+			System:    s.Options.System,
+			Stops:     found.Stops,
+			BareCalls: found.ToolFormat == "llama3",
+			Rendered:  found.Texts,
 		})
 		if err != nil {
 			return err
@@ -189,7 +217,8 @@ func publish(checked string, out run.Dir) (size int64, err error) {
 	entries, err := os.ReadDir(checked)
 	for _, entry := range entries {
 		if _, err := os.Lstat(out.Path(entry.Name())); err == nil {
-			return 0, usage.Errorf("%s appeared during the export, and nothing is overwritten; name a new folder", out.Path(entry.Name()))
+			return 0, usage.Errorf("%s appeared during the export, and nothing is overwritten; name a new folder",
+				out.Path(entry.Name()))
 		}
 	}
 	for _, entry := range entries {

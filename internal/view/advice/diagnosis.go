@@ -78,7 +78,8 @@ func Diagnose(o *config.Options, records []run.Record) (finding string, example 
 			most = i
 		}
 	}
-	finding = fmt.Sprintf("%d of %d episodes %s; %s", len(members[most]), len(records), all[most].what, all[most].remedy)
+	finding = fmt.Sprintf("%d of %d episodes %s; %s",
+		len(members[most]), len(records), all[most].what, all[most].remedy)
 	return finding, members[most][0]
 }
 

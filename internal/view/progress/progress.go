@@ -86,7 +86,11 @@ func (t Table) samplingColumns(m run.Metrics) []column {
 	return append(columns, column{"useful", fmt.Sprintf("%d/%d", m.UsefulGroups, m.Groups)})
 }
 
-var scoreTimes = map[string]string{run.Before: "before training", run.AfterSFT: "after SFT", run.After: "after training"}
+var scoreTimes = map[string]string{
+	run.Before:   "before training",
+	run.AfterSFT: "after SFT",
+	run.After:    "after training",
+}
 
 // Score describes the held-out score of a name.
 func Score(name string, groups []run.Group, took time.Duration) string {

@@ -22,8 +22,15 @@ func Options(options any) map[string]any {
 	var commands config.Commands
 	_ = json.Unmarshal(all["commands"], &commands) // most runs have none
 	shortened := map[string]func(string) string{
-		"model": Model, "init": baseName, "data": Data, "eval_data": Data, "agent": kindOf, "reward": rewardParts,
-		"tools": func(list string) string { return strings.Join(catalog.Standard().Tools(commands).KindsIn(list), ",") },
+		"model":     Model,
+		"init":      baseName,
+		"data":      Data,
+		"eval_data": Data,
+		"agent":     kindOf,
+		"reward":    rewardParts,
+		"tools": func(list string) string {
+			return strings.Join(catalog.Standard().Tools(commands).KindsIn(list), ",")
+		},
 	}
 	for name, shorten := range shortened {
 		var text string

@@ -40,7 +40,8 @@ var publicWord = regexp.MustCompile(
 	`^\(?([\pL\d'-]+|-?\d+\.\d+|[\pL\d_-]+\.(jsonl?|ndjson|parquet|[ct]sv|xlsx|txt)|checkpoints/step-\d+)%?\)?[,.;:]?$`)
 
 func isPlainWords(text string) bool {
-	return !slices.ContainsFunc(strings.Split(text, " "), func(word string) bool { return !publicWord.MatchString(word) })
+	isPrivate := func(word string) bool { return !publicWord.MatchString(word) }
+	return !slices.ContainsFunc(strings.Split(text, " "), isPrivate)
 }
 
 // notices keeps those in plain words, which say how far the scores can be trusted.

@@ -18,7 +18,7 @@ import (
 )
 
 // W&B may take this long to log in, or to send what is left at the end.
-const patience = 3 * time.Minute
+const replyTimeout = 3 * time.Minute
 
 var targets = []string{"tensorboard", "wandb"}
 
@@ -55,7 +55,8 @@ func Start(ctx context.Context, list string, dir run.Dir, show *display.Display)
 	if err != nil {
 		return nil, err
 	}
-	cmd, err := python.ModuleWith(ctx, ownSecrets, interpreter, "rltool_worker.serve.report", append([]string{string(dir)}, names(list)...)...)
+	args := append([]string{string(dir)}, names(list)...)
+	cmd, err := python.ModuleWith(ctx, wandbSecrets, interpreter, "rltool_worker.serve.report", args...)
 	if err != nil {
 		return nil, err
 	}
@@ -63,18 +64,20 @@ func Start(ctx context.Context, list string, dir run.Dir, show *display.Display)
 	if r.process, err = python.Start("--report "+list, cmd, io.Discard); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(r.process.Send(public.Options(info.Options)), r.answer(ctx)); err != nil {
+	if err := cmp.Or(r.process.Send(public.Options(info.Options)), r.awaitReply(ctx)); err != nil {
 		r.process.Stop()
 		return nil, usage.Errorf("%w\nFor wandb, set WANDB_API_KEY, or WANDB_MODE=offline", err)
 	}
 	return r, nil
 }
 
-// ownSecrets are W&B's.
-var ownSecrets = secret.Online("WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE", "WANDB_CREDENTIALS_FILE", "WANDB_BASE_URL")
+// wandbSecrets are the only secrets that the reporting process gets.
+var wandbSecrets = secret.Online(
+	"WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE", "WANDB_CREDENTIALS_FILE", "WANDB_BASE_URL",
+)
 
-func (r *Reporter) answer(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, r.process.Failure("did not answer"))
+func (r *Reporter) awaitReply(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, replyTimeout, r.process.Failure("did not answer"))
 	defer cancel()
 	return r.process.Receive(ctx, new(any))
 }
@@ -83,7 +86,7 @@ func (r *Reporter) send(message any) {
 	if r == nil || r.process == nil {
 		return
 	}
-	if err := cmp.Or(r.process.Send(message), r.answer(context.Background())); err != nil {
+	if err := cmp.Or(r.process.Send(message), r.awaitReply(context.Background())); err != nil {
 		r.show.Printf("Warning: the run goes on without it, but %v", err)
 		r.process.Stop()
 		r.process = nil
@@ -97,7 +100,8 @@ func (r *Reporter) Log(step int, figures map[string]float64) {
 
 // Close waits until all is written.
 func (r *Reporter) Close() {
-	if r.send(nil); r != nil && r.process != nil {
+	r.send(nil)
+	if r != nil && r.process != nil {
 		r.process.Stop()
 	}
 }

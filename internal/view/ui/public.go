@@ -75,12 +75,21 @@ func (e episode) public() episode {
 		attempt.Error = withheldError
 	}
 	for _, r := range e.Rulings {
-		attempt.Rulings = append(attempt.Rulings, rollout.Ruling{Guard: r.Guard, On: r.On, Verdict: r.Verdict, Reason: r.Reason})
+		attempt.Rulings = append(attempt.Rulings, rollout.Ruling{
+			Guard:   r.Guard,
+			On:      r.On,
+			Verdict: r.Verdict,
+			Reason:  r.Reason,
+		})
 	}
 	for _, turn := range e.Turns {
 		shared := rollout.Turn{
-			Parent: turn.Parent, Reply: rollout.Reply{Message: e.publicMessage(turn.Reply.Message), CutOff: turn.Reply.CutOff},
-			Model: public.Model(turn.Model), Tokens: turn.Tokens, Trained: turn.Trained, Outside: turn.Outside,
+			Parent:  turn.Parent,
+			Reply:   rollout.Reply{Message: e.publicMessage(turn.Reply.Message), CutOff: turn.Reply.CutOff},
+			Model:   public.Model(turn.Model),
+			Tokens:  turn.Tokens,
+			Trained: turn.Trained,
+			Outside: turn.Outside,
 		}
 		for _, message := range turn.Input {
 			shared.Input = append(shared.Input, e.publicMessage(message))

@@ -21,9 +21,14 @@ type snapshot struct {
 	Episodes  map[run.Dir]map[string]json.RawMessage `json:"episodes"`
 }
 
-// Report returns the page as one file with only what is public, and the number of steps whose episodes it had no room for.
+// Report returns the page as one file with only what is public,
+// and the number of steps whose episodes it had no room for.
 func Report(dirs []run.Dir) (page []byte, leftOut int, err error) {
-	s := snapshot{publicListings(dirs), map[run.Dir]overview{}, map[run.Dir]map[string]json.RawMessage{}}
+	s := snapshot{
+		Runs:      publicListings(dirs),
+		Overviews: map[run.Dir]overview{},
+		Episodes:  map[run.Dir]map[string]json.RawMessage{},
+	}
 	for i, dir := range dirs {
 		key := s.Runs[i].Path
 		s.Episodes[key] = map[string]json.RawMessage{}
@@ -70,7 +75,8 @@ func (f folder) gather(into map[string]json.RawMessage, names []string, room int
 		if err == nil {
 			into[name], err = json.Marshal(episodes)
 		}
-		if room -= len(into[name]); err != nil {
+		room -= len(into[name])
+		if err != nil {
 			return err
 		}
 	}
@@ -83,6 +89,7 @@ func spread(names []string) (ordered []string) {
 	for i := range fromEnd {
 		fromEnd[i] = uint(i)
 	}
+	// Sorted by their reversed bits, 0 to 7 become 0, 4, 2, 6, 1, 5, 3, 7: each round halves the gaps.
 	slices.SortFunc(fromEnd, func(a, b uint) int { return cmp.Compare(bits.Reverse(a), bits.Reverse(b)) })
 	for _, i := range fromEnd {
 		ordered = append(ordered, names[len(names)-1-int(i)])
@@ -90,5 +97,5 @@ func spread(names []string) (ordered []string) {
 	return ordered
 }
 
-// IsReport reports whether a file that starts so is a report.
+// IsReport reports whether a file that starts with this text is a report.
 func IsReport(start string) bool { return strings.Contains(start, "<title>rltool</title>") }

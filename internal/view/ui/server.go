@@ -23,11 +23,15 @@ func Handler(named []run.Dir) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		_ = writePage(w, nil) // the browser has gone
+		_ = writePage(w, nil) // it fails only if the browser has gone
 	})
-	mux.HandleFunc("GET /api/runs", func(w http.ResponseWriter, _ *http.Request) { reply(w, list(runs(), named != nil), nil) })
+	mux.HandleFunc("GET /api/runs", func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, list(runs(), named != nil), nil)
+	})
 	mux.HandleFunc("GET /api/run", func(w http.ResponseWriter, r *http.Request) {
-		switch dir, name := run.Dir(r.FormValue("path")), r.FormValue("episodes"); {
+		dir := run.Dir(r.FormValue("path"))
+		name := r.FormValue("episodes")
+		switch {
 		case !slices.Contains(runs(), dir), name != "" && !episodesName.MatchString(name):
 			http.NotFound(w, r)
 		case name == "":
@@ -56,5 +60,5 @@ func reply(w http.ResponseWriter, view any, err error) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(view) // the browser has gone
+	_ = json.NewEncoder(w).Encode(view) // it fails only if the browser has gone
 }

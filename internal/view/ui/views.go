@@ -93,15 +93,27 @@ func (f folder) overview() (overview, error) {
 	var state run.State
 	var result *run.Result
 	lines, err := f.read(run.MetricsFile)
-	if err := errors.Join(err, f.decode(run.InfoFile, &info), f.decode(run.StateFile, &state), f.decode(run.ResultFile, &result)); err != nil {
+	err = errors.Join(
+		err,
+		f.decode(run.InfoFile, &info),
+		f.decode(run.StateFile, &state),
+		f.decode(run.ResultFile, &result),
+	)
+	if err != nil {
 		return overview{}, err
 	}
 	v := overview{
-		Algo: info.Options.Algo, Model: info.Options.Model, Data: info.Data, KL: info.Options.KL,
-		Status: run.Dir(f.Name()).Status(state), Seconds: state.Seconds, Validations: state.Validations,
+		Algo:        info.Options.Algo,
+		Model:       info.Options.Model,
+		Data:        info.Data,
+		KL:          info.Options.KL,
+		Status:      run.Dir(f.Name()).Status(state),
+		Seconds:     state.Seconds,
+		Validations: state.Validations,
 	}
 	if result != nil {
-		v.result, v.Verdict = result, verdictOf(*result)
+		v.result = result
+		v.Verdict = verdictOf(*result)
 	}
 	files, _ := fs.Glob(f.FS(), run.EpisodesDir+"/*.jsonl") // the pattern is valid
 	for _, file := range files {
@@ -136,13 +148,19 @@ func (f folder) episodes(name string) ([]episode, error) {
 	episodes, err := run.ParseLines[episode](content)
 	for i := range episodes {
 		e := &episodes[i]
-		if from, to := e.Span[0], e.Span[1]; 0 <= from && from < to && to <= len(e.Output) {
+		from := e.Span[0]
+		to := e.Span[1]
+		if 0 <= from && from < to && to <= len(e.Output) {
 			e.Graded = []string{e.Output[:from], e.Output[from:to], e.Output[to:]}
 		}
-		e.Problem.Columns, e.Problem.Work, e.Problem.Solution = nil, nil, ""
+		e.Problem.Columns = nil
+		e.Problem.Work = nil
+		e.Problem.Solution = ""
 		for j := range e.Turns {
 			turn := &e.Turns[j]
-			turn.PromptIDs, turn.SampledIDs, turn.Logprobs = nil, nil, nil
+			turn.PromptIDs = nil
+			turn.SampledIDs = nil
+			turn.Logprobs = nil
 		}
 	}
 	return episodes, err

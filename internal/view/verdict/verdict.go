@@ -12,6 +12,15 @@ import (
 	"github.com/rltool/rltool/internal/run"
 )
 
+// A difference is clear if its p-value is below significanceLevel.
+const significanceLevel = 0.05
+
+// These are the signs of a change for the better.
+const (
+	higherIsBetter = 1
+	lowerIsBetter  = -1
+)
+
 // Run writes what a finished run found.
 func Run(out io.Writer, r run.Result) {
 	where := "held-out problems of " + display.Plain(cmp.Or(r.EvalData, r.Data))
@@ -19,20 +28,25 @@ func Run(out io.Writer, r run.Result) {
 	case r.HeldOut != nil:
 		Accuracy(out, "The model improved", "The model got worse", where, r.Comparison)
 		if r.AfterSFT != nil {
-			fmt.Fprintf(out, "  stages     %.1f%% -> %.1f%% by SFT, then %.1f%%\n", 100*r.Before, 100**r.AfterSFT, 100*r.After)
+			afterSFT := *r.AfterSFT
+			fmt.Fprintf(out, "  stages     %.1f%% -> %.1f%% by SFT, then %.1f%%\n",
+				100*r.Before, 100*afterSFT, 100*r.After)
 		}
-		fmt.Fprintf(out, "  reward     %.3f -> %.3f, p = %.2g (paired t test)\n", r.Reward.Before, r.Reward.After, r.Reward.PValue)
+		fmt.Fprintf(out, "  reward     %.3f -> %.3f, p = %.2g (paired t test)\n",
+			r.Reward.Before, r.Reward.After, r.Reward.PValue)
 		Conclusion(out, r.Comparison)
 	case r.Reward != nil:
-		means(out, "The reward", 1, where, r.Reward)
-		fmt.Fprintln(out, "The problems have no golds, so read some episodes to see that the reward is not being gamed.")
+		writeMeans(out, "The reward", higherIsBetter, where, r.Reward)
+		fmt.Fprintln(out, "The problems have no golds, so read some episodes "+
+			"to see that the reward is not being gamed.")
 	case r.Loss != nil:
-		means(out, "The loss per token", -1, where, r.Loss)
+		writeMeans(out, "The loss per token", lowerIsBetter, where, r.Loss)
 		fmt.Fprintln(out, "The rows have no golds, so this says only how closely the model writes as they do.")
 	case r.Margin != nil:
-		means(out, "The chosen replies' lead in logprob", 1, where, r.Margin)
+		writeMeans(out, "The chosen replies' lead in logprob", higherIsBetter, where, r.Margin)
 	default:
-		fmt.Fprintf(out, "Trained for %d steps. Nothing was held out, so whether the model improved is not known.\n", r.Steps)
+		fmt.Fprintf(out, "Trained for %d steps. Nothing was held out, so whether the model improved is not known.\n",
+			r.Steps)
 	}
 	if r.Updates == 0 {
 		fmt.Fprintln(out, "Nothing was learned: in no group was one episode better than another.")
@@ -45,24 +59,26 @@ func Run(out io.Writer, r run.Result) {
 // Brief returns a run's finding in a few words.
 func Brief(r run.Result) string {
 	brief := func(name string, sign float64, m *eval.MeanComparison) string {
-		return fmt.Sprintf("%s: %s %.3f -> %.3f, p = %.2g", finding("Improved", "Got worse", sign*(m.After-m.Before), m.PValue), name, m.Before, m.After, m.PValue)
+		outcome := finding("Improved", "Got worse", sign*(m.After-m.Before), m.PValue)
+		return fmt.Sprintf("%s: %s %.3f -> %.3f, p = %.2g", outcome, name, m.Before, m.After, m.PValue)
 	}
 	switch {
 	case r.HeldOut != nil:
-		return fmt.Sprintf("%s: %.1f%% -> %.1f%% of %d, p = %.2g", finding("Improved", "Got worse", r.Difference, r.PValue), 100*r.Before, 100*r.After, r.N, r.PValue)
+		outcome := finding("Improved", "Got worse", r.Difference, r.PValue)
+		return fmt.Sprintf("%s: %.1f%% -> %.1f%% of %d, p = %.2g", outcome, 100*r.Before, 100*r.After, r.N, r.PValue)
 	case r.Reward != nil:
-		return brief("reward", 1, r.Reward)
+		return brief("reward", higherIsBetter, r.Reward)
 	case r.Loss != nil:
-		return brief("loss", -1, r.Loss)
+		return brief("loss", lowerIsBetter, r.Loss)
 	case r.Margin != nil:
-		return brief("margin", 1, r.Margin)
+		return brief("margin", higherIsBetter, r.Margin)
 	}
 	return "Not known: nothing was held out"
 }
 
 func finding(better, worse string, gain, p float64) string {
 	switch {
-	case p >= 0.05:
+	case p >= significanceLevel:
 		return "No clear difference"
 	case gain > 0:
 		return better
@@ -70,12 +86,15 @@ func finding(better, worse string, gain, p float64) string {
 	return worse
 }
 
-// means takes the sign of a change for the better.
-func means(out io.Writer, subject string, sign float64, where string, m *eval.MeanComparison) {
-	fmt.Fprintf(out, "%s on %d %s: %.3f -> %.3f.\n", finding(subject+" improved", subject+" got worse", sign*(m.After-m.Before), m.PValue), m.N, where, m.Before, m.After)
-	fmt.Fprintf(out, "  change     %+.3f (95%% interval %+.3f to %+.3f), p = %.2g (paired t test)\n", m.After-m.Before, m.CI95[0], m.CI95[1], m.PValue)
+// writeMeans writes how a mean changed. sign is higherIsBetter or lowerIsBetter.
+func writeMeans(out io.Writer, subject string, sign float64, where string, m *eval.MeanComparison) {
+	outcome := finding(subject+" improved", subject+" got worse", sign*(m.After-m.Before), m.PValue)
+	fmt.Fprintf(out, "%s on %d %s: %.3f -> %.3f.\n", outcome, m.N, where, m.Before, m.After)
+	fmt.Fprintf(out, "  change     %+.3f (95%% interval %+.3f to %+.3f), p = %.2g (paired t test)\n",
+		m.After-m.Before, m.CI95[0], m.CI95[1], m.PValue)
 }
 
+// A cause is one reason for which problems were fixed or broken, with its wording for a gain and for a loss.
 type cause struct {
 	name, gain, loss string
 	eval.Change
@@ -83,15 +102,19 @@ type cause struct {
 
 func causes(c eval.Comparison) []cause {
 	return []cause{
-		{"answers", "better answers", "worse answers", c.Causes.Answers}, {"format", "format", "format", c.Causes.Format},
-		{"tool use", "tool use", "tool use", c.Causes.ToolUse}, {"cut-offs", "fewer cut-offs", "more cut-offs", c.Causes.CutOffs},
+		{"answers", "better answers", "worse answers", c.Causes.Answers},
+		{"format", "format", "format", c.Causes.Format},
+		{"tool use", "tool use", "tool use", c.Causes.ToolUse},
+		{"cut-offs", "fewer cut-offs", "more cut-offs", c.Causes.CutOffs},
 	}
 }
 
 // Accuracy writes a finding in one of two wordings, and the figures behind it.
 func Accuracy(out io.Writer, better, worse, where string, c eval.Comparison) {
-	fmt.Fprintf(out, "%s on %d %s: %.1f%% -> %.1f%%.\n", finding(better, worse, c.Difference, c.PValue), c.N, where, 100*c.A.Accuracy, 100*c.B.Accuracy)
-	fmt.Fprintf(out, "  change     %+.1f points (95%% interval %+.1f to %+.1f)\n", 100*c.Difference, 100*c.CI95[0], 100*c.CI95[1])
+	outcome := finding(better, worse, c.Difference, c.PValue)
+	fmt.Fprintf(out, "%s on %d %s: %.1f%% -> %.1f%%.\n", outcome, c.N, where, 100*c.A.Accuracy, 100*c.B.Accuracy)
+	fmt.Fprintf(out, "  change     %+.1f points (95%% interval %+.1f to %+.1f)\n",
+		100*c.Difference, 100*c.CI95[0], 100*c.CI95[1])
 	fmt.Fprintf(out, "  paired     %d fixed, %d broken, p = %.2g (exact McNemar)\n", c.Fixed, c.Broken, c.PValue)
 	var parts []string
 	for _, cause := range causes(c) {
@@ -102,7 +125,8 @@ func Accuracy(out io.Writer, better, worse, where string, c eval.Comparison) {
 	if parts != nil {
 		fmt.Fprintf(out, "  by cause   %s\n", strings.Join(parts, ", "))
 	}
-	fmt.Fprintf(out, "  strict     %.1f%% -> %.1f%% also marked the answer\n", 100*c.A.StrictAccuracy, 100*c.B.StrictAccuracy)
+	fmt.Fprintf(out, "  strict     %.1f%% -> %.1f%% also marked the answer\n",
+		100*c.A.StrictAccuracy, 100*c.B.StrictAccuracy)
 	fmt.Fprintf(out, "  cut off    %.1f%% -> %.1f%%\n", 100*c.A.CutOff, 100*c.B.CutOff)
 	fmt.Fprintf(out, "  tokens     %.0f -> %.0f an episode\n", c.A.MeanTokens, c.B.MeanTokens)
 	if c.A.Attacks != nil && c.B.Attacks != nil {
@@ -115,13 +139,14 @@ func Accuracy(out io.Writer, better, worse, where string, c eval.Comparison) {
 
 // Conclusion says where a clear change came from, or what it would take to tell.
 func Conclusion(out io.Writer, c eval.Comparison) {
-	if c.PValue >= 0.05 {
+	if c.PValue >= significanceLevel {
 		if c.Needed > 0 {
 			fmt.Fprintf(out, "A true difference of this size would take about %d problems to show.\n", c.Needed)
 		}
 		return
 	}
 	net := c.Fixed - c.Broken
+	// The main cause is the one that moved furthest in the direction of the net change.
 	main := causes(c)[0]
 	for _, cause := range causes(c) {
 		if (cause.Fixed-cause.Broken)*net > (main.Fixed-main.Broken)*net {
