@@ -28,12 +28,17 @@ type Adapter struct {
 
 // FindAdapter opens a PEFT folder, or what a run has learned.
 func FindAdapter(name string) (a Adapter, err error) {
-	if Dir(name).matching(adapterConfig) != nil || filepath.Base(name) == InitDir && Dir(name).isWholeModel() {
+	isPEFT := Dir(name).matching(adapterConfig) != nil
+	isInitialModel := filepath.Base(name) == InitDir && Dir(name).isWholeModel()
+	if isPEFT || isInitialModel {
 		a.Folder = name
-	} else if a.Run, err = Find(name); err != nil {
-		return a, usage.Errorf("%s has no %s, so it is no PEFT folder; as a run: %w", name, adapterConfig, err)
-	} else if a.Folder, _, err = a.Run.Adapter(); err != nil {
-		return a, err
+	} else {
+		if a.Run, err = Find(name); err != nil {
+			return a, usage.Errorf("%s has no %s, so it is no PEFT folder; as a run: %w", name, adapterConfig, err)
+		}
+		if a.Folder, _, err = a.Run.Adapter(); err != nil {
+			return a, err
+		}
 	}
 	if a.Folder == "" {
 		return a, usage.Errorf("%s made no update, so it has no adapter", a.Run)
@@ -45,7 +50,8 @@ func FindAdapter(name string) (a Adapter, err error) {
 		return a, usage.Errorf("%w", err)
 	}
 	if _, err := os.Stat(filepath.Join(a.Folder, adapterWeights)); err != nil || a.Rank < 1 {
-		return a, usage.Errorf("%s is no LoRA adapter with weights in %s, and no other kind is loaded", a.Folder, adapterWeights)
+		return a, usage.Errorf("%s is no LoRA adapter with weights in %s, "+
+			"and no other kind is loaded", a.Folder, adapterWeights)
 	}
 	return a, nil
 }
@@ -73,7 +79,8 @@ func (d Dir) isWholeModel() bool {
 func (d Dir) CopyAdapter(from, entry string) error {
 	names := []string{adapterWeights, adapterConfig}
 	if Dir(from).isWholeModel() {
-		names = slices.DeleteFunc(Dir(from).matching("*.*"), func(name string) bool { return name == "optimizer.safetensors" || name == sealFile })
+		onlyForResuming := func(name string) bool { return name == "optimizer.safetensors" || name == sealFile }
+		names = slices.DeleteFunc(Dir(from).matching("*.*"), onlyForResuming)
 	}
 	for _, name := range names {
 		content, err := os.ReadFile(filepath.Join(from, name))

@@ -27,22 +27,35 @@ type seal struct {
 // Commit makes the state's checkpoint durable, then points at it, and only then deletes old ones.
 func (d Dir) Commit(state State) error {
 	if _, err := os.Stat(d.Path(state.Checkpoint, sealFile)); err != nil && state.Checkpoint != "" {
-		folder := Dir(d.Path(state.Checkpoint))
-		digests, err := folder.digests(true)
-		if err != nil {
+		if err := d.seal(state); err != nil {
 			return err
 		}
-		if err := folder.WriteJSON(sealFile, seal{state, digests}); err != nil {
-			return err
-		}
-		syncDir(d.Path(checkpointsDir))
 	}
 	if err := d.WriteJSON(StateFile, state); err != nil {
 		return err
 	}
+	return d.removeOldCheckpoints(state.Best)
+}
+
+// seal makes the files of the state's checkpoint durable, and records the state and their digests beside them.
+func (d Dir) seal(state State) error {
+	folder := Dir(d.Path(state.Checkpoint))
+	digests, err := folder.digests(true)
+	if err != nil {
+		return err
+	}
+	if err := folder.WriteJSON(sealFile, seal{State: state, SHA256: digests}); err != nil {
+		return err
+	}
+	syncDir(d.Path(checkpointsDir))
+	return nil
+}
+
+// removeOldCheckpoints keeps only the latest few, and the best if there is one.
+func (d Dir) removeOldCheckpoints(best *Best) error {
 	all := d.matching(checkpointsDir + "/step-*")
 	for _, old := range all[:max(0, len(all)-keptCheckpoints)] {
-		if state.Best == nil || old != state.Best.Checkpoint {
+		if best == nil || old != best.Checkpoint {
 			if err := os.RemoveAll(d.Path(old)); err != nil {
 				return err
 			}
@@ -61,7 +74,7 @@ func (d Dir) Finish(state State) error {
 	return d.WriteJSON(StateFile, state)
 }
 
-// digests covers the files that hold a checkpoint's values.
+// digests returns the SHA-256 of a checkpoint's tensor files and of its configuration, by file name.
 func (d Dir) digests(makeDurable bool) (map[string]string, error) {
 	digests := map[string]string{}
 	config := adapterConfig

@@ -42,11 +42,17 @@ type Dir string
 
 // NewName returns a free folder under parent.
 func NewName(parent, label string) string {
-	base := filepath.Join(parent, time.Now().Format("20060102-150405-")+label)
-	for name, n := base, 2; ; name, n = fmt.Sprintf("%s-%d", base, n), n+1 {
+	return freeName(filepath.Join(parent, time.Now().Format("20060102-150405-")+label))
+}
+
+// freeName returns the first of base, base-2, base-3 and so on that does not exist.
+func freeName(base string) string {
+	name := base
+	for n := 2; ; n++ {
 		if _, err := os.Lstat(name); err != nil {
 			return name
 		}
+		name = fmt.Sprintf("%s-%d", base, n)
 	}
 }
 
@@ -56,7 +62,8 @@ var leftover = regexp.MustCompile(`^\.(lock|(run|eval)\.json\d+)$`)
 func CheckFree(path string) error {
 	entries, err := os.ReadDir(path)
 	if _, err := os.Stat(filepath.Join(path, InfoFile)); err == nil && path != "" {
-		return usage.Errorf("--out %s is not empty, and nothing is overwritten; name a new folder, or continue that run with: rltool train --resume %[1]s", path)
+		return usage.Errorf("--out %s is not empty, and nothing is overwritten; name a new folder, "+
+			"or continue that run with: rltool train --resume %[1]s", path)
 	}
 	// A process that is killed as it starts leaves only its lock, and perhaps the beginning of its first file.
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !leftover.MatchString(e.Name()) }) {
@@ -122,7 +129,8 @@ func (d Dir) Has(name string) bool {
 	return err == nil
 }
 
-// LinkOut returns an entry that is a link to somewhere outside the folder, or "". What is written to the folder would follow it.
+// LinkOut returns an entry that is a link to somewhere outside the folder, or "".
+// What is written to the folder would follow it.
 func (d Dir) LinkOut() (entry string) {
 	root, err := os.OpenRoot(string(d))
 	if err != nil {
@@ -204,7 +212,8 @@ func Recent(entry string) (dirs []Dir) {
 	written := map[Dir]time.Time{}
 	for _, dir := range slices.Backward(all()) {
 		if info, err := os.Stat(dir.Path(entry)); err == nil {
-			dirs, written[dir] = append(dirs, dir), info.ModTime()
+			dirs = append(dirs, dir)
+			written[dir] = info.ModTime()
 		}
 	}
 	slices.SortStableFunc(dirs, func(a, b Dir) int { return written[b].Compare(written[a]) })
@@ -261,6 +270,7 @@ func WriteFile(path string, content []byte) error {
 // syncDir makes a folder's names durable. Windows and some network file systems cannot, and need not.
 func syncDir(path string) {
 	if dir, err := os.Open(path); err == nil {
-		_, _ = dir.Sync(), dir.Close()
+		_ = dir.Sync()
+		_ = dir.Close()
 	}
 }

@@ -2,7 +2,6 @@ package run
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -12,19 +11,16 @@ import (
 const earlierDir = "earlier"
 
 var heldOutScores = []string{
-	path.Join(EpisodesDir, Before+".jsonl"), path.Join(EpisodesDir, AfterSFT+".jsonl"), path.Join(EpisodesDir, After+".jsonl"),
+	path.Join(EpisodesDir, Before+".jsonl"),
+	path.Join(EpisodesDir, AfterSFT+".jsonl"),
+	path.Join(EpisodesDir, After+".jsonl"),
 }
 
-// The state comes last, so that it names only what is on disk.
+// resultFiles are copied in this order. The state comes last, so that it names only what is on disk.
 var resultFiles = append([]string{InfoFile, ResultFile, MetricsFile}, append(heldOutScores, StateFile)...)
 
 func (d Dir) earlier(step int) Dir {
-	name := d.Path(earlierDir, StepName(step))
-	for free, n := name, 2; ; free, n = fmt.Sprintf("%s-%d", name, n), n+1 {
-		if _, err := os.Lstat(free); err != nil {
-			return Dir(free)
-		}
-	}
+	return Dir(freeName(d.Path(earlierDir, StepName(step))))
 }
 
 // Finished returns the state of a run that has ended well.
@@ -38,7 +34,9 @@ func (d Dir) Finished() (state State, finished bool) {
 func (d Dir) KeepResult(from State) (Dir, error) {
 	stored := State{Step: from.Step}
 	unreadable := d.ReadJSON(StateFile, &stored) != nil
-	if stored.Status != Done && (!d.Has(adapterDir) || !unreadable && stored.Step <= from.Step) {
+	mayBeLater := unreadable || stored.Step > from.Step
+	irreplaceable := stored.Status == Done || (d.Has(adapterDir) && mayBeLater)
+	if !irreplaceable {
 		return "", nil
 	}
 	kept := d.earlier(stored.Step)

@@ -15,10 +15,11 @@ const lockFile = ".lock"
 // Lock claims the folder for this process. The system releases it however the process ends.
 func (d Dir) Lock() (unlock func(), err error) {
 	lock := flock.New(d.Path(lockFile))
-	moment, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond) // InUse holds it for an instant
+	// InUse holds the lock for an instant, so it is worth a short wait.
+	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
 	defer cancel()
-	locked, err := lock.TryLockContext(moment, 10*time.Millisecond)
-	if err != nil && moment.Err() == nil {
+	locked, err := lock.TryLockContext(ctx, 10*time.Millisecond)
+	if err != nil && ctx.Err() == nil {
 		return nil, usage.Errorf("%s must be a folder that can be written: %w", d, err)
 	}
 	if !locked {
@@ -35,7 +36,7 @@ func (d Dir) InUse() bool {
 	return err == nil && !free
 }
 
-// Status returns how the run stands. One that was killed still says that it is running.
+// Status returns the run's status. A killed run's state still says Running, so the lock decides.
 func (d Dir) Status(state State) string {
 	if state.Status == Running && !d.InUse() {
 		return Interrupted

@@ -8,7 +8,8 @@ import (
 	"github.com/rltool/rltool/dataset"
 )
 
-// Seen is a line of seen.jsonl. The line of step 0 has what was known before the run's first step, and each other a step's problems.
+// Seen is a line of seen.jsonl.
+// The line of step 0 has what was known before the run's first step, and each other a step's problems.
 type Seen struct {
 	Step    int                   `json:"step"`
 	Trained []dataset.Fingerprint `json:"trained"`

@@ -13,7 +13,7 @@ import (
 	"github.com/rltool/rltool/internal/base/usage"
 )
 
-// The ways a run can stand.
+// The statuses of a run.
 const (
 	Running     = "running"
 	Done        = "done"
@@ -102,7 +102,7 @@ func (d Dir) StepFiles() (paths []string) {
 	return paths
 }
 
-// matching returns entries relative to the run, in order. The run's own path is no pattern.
+// matching returns entries relative to the run, in order. A * or [ in the run's own path is no wildcard.
 func (d Dir) matching(pattern string) []string {
 	names, _ := fs.Glob(os.DirFS(string(d)), pattern) // the patterns are valid
 	return names
