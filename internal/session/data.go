@@ -49,7 +49,9 @@ func OpenSource(ctx context.Context, o *config.Options, name string, gold GoldRu
 }
 
 // OpenSplit reads the split of --data that the options name, or else the usual one, and shows the source's notices.
-func (s *Session) OpenSplit(ctx context.Context, usual string, gold GoldRule) (*dataset.Source, []dataset.Problem, error) {
+func (s *Session) OpenSplit(
+	ctx context.Context, usual string, gold GoldRule,
+) (*dataset.Source, []dataset.Problem, error) {
 	o := &s.Options
 	if o.Limit < 0 {
 		return nil, nil, usage.Errorf("--limit %d is out of range; use 0 for all, or more", o.Limit)

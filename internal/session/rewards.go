@@ -58,7 +58,12 @@ func (s *Session) OpenRewards(ctx context.Context) (err error) {
 // OpenJudge reaches the model that judges. It has no fallback, since another judge is another measure.
 func (s *Session) OpenJudge(ctx context.Context, patience models.Patience) (err error) {
 	o := &s.Options
-	choice := models.Choice{Server: o.JudgeServer, Model: o.JudgeModel, KeyEnv: o.JudgeKeyEnv, KeyFlag: "--judge-key-env"}
+	choice := models.Choice{
+		Server:  o.JudgeServer,
+		Model:   o.JudgeModel,
+		KeyEnv:  o.JudgeKeyEnv,
+		KeyFlag: "--judge-key-env",
+	}
 	s.Judge, err = models.Open(ctx, o.Models, choice, patience, false)
 	return err
 }

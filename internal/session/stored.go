@@ -40,8 +40,9 @@ func (r *Run) Result() (result run.Result, err error) {
 	}
 	trained, err := r.TrainedOnHeldOut()
 	if len(trained) > 0 {
-		result.Notices = append(result.Notices, fmt.Sprintf("%d of these held-out problems had been trained on before, "+
-			"which flatters the score; rltool eval leaves them out", len(trained)))
+		notice := fmt.Sprintf("%d of these held-out problems had been trained on before, "+
+			"which flatters the score; rltool eval leaves them out", len(trained))
+		result.Notices = append(result.Notices, notice)
 	}
 	return result, err
 }

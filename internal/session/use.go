@@ -23,7 +23,8 @@ func (s *Session) ChooseRun(name string) (err error) {
 		name = string(newest)
 	}
 	if s.OverChat() {
-		return usage.Errorf("a run and a chat server both say which model to use; give one, or --server llama, vllm or sglang")
+		return usage.Errorf("a run and a chat server both say which model to use; " +
+			"give one, or --server llama, vllm or sglang")
 	}
 	if s.Run, err = OpenRun(name); err != nil {
 		return err
@@ -130,7 +131,8 @@ func (s *Session) InheritInit() error {
 		return fmt.Errorf("--init: %w", err)
 	}
 	if s.Given("lora-rank") && o.LoRARank != adapter.Rank {
-		return usage.Errorf("the adapter of --init has rank %d, which cannot change; leave --lora-rank out", adapter.Rank)
+		return usage.Errorf("the adapter of --init has rank %d, which cannot change; leave --lora-rank out",
+			adapter.Rank)
 	}
 	if s.Given("lora-alpha") && o.LoRAAlpha != adapter.Alpha {
 		return usage.Errorf("the adapter of --init has the alpha %v, which cannot change; leave --lora-alpha out",

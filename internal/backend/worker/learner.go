@@ -27,7 +27,8 @@ type Update struct {
 	Stale bool `json:"stale"`
 }
 
-// StartLearner replaces any learner with a new one. It fails if PEFT and TRL do not hold the settings as they were sent.
+// StartLearner replaces any learner with a new one.
+// It fails if PEFT and TRL do not hold the settings as they were sent.
 func (w *Worker) StartLearner(ctx context.Context, settings LearnerSettings) (err error) {
 	if settings.Init, err = w.path(ctx, settings.Init); err != nil {
 		return err
@@ -37,7 +38,8 @@ func (w *Worker) StartLearner(ctx context.Context, settings LearnerSettings) (er
 		return fmt.Errorf("starting the learner: %w", err)
 	}
 	if held != settings {
-		return fmt.Errorf("the learner was given %+v, but holds %+v; leave --python out, to use the tested libraries", settings, held)
+		return fmt.Errorf("the learner was given %+v, but holds %+v; "+
+			"leave --python out, to use the tested libraries", settings, held)
 	}
 	return nil
 }
@@ -50,7 +52,13 @@ func (w *Worker) StartScorer(ctx context.Context, adapter string) (rank int, err
 			return 0, err
 		}
 	}
-	return shape.Rank, w.StartLearner(ctx, LearnerSettings{Loss: grpo.Loss{Type: "sft", Level: "token"}, Init: adapter, LoRARank: shape.Rank, LoRAAlpha: shape.Alpha})
+	settings := LearnerSettings{
+		Loss:      grpo.Loss{Type: "sft", Level: "token"},
+		Init:      adapter,
+		LoRARank:  shape.Rank,
+		LoRAAlpha: shape.Alpha,
+	}
+	return shape.Rank, w.StartLearner(ctx, settings)
 }
 
 // Update takes one optimizer step.

@@ -16,7 +16,8 @@ func Active() string {
 	if env == "" {
 		return ""
 	}
-	for _, path := range []string{interpreter(env), filepath.Join(env, "python.exe")} { // the second is conda's on Windows
+	condaOnWindows := filepath.Join(env, "python.exe")
+	for _, path := range []string{interpreter(env), condaOnWindows} {
 		if found, err := exec.LookPath(path); err == nil {
 			return found
 		}

@@ -142,13 +142,16 @@ func digestOf(files fs.FS) string {
 
 // unpack writes the embedded Python package into the cache, and returns the folder to import it from.
 func unpack(ctx context.Context) (string, error) {
-	return buildOnce(ctx, "scripts", "rltool_worker", []byte(Digest()), func() {}, func(dir string) error { return os.CopyFS(dir, scripts.Files) })
+	copyScripts := func(dir string) error { return os.CopyFS(dir, scripts.Files) }
+	return buildOnce(ctx, "scripts", "rltool_worker", []byte(Digest()), func() {}, copyScripts)
 }
 
 // buildOnce returns a cache folder named after content. The marker is written last, so an
 // interrupted build starts again, and the lock makes a second process wait for the first.
 // It is also built again if its vital entry has gone, as an interpreter does when the system's Python is upgraded.
-func buildOnce(ctx context.Context, kind, vital string, content []byte, waiting func(), build func(dir string) error) (string, error) {
+func buildOnce(
+	ctx context.Context, kind, vital string, content []byte, waiting func(), build func(dir string) error,
+) (string, error) {
 	dir, err := cacheFolder(kind, content)
 	if err != nil {
 		return "", err

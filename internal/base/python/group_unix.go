@@ -24,6 +24,7 @@ func tether(leader *os.Process) (release func(), err error) {
 	}
 	return func() {
 		_ = syscall.Kill(-leader.Pid, syscall.SIGKILL) // the unreaped shell keeps the group's number from being reused
-		_, _ = pipe.Close(), shell.Wait()
+		_ = pipe.Close()
+		_ = shell.Wait()
 	}, nil
 }

@@ -15,7 +15,8 @@ import (
 // A Python helper may import large libraries or load a model before it is ready.
 const startTimeout = 10 * time.Minute
 
-// A Helper is a long-lived child that answers each JSON line with one. It starts on first use, and is safe for concurrent use.
+// A Helper is a long-lived child that answers each JSON line with one.
+// It starts on first use, and is safe for concurrent use.
 type Helper struct {
 	// Name is what errors call it.
 	Name string
@@ -31,7 +32,9 @@ type Helper struct {
 }
 
 // ModuleHelper returns a helper that runs a module of the embedded package. named and status are those of [Find].
-func ModuleHelper(name, named string, status func(string), secrets secret.Filter, module string, args ...string) *Helper {
+func ModuleHelper(
+	name, named string, status func(string), secrets secret.Filter, module string, args ...string,
+) *Helper {
 	return &Helper{Name: name, Greets: true, Command: func(ctx context.Context) (*exec.Cmd, error) {
 		interpreter, err := Find(ctx, named, status)
 		if err != nil {

@@ -25,15 +25,17 @@ var (
 	gpuPackages = regexp.MustCompile(`(?m)^(nvidia-|cuda-|triton==).*\n`)
 	torchPin    = regexp.MustCompile(`(?m)^torch==\S+`)
 	// What uv and pip say of a download of 10 MB or more, and of installing.
-	largeDownload = regexp.MustCompile(`Downloading (?:\S*/)?([\w.-]+?)(?:-\d\S*)? (\((?:\d\d[\d.]* ?M|[\d.]+ ?G)i?B\))`)
-	installing    = regexp.MustCompile(`^(Installing collected|Prepared \d+) package`)
+	largeDownload = regexp.MustCompile(`Downloading (?:\S*/)?([\w.-]+?)(?:-\d\S*)? ` +
+		`(\((?:\d\d[\d.]* ?M|[\d.]+ ?G)i?B\))`)
+	installing = regexp.MustCompile(`^(Installing collected|Prepared \d+) package`)
 )
 
 const networkAdvice = "Check the network and the disk, and run the command again. " +
 	"Set HTTPS_PROXY for a proxy, or PIP_INDEX_URL and RLTOOL_TORCH_INDEX for mirrors"
 
 var withoutPyTorch = map[string]string{
-	"darwin/amd64":  "PyPI has no current PyTorch for Intel Macs. Use rltool's Docker image, or give --python an environment that has it",
+	"darwin/amd64": "PyPI has no current PyTorch for Intel Macs. " +
+		"Use rltool's Docker image, or give --python an environment that has it",
 	"windows/arm64": "PyPI has no PyTorch for Windows on Arm. Use WSL, or give --python an environment that has it",
 }
 
@@ -81,7 +83,8 @@ func (in *installation) addWithoutGPU(ctx context.Context, add []string, lock []
 // addWithTorch puts a build from PyTorch's index, and the CUDA libraries that it names, in place of the lock's.
 func (in *installation) addWithTorch(ctx context.Context, add []string, lock []byte, torch torchBuild) error {
 	// As an extra index it also wins over a mirror that the user gave uv. No other index has this version.
-	fromIndex := slices.Concat(add, []string{"--extra-index-url", torchIndex(torch.backend), "torch==" + torch.version()})
+	indexArgs := []string{"--extra-index-url", torchIndex(torch.backend), "torch==" + torch.version()}
+	fromIndex := slices.Concat(add, indexArgs)
 	// First, so that an index that cannot be reached costs no other download.
 	if err := in.run(ctx, fromIndex, "--no-deps"); err != nil {
 		return err
@@ -114,12 +117,19 @@ func (in *installation) commands(ctx context.Context) (create, add []string, err
 				[]string{interpreter(in.dir), "-m", "pip", "install", "--no-compile"}, nil
 		}
 	}
-	return nil, nil, errors.New("found neither uv nor a Python of 3.11 or later with its venv module.\n" + installAdvice())
+	return nil, nil, errors.New("found neither uv nor a Python of 3.11 or later with its venv module.\n" +
+		installAdvice())
 }
 
 func installAdvice() string {
-	command := map[string]string{"darwin": "brew install uv", "windows": "winget install astral-sh.uv"}[runtime.GOOS]
-	return "Install uv, which brings its own Python: " + cmp.Or(command, "curl -LsSf https://astral.sh/uv/install.sh | sh")
+	command := "curl -LsSf https://astral.sh/uv/install.sh | sh"
+	switch runtime.GOOS {
+	case "darwin":
+		command = "brew install uv"
+	case "windows":
+		command = "winget install astral-sh.uv"
+	}
+	return "Install uv, which brings its own Python: " + command
 }
 
 func cpuIndexAnswers(ctx context.Context) bool {
@@ -141,13 +151,16 @@ func (in *installation) run(ctx context.Context, command []string, args ...strin
 	var log tail
 	cmd := exec.CommandContext(ctx, command[0], slices.Concat(command[1:], args)...)
 	// With this variable uv would install another build of PyTorch than the one that the cache is keyed by.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "UV_TORCH_BACKEND=") })
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "UV_TORCH_BACKEND=")
+	})
 	// uv does not read pip's mirror. One that the user gave uv comes later, and wins.
 	if mirror := os.Getenv("PIP_INDEX_URL"); mirror != "" {
 		cmd.Env = append([]string{"UV_INDEX_URL=" + mirror}, cmd.Env...)
 	}
 	cmd.Stdout = io.MultiWriter(&log, in)
-	cmd.Stderr, cmd.WaitDelay = cmd.Stdout, time.Second
+	cmd.Stderr = cmd.Stdout
+	cmd.WaitDelay = time.Second
 	release, err := startTethered(cmd)
 	if err == nil {
 		err = cmd.Wait()

@@ -17,12 +17,17 @@ import (
 	"github.com/rltool/rltool/internal/base/usage"
 )
 
+// allocator holds the settings of glibc's malloc for every Python child.
 var allocator = []string{
 	// glibc would return each large tensor's memory to the kernel, and the page faults of
 	// getting it back cost a third of an update.
-	"glibc.malloc.mmap_max=0", "glibc.malloc.trim_threshold=4294967296", "glibc.malloc.arena_max=1", "glibc.malloc.hugetlb=1",
+	"glibc.malloc.mmap_max=0",
+	"glibc.malloc.trim_threshold=4294967296",
+	"glibc.malloc.arena_max=1",
+	"glibc.malloc.hugetlb=1",
 	// Aligning a tensor leaves a scrap beside it. Scraps that are cached keep freed tensors from joining up.
-	"glibc.malloc.tcache_count=0", "glibc.malloc.mxfast=0",
+	"glibc.malloc.tcache_count=0",
+	"glibc.malloc.mxfast=0",
 }
 
 // Module returns the command that runs a module of the embedded package, with only the secrets that a download needs.
@@ -31,7 +36,9 @@ func Module(ctx context.Context, interpreter, module string, args ...string) (*e
 }
 
 // ModuleWith is Module for one that is to have other secrets, or none.
-func ModuleWith(ctx context.Context, secrets secret.Filter, interpreter, module string, args ...string) (*exec.Cmd, error) {
+func ModuleWith(
+	ctx context.Context, secrets secret.Filter, interpreter, module string, args ...string,
+) (*exec.Cmd, error) {
 	// -P keeps the user's folder off the import path, where a random.py would shadow the library's.
 	return command(ctx, secrets, interpreter, append([]string{"-P", "-m", module}, args...))
 }
@@ -43,7 +50,8 @@ func command(ctx context.Context, secrets secret.Filter, interpreter string, arg
 		return nil, err
 	}
 	cmd := exec.Command(interpreter, args...)
-	cmd.Env = append([]string{"HF_HUB_DISABLE_TELEMETRY=1", "GLIBC_TUNABLES=" + strings.Join(allocator, ":")}, secrets.Environ()...)
+	defaults := []string{"HF_HUB_DISABLE_TELEMETRY=1", "GLIBC_TUNABLES=" + strings.Join(allocator, ":")}
+	cmd.Env = append(defaults, secrets.Environ()...)
 	if own := os.Getenv("PYTHONPATH"); own != "" {
 		dir += string(filepath.ListSeparator) + own
 	}
@@ -77,7 +85,8 @@ func StartServer(name string, cmd *exec.Cmd, log io.Writer) (*Process, error) {
 func start(name string, cmd *exec.Cmd, log io.Writer, onlyLogs bool) (*Process, error) {
 	p := &Process{name: name, cmd: cmd, lines: make(chan []byte), exited: make(chan struct{})}
 	stdout, childStdout := io.Pipe()
-	cmd.Stdout, cmd.Stderr = childStdout, io.MultiWriter(&p.log, lossy{log})
+	cmd.Stdout = childStdout
+	cmd.Stderr = io.MultiWriter(&p.log, lossy{log})
 	if onlyLogs {
 		cmd.Stdout = cmd.Stderr
 	}
@@ -159,7 +168,8 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 // Ended describes how an exited child ended.
 func (p *Process) Ended() error {
 	if strings.Contains(p.log.String(), "Unknown option: -P") {
-		return usage.Errorf("%s is older than Python 3.11; unset RLTOOL_PYTHON and leave --python out, and rltool builds its own environment", p.cmd.Path)
+		return usage.Errorf("%s is older than Python 3.11; unset RLTOOL_PYTHON and leave --python out, "+
+			"and rltool builds its own environment", p.cmd.Path)
 	}
 	state := p.cmd.ProcessState.String()
 	if state == "signal: killed" {

@@ -34,14 +34,19 @@ func Split(line string) []string {
 	return words
 }
 
-const mostOutput = 1 << 20
+const maxOutputBytes = 1 << 20
 
-// Run gives a child its input, and returns its output once it has ended well. Nothing of its process group outlives the call.
+// Run gives a child its input, and returns its output once it has ended well.
+// Nothing of its process group outlives the call.
 func Run(ctx context.Context, name string, cmd *exec.Cmd, input string) (string, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	p, out := &Process{name: name, cmd: cmd}, &bounded{overflow: cancel}
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = strings.NewReader(input), io.MultiWriter(out, &p.log), &p.log, time.Second
+	p := &Process{name: name, cmd: cmd}
+	out := &limitedBuffer{overflow: cancel}
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stdout = io.MultiWriter(out, &p.log)
+	cmd.Stderr = &p.log
+	cmd.WaitDelay = time.Second
 	release, err := startTethered(cmd)
 	if err != nil {
 		return "", fmt.Errorf("starting %s: %w", name, err)
@@ -56,7 +61,8 @@ func Run(ctx context.Context, name string, cmd *exec.Cmd, input string) (string,
 	case <-ctx.Done():
 	}
 	release()
-	switch <-ended; {
+	<-ended
+	switch {
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("%w; %w", context.Cause(ctx), p.Failure("was stopped"))
 	case !cmd.ProcessState.Success():
@@ -65,13 +71,14 @@ func Run(ctx context.Context, name string, cmd *exec.Cmd, input string) (string,
 	return strings.ToValidUTF8(out.text.String(), "\uFFFD"), nil
 }
 
-type bounded struct {
+// A limitedBuffer drops what would take it over maxOutputBytes, and calls overflow.
+type limitedBuffer struct {
 	text     bytes.Buffer
 	overflow context.CancelCauseFunc
 }
 
-func (b *bounded) Write(p []byte) (int, error) {
-	if b.text.Len()+len(p) > mostOutput {
+func (b *limitedBuffer) Write(p []byte) (int, error) {
+	if b.text.Len()+len(p) > maxOutputBytes {
 		b.overflow(errors.New("its output is over 1 MB"))
 		return len(p), nil
 	}

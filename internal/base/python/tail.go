@@ -13,7 +13,8 @@ const (
 )
 
 // nanobind, which Triton uses, lists what it still holds as Python exits. That comes after the cause of a crash.
-var leakReport = regexp.MustCompile(`^(nanobind: (leaked|this is likely)| - leaked | - \.\.\. skipped remainder|See https://nanobind\.)`)
+var leakReport = regexp.MustCompile(`^(nanobind: (leaked|this is likely)|` +
+	` - leaked | - \.\.\. skipped remainder|See https://nanobind\.)`)
 
 // A tail keeps the end of a child's log, for the error that the user sees.
 type tail struct {

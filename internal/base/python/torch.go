@@ -27,9 +27,27 @@ const (
 // torchBuilds are in order of preference. uv's --torch-backend=auto cannot stand in for this table: it keeps to the
 // release that it is given, and takes the CPU's build if no other suits the driver.
 var torchBuilds = []torchBuild{
-	{backend: lockedBackend, release: LockedVersion("torch"), leastDriver: 580, leastCapability: 75, mostCapability: math.MaxInt},
-	{backend: "cu128", release: cuda12Release, leastDriver: 570, leastCapability: 75, mostCapability: math.MaxInt},
-	{backend: "cu126", release: cuda12Release, leastDriver: 525, leastCapability: 50, mostCapability: 90},
+	{
+		backend:         lockedBackend,
+		release:         LockedVersion("torch"),
+		leastDriver:     580,
+		leastCapability: 75,
+		mostCapability:  math.MaxInt,
+	},
+	{
+		backend:         "cu128",
+		release:         cuda12Release,
+		leastDriver:     570,
+		leastCapability: 75,
+		mostCapability:  math.MaxInt,
+	},
+	{
+		backend:         "cu126",
+		release:         cuda12Release,
+		leastDriver:     525,
+		leastCapability: 50,
+		mostCapability:  90,
+	},
 }
 
 func buildFor(c card) (torchBuild, error) {
@@ -41,9 +59,11 @@ func buildFor(c card) (torchBuild, error) {
 	}
 	oldest := torchBuilds[len(torchBuilds)-1]
 	if c.capability != 0 && c.capability < oldest.leastCapability {
-		return torchBuild{}, fmt.Errorf("its compute capability, %.1f, is too old for PyTorch", float64(c.capability)/10)
+		capability := float64(c.capability) / 10
+		return torchBuild{}, fmt.Errorf("its compute capability, %.1f, is too old for PyTorch", capability)
 	}
-	return torchBuild{}, fmt.Errorf("its driver, %d, is too old; install %d or later", c.driver, torchBuilds[0].leastDriver)
+	advised := torchBuilds[0].leastDriver
+	return torchBuild{}, fmt.Errorf("its driver, %d, is too old; install %d or later", c.driver, advised)
 }
 
 // version is what the installed library reports, such as 2.11.0+cu126.
@@ -66,5 +86,6 @@ func Installs(library, version string) bool {
 	if release == LockedVersion(library) {
 		return true
 	}
-	return library == "torch" && slices.ContainsFunc(torchBuilds, func(b torchBuild) bool { return b.version() == version })
+	hasVersion := func(b torchBuild) bool { return b.version() == version }
+	return library == "torch" && slices.ContainsFunc(torchBuilds, hasVersion)
 }

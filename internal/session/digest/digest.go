@@ -34,7 +34,8 @@ func New(ctx context.Context, values ...any) *Digest {
 
 func (d *Digest) String() string { return hex.EncodeToString(d.hash.Sum(nil)) }
 
-// Path adds a file, or all that a folder holds apart from hidden files, runs and evaluations, which change as rltool works.
+// Path adds a file, or all that a folder holds apart from hidden files, runs and evaluations,
+// which change as rltool works.
 func (d *Digest) Path(path string) *Digest {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		d.file(path)
@@ -92,8 +93,14 @@ func (d *Digest) file(path string) {
 
 // isLog reports whether a file is named as a log, or is where this process's own output goes.
 func isLog(path string) bool {
+	if filepath.Ext(path) == ".log" {
+		return true
+	}
 	info, err := os.Stat(path)
-	return filepath.Ext(path) == ".log" || err == nil && slices.ContainsFunc([]*os.File{os.Stdout, os.Stderr}, func(stream *os.File) bool {
+	if err != nil {
+		return false
+	}
+	return slices.ContainsFunc([]*os.File{os.Stdout, os.Stderr}, func(stream *os.File) bool {
 		own, err := stream.Stat()
 		return err == nil && os.SameFile(own, info)
 	})

@@ -12,13 +12,16 @@ import (
 )
 
 var (
-	sourceExtensions = []string{".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".lua", ".r", ".jl", ".go"}
-	pathOrModule     = regexp.MustCompile(`[\w./-]+`)
-	fromImport       = regexp.MustCompile(`from +([\w.]+) +import +(\([^)]*\)|.*)`)
+	sourceExtensions = []string{
+		".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".lua", ".r", ".jl", ".go",
+	}
+	pathOrModule = regexp.MustCompile(`[\w./-]+`)
+	fromImport   = regexp.MustCompile(`from +([\w.]+) +import +(\([^)]*\)|.*)`)
 	// outputOption is one that names a file for the program to write.
 	outputOption = regexp.MustCompile(`^(-o|--([a-z]+[-_])*(out|output|log|trace|cache|stats)([-_](file|path|to))?)$`)
-	settingsFile = regexp.MustCompile(`(?i)\.(ya?ml|toml|ini|cfg|jinja2?|j2|sql)$|(prompt|config|settings|system|template)[^/]*\.(txt|md|json)$`)
-	installed    = regexp.MustCompile(`[/\\](site|dist)-packages[/\\]`)
+	settingsFile = regexp.MustCompile(`(?i)\.(ya?ml|toml|ini|cfg|jinja2?|j2|sql)$|` +
+		`(prompt|config|settings|system|template)[^/]*\.(txt|md|json)$`)
+	installed = regexp.MustCompile(`[/\\](site|dist)-packages[/\\]`)
 )
 
 const largestSource = 1 << 20
@@ -50,10 +53,12 @@ func (d *Digest) Program(words []string) *Digest {
 	return d
 }
 
-// source adds a file, and if it is a script, the source files that it mentions. It goes by words, and knows no language.
+// source adds a file, and if it is a script, the source files that it mentions.
+// It goes by words, and knows no language.
 func (d *Digest) source(path string, visited map[string]bool) {
 	path, _ = filepath.Abs(path)
-	if target, err := filepath.EvalSymlinks(path); err == nil { // a script imports from beside itself, and not its link
+	// A script imports from beside its real file, and not from beside a link to it.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
 	if visited[path] || d.ctx.Err() != nil {
@@ -92,10 +97,12 @@ func (d *Digest) mentions(text, folder, extension string, visited map[string]boo
 	}
 }
 
-// mentioned adds what a word stands for in a folder, if anything: a source file, settings, a module, or a Python package.
+// mentioned adds what a word stands for in a folder, if anything:
+// a source file, settings, a module, or a Python package.
 func (d *Digest) mentioned(word, folder, extension string, visited map[string]bool) {
 	module := filepath.Join(folder, strings.ReplaceAll(word, ".", "/"))
-	for _, path := range []string{word, filepath.Join(folder, word), filepath.Join(folder, word+extension), module + extension} {
+	candidates := []string{word, filepath.Join(folder, word), filepath.Join(folder, word+extension), module + extension}
+	for _, path := range candidates {
 		if (isSource(path) || settingsFile.MatchString(filepath.Base(path))) && isFile(path) {
 			d.source(path, visited)
 		}

@@ -31,7 +31,8 @@ var answerForms = []string{
 
 // A payment is what a function paid for the golds of a few problems.
 type payment struct {
-	// distinguished counts the problems on which it told the gold from a wrong answer, and form is how they were stated.
+	// distinguished counts the problems on which it told the gold from a wrong answer,
+	// and form is how they were stated.
 	distinguished int
 	form          string
 	// scores are those of the golds, in each form on which it did not fail.
@@ -98,7 +99,8 @@ func tryFunction(
 	if err != nil || bad != nil && slices.Min(bad) < slices.Max(asGiven.scores) {
 		return "", "", err
 	}
-	warning = fmt.Sprintf("the reward %s pays nothing for the gold itself, bare, boxed, after #### or in <answer> tags. "+
+	warning = fmt.Sprintf("the reward %s pays nothing for the gold itself, bare, boxed, "+
+		"after #### or in <answer> tags. "+
 		"That is right only for a penalty, or for a reward that asks for another form.", part.Name)
 	if columns != nil {
 		warning += fmt.Sprintf(" `%s` holds more than the bare gold, which is in `ground_truth`.", columns[0])

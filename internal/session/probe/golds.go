@@ -105,7 +105,8 @@ func (r goldReport) hopeless() bool {
 // findings leaves out what a sound set also has: a few long titles, and some solutions that end on another number.
 func (r goldReport) findings(kind string) (findings []string) {
 	note := func(faulty []dataset.Problem, fault, remedy string) {
-		findings = append(findings, fmt.Sprintf("%d of %d %s golds that were checked %s, such as %.100q in problem %s. %s",
+		findings = append(findings, fmt.Sprintf("%d of %d %s golds that were checked %s, "+
+			"such as %.100q in problem %s. %s",
 			len(faulty), r.checked, kind, fault, faulty[0].Gold, faulty[0].ID, remedy))
 	}
 	if len(r.rejected) > 0 {
@@ -123,7 +124,8 @@ func (r goldReport) findings(kind string) (findings []string) {
 		first := r.unsolved[0]
 		findings = append(findings, fmt.Sprintf("%d of %d %s solutions that were checked fail their own golds: "+
 			"in problem %s the grader reads %.100q, and the gold is %.100q. "+
-			"See how the columns are read with rltool data show, and name the right ones with --map answer=A,solution=B.",
+			"See how the columns are read with rltool data show, "+
+			"and name the right ones with --map answer=A,solution=B.",
 			len(r.unsolved), r.solved, kind, first.Problem.ID, first.Answer, first.Problem.Gold))
 	}
 	return findings
@@ -138,7 +140,8 @@ var (
 // isProse reports whether an answer is a sentence or more in its author's own words.
 // One that only picks or orders the words of the problem can be matched, however long it is.
 func isProse(answer string, p dataset.Problem) bool {
-	words := slices.DeleteFunc(word.FindAllString(strings.ToLower(answer), -1), func(w string) bool { return w[0] == '\\' })
+	isLaTeXCommand := func(w string) bool { return w[0] == '\\' }
+	words := slices.DeleteFunc(word.FindAllString(strings.ToLower(answer), -1), isLaTeXCommand)
 	if len(words) < 5 || len(words) < 10 && !sentenceEnd.MatchString(answer) {
 		return false
 	}
