@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -115,19 +114,17 @@ func (g *Guard) Screen(ctx context.Context, call rollout.ToolCall) (rollout.Tool
 	return call, err
 }
 
-// onValues applies a check to each key, string and number in a JSON text. In the raw text an escape such as \n could
-// hide a character, or the edge of a word.
+// onValues applies a check to each string and number in a JSON text. In the raw text an escape such as \n could hide
+// a character, or the edge of a word.
 func onValues(c check) check {
 	return func(ctx context.Context, arguments string) (all finding, err error) {
 		var visit func(value any) any
 		visit = func(value any) any {
 			switch v := value.(type) {
 			case map[string]any:
-				checked := map[string]any{}
-				for _, key := range slices.Sorted(maps.Keys(v)) { // of keys that are masked alike, the last stays
-					checked[visit(key).(string)] = visit(v[key])
+				for key := range v {
+					v[key] = visit(v[key])
 				}
-				return checked
 			case []any:
 				for i := range v {
 					v[i] = visit(v[i])

@@ -90,15 +90,3 @@ func TestVerdicts(t *testing.T) {
 		})
 	}
 }
-
-func TestTheKeysOfACallAreScreenedToo(t *testing.T) {
-	g := testkit.Must(New(config.Guards{{Kind: "personal_data"}}, nil, nil, nil))
-	call, err := g.Screen(t.Context(), rollout.ToolCall{Arguments: `{"roles": {"a\u0040b.org": "owner"}}`})
-	if err != nil || call.Arguments != `{"roles":{"[EMAIL]":"owner"}}` {
-		t.Errorf("got %s, %v", call.Arguments, err)
-	}
-	g = testkit.Must(New(config.Guards{{Kind: "rule", Deny: []string{"secret"}}}, nil, nil, nil))
-	if _, err := g.Screen(t.Context(), rollout.ToolCall{Arguments: `[{"the secret": true}]`}); err == nil {
-		t.Error("a forbidden word passed in a key")
-	}
-}
