@@ -45,21 +45,48 @@ func (m Mix) Score(ctx context.Context, problem dataset.Problem, attempts []Atte
 	if len(attempts) == 0 {
 		return nil, nil
 	}
+	values, err := m.scoreParts(ctx, problem, attempts)
+	if err != nil {
+		return nil, err
+	}
 	scores := make([]Score, len(attempts))
 	for i := range scores {
 		scores[i].Parts = map[string]float64{}
-	}
-	for _, part := range m {
-		values, err := part.score(ctx, problem, attempts)
-		if err != nil {
-			return nil, fmt.Errorf("reward %s, on problem %s: %w", part.Name, problem.ID, err)
-		}
-		for i, value := range values {
-			scores[i].Reward += part.Weight * value
-			scores[i].Parts[part.Name] = value
+		for p, part := range m {
+			scores[i].Reward += part.Weight * values[p][i]
+			scores[i].Parts[part.Name] = values[p][i]
 		}
 	}
 	return scores, nil
+}
+
+// scoreParts asks the users' programs last, since they take their groups in turn and a judge need not wait for that.
+func (m Mix) scoreParts(ctx context.Context, problem dataset.Problem, attempts []Attempt) ([][]float64, error) {
+	values := make([][]float64, len(m))
+	for _, programs := range []bool{false, true} {
+		for p, part := range m {
+			if part.IsProgram() != programs {
+				continue
+			}
+			if programs {
+				rollout.AwaitTurn(ctx)
+			}
+			var err error
+			if values[p], err = part.score(ctx, problem, attempts); err != nil {
+				return nil, fmt.Errorf("reward %s, on problem %s: %w", part.Name, problem.ID, err)
+			}
+		}
+	}
+	return values, nil
+}
+
+// IsProgram reports whether the part is a user's command or Python function.
+func (p Part) IsProgram() bool {
+	switch p.Reward.(type) {
+	case program, *Function:
+		return true
+	}
+	return false
 }
 
 // Has reports whether a part has that name.

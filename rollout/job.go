@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -30,33 +31,31 @@ func (e *FailureError) Error() string {
 }
 
 // Run starts a job's tasks in order, and hands each result to ended, with its task's index as the ID.
-// It stops at the first error of ended. A pool runs one job, and nothing beside it.
+// It starts no more after an error of ended. A pool runs one job, and nothing beside it.
 //
 // If over a tenth of the episodes fail, no more are started, and the error is a [*FailureError]. Those that are
 // [Episode.Refused] would be so again, so they end the job only once they are over half.
 func (p *Pool[S]) Run(job Job, ended func(Result[S]) error) error {
 	defer p.Clear()
-	defer p.stopScoring(nil)
 	started, done := 0, 0
 	hopeless := false
 	// Sampling waits for a scorer that lags, since an interruption loses the episodes that are not yet handed over.
-	mostUnfinished := 2*p.runner.Concurrency + groupsScoredAtOnce
+	mostUnfinished := 2*p.runner.Concurrency + GroupsScoredAtOnce
 	for {
 		interrupted := context.Cause(p.episodesCtx)
 		if interrupted != nil {
 			p.running.Wait() // so that what has ended well is still handed over
 		}
+		var failure error
 		for _, result := range p.takeScored(math.MaxInt) {
-			if err := ended(result); err != nil {
-				return err
-			}
+			failure = cmp.Or(failure, ended(result))
 			done++
 			if job.Progress != nil {
 				job.Progress(done, len(job.Tasks))
 			}
 		}
-		if interrupted != nil {
-			return interrupted
+		if err := cmp.Or(interrupted, failure); err != nil {
+			return err
 		}
 
 		room, failures := p.status()

@@ -8,12 +8,15 @@ import (
 	"time"
 )
 
-// A judge is asked about each reply of a group at once, so more groups than this would mostly wait at its server.
-const groupsScoredAtOnce = 4
+// GroupsScoredAtOnce is small, since a judge is asked about each reply of a group at once.
+const GroupsScoredAtOnce = 4
 
 // A Pool runs groups of episodes in the order given, and scores each group as it ends, while others are still sampled.
 // S is a scored group. One goroutine uses a pool, and calls [Pool.Clear] at the end.
 type Pool[S any] struct {
+	// AnyOrder lets [AwaitTurn] return at once, so that no group waits for a slow one that was started before it.
+	AnyOrder bool
+
 	runner Runner
 	score  func(context.Context, Group) (S, error)
 	// episodesCtx is the caller's. scoringCtx also ends at the first error of score, which would only repeat itself.
@@ -53,7 +56,17 @@ type pendingGroup[S any] struct {
 	// version is the policy's when the first episode began.
 	version        int
 	started, ended int
-	scored         bool
+	// scored is closed once it has its result.
+	scored chan struct{}
+}
+
+func (g *pendingGroup[S]) isScored() bool {
+	select {
+	case <-g.scored:
+		return true
+	default:
+		return false
+	}
 }
 
 // NewPool returns an empty pool. score must be safe for concurrent use.
@@ -62,7 +75,7 @@ func NewPool[S any](ctx context.Context, runner Runner, score func(context.Conte
 		runner:       runner,
 		score:        score,
 		episodesCtx:  ctx,
-		scoringSlots: make(chan struct{}, groupsScoredAtOnce),
+		scoringSlots: make(chan struct{}, GroupsScoredAtOnce),
 		changed:      make(chan struct{}, 1),
 		idleSince:    time.Now(),
 	}
@@ -75,6 +88,7 @@ func NewPool[S any](ctx context.Context, runner Runner, score func(context.Conte
 func (p *Pool[S]) Start(id int, tasks []Task) {
 	group := &pendingGroup[S]{tasks: tasks, episodes: make([]Episode, len(tasks)), version: math.MaxInt}
 	group.ID = id
+	group.scored = make(chan struct{})
 	group.ctx, group.cancel = context.WithCancel(p.episodesCtx)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -128,20 +142,47 @@ func (p *Pool[S]) runEpisode(group *pendingGroup[S], i int) {
 
 func (p *Pool[S]) scoreGroup(group *pendingGroup[S]) {
 	p.scoringSlots <- struct{}{}
-	defer func() { <-p.scoringSlots }()
+	freeSlot := sync.OnceFunc(func() { <-p.scoringSlots })
+	defer freeSlot()
 	if dropped := group.ctx.Err() != nil && p.episodesCtx.Err() == nil; dropped {
 		return
 	}
-	scored, err := p.score(p.scoringCtx, Group{Problem: group.tasks[0].Problem, Episodes: group.episodes})
+	ctx := context.WithValue(p.scoringCtx, turnKey{}, func() {
+		if !p.AnyOrder {
+			freeSlot() // an earlier group may need it
+			p.awaitEarlier(group)
+		}
+	})
+	scored, err := p.score(ctx, Group{Problem: group.tasks[0].Problem, Episodes: group.episodes})
 	if err != nil {
 		p.stopScoring(err)
 		err = context.Cause(p.scoringCtx)
 	}
-	p.mu.Lock()
 	group.Scored, group.Err = scored, err
-	group.scored = true
-	p.mu.Unlock()
+	close(group.scored)
 	p.announce()
+}
+
+type turnKey struct{}
+
+// AwaitTurn is for a reward that may have a state, such as a user's program. Within a pool's scoring it waits until
+// the groups that were started earlier have been scored, so that one seed always gives it the same order.
+func AwaitTurn(ctx context.Context) {
+	if await, inPool := ctx.Value(turnKey{}).(func()); inPool {
+		await()
+	}
+}
+
+func (p *Pool[S]) awaitEarlier(group *pendingGroup[S]) {
+	p.mu.Lock()
+	earlier := slices.Clone(p.groups[:max(0, slices.Index(p.groups, group))])
+	p.mu.Unlock()
+	for _, other := range earlier {
+		select {
+		case <-other.scored:
+		case <-other.ctx.Done():
+		}
+	}
 }
 
 func (p *Pool[S]) announce() {
@@ -182,7 +223,7 @@ func (p *Pool[S]) progressTowards(count int) (done, total int, ready bool) {
 	scored := 0
 	for i, group := range p.groups {
 		ended[i] = group.ended
-		if group.scored {
+		if group.isScored() {
 			scored++
 		}
 	}
@@ -194,7 +235,7 @@ func (p *Pool[S]) progressTowards(count int) (done, total int, ready bool) {
 }
 
 func (p *Pool[S]) takeScored(most int) (results []Result[S]) {
-	for _, group := range p.remove(most, func(g *pendingGroup[S]) bool { return g.scored }) {
+	for _, group := range p.remove(most, (*pendingGroup[S]).isScored) {
 		results = append(results, group.Result)
 	}
 	return results
@@ -250,8 +291,10 @@ func (p *Pool[S]) TakeIdleTime() time.Duration {
 	return idle
 }
 
-// Clear drops all groups that have not been taken, and waits until nothing runs.
+// Clear drops all groups that have not been taken, interrupts their scoring, and waits until nothing runs.
 func (p *Pool[S]) Clear() {
 	p.remove(math.MaxInt, func(*pendingGroup[S]) bool { return true })
+	p.stopScoring(nil)
 	p.running.Wait()
+	p.scoringCtx, p.stopScoring = context.WithCancelCause(p.episodesCtx)
 }

@@ -193,3 +193,54 @@ func TestAfterItsDeadlineAJobFinishesOnlyTheProblemThatItHasBegun(t *testing.T) 
 		t.Errorf("ran %d episodes, with %v", calls.Load(), err)
 	}
 }
+
+func TestARewardThatAwaitsItsTurnGetsTheGroupsInTheOrderGiven(t *testing.T) {
+	const groups = 3 * rollout.GroupsScoredAtOnce
+	var othersWait sync.WaitGroup
+	othersWait.Add(groups - 1)
+	policy := policyFunc(func(call rollout.Call) (rollout.Reply, error) {
+		if problemOf(call) == 0 { // it ends last
+			othersWait.Wait()
+		}
+		return say("fine"), nil
+	})
+	var order []int
+	score := func(ctx context.Context, group rollout.Group) (rollout.Group, error) {
+		number := testkit.Must(strconv.Atoi(group.Problem.Question))
+		if number > 0 {
+			othersWait.Done()
+		}
+		rollout.AwaitTurn(ctx)
+		order = append(order, number)
+		return group, nil
+	}
+	pool := rollout.NewPool(t.Context(), rollout.Runner{Agent: direct, Policy: policy, Concurrency: groups}, score)
+	defer pool.Clear()
+	startGroups(pool, groups, 1)
+	if taken := idsOf(testkit.Must(pool.Take(groups, noProgress))); !slices.Equal(order, taken) {
+		t.Errorf("scored them in the order %v", order)
+	}
+}
+
+func TestClearInterruptsScoringAndLeavesThePoolUsable(t *testing.T) {
+	scoring := make(chan struct{})
+	hang := sync.OnceFunc(func() { close(scoring) })
+	var cleared atomic.Bool
+	score := func(ctx context.Context, group rollout.Group) (rollout.Group, error) {
+		if !cleared.Load() {
+			hang()
+			<-ctx.Done()
+		}
+		return group, ctx.Err()
+	}
+	pool := rollout.NewPool(t.Context(), rollout.Runner{Agent: direct, Policy: policyFunc(sayFine)}, score)
+	defer pool.Clear()
+	startGroups(pool, 1, 1)
+	<-scoring
+	pool.Clear()
+	cleared.Store(true)
+	startGroups(pool, 1, 1)
+	if result := testkit.Must(pool.Take(1, noProgress))[0]; result.Err != nil {
+		t.Error(result.Err)
+	}
+}

@@ -90,7 +90,7 @@ const replayedEpisodes = 64
 // rewardsDiffer reports whether a user's program now pays stored episodes differently.
 // That shows a change which no digest can, as in a file that it opens or a package that it imports.
 func (c *setupCheck) rewardsDiffer(ctx context.Context) bool {
-	isBuiltIn := func(p reward.Part) bool { return reward.Mix{p}.Programs() == nil }
+	isBuiltIn := func(p reward.Part) bool { return !p.IsProgram() }
 	programs := slices.DeleteFunc(slices.Clone(c.job.Reward), isBuiltIn)
 	if len(programs) == 0 {
 		return false

@@ -10,6 +10,7 @@ import (
 	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
 )
 
 // UseBenchmarkReward replaces the default reward, whose length and steps suit arithmetic.
@@ -44,7 +45,9 @@ func (s *Session) OpenRewards(ctx context.Context) (err error) {
 	}
 	options := s.rewardOptions()
 	if o.Models.Has(o.JudgeServer, o.JudgeModel) && len(reward.Items(o.Reward, "judge")) > 0 {
-		if err := s.OpenJudge(ctx, models.Patience{RetryFor: 30 * time.Second, Timeout: o.RewardTimeout}); err != nil {
+		// A server that answers one request at a time makes each group wait for the others that it is sent with.
+		patience := models.Patience{RetryFor: 30 * time.Second, Timeout: rollout.GroupsScoredAtOnce * o.RewardTimeout}
+		if err := s.OpenJudge(ctx, patience); err != nil {
 			return err
 		}
 		options.Judge = s.Judge

@@ -78,7 +78,12 @@ func Sign(d *run.Description) {
 }
 
 // signedPart has the folders too, since they decide where a moved run's programs are looked for.
-func signedPart(d *run.Description) any { return []any{externals(&d.Options), d.Folder, d.Project} }
+func signedPart(d *run.Description) any {
+	named := externals(&d.Options)
+	// A stored signature must outlast any change in the order in which options are declared.
+	slices.SortStableFunc(named, func(a, b external) int { return strings.Compare(a.Flag, b.Flag) })
+	return []any{named, d.Folder, d.Project}
+}
 
 // CheckTrust refuses options that take a program, a server or a secret from another's run, unless the user consents.
 // What the user has given, by its flag's name, is the user's own.

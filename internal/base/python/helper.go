@@ -71,8 +71,8 @@ func (h *Helper) Call(ctx context.Context, request, reply any) (err error) {
 func (h *Helper) Ready(ctx context.Context, greeting any) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.process != nil {
-		return nil
+	if h.process != nil || ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	err := h.start(ctx, greeting)
 	if err != nil {
