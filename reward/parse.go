@@ -38,32 +38,8 @@ func (o Options) secrets() secret.Filter { return secret.Filter{Pass: o.PassEnv,
 
 func (o Options) status(status string) { fmt.Fprintln(cmp.Or(o.Progress, io.Discard), status) }
 
-var kinds = map[string]func(argument string, options Options) (Part, error){
-	"accuracy": func(string, Options) (Part, error) { return Part{Name: "accuracy", Reward: Accuracy()}, nil },
-	"length":   lengthPart,
-	"agent":    func(string, Options) (Part, error) { return Part{Name: "agent", Reward: noted(ownReward)}, nil },
-	"guard":    func(string, Options) (Part, error) { return Part{Name: "guard", Reward: noted(guardReward)}, nil },
-	"safety":   func(string, Options) (Part, error) { return Part{Name: "safety", Reward: noted(safetyReward)}, nil },
-	"step":     func(string, Options) (Part, error) { return Part{Name: "step", Reward: Step()}, nil },
-	"overlong": func(_ string, o Options) (Part, error) {
-		return Part{Name: "overlong", Reward: overlong(o.MaxTokens)}, nil
-	},
-	"format": formatPart,
-	"judge":  judgePart,
-	"py":     pythonPart,
-	"cmd":    commandPart,
-}
-
-func lengthPart(argument string, o Options) (Part, error) {
-	limit, err := strconv.Atoi(cmp.Or(argument, strconv.Itoa(o.MaxTokens)))
-	if argument != "" && (err != nil || limit < 1) {
-		return Part{}, usage.Errorf("the reward length takes only a weight, as in length=0.5, or also the tokens at which it reaches 0, as in length:300=0.5")
-	}
-	return Part{Name: "length", Reward: Length(limit)}, nil
-}
-
 var (
-	kindName  = regexp.MustCompile(`^\s*(accuracy|length|step|overlong|agent|guard|safety|format|judge|py|cmd)\s*($|[:=])`)
+	kindName  = regexp.MustCompile(`^\s*(` + strings.Join(Kinds(), "|") + `)\s*($|[:=])`)
 	otherItem = regexp.MustCompile(`^\s*[a-z]{3,}=[\d.]+$`)
 	weighted  = regexp.MustCompile(`^(?s)(.*)=\s*([-+]?[\d.]+(?:e[-+]?\d+)?)$`)
 )
@@ -117,17 +93,14 @@ func parsePart(item string, options Options) (Part, error) {
 	} else if name, rest, ok := strings.Cut(item, "="); ok && !strings.Contains(name, ":") {
 		spec, weight = name, rest
 	}
-	kind, argument, _ := strings.Cut(strings.TrimSpace(spec), ":")
-	build := kinds[kind]
-	if build == nil {
-		return Part{}, usage.Unknown("reward", kind, Forms()...)
+	name, argument, _ := strings.Cut(strings.TrimSpace(spec), ":")
+	i := slices.IndexFunc(kinds, func(k kind) bool { return k.name == name })
+	if i < 0 {
+		return Part{}, usage.Unknown("reward", name, Forms()...)
 	}
-	part, err := build(argument, options)
+	part, err := kinds[i].part(argument, options)
 	if err != nil {
 		return Part{}, err
-	}
-	if slices.Contains([]string{"accuracy", "step", "overlong", "agent", "guard", "safety"}, kind) && argument != "" {
-		return Part{}, usage.Errorf("the reward %s takes only a weight, as in %[1]s=0.5", kind)
 	}
 	part.Weight, err = strconv.ParseFloat(weight, 64)
 	// A user's own reward may be a penalty. One of these would put wrong answers first.
@@ -135,9 +108,4 @@ func parsePart(item string, options Options) (Part, error) {
 		return Part{}, usage.Errorf("the weight %q of reward %s must be a number, 0 or more", weight, part.Name)
 	}
 	return part, nil
-}
-
-// Forms lists the ways in which a list may name a reward.
-func Forms() []string {
-	return []string{"accuracy", "length", "step", "overlong", "agent", "guard", "safety", "format", "format:REGEX", "judge", "judge:group", "py:FILE:FUNCTION", "py:MODULE:FUNCTION", "cmd:PROGRAM"}
 }

@@ -170,6 +170,7 @@ func TestAFunctionThatWouldNotPayTheGoldIsCaught(t *testing.T) {
 }
 
 func TestGoldsThatNoReplyCouldPassAreNoticed(t *testing.T) {
+	t.Setenv("SCRIPTED_REAL_PYTHON", testkit.NeedPython(t)) // for the gold that looks like a formula
 	withScriptedWorker(t)
 	const sentence = `"answer": "The sky looks blue because air scatters short waves."`
 	for i, c := range []struct {

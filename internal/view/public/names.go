@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/internal/catalog"
+	"github.com/rltool/rltool/reward"
 )
 
 var hubName = regexp.MustCompile(`^(\w[\w.-]*/)?\w[\w.-]*$`)
@@ -49,10 +50,9 @@ func kindOf(item string) string {
 
 var (
 	// rewardKind matches the start of a part, with an argument that is public.
-	rewardKind = regexp.MustCompile(`^(length:\d+|judge:group|` +
-		`accuracy|length|step|overlong|agent|guard|safety|format|judge|py|cmd)\s*($|[:=])`)
-	weight   = regexp.MustCompile(`=\s*[-+]?[\d.]+(e[-+]?\d+)?$`)
-	function = regexp.MustCompile(`^py:.*(:[\w.]+)$`)
+	rewardKind = regexp.MustCompile(`^(length:\d+|judge:group|` + strings.Join(reward.Kinds(), "|") + `)\s*($|[:=])`)
+	weight     = regexp.MustCompile(`=\s*[-+]?[\d.]+(e[-+]?\d+)?$`)
+	function   = regexp.MustCompile(`^py:.*(:[\w.]+)$`)
 )
 
 // rewardParts returns each part's kind and weight, and a Python reward's function, as in "accuracy=1,py:tidy=0.5,cmd".
