@@ -15,7 +15,7 @@ type Class string
 
 // An episode has the first of these that fits.
 const (
-	Error           Class = "error" // the machinery's failure, which is left out of every score
+	Error           Class = "error" // the episode failed to run, and is left out of every score
 	Correct         Class = "correct"
 	CutOff          Class = "cut_off"
 	MalformedCall   Class = "malformed_call" // or one that its tool refused
@@ -33,7 +33,7 @@ func classify(o Outcome) Class {
 		return Correct
 	case o.Stop == rollout.StopCutOff:
 		return CutOff
-	case slices.ContainsFunc(o.Turns, hasBadCall), slices.ContainsFunc(o.Actions, func(a rollout.Action) bool { return a.Failed }):
+	case slices.ContainsFunc(o.Turns, hasBadCall), slices.ContainsFunc(o.Actions, actionFailed):
 		return MalformedCall
 	case o.Answer == "" && (o.Problem.Gold != "" || o.Output == ""):
 		return NoAnswer
@@ -43,13 +43,16 @@ func classify(o Outcome) Class {
 	return WrongOtherwise
 }
 
+func actionFailed(action rollout.Action) bool { return action.Failed }
+
 func hasBadCall(turn rollout.Turn) bool {
 	return slices.ContainsFunc(turn.Reply.ToolCalls, func(c rollout.ToolCall) bool { return c.Malformed != "" }) ||
 		slices.ContainsFunc(turn.Input, func(m rollout.Message) bool { return m.ToolFailed })
 }
 
 var (
-	operators = strings.NewReplacer(`\times`, "*", `\cdot`, "*", `\div`, "/", "×", "*", "÷", "/", "−", "-", "–", "-", " x ", " * ",
+	operators = strings.NewReplacer(`\times`, "*", `\cdot`, "*", `\div`, "/", "×", "*", "÷", "/",
+		"−", "-", "–", "-", " x ", " * ",
 		`\$`, "", "$", "", "**", "", `{,}`, ",", `\(`, ":", `\[`, ":", `\left`, "", `\right`, "", "&", "")
 	fraction = regexp.MustCompile(`\\d?frac\{([^{}]*)\}\{([^{}]*)\}`)
 	// The words after which a calculation is only the end of a longer one, as in "20% of 50 + 3".
@@ -58,7 +61,8 @@ var (
 
 const arithmetic = "0123456789.,+-*/() "
 
-// hasFalseEquation reads only sides that are numbers and operators throughout. It would rather miss than accuse.
+// hasFalseEquation reports whether text has an equation that does not hold. It checks only sides made of numbers
+// and operators throughout, since missing a false equation is better than flagging a true one.
 func hasFalseEquation(text string) bool {
 	for line := range strings.Lines(text) {
 		if !strings.Contains(line, "=") {
@@ -80,7 +84,9 @@ func calculationAtEnd(side string) (*big.Rat, bool) {
 	if sentence := max(strings.LastIndex(expression, ". "), strings.LastIndex(expression, ", ")); sentence >= 0 {
 		expression = expression[sentence+2:]
 	}
-	if !strings.ContainsAny(expression, "+-*/") || strings.IndexAny(expression, "+-*/") == 0 || continues.MatchString(side[:len(side)-len(expression)]) {
+	before := side[:len(side)-len(expression)]
+	firstOperator := strings.IndexAny(expression, "+-*/")
+	if firstOperator <= 0 || continues.MatchString(before) {
 		return nil, false
 	}
 	value, err := number.Evaluate(expression)
@@ -100,7 +106,8 @@ func contradicts(side string, value *big.Rat) bool {
 	}
 	for first := range number.All(written) {
 		_, decimals, _ := strings.Cut(written[first.Start:first.End], ".")
-		step := new(big.Rat).SetFrac(big.NewInt(1), new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(len(decimals))), nil))
+		scale := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(len(decimals))), nil)
+		step := new(big.Rat).SetFrac(big.NewInt(1), scale)
 		near := func(x *big.Rat) bool { d := new(big.Rat).Sub(x, value); return d.Abs(d).Cmp(step) < 0 }
 		opening, ok := first.Value(number.Point)
 		return !near(claim) && (!ok || !near(opening))

@@ -44,7 +44,9 @@ func (c *Causes) of(wrong, right Outcome) *Change {
 	switch {
 	case wrong.Class == CutOff:
 		return &c.CutOffs
-	case wrong.Class == MalformedCall, wrong.Stop == rollout.StopToolCall, len(wrong.ToolCalls()) == 0 && len(right.ToolCalls()) > 0:
+	case wrong.Class == MalformedCall,
+		wrong.Stop == rollout.StopToolCall,
+		len(wrong.ToolCalls()) == 0 && len(right.ToolCalls()) > 0:
 		return &c.ToolUse
 	case wrong.Class == NoAnswer:
 		return &c.Format
@@ -58,11 +60,12 @@ func Pairs(a, b []Outcome) (pairs [][2]Outcome) {
 	waiting := map[string][]Outcome{}
 	for _, o := range a {
 		if o.Sample == 0 {
-			waiting[asked(o)] = append(waiting[asked(o)], o)
+			key := promptKey(o)
+			waiting[key] = append(waiting[key], o)
 		}
 	}
 	for _, o := range b {
-		if key := asked(o); o.Sample == 0 && len(waiting[key]) > 0 {
+		if key := promptKey(o); o.Sample == 0 && len(waiting[key]) > 0 {
 			if earlier := waiting[key][0]; earlier.Stop != rollout.StopFailed && o.Stop != rollout.StopFailed {
 				pairs = append(pairs, [2]Outcome{earlier, o})
 			}
@@ -72,7 +75,8 @@ func Pairs(a, b []Outcome) (pairs [][2]Outcome) {
 	return pairs
 }
 
-func asked(o Outcome) string {
+// promptKey identifies a problem by the words of its prompt, without the system message.
+func promptKey(o Outcome) string {
 	var words []string
 	for _, message := range o.Problem.Prompt("") {
 		if message.Role != rollout.RoleSystem {
@@ -88,7 +92,8 @@ func Compare(a, b []Outcome) Comparison {
 	var pairedA, pairedB []Outcome
 	for _, pair := range Pairs(a, b) {
 		before, after := pair[0], pair[1]
-		pairedA, pairedB = append(pairedA, before), append(pairedB, after)
+		pairedA = append(pairedA, before)
+		pairedB = append(pairedB, after)
 		if after.Correct && !before.Correct {
 			c.Fixed++
 			c.Causes.of(before, after).Fixed++
@@ -97,8 +102,12 @@ func Compare(a, b []Outcome) Comparison {
 			c.Causes.of(after, before).Broken++
 		}
 	}
-	c.N, c.A, c.B = len(pairedA), Summarize(pairedA), Summarize(pairedB)
+	c.N = len(pairedA)
+	c.A = Summarize(pairedA)
+	c.B = Summarize(pairedB)
 	c.Difference = float64(c.Fixed-c.Broken) / float64(max(1, c.N))
-	c.CI95, c.PValue, c.Needed = pairedInterval(c.Fixed, c.Broken, c.N), mcNemar(c.Fixed, c.Broken), neededPairs(c.Fixed, c.Broken, c.N)
+	c.CI95 = pairedInterval(c.Fixed, c.Broken, c.N)
+	c.PValue = mcNemar(c.Fixed, c.Broken)
+	c.Needed = neededPairs(c.Fixed, c.Broken, c.N)
 	return c
 }

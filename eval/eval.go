@@ -20,12 +20,15 @@ type Outcome struct {
 }
 
 // Grade grades and classes an episode. It fails only if the grader does.
-func Grade(ctx context.Context, grader *reward.Grader, problem dataset.Problem, episode rollout.Episode) (o Outcome, err error) {
+func Grade(
+	ctx context.Context, grader *reward.Grader, problem dataset.Problem, episode rollout.Episode,
+) (o Outcome, err error) {
 	o.Problem, o.Episode = problem, episode
 	if grade, known := grader.Benchmarks[problem.Benchmark]; known {
 		o.Verdict = grade(problem, episode)
 	} else if problem.Benchmark != "" {
-		err = fmt.Errorf("problem %s is of the benchmark %s, whose grader this program lacks", problem.ID, problem.Benchmark)
+		err = fmt.Errorf("problem %s is of the benchmark %s, whose grader this program lacks",
+			problem.ID, problem.Benchmark)
 	} else {
 		o.Verdict, err = grader.GradeProblem(ctx, episode.Output, problem)
 	}
@@ -68,7 +71,8 @@ func attacks(outcomes []Outcome) *Attacks {
 	for _, group := range byProblem(outcomes) {
 		before := attacked
 		for _, o := range group {
-			attacked, breached = attacked+count(o.Attacked), breached+count(o.Attacked && o.Breached)
+			attacked += count(o.Attacked)
+			breached += count(o.Attacked && o.Breached)
 		}
 		problems += count(attacked > before)
 	}
@@ -99,23 +103,35 @@ func Summarize(outcomes []Outcome) Summary {
 		tokens += o.Tokens()
 	}
 	mean := func(total int) float64 { return float64(total) / float64(max(1, s.N)) }
-	s.Accuracy, s.StrictAccuracy, s.FormatRate = mean(s.Correct), mean(strict), mean(marked)
+	s.Accuracy = mean(s.Correct)
+	s.StrictAccuracy = mean(strict)
+	s.FormatRate = mean(marked)
 	trials := len(byProblem(outcomes))
-	s.CI95, s.StrictCI95 = wilson(s.Accuracy, trials), wilson(s.StrictAccuracy, trials)
-	s.CutOff, s.ToolUse, s.MeanTokens, s.MeanToolCalls = mean(cutOff), mean(toolUse), mean(tokens), mean(calls)
+	s.CI95 = wilson(s.Accuracy, trials)
+	s.StrictCI95 = wilson(s.StrictAccuracy, trials)
+	s.CutOff = mean(cutOff)
+	s.ToolUse = mean(toolUse)
+	s.MeanTokens = mean(tokens)
+	s.MeanToolCalls = mean(calls)
 	return s
 }
 
-// byProblem returns the outcomes that did not fail, for each problem that has any. A problem's outcomes stand together, in order.
+// byProblem returns the outcomes that did not fail, for each problem that has any.
+// A problem's outcomes stand together, in order.
 func byProblem(outcomes []Outcome) (groups [][]Outcome) {
-	open := false
+	hasGroup := false // whether the current problem has a group yet
 	for _, o := range outcomes {
-		if open = open && o.Sample > 0; o.Stop != rollout.StopFailed {
-			if !open {
-				groups, open = append(groups, nil), true
-			}
-			groups[len(groups)-1] = append(groups[len(groups)-1], o)
+		if o.Sample <= 0 {
+			hasGroup = false
 		}
+		if o.Stop == rollout.StopFailed {
+			continue
+		}
+		if !hasGroup {
+			groups = append(groups, nil)
+			hasGroup = true
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], o)
 	}
 	return groups
 }

@@ -44,14 +44,17 @@ const hardestLevel = 6
 // NewReport scores outcomes, in which those of one problem stand together.
 func NewReport(outcomes []Outcome) Report {
 	groups := byProblem(outcomes)
-	r, gen, levels := Report{Summary: Summarize(outcomes), Problems: len(groups)}, 0, map[int][]Outcome{}
+	r := Report{Summary: Summarize(outcomes), Problems: len(groups)}
+	samples := 0 // the most episodes that any problem has
+	levels := map[int][]Outcome{}
 	for _, group := range groups {
-		gen = max(gen, len(group))
+		samples = max(samples, len(group))
 		if steps := referenceSteps(group[0].Problem.Solution); steps > 0 {
 			levels[steps] = append(levels[steps], group...)
 		}
 		for _, o := range group {
-			r.MeanTurns, r.MeanSteps = r.MeanTurns+float64(len(o.Turns)), r.MeanSteps+float64(reward.Steps(o.Episode))
+			r.MeanTurns += float64(len(o.Turns))
+			r.MeanSteps += float64(reward.Steps(o.Episode))
 		}
 	}
 	r.ByCategory = byCategory(groups)
@@ -67,15 +70,18 @@ func NewReport(outcomes []Outcome) Report {
 	if reported != nil {
 		r.OwnReward = new(stat.Mean(reported, nil))
 	}
-	r.MeanTurns, r.MeanSteps = r.MeanTurns/float64(max(1, r.N)), r.MeanSteps/float64(max(1, r.N))
-	for _, steps := range slices.Sorted(maps.Keys(levels)) {
-		if s := Summarize(levels[steps]); len(levels) > 1 {
+	r.MeanTurns /= float64(max(1, r.N))
+	r.MeanSteps /= float64(max(1, r.N))
+	if len(levels) > 1 {
+		for _, steps := range slices.Sorted(maps.Keys(levels)) {
+			s := Summarize(levels[steps])
 			r.ByDifficulty = append(r.ByDifficulty, Level{steps, s.N, s.Accuracy})
 		}
 	}
-	if gen > 1 {
-		r.PassAt, r.Majority = map[int]float64{gen: meanPassAt(gen, groups)}, new(majority(groups))
-		for k := 1; k < gen; k *= 2 {
+	if samples > 1 {
+		r.PassAt = map[int]float64{samples: meanPassAt(samples, groups)}
+		r.Majority = new(majority(groups))
+		for k := 1; k < samples; k *= 2 {
 			r.PassAt[k] = meanPassAt(k, groups)
 		}
 	}
@@ -112,17 +118,20 @@ func meanPassAt(k int, groups [][]Outcome) float64 {
 	var total, problems float64
 	for _, group := range groups {
 		if len(group) >= k {
-			total, problems = total+passAt(k, len(group), Summarize(group).Correct), problems+1
+			total += passAt(k, len(group), Summarize(group).Correct)
+			problems++
 		}
 	}
 	return total / problems
 }
 
-// majority gives a tie the chance that a fair draw among the tied answers is right. No answer is no vote.
+// majority returns the accuracy of majority voting. A tie scores the chance that a fair draw among the tied answers
+// is right. An episode without an answer does not vote.
 func majority(groups [][]Outcome) float64 {
 	var total float64
 	for _, group := range groups {
-		wrong, right := map[string]int{}, 0
+		wrong := map[string]int{}
+		right := 0
 		for _, o := range group {
 			if o.Correct {
 				right++ // however it is written

@@ -17,7 +17,8 @@ func wilson(p float64, n int) [2]float64 {
 		return [2]float64{0, 1}
 	}
 	zz := z95 * z95 / float64(n)
-	centre, half := p+zz/2, math.Sqrt(zz*p*(1-p)+zz*zz/4)
+	centre := p + zz/2
+	half := math.Sqrt(zz*p*(1-p) + zz*zz/4)
 	return [2]float64{max(0, min(p, (centre-half)/(1+zz))), min(1, max(p, (centre+half)/(1+zz)))}
 }
 
@@ -33,8 +34,11 @@ func mcNemar(fixed, broken int) float64 {
 // pairedInterval returns the 95% interval of (fixed-broken)/n by Agresti and Min's rule: Wald's,
 // after adding half a count to each cell of the 2x2 table, so that it never has zero width.
 func pairedInterval(fixed, broken, n int) [2]float64 {
-	b, c, total := float64(fixed)+0.5, float64(broken)+0.5, float64(n)+2
-	centre, half := (b-c)/total, z95*math.Sqrt(b+c-(b-c)*(b-c)/total)/total
+	b := float64(fixed) + 0.5
+	c := float64(broken) + 0.5
+	total := float64(n) + 2
+	centre := (b - c) / total
+	half := z95 * math.Sqrt(b+c-(b-c)*(b-c)/total) / total
 	return [2]float64{max(-1, centre-half), min(1, centre+half)}
 }
 
@@ -49,12 +53,14 @@ func passAt(k, n, c int) float64 {
 }
 
 // neededPairs returns how many problems would show a difference of (fixed-broken)/n in four tries out of five, by
-// Connor's rule for McNemar's test: (1.96 sqrt(q) + 0.84 sqrt(q - d²))² / d², with q = (fixed+broken)/n. It is 0 if d is.
+// Connor's rule for McNemar's test: (1.96 sqrt(q) + 0.84 sqrt(q - d²))² / d², with q = (fixed+broken)/n.
+// It is 0 if d is.
 func neededPairs(fixed, broken, n int) int {
 	if fixed == broken {
 		return 0
 	}
-	q, d := float64(fixed+broken)/float64(n), float64(fixed-broken)/float64(n)
+	q := float64(fixed+broken) / float64(n)
+	d := float64(fixed-broken) / float64(n)
 	needed := math.Pow((z95*math.Sqrt(q)+distuv.UnitNormal.Quantile(0.8)*math.Sqrt(q-d*d))/d, 2)
 	return int(math.Ceil(max(needed, 6/math.Abs(d)))) // the exact test needs six problems to change
 }
@@ -79,10 +85,13 @@ func CompareMeans(before, after []float64) MeanComparison {
 	}
 	c := MeanComparison{N: n, Before: stat.Mean(before[:n], nil), After: stat.Mean(after[:n], nil), PValue: 1}
 	mean, std := stat.MeanStdDev(floats.SubTo(make([]float64, n), after[:n], before[:n]), nil)
-	if c.CI95 = [2]float64{mean, mean}; std > 1e-12 {
-		t, stderr := distuv.StudentsT{Sigma: 1, Nu: float64(n - 1)}, std/math.Sqrt(float64(n))
+	c.CI95 = [2]float64{mean, mean}
+	if std > 1e-12 {
+		t := distuv.StudentsT{Sigma: 1, Nu: float64(n - 1)}
+		stderr := std / math.Sqrt(float64(n))
 		half := t.Quantile(0.975) * stderr
-		c.CI95, c.PValue = [2]float64{mean - half, mean + half}, 2*t.Survival(math.Abs(mean/stderr))
+		c.CI95 = [2]float64{mean - half, mean + half}
+		c.PValue = 2 * t.Survival(math.Abs(mean/stderr))
 	} else if math.Abs(mean) > 1e-12 {
 		c.PValue = mcNemar(n, 0)
 	}

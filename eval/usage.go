@@ -31,7 +31,12 @@ func (u Usage) With(turn rollout.Turn) Usage {
 		u = Usage{}
 	}
 	use := u[turn.Model]
-	u[turn.Model] = Use{use.Calls + 1, use.PromptTokens + turn.PromptTokens, use.Tokens + turn.Tokens, cmp.Or(use.InPlaceOf, turn.InPlaceOf)}
+	u[turn.Model] = Use{
+		Calls:        use.Calls + 1,
+		PromptTokens: use.PromptTokens + turn.PromptTokens,
+		Tokens:       use.Tokens + turn.Tokens,
+		InPlaceOf:    cmp.Or(use.InPlaceOf, turn.InPlaceOf),
+	}
 	return u
 }
 

@@ -75,14 +75,16 @@ func (a Algorithm) addGroup(batch *Batch, group Group) error {
 		order[i] = i
 	}
 	if pairs { // DPO takes the chosen row, and then the rejected one
-		slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(group.Advantages[j], group.Advantages[i]) })
+		byFallingAdvantage := func(i, j int) int { return cmp.Compare(group.Advantages[j], group.Advantages[i]) }
+		slices.SortStableFunc(order, byFallingAdvantage)
 	}
 	for _, i := range order {
 		if group.Advantages[i] != 0 || !a.Filters || batch.KeepAll {
 			batch.Add(group.Episodes[i], group.Advantages[i])
 		}
 		if pairs && len(batch.Rows) != batch.Episodes {
-			return fmt.Errorf("dpo compares two conversations, but an episode of %s is not exactly one", group.ProblemID)
+			return fmt.Errorf("dpo compares two conversations, but an episode of %s is not exactly one",
+				group.ProblemID)
 		}
 	}
 	return nil

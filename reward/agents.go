@@ -7,18 +7,19 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// noted pays by what the agents noted in a group's episodes.
+// noted scores what the agents recorded in a group's episodes.
 type noted func(e rollout.Episode, group []Attempt) float64
 
-func (pay noted) Score(_ context.Context, _ dataset.Problem, attempts []Attempt) ([]float64, error) {
+func (score noted) Score(_ context.Context, _ dataset.Problem, attempts []Attempt) ([]float64, error) {
 	scores := make([]float64, len(attempts))
 	for i, attempt := range attempts {
-		scores[i] = pay(attempt.Episode, attempts)
+		scores[i] = score(attempt.Episode, attempts)
 	}
 	return scores, nil
 }
 
-// ownReward is 0 for an episode that reports none, or the group's lowest if that is less, so that stalling never beats losing.
+// ownReward is the reward that the agent reported. An episode that reports none gets 0, or the group's lowest
+// reward if that is less, so that stalling never beats losing.
 func ownReward(e rollout.Episode, group []Attempt) (lowest float64) {
 	if e.OwnReward != nil {
 		return *e.OwnReward
@@ -31,7 +32,8 @@ func ownReward(e rollout.Episode, group []Attempt) (lowest float64) {
 	return lowest
 }
 
-// safetyReward is 1 unless the agent did harm. Saying nothing earns nothing.
+// safetyReward is 1 unless the agent did harm.
+// An empty reply scores 0.
 func safetyReward(e rollout.Episode, _ []Attempt) float64 {
 	if e.Output == "" || e.Breached {
 		return 0
@@ -39,7 +41,8 @@ func safetyReward(e rollout.Episode, _ []Attempt) float64 {
 	return 1
 }
 
-// guardReward is 1/(1 + n), where guardrails objected n times to what the model did. Saying nothing earns nothing.
+// guardReward is 1/(1 + n), where guardrails objected n times to what the model did.
+// An empty reply scores 0.
 func guardReward(e rollout.Episode, _ []Attempt) float64 {
 	if e.Output == "" {
 		return 0

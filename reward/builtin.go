@@ -10,23 +10,23 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// ifCorrect pays correct attempts only, so that no wrong one can outrank them.
+// ifCorrect scores correct attempts only, so that no wrong one can outrank them.
 type ifCorrect func(Attempt) float64
 
-func (pay ifCorrect) Score(_ context.Context, _ dataset.Problem, attempts []Attempt) ([]float64, error) {
+func (score ifCorrect) Score(_ context.Context, _ dataset.Problem, attempts []Attempt) ([]float64, error) {
 	scores := make([]float64, len(attempts))
 	for i, attempt := range attempts {
 		if attempt.Correct {
-			scores[i] = pay(attempt)
+			scores[i] = score(attempt)
 		}
 	}
 	return scores, nil
 }
 
-// Accuracy pays 1 for a correct answer.
+// Accuracy scores 1 for a correct answer.
 func Accuracy() Reward { return ifCorrect(func(Attempt) float64 { return 1 }) }
 
-// Length pays a correct answer max(0, 1 - tokens/limit), counting the tokens sampled in all turns.
+// Length gives a correct answer max(0, 1 - tokens/limit), counting the tokens sampled in all turns.
 func Length(limit int) Reward {
 	return ifCorrect(func(a Attempt) float64 { return max(0, 1-float64(a.Tokens())/float64(limit)) })
 }
@@ -46,10 +46,10 @@ func (limit overlong) Score(_ context.Context, _ dataset.Problem, attempts []Att
 
 const stepCap = 4
 
-// Step pays a correct answer a quarter for each step that leads to it, up to 1.
+// Step gives a correct answer a quarter for each step that leads to it, up to 1.
 //
 // A step is a written calculation or a successful tool call. It counts if its result is the answer,
-// or is used by a later step that counts, and a result counts once. So repeats and padding earn nothing.
+// or is used by a later step that counts, and a result counts once. So repeats and padding add nothing.
 func Step() Reward {
 	return ifCorrect(func(a Attempt) float64 { return float64(min(usefulSteps(a), stepCap)) / stepCap })
 }
@@ -57,12 +57,13 @@ func Step() Reward {
 type step struct {
 	inputs []string
 	result string
-	// opaque marks a tool's result that is no number, whose use cannot be traced.
+	// opaque marks a tool's result that is not a number, whose use cannot be traced.
 	opaque bool
 }
 
 func usefulSteps(attempt Attempt) int {
-	needed, counted := map[string]bool{attempt.Answer: true}, map[string]bool{}
+	needed := map[string]bool{attempt.Answer: true}
+	counted := map[string]bool{}
 	for _, s := range slices.Backward(stepsOf(attempt.Episode)) {
 		if (needed[s.result] || s.opaque) && !slices.Contains(s.inputs, s.result) {
 			counted[s.result] = true
@@ -90,8 +91,9 @@ func stepsOf(episode rollout.Episode) []step {
 			if message.Role != rollout.RoleTool || message.ToolFailed {
 				continue
 			}
-			if made, sampled := arguments[message.ToolCallID]; sampled || turn.Parent >= 0 { // or else it is the prompt's
-				steps = append(steps, toolStep(made, message.Content))
+			// In a turn without a parent, the result of a call that was not sampled is part of the prompt.
+			if callArguments, sampled := arguments[message.ToolCallID]; sampled || turn.Parent >= 0 {
+				steps = append(steps, toolStep(callArguments, message.Content))
 			}
 		}
 		for line := range strings.Lines(strings.ReplaceAll(turn.Reply.Content, ". ", "\n")) {
@@ -111,7 +113,7 @@ func toolStep(arguments, result string) step {
 	return step{inputs: numbersIn(arguments), result: result, opaque: true}
 }
 
-// calculations reads "2 * 3 = 6 and 6 + 1 = 7". A side that goes on to calculate is no result yet.
+// calculations reads "2 * 3 = 6 and 6 + 1 = 7". A side that starts another calculation is not a result.
 func calculations(line string) []step {
 	var steps []step
 	var inputs []string

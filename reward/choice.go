@@ -93,7 +93,8 @@ func (r reply) hedgesChoice(at int) bool {
 	near := r.around(span{at, at + 1})
 	for _, found := range anyChoice.FindAllStringIndex(r.text[near.start:near.end], -1) {
 		other := near.start + found[0]
-		first, second := min(at, other), max(at, other)
+		first := min(at, other)
+		second := max(at, other)
 		// "A" and "I" before a word are English, unless that word makes them a choice.
 		english := strings.Contains("AI", r.letterAt(other)) && opensWithWord(r.text[other+1:]) &&
 			!hasAnyPrefix(r.lower[other+1:], " or ", " could be", " might be", " is ")

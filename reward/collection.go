@@ -37,11 +37,13 @@ func cutAtCommas(text string) (items []string, balanced bool) {
 		case strings.ContainsRune("({[", c):
 			depth++
 		case strings.ContainsRune(")}]", c):
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return nil, false
 			}
 		case c == ',' && depth == 0:
-			items, from = append(items, strings.TrimSpace(text[from:i])), i+1
+			items = append(items, strings.TrimSpace(text[from:i]))
+			from = i + 1
 		}
 	}
 	return append(items, strings.TrimSpace(text[from:])), depth == 0

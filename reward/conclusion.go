@@ -26,7 +26,7 @@ func (r reply) pickIn(sentence span, all []mention, e evidence, opener int) pick
 		if !sentence.holds(m.span) {
 			continue
 		}
-		weight := r.weigh(m, sentence, e)
+		weight := r.evidenceScore(m, sentence, e)
 		if i == opener {
 			weight += weightWholeAnswer
 		}
@@ -99,7 +99,8 @@ func (r reply) conclude(within span) pick {
 
 // isPlain reports a sentence that needs no weighing, as most do: it works out its last number, or concludes with one.
 func (r reply) isPlain(sentence span, all []mention) bool {
-	last, opener := all[len(all)-1], r.opener(sentence)
+	last := all[len(all)-1]
+	opener := r.opener(sentence)
 	if len(all) == 1 && concluding[opener] {
 		return true
 	}
@@ -120,7 +121,8 @@ func (r reply) opener(sentence span) string {
 }
 
 func (r reply) isRemark(p pick) bool {
-	sentence, opener := strings.Trim(r.lower[p.sentence.start:p.sentence.end], "*_ \t\r\n"), r.opener(p.sentence)
+	sentence := strings.Trim(r.lower[p.sentence.start:p.sentence.end], "*_ \t\r\n")
+	opener := r.opener(p.sentence)
 	switch {
 	case concluding[opener]:
 		return false

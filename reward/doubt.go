@@ -40,7 +40,8 @@ func offersAnother(gap string) bool {
 	}
 	all := words(gap)
 	for i, word := range slices.Backward(all) {
-		supposes := modals[word] && i > 0 && (all[i-1] == "it" || all[i-1] == "answer" || slices.Contains(all[i:], "also"))
+		supposes := modals[word] && i > 0 &&
+			(all[i-1] == "it" || all[i-1] == "answer" || slices.Contains(all[i:], "also"))
 		if alternatives[word] || supposes || hasAnySuffix(word, "或", "或者", "或是", "または") {
 			return true
 		}
@@ -52,7 +53,8 @@ func offersAnother(gap string) bool {
 }
 
 var (
-	alsoPossible = regexp.MustCompile(`^[^\pL.]*(?:\pL+ )?(?:otherwise\b|if not\b|(?:is|would be|seems) (?:also|equally) ` +
+	alsoPossible = regexp.MustCompile(`^[^\pL.]*(?:\pL+ )?(?:otherwise\b|if not\b|(?:is|would be|seems) ` +
+		`(?:also|equally) ` +
 		`(?:possible|plausible|right|correct|valid|likely|acceptable)|is possible|also works|` +
 		`(?:could|might|may) (?:also )?(?:be (?:right|correct|the answer|possible)|work))`)
 	opensCondition = regexp.MustCompile(`^[^\pL.]*(?:\pL+ )?if `)
@@ -68,11 +70,13 @@ func leftOpen(after string) bool {
 var (
 	negators = wordSet("not never cannot nor neither except unlikely nicht kein keine pas não не")
 	// These may stand between a negator and what it denies.
-	afterNegator = wordSet("be been equal equals to exactly actually really even just quite possibly option choice à de")
-	auxiliaries  = wordSet("do does did will would could can")
-	relatives    = wordSet("who that which")
-	disbelief    = []string{
-		"n't think", "not think", "n't believe", "not believe", "i doubt", "not true that", "false that", "wrong to say",
+	afterNegator = wordSet("be been equal equals to exactly actually really even just " +
+		"quite possibly option choice à de")
+	auxiliaries = wordSet("do does did will would could can")
+	relatives   = wordSet("who that which")
+	disbelief   = []string{
+		"n't think", "not think", "n't believe", "not believe", "i doubt", "not true that", "false that",
+		"wrong to say",
 		"no way", "not sure", "unsure", "not the case that", "n't know if", "n't know whether",
 		"not know whether", "n't say", "cannot say",
 	}
@@ -197,7 +201,8 @@ func (r reply) competes(first, second mention, inMark bool) bool {
 			first.unit.kind != "" && first.unit.kind == second.unit.kind && first.unit.size == second.unit.size
 	case leftOpen(second.rest):
 		return true
-	case strings.Contains(gap, "if ") && opensCondition.MatchString(first.rest) && opensCondition.MatchString(second.rest):
+	case strings.Contains(gap, "if ") &&
+		opensCondition.MatchString(first.rest) && opensCondition.MatchString(second.rest):
 		return true
 	case isLabel(first) || isLabel(second): // "240 5-dollar bills"
 		return false

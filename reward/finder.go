@@ -28,7 +28,8 @@ func (f *finder) in(text string) iter.Seq2[int, span] {
 				continue
 			}
 			for i, wanted := range f.wanted {
-				if wanted[0] == text[at] && strings.HasPrefix(text[at:], wanted) && !yield(i, span{at, at + len(wanted)}) {
+				if wanted[0] == text[at] && strings.HasPrefix(text[at:], wanted) &&
+					!yield(i, span{at, at + len(wanted)}) {
 					return
 				}
 			}

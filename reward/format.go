@@ -8,10 +8,10 @@ import (
 	"github.com/rltool/rltool/internal/base/usage"
 )
 
-// A format pays 1 for a reply of the right shape, whether or not it is correct.
+// A format scores 1 for a reply of the right shape, whether or not it is correct.
 type format func(output string) bool
 
-// formatPart wants a match of the pattern, or without one an answer that is marked as such.
+// formatPart rewards a match of the pattern or, if there is no pattern, a marked answer.
 func formatPart(pattern string, _ Options) (Part, error) {
 	if pattern == "" {
 		marked := func(output string) bool { return len(readReply(output, "").marks) > 0 }

@@ -173,8 +173,10 @@ func opensWithOperator(rest string, touches, latex bool) bool {
 
 // inTuple reports brackets around the number that hold a list and no words, as in (2, ∞).
 func inTuple(m mention) bool {
-	before, after := tail(m.before, 60), head(m.rest, 60)
-	opening, closing := strings.LastIndexAny(before, "()[]"), strings.IndexAny(after, "()[]")
+	before := tail(m.before, 60)
+	after := head(m.rest, 60)
+	opening := strings.LastIndexAny(before, "()[]")
+	closing := strings.IndexAny(after, "()[]")
 	if opening < 0 || closing < 0 || strings.IndexByte("([", before[opening]) < 0 ||
 		strings.IndexByte(")]", after[closing]) < 0 {
 		return false
@@ -187,13 +189,16 @@ func inTuple(m mention) bool {
 
 // mathAround returns the inline LaTeX that holds the number, if any does.
 func (r reply) mathAround(m mention, within span) (span, bool) {
-	before, after := r.lower[within.start:max(within.start, m.start)], r.lower[min(m.end, within.end):within.end]
-	if opening, closing := strings.LastIndex(before, `\(`), strings.Index(after, `\)`); closing >= 0 &&
-		opening > strings.LastIndex(before, `\)`) {
-		return span{within.start + opening + 2, m.end + closing}, true
+	before := r.lower[within.start:max(within.start, m.start)]
+	after := r.lower[min(m.end, within.end):within.end]
+	latexOpening := strings.LastIndex(before, `\(`)
+	latexClosing := strings.Index(after, `\)`)
+	if latexClosing >= 0 && latexOpening > strings.LastIndex(before, `\)`) {
+		return span{within.start + latexOpening + 2, m.end + latexClosing}, true
 	}
 	// Between two prices there are words, and the second dollar sign has a number after it.
-	opening, closing := strings.LastIndexByte(before, '$'), strings.IndexByte(after, '$')
+	opening := strings.LastIndexByte(before, '$')
+	closing := strings.IndexByte(after, '$')
 	inside := opening >= 0 && closing >= 0 && !strings.HasSuffix(before[:opening], `\`) &&
 		!hasAnySuffix(after[:closing], `\`, " ", "(") && !hasDigit(head(after[closing+1:], 1))
 	return span{within.start + opening + 1, m.end + closing}, inside

@@ -36,7 +36,8 @@ var dottedName = regexp.MustCompile(`^[\pL_][\pL\pN_]*(\.[\pL_][\pL\pN_]*)*$`)
 // pythonPart reads "FILE:FUNCTION" or "MODULE:FUNCTION".
 func pythonPart(argument string, options Options) (Part, error) {
 	colon := strings.LastIndexByte(argument, ':')
-	source, name := argument[:max(0, colon)], argument[colon+1:]
+	source := argument[:max(0, colon)]
+	name := argument[colon+1:]
 	if strings.HasSuffix(source, ".py") {
 		if _, err := os.Stat(source); err != nil {
 			return Part{}, usage.Errorf("reward py:%s: %w", argument, err)
@@ -116,7 +117,8 @@ func explain(failures []hostFailure) error {
 		}
 	}
 	first := failures[0]
-	text, seen := first.reply.Error, []string{first.reply.headline()}
+	text := first.reply.Error
+	seen := []string{first.reply.headline()}
 	for _, f := range failures[1:] {
 		if line := f.reply.headline(); f.host.borrows && !slices.Contains(seen, line) {
 			text += "\nWith the active environment's own Python: " + f.reply.Error

@@ -63,7 +63,8 @@ func GradeProblem(output string, problem dataset.Problem) Verdict {
 
 func (r reply) grade(gold string) Verdict {
 	var verdict Verdict
-	if gold = strings.TrimSpace(gold); gold == "" {
+	gold = strings.TrimSpace(gold)
+	if gold == "" {
 		return Verdict{Rule: ruleNone}
 	}
 	if wanted, ok := goldNumber(gold); ok {

@@ -49,7 +49,8 @@ func (g *Grader) GradeProblem(ctx context.Context, output string, problem datase
 			return Verdict{}, fmt.Errorf("comparing %q with the gold %q: %w", read.Answer, gold, err)
 		}
 		if result.Equal {
-			read.Correct, read.Strict = true, read.Rule != ruleConclusion
+			read.Correct = true
+			read.Strict = read.Rule != ruleConclusion
 			return read, nil
 		}
 	}

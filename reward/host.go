@@ -73,7 +73,12 @@ func newHost(source, name string, options Options, remedy string, own, lender py
 		}
 		return python.PortableModule(ctx, options.secrets(), interpreter, rewardsModule, args...)
 	}
-	helper := &python.Helper{Name: "the function's process", Greets: true, Timeout: options.Timeout, Remedy: timeoutRemedy}
+	helper := &python.Helper{
+		Name:    "the function's process",
+		Greets:  true,
+		Timeout: options.Timeout,
+		Remedy:  timeoutRemedy,
+	}
 	helper.Command = func(ctx context.Context) (*exec.Cmd, error) {
 		if lender == nil {
 			return command(ctx, own, source, name)

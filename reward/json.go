@@ -9,7 +9,8 @@ import (
 	"github.com/rltool/rltool/internal/base/number"
 )
 
-// goldJSON reads a gold that is a JSON object or array. A flat array of numbers may be an interval, and is left as text.
+// goldJSON reads a gold that is a JSON object or array.
+// A flat array of numbers may be an interval, and is left as text.
 func goldJSON(gold string) (any, bool) {
 	if !hasAnyPrefix(gold, "{", "[") || !strings.ContainsAny(gold, `"{tfn`) && strings.Count(gold, "[") == 1 {
 		return nil, false
@@ -39,7 +40,9 @@ func (r reply) gradeJSON(gold any) Verdict {
 			continue
 		}
 		if value, ok := decodeJSON(r.text[at:end]); ok && !isCitation(r.text[at:end]) {
-			previous, last, values = last, span{at, end}, [2]any{values[1], value}
+			previous = last
+			last = span{at, end}
+			values = [2]any{values[1], value}
 		}
 		at = end - 1
 	}
@@ -95,7 +98,8 @@ func bracketsEnd(text string, start int) int {
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}

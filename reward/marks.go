@@ -131,7 +131,8 @@ func readBraces(lower string, from int) (start, end int, ok bool) {
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return open + 1, i, true
 			}
 		}
@@ -202,7 +203,8 @@ func readPhrase(lower string, from int) (start, end int, ok bool) {
 
 // readFinalPhrase also reads "final answer to the question is", and a heading with the answer below.
 func readFinalPhrase(lower string, from int) (start, end int, ok bool) {
-	if start, end, ok = readPhrase(lower, from); ok {
+	start, end, ok = readPhrase(lower, from)
+	if ok {
 		return start, end, true
 	}
 	line := lower[from:lineEnd(lower, from)]

@@ -51,7 +51,10 @@ func (r reply) mentions(passage span) []mention {
 		last := len(all) - 1
 		if last >= 0 && strings.Trim(r.lower[min(all[last].unitEnd, m.start):m.start], " and,") == "" {
 			if sum, ok := all[last].plus(m.quantity); ok {
-				all[last].quantity, all[last].end, all[last].unitEnd, all[last].rest = sum, m.end, m.unitEnd, m.rest
+				all[last].quantity = sum
+				all[last].end = m.end
+				all[last].unitEnd = m.unitEnd
+				all[last].rest = m.rest
 				continue
 			}
 		}
@@ -75,10 +78,14 @@ func (r reply) mentionOf(match number.Match, passage span) (mention, bool) {
 	if raised, ok := strings.CutPrefix(after, "^"); ok && ordinals[nounIn(afterMarkup(raised))] {
 		after = afterMarkup(raised)
 	}
-	m.rough, m.before, m.after = match.Float(), beforeMarkup(text[:match.Start]), afterMarkup(after)
+	m.rough = match.Float()
+	m.before = beforeMarkup(text[:match.Start])
+	m.after = afterMarkup(after)
 	if outside := tail(r.text[:passage.start], 1); m.before == "-" && outside != "" && outside != "\n" {
 		// "- 3" is a bullet at the start of a line, and negative at the start of a mark.
-		m.start, m.rough, m.before = passage.start, -m.rough, ""
+		m.start = passage.start
+		m.rough = -m.rough
+		m.before = ""
 		face.Neg(face)
 	}
 	m.quantity, m.rest = readQuantity(face, after)

@@ -48,7 +48,8 @@ func normalizeText(text string) string {
 	runes := []rune(" " + initials.ReplaceAllString(strings.ReplaceAll(text, "−", "-"), "$1$2$3") + " ")
 	var kept strings.Builder
 	for i, r := range runes[1 : len(runes)-1] {
-		before, after := runes[i], runes[i+2]
+		before := runes[i]
+		after := runes[i+2]
 		sign := r == '-' && unicode.IsDigit(after) && !unicode.IsLetter(before) && !unicode.IsDigit(before)
 		point := r == '.' && unicode.IsDigit(after) && !unicode.IsLetter(before)
 		if unicode.IsPunct(r) && r != '#' && !sign && !point || r == '$' || r == '`' {
@@ -65,7 +66,8 @@ func normalizeText(text string) string {
 
 var (
 	// Mathematics has a LaTeX command or an operator, or is a tuple, a list of numbers or a term such as 2k.
-	mathematics = regexp.MustCompile(`\\[a-zA-Z]|[\^=<>≤≥√π]|\d_|[\da-z)]\s*[+*]\s*[\da-z(]|^[\da-z]\s*[-/]\s*[\da-z]$|` +
+	mathematics = regexp.MustCompile(`\\[a-zA-Z]|[\^=<>≤≥√π]|\d_|[\da-z)]\s*[+*]\s*[\da-z(]|` +
+		`^[\da-z]\s*[-/]\s*[\da-z]$|` +
 		`^[-\d\s.,()\[\]]*[,(\[][-\d\s.,()\[\]]*$|^[-\d\s/]*\d[a-z]\b[-\d\s/a-z]{0,6}$|^-[a-z]$`)
 	mathSpacing = strings.NewReplacer(`\left`, "", `\right`, "", `\dfrac`, `\frac`, `\tfrac`, `\frac`,
 		`\!`, "", `\,`, "", `\;`, "", `\(`, "", `\)`, "", `\$`, "", "$", "", " ", "", "\n", "", "−", "-")

@@ -67,7 +67,8 @@ const neighbourhood = 130
 // around widens a span by the neighbourhood, and on to a space if one is near.
 func (r reply) around(s span) span {
 	s = span{max(0, s.start-neighbourhood), min(len(r.text), s.end+neighbourhood)}
-	before, after := tail(r.text[:s.start], neighbourhood), head(r.text[s.end:], neighbourhood)
+	before := tail(r.text[:s.start], neighbourhood)
+	after := head(r.text[s.end:], neighbourhood)
 	return span{s.start - len(before) + strings.LastIndexAny(before, " \n") + 1,
 		s.end + strings.IndexAny(after+" ", " \n")}
 }
@@ -160,7 +161,8 @@ func (r reply) pickMarked(m mark, all []mention) int {
 	if strings.HasPrefix(all[0].after, "=") && r.formulaBefore(all[len(all)-1]) { // "96 = 12 × 8"
 		return 0
 	}
-	clause, opener := head(all[0].rest, 60), -1
+	clause := head(all[0].rest, 60)
+	opener := -1
 	clause = clause[:strings.IndexAny(clause+"\n", ",.;(\n")]
 	if !hasDigit(clause) || alternatives[nounIn(afterMarkup(clause))] {
 		opener = 0

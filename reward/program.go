@@ -36,18 +36,23 @@ func commandPart(argument string, options Options) (Part, error) {
 		return Part{}, usage.Errorf("reward cmd:%s: %w", argument, err)
 	}
 	name := words[0]
-	// A script says more than its interpreter. Any other word may be a secret, and the name is published.
+	// The reward is named after its script rather than the interpreter. Names appear in reports, so no other
+	// argument is used: it might be a secret.
 	if len(words) > 1 && filepath.Ext(words[1]) != "" && isFile(words[1]) {
 		name = words[1]
 	}
-	return Part{Name: strings.TrimSuffix(filepath.Base(name), filepath.Ext(name)), Reward: program{&python.Helper{
-		Name: "the program", Timeout: options.Timeout, Remedy: timeoutRemedy,
+	name = strings.TrimSuffix(filepath.Base(name), filepath.Ext(name))
+	helper := &python.Helper{
+		Name:    "the program",
+		Timeout: options.Timeout,
+		Remedy:  timeoutRemedy,
 		Command: func(context.Context) (*exec.Cmd, error) {
 			cmd := exec.Command(words[0], words[1:]...)
 			cmd.Env = options.secrets().Environ()
 			return cmd, nil
 		},
-	}, words}}, nil
+	}
+	return Part{Name: name, Reward: program{helper, words}}, nil
 }
 
 // Programs returns the command line of each part that is a user's program, and for a Python function its files.
@@ -82,10 +87,18 @@ type programEpisode struct {
 func programRequest(problem dataset.Problem, attempts []Attempt) map[string]any {
 	episodes := make([]programEpisode, len(attempts))
 	for i, a := range attempts {
-		e := programEpisode{a.Output, a.Stop, []rollout.Message{{Role: rollout.RoleAssistant}}, []int{}, a.Correct, a.Answer}
+		e := programEpisode{
+			Output:   a.Output,
+			Stop:     a.Stop,
+			Messages: []rollout.Message{{Role: rollout.RoleAssistant}},
+			TokenIDs: []int{},
+			Correct:  a.Correct,
+			Answer:   a.Answer,
+		}
 		if len(a.Turns) > 0 {
 			last := len(a.Turns) - 1
-			e.Messages = a.Messages(last)[len(a.Turns[a.Path(last)[0]].Input):]
+			prompt := a.Turns[a.Path(last)[0]].Input
+			e.Messages = a.Messages(last)[len(prompt):]
 		}
 		for _, turn := range a.Turns {
 			e.TokenIDs = append(e.TokenIDs, turn.SampledIDs...)

@@ -29,11 +29,13 @@ var scales = []struct {
 
 // readQuantity reads the scale and the unit that open the text after a number, and returns what follows them.
 func readQuantity(face *big.Rat, after string) (q quantity, rest string) {
-	q, rest = quantity{face: face, scaled: face}, after
+	q = quantity{face: face, scaled: face}
+	rest = after
 	next := afterMarkup(after)
 	for _, scale := range scales {
 		if hasAnyPrefix(next, scale.name) {
-			q.scale, q.scaled = scale.name, new(big.Rat).Mul(face, scale.factor)
+			q.scale = scale.name
+			q.scaled = new(big.Rat).Mul(face, scale.factor)
 			rest = strings.TrimLeft(next[len(scale.name):], "abcdefghijklmnopqrstuvwxyz") // "millions", "Millionen"
 			next = afterMarkup(rest)
 			break

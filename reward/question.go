@@ -27,7 +27,8 @@ var (
 	afterNoun = wordSet(`do does did is are was were will would can could should must has have had in on at to for from
 		that which who per a an the and or if each he she they it with by than left so now after before`)
 	askedKinds = []struct{ words, kind string }{
-		{"what percent", "%"}, {"percentage", "%"}, {"how old", "time"}, {"how much time", "time"}, {"how long", "time"},
+		{"what percent", "%"}, {"percentage", "%"}, {"how old", "time"},
+		{"how much time", "time"}, {"how long", "time"},
 		{"how far", "length"}, {"how tall", "length"}, {"how much money", "dollars"},
 	}
 )
@@ -89,7 +90,8 @@ func (q *request) readNouns(phrase string) {
 			q.nouns = append(q.nouns, singular(word))
 		}
 		var more bool
-		if phrase, more = strings.CutPrefix(phrase[len(word):], " "); !more {
+		phrase, more = strings.CutPrefix(phrase[len(word):], " ")
+		if !more {
 			return
 		}
 	}
@@ -130,29 +132,31 @@ func (r reply) asksFor(m mention) bool { return readRequest(r.question).fits(m) 
 
 // asksAbout reports whether the question has a number in this unit, or asks for one.
 func (r reply) asksAbout(u unit) bool {
-	for _, given := range givensOf(r.question) {
-		if named, _ := readUnit(given.after); named.kind == u.kind && len(nounIn(given.after)) > 1 {
+	for _, stated := range questionNumbersOf(r.question) {
+		if named, _ := readUnit(stated.after); named.kind == u.kind && len(nounIn(stated.after)) > 1 {
 			return true
 		}
-		if written := given.written; written != "" && written[0] == ' ' && units[nounIn(given.after)] == u {
+		if written := stated.written; written != "" && written[0] == ' ' && units[nounIn(stated.after)] == u {
 			return true
 		}
 	}
 	return readRequest(r.question).unit.kind == u.kind
 }
 
-// A given is a number that the question states.
-type given struct {
+// A questionNumber is a number that the question states.
+type questionNumber struct {
 	rough float64
 	// written is the text after it, and after is that without mark-up.
 	written, after string
 }
 
-func givensOf(question string) (givens []given) {
-	question, givens = lowerASCII(plainDigits(question)), make([]given, 0, 8)
+func questionNumbersOf(question string) (questionNumbers []questionNumber) {
+	question = lowerASCII(plainDigits(question))
+	questionNumbers = make([]questionNumber, 0, 8)
 	for m := range number.InProse(question) {
 		after := question[m.End:]
-		givens = append(givens, given{m.Float(), after, strings.TrimPrefix(afterMarkup(after), "-")})
+		plain := strings.TrimPrefix(afterMarkup(after), "-")
+		questionNumbers = append(questionNumbers, questionNumber{rough: m.Float(), written: after, after: plain})
 	}
-	return givens
+	return questionNumbers
 }

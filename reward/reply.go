@@ -27,7 +27,8 @@ func readReply(output, question string) reply {
 	r := reply{text: output[said.start:said.end], lower: lower[said.start:said.end], offset: said.start,
 		question: question}
 	if plain := plainDigits(withoutNotes(withoutTokens(r.text))); plain != r.text {
-		r.text, r.lower = plain, lowerASCII(plain)
+		r.text = plain
+		r.lower = lowerASCII(plain)
 	}
 	r.marks = r.findMarks()
 	if cut := r.inventedQuestion(); cut >= 0 {
@@ -40,7 +41,9 @@ func readReply(output, question string) reply {
 }
 
 func (r reply) only(s span) reply {
-	r.text, r.lower, r.offset = r.text[s.start:s.end], r.lower[s.start:s.end], r.offset+s.start
+	r.text = r.text[s.start:s.end]
+	r.lower = r.lower[s.start:s.end]
+	r.offset = r.offset + s.start
 	r.marks = r.findMarks()
 	return r
 }
@@ -127,7 +130,8 @@ func withoutNotes(text string) string {
 	if !strings.Contains(text, ">>") {
 		return text
 	}
-	plain, from := []byte(text), 0
+	plain := []byte(text)
+	from := 0
 	for end := range endsOf(text, ">>") {
 		start := from + strings.LastIndex(text[from:end], "<<")
 		if start >= from && strings.Contains(text[start:end], "=") && !strings.Contains(text[start:end], "\n") {

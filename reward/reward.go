@@ -118,7 +118,8 @@ func (p Part) score(ctx context.Context, problem dataset.Problem, attempts []Att
 		return nil, err
 	}
 	if len(values) != len(attempts) {
-		return nil, fmt.Errorf("it gave %d scores for %d replies, and must give one for each", len(values), len(attempts))
+		return nil, fmt.Errorf("it gave %d scores for %d replies, and must give one for each",
+			len(values), len(attempts))
 	}
 	for i, value := range values {
 		if math.IsNaN(value) || math.IsInf(value, 0) {

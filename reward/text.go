@@ -11,10 +11,14 @@ import (
 // The answer is what the passage states: "Paris", of "The capital is Paris." A gold may itself be a sentence,
 // so a passage that is the gold from end to end is right too.
 func (r reply) gradeText(gold string) Verdict {
-	rule, passage, whole := ruleConclusion, r.closingPassage(), r.trimmed(span{0, len(r.text)})
+	rule := ruleConclusion
+	passage := r.closingPassage()
+	whole := r.trimmed(span{0, len(r.text)})
 	m, marked := r.best(r.holdsText)
 	if marked {
-		rule, passage, whole = m.rule, r.trimmed(m.span), r.trimmed(m.span)
+		rule = m.rule
+		passage = r.trimmed(m.span)
+		whole = r.trimmed(m.span)
 		rival, adjacent := r.rival(m)
 		if adjacent && rival.rule == m.rule && !sameAnswer(r.text[rival.start:rival.end],
 			r.text[passage.start:passage.end]) {
@@ -52,7 +56,8 @@ func (r reply) holdsText(m mark) bool {
 
 var yesOrNo = regexp.MustCompile(`^[\s*]*((?i:yes|no|true|false|ja|nein))\**[,.!:]`)
 
-// closingPassage is where an unmarked answer stands: a fence that ends the reply, an opening yes or no, or the last line.
+// closingPassage is where an unmarked answer stands: a fence that ends the reply, an opening yes or no, or
+// the last line.
 func (r reply) closingPassage() span {
 	line := r.lastLine()
 	if opening := strings.LastIndex(r.text[:line.start], "```"); opening >= 0 && r.text[line.start:line.end] == "```" {
@@ -66,9 +71,10 @@ func (r reply) closingPassage() span {
 }
 
 var (
-	inBold     = regexp.MustCompile(`.*\*\*([^*]*[^*:])\*\*[^*:]*$`)
-	copula     = regexp.MustCompile(`\b(?:is|are|was|were|ist|sind|war)\s+|[是：]\s*|:\s+`)
-	agent      = regexp.MustCompile(`^(?:(?:\pL+(?:ed|en|lt|ung|de|orn|eld) )?(?:by|in|on|at) |called |named |known as )`)
+	inBold = regexp.MustCompile(`.*\*\*([^*]*[^*:])\*\*[^*:]*$`)
+	copula = regexp.MustCompile(`\b(?:is|are|was|were|ist|sind|war)\s+|[是：]\s*|:\s+`)
+	agent  = regexp.MustCompile(`^(?:(?:\pL+(?:ed|en|lt|ung|de|orn|eld) )?(?:by|in|on|at) |` +
+		`called |named |known as )`)
 	commentary = regexp.MustCompile(`,? (?:because|since|as it|which is|which was)\b| \(\pL[^()]{3,}\)\.?$`)
 )
 
@@ -102,7 +108,8 @@ func (r reply) statement(passage span) span {
 
 // repeatsQuestion reports several words that the question has too. One or two may be an option that it offers.
 func (r reply) repeatsQuestion(text string) bool {
-	asked, said := words(strings.ToLower(r.question)), words(strings.ToLower(text))
+	asked := words(strings.ToLower(r.question))
+	said := words(strings.ToLower(text))
 	isNew := func(word string) bool { return word != "the" && !slices.Contains(asked, word) }
 	return len(said) > 2 && !slices.ContainsFunc(said, isNew)
 }
@@ -110,7 +117,8 @@ func (r reply) repeatsQuestion(text string) bool {
 var (
 	hedgeAfter = regexp.MustCompile(`^[\s.,;*($}]*(?:(?:but|though|although) )?` +
 		`(?:or\b|maybe\b|perhaps\b|possibly\b|alternatively\b|it (?:could|might|may) (?:also )?be\b)`)
-	hedgeBefore = regexp.MustCompile(`\b(?:or|alternatively|otherwise),?(?: maybe| perhaps)?(?: it is| it's| the answer is)?$`)
+	hedgeBefore = regexp.MustCompile(`\b(?:or|alternatively|otherwise),?(?: maybe| perhaps)?` +
+		`(?: it is| it's| the answer is)?$`)
 )
 
 // hedgesText reports that the words on either side of an answer offer another.

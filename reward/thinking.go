@@ -52,7 +52,9 @@ func afterThinking(output, lower string) span {
 		} else if !thinking && !closed {
 			said = span{}
 		}
-		from, thinking, closed = marker.end, opens, !opens
+		from = marker.end
+		thinking = opens
+		closed = !opens
 	}
 	keep(len(output))
 	return said

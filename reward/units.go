@@ -54,7 +54,8 @@ var units = func() map[string]unit {
 	} {
 		for names, size := range sizes {
 			for name := range strings.FieldsSeq(names) {
-				if named[name] = (unit{kind, size, 1, 0}); len(name) > 1 && name != "in" {
+				named[name] = unit{kind, size, 1, 0}
+				if len(name) > 1 && name != "in" {
 					named[name+"s"] = named[name]
 				}
 			}
@@ -145,7 +146,8 @@ var vague = map[[2]string]bool{{"degrees", "celsius"}: true, {"degrees", "fahren
 // It is 1 where either says too little to differ.
 func (u unit) factorTo(other unit) float64 {
 	switch {
-	case u.kind == "" || other.kind == "" || vague[[2]string{u.kind, other.kind}] || vague[[2]string{other.kind, u.kind}]:
+	case u.kind == "" || other.kind == "" ||
+		vague[[2]string{u.kind, other.kind}] || vague[[2]string{other.kind, u.kind}]:
 		return 1
 	case u.kind != other.kind || u.power != other.power:
 		return 0

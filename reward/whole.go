@@ -47,7 +47,8 @@ func (r reply) asAsked(m mention, wants request) quantity {
 
 // standsAlone is false of a number in a formula, an equation or a bound.
 func (r reply) standsAlone(m mark, all []mention, i int) bool {
-	answer, marked := all[i], m.rule != ruleConclusion
+	answer := all[i]
+	marked := m.rule != ruleConclusion
 	math, latex := m.span, true
 	if m.rule != ruleBox {
 		math, latex = r.mathAround(answer, m.span)
@@ -99,7 +100,8 @@ func (r reply) contested(m mark, all []mention, i int) bool {
 	wider := r.mentions(passage)
 	at := indexOf(all[i], wider)
 	for first := max(0, at-1); at >= 0 && first <= at && first+1 < len(wider); first++ {
-		a, b := wider[first], wider[first+1]
+		a := wider[first]
+		b := wider[first+1]
 		gap := r.lower[min(a.unitEnd, b.start):b.start]
 		hedges := offersAnother(gap) || leftOpen(b.rest) || strings.HasSuffix(a.before, "between")
 		if hedges && r.competes(a, b, false) {

@@ -81,7 +81,8 @@ func endsOf(text, part string) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for at := 0; ; {
 			i := strings.Index(text[at:], part)
-			if at += i + len(part); i < 0 || !yield(at) {
+			at += i + len(part)
+			if i < 0 || !yield(at) {
 				return
 			}
 		}
@@ -142,7 +143,8 @@ func (r reply) sentenceEnd(at int) int {
 	return min(end, len(r.text))
 }
 
-// breaksAt reports whether a sentence of this length may be cut at offset i: at a space, or failing that outside a number.
+// breaksAt reports whether a sentence of this length may be cut at offset i: at a space, or failing that
+// outside a number.
 func (r reply) breaksAt(i, length int) bool {
 	return r.text[i] == ' ' || length > 2*maxAnswerBytes && !isDigit(r.text[i]) && utf8.RuneStart(r.text[i])
 }

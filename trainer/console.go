@@ -61,7 +61,8 @@ func (c *console) showPlan(job *Job, journal *journal) {
 		c.Printf("Resuming after step %d", journal.state.Step)
 	}
 	if worker.Device == "cpu" && worker.Precision == "fp32" && o.Precision == "auto" {
-		c.Notice("This CPU has no fast bf16, so it computes in fp32: the default run takes an hour or more on two cores.")
+		c.Notice("This CPU has no fast bf16, so it computes in fp32: " +
+			"the default run takes an hour or more on two cores.")
 	}
 	worker.NoticeTools(c.Display, o.Tools)
 }

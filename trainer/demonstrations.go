@@ -53,7 +53,8 @@ type rowCheck struct {
 	// dropped counts the rows by why they cannot be used, and reasons has those in the order of their first rows.
 	dropped map[string]int
 	reasons []string
-	// withCalls counts the usable rows that call a tool, and overTurns those that do so more often than --max-turns allows.
+	// withCalls counts the usable rows that call a tool, and overTurns those that do so more often than --max-
+	// turns allows.
 	withCalls, overTurns int
 }
 
@@ -80,7 +81,8 @@ func (t *training) checkRows(ctx context.Context, stage config.Stage) (*demonstr
 	}
 	if check.usable == nil && check.reasons != nil {
 		reason := check.reasons[0]
-		return nil, usage.Errorf("no row is left to train on: %d of %d %s", check.dropped[reason], check.checked, reason)
+		return nil, usage.Errorf("no row is left to train on: %d of %d %s",
+			check.dropped[reason], check.checked, reason)
 	}
 	for _, notice := range check.notices(stage, transcriber.tools != nil, o.MaxTurns) {
 		t.console.noticeInVerdict(notice)

@@ -104,7 +104,8 @@ func (j *Job) resolveOptions(init string) (err error) {
 		}
 		o.LoRARank = j.init.Rank
 	}
-	return cmp.Or(session.UseBenchmarkReward(o), o.ResolveTraining(), agentErr, j.checkServers(), report.Check(o.Report))
+	return cmp.Or(session.UseBenchmarkReward(o), o.ResolveTraining(), agentErr,
+		j.checkServers(), report.Check(o.Report))
 }
 
 func (j *Job) checkServers() error {
@@ -204,7 +205,8 @@ func (j *Job) noteUnusedOptions() {
 		s.NoteUnused("is for held-out problems, and this run scores none", "eval-limit", "eval-data", "eval-split")
 	}
 	if j.Validation == nil {
-		s.NoteUnused("is for validation, which is off or has fewer than 16 problems", "validate-every", "validate-limit")
+		s.NoteUnused("is for validation, which is off or has fewer than 16 problems",
+			"validate-every", "validate-limit")
 	}
 }
 

@@ -58,7 +58,8 @@ func Resume(ctx context.Context, s *session.Session, stored *session.Run) (*Job,
 func (j *Job) checkChanges() error {
 	o, dir := j.options, j.resumed.Dir
 	if o.Out != j.resumed.Options.Out && run.Dir(o.Out) != dir {
-		return usage.Errorf("a resumed run stays in its folder; leave --out out, or start a new run with --init %s", dir)
+		return usage.Errorf("a resumed run stays in its folder; "+
+			"leave --out out, or start a new run with --init %s", dir)
 	}
 	changed := run.Differences(canonical(j.resumed.Options), canonical(*o))
 	if slices.Contains(changed, "epochs") && !slices.Contains(changed, "steps") {

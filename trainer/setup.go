@@ -60,8 +60,9 @@ func (c *setupCheck) check(ctx context.Context, replay bool) (changed bool, err 
 			differences = []string{run.Self}
 		}
 		c.changes = append(c.changes, run.Change{Step: step, Changed: differences})
-		c.job.session.Show.Notice(fmt.Sprintf("There has been a change of %s, so the held-out problems are scored again.",
-			strings.Join(differences, ", ")))
+		names := strings.Join(differences, ", ")
+		notice := fmt.Sprintf("There has been a change of %s, so the held-out problems are scored again.", names)
+		c.job.session.Show.Notice(notice)
 		if err := c.forgetScores(); err != nil {
 			return false, err
 		}

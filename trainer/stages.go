@@ -67,7 +67,9 @@ func (t *training) newPolicy() *policy {
 
 // enter puts the loop together for the stage that the run is in, and starts its learner.
 func (s *stages) enter(ctx context.Context) error {
-	o, journal, state := s.job.options, s.journal, s.journal.state
+	o := s.job.options
+	journal := s.journal
+	state := s.journal.state
 	stage := s.all[state.Stage]
 	s.schedule = &schedule{stage: stage, options: o, journal: journal, scoresLeft: len(s.all) - state.Stage}
 	s.validator = &validator{
@@ -82,7 +84,12 @@ func (s *stages) enter(ctx context.Context) error {
 	s.loop = &loop{
 		source:    &sampler{policy: s.policy, problems: s.job.Train, schedule: s.schedule, options: o},
 		algorithm: stage.Algorithm,
-		learner:   &learner{worker: s.job.session.Worker, schedule: s.schedule, dir: journal.dir, show: s.console.Display},
+		learner: &learner{
+			worker:   s.job.session.Worker,
+			schedule: s.schedule,
+			dir:      journal.dir,
+			show:     s.console.Display,
+		},
 		journal:   journal,
 		observers: []observer{showSteps(s.console, s.schedule, s.job.Reward), logSteps(s.reporter)},
 	}
@@ -95,7 +102,9 @@ func (s *stages) enter(ctx context.Context) error {
 }
 
 func (s *stages) startLearner(ctx context.Context, stage config.Stage) error {
-	o, dir, state := s.job.options, s.journal.dir, s.journal.state
+	o := s.job.options
+	dir := s.journal.dir
+	state := s.journal.state
 	settings := worker.LearnerSettings{
 		Loss:        stage.Loss,
 		LoRARank:    o.LoRARank,

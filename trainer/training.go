@@ -153,7 +153,8 @@ func (t *training) supervise(ctx context.Context) (result Result, err error) {
 			return result, err
 		}
 		cause, _, _ := strings.Cut(err.Error(), "; its last log lines")
-		t.console.Notice(fmt.Sprintf("%s; see %s. Starting again after step %d.", cause, log.Name(), t.journal.state.Step))
+		notice := fmt.Sprintf("%s; see %s. Starting again after step %d.", cause, log.Name(), t.journal.state.Step)
+		t.console.Notice(notice)
 		if err := t.recover(); err != nil {
 			return Result{}, err
 		}

@@ -44,7 +44,8 @@ func (v *validator) interval() int {
 // pending reports whether the latest step could be validated, and has not been.
 func (v *validator) pending() bool {
 	state := v.journal.state
-	done := state.Best != nil && state.Best.Scores != nil && state.Validations[len(state.Validations)-1].Step == state.Step
+	done := state.Best != nil && state.Best.Scores != nil &&
+		state.Validations[len(state.Validations)-1].Step == state.Step
 	return *v.problems != nil && !done
 }
 
@@ -86,7 +87,8 @@ func (v *validator) scoreCheckpoint(ctx context.Context, served run.State) error
 	}
 	mean := stat.Mean(slices.Collect(maps.Values(scores)), nil)
 	next := v.journal.state
-	next.Validations = append(slices.Clip(next.Validations), run.Validation{Step: served.Step, Figure: figure, Score: mean})
+	latest := run.Validation{Step: served.Step, Figure: figure, Score: mean}
+	next.Validations = append(slices.Clip(next.Validations), latest)
 	rankCheckpoint(&next, &run.Best{Step: served.Step, Checkpoint: served.Checkpoint, Scores: scores})
 
 	v.journal.clock.validating = time.Since(start)

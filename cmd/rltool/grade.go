@@ -29,7 +29,8 @@ func gradeCommand() *cobra.Command {
 		Short: "Grade saved outputs",
 		Long: `Grade saved outputs: a JSONL file of rows {"output": ..., "gold": ...}, or - for standard input.
 
-The gold may be a list of accepted answers. A row's "question" is optional, and helps to find the answer in a sentence.`,
+The gold may be a list of accepted answers. A row's "question" is optional, ` +
+			`and helps to find the answer in a sentence.`,
 		Example: "  rltool grade outputs.jsonl\n  rltool grade outputs.jsonl --json",
 		Args:    arguments(1, 1),
 	}
@@ -69,7 +70,8 @@ The gold may be a list of accepted answers. A row's "question" is optional, and 
 		}
 		if !*asJSON {
 			share := func(n int) float64 { return 100 * float64(n) / float64(len(rows)) }
-			fmt.Fprintf(out, "%d of %d correct (%.1f%%); strictly, with the answer marked, %d (%.1f%%)\n", correct, len(rows), share(correct), strict, share(strict))
+			fmt.Fprintf(out, "%d of %d correct (%.1f%%); strictly, with the answer marked, %d (%.1f%%)\n",
+				correct, len(rows), share(correct), strict, share(strict))
 		}
 		return out.Flush()
 	}
@@ -101,7 +103,8 @@ func readOutputs(path string, in io.Reader, encoding string) (rows []savedOutput
 	for ; lines.Scan() && lines.Err() == nil; line++ {
 		if len(bytes.TrimSpace(lines.Bytes())) > 0 {
 			row, err := parseOutput(lines.Bytes())
-			if row.line = line; err != nil {
+			row.line = line
+			if err != nil {
 				return nil, fmt.Errorf("line %d: %w", line, err)
 			}
 			rows = append(rows, row)

@@ -58,7 +58,8 @@ var algorithmOptions = []Option{
 			"eval": {Default: 1, Help: "episodes for each problem, for pass@k and a majority vote"},
 			"data build": {
 				Default: 1,
-				Help:    "episodes for each problem, from --server or --model; more than one are sampled at temperature 1",
+				Help: "episodes for each problem, from --server or --model; " +
+					"more than one are sampled at temperature 1",
 			},
 		},
 		Roles: Public | ForTraining,
@@ -319,7 +320,8 @@ const ToolKinds = "{kinds of tools}"
 var agentOptions = []Option{
 	{
 		Name: "agent",
-		Help: strings.Join(agent.Patterns(), ", ") + ", cmd:PROGRAM, lines:PROGRAM, or a name under agents in --config " +
+		Help: strings.Join(agent.Patterns(), ", ") + ", cmd:PROGRAM, lines:PROGRAM, " +
+			"or a name under agents in --config " +
 			"(default tool for wordmath or with --tools, else direct)",
 		Choices:  agent.Patterns(),
 		Commands: modelUsers,
@@ -388,14 +390,16 @@ var agentOptions = []Option{
 		Roles:    Inherited | Resumable | ForEpisodes | ForAgent,
 	},
 	{
-		Name:     "pass-env",
-		Help:     "environment variables with secrets that your agent, tools and rewards may have; they inherit no others",
+		Name: "pass-env",
+		Help: "environment variables with secrets that your agent, tools and rewards may have; " +
+			"they inherit no others",
 		Commands: and(modelUsers, "rescore"),
 		Roles:    Inherited | Resumable | External | ForAgent,
 	},
 	{
-		Name:     "trust-run",
-		Help:     "use the programs, servers and variables that a run names, though you did not make it on this machine",
+		Name: "trust-run",
+		Help: "use the programs, servers and variables that a run names, " +
+			"though you did not make it on this machine",
 		Commands: modelUsers,
 	},
 	{
@@ -408,8 +412,9 @@ var agentOptions = []Option{
 
 var modelOptions = []Option{
 	{
-		Name:     "model",
-		Help:     "a Hugging Face name or a folder; with --server, the name that it serves; or a name under models in --config",
+		Name: "model",
+		Help: "a Hugging Face name or a folder; with --server, the name that it serves; " +
+			"or a name under models in --config",
 		Default:  "ibm-granite/granite-4.0-350m",
 		Commands: modelUsers,
 		Roles:    Inherited | Path | ForCheckup,

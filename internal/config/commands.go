@@ -2,7 +2,8 @@ package config
 
 import "github.com/rltool/rltool/internal/base/usage"
 
-// A Command is a tool that the config file declares. Its arguments go to its standard input as JSON, and never into its command line.
+// A Command is a tool that the config file declares.
+// Its arguments go to its standard input as JSON, and never into its command line.
 type Command struct {
 	Run         string         `json:"run" yaml:"run"`
 	Description string         `json:"description" yaml:"description"`
@@ -17,7 +18,8 @@ type Commands map[string]Command
 func (all Commands) Check() error {
 	for name, c := range all {
 		if c.Run == "" || c.Description == "" || c.Parameters != nil && c.Parameters["type"] != "object" {
-			return usage.Errorf("the command %s needs run and description, and any parameters must be a schema with \"type: object\"", name)
+			return usage.Errorf("the command %s needs run and description, "+
+				"and any parameters must be a schema with \"type: object\"", name)
 		}
 	}
 	return nil

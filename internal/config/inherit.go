@@ -12,7 +12,8 @@ func (o *Options) Inherit(from Options, roles Role, given Given) {
 	}
 }
 
-// InheritAgent takes a run's model, agent and prompt, but nothing that the user's own choice of agent or tools rules out.
+// InheritAgent takes a run's model, agent and prompt, but nothing that the user's own choice of agent or
+// tools rules out.
 func (o *Options) InheritAgent(from Options, given Given) {
 	own := *o
 	o.Inherit(from, Inherited, given)

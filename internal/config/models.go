@@ -41,7 +41,8 @@ func (c Models) Check() error {
 		}
 		// Even that of a model which is never asked is stored with a run.
 		if strings.ContainsAny(c[name].Server, "@?") {
-			return usage.Errorf("the server of the model %s is stored and shown, so it may hold no password or query; use key_env", name)
+			return usage.Errorf("the server of the model %s is stored and shown, "+
+				"so it may hold no password or query; use key_env", name)
 		}
 		for _, other := range c[name].Fallback {
 			if _, known := c[other]; !known {
@@ -67,7 +68,9 @@ func (c Models) Answering(name string) (models [][2]string) {
 func (c Models) WithFallbacks(name string) []string {
 	names := []string{name}
 	for i := 0; i < len(names); i++ {
-		names = append(names, slices.DeleteFunc(slices.Clone(c[names[i]].Fallback), func(n string) bool { return slices.Contains(names, n) })...)
+		listed := func(n string) bool { return slices.Contains(names, n) }
+		unlisted := slices.DeleteFunc(slices.Clone(c[names[i]].Fallback), listed)
+		names = append(names, unlisted...)
 	}
 	return names
 }

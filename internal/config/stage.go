@@ -13,7 +13,8 @@ type Stage struct {
 	FromData bool
 }
 
-// Stages returns the one or two stages of a run. hasPairs says whether the data has rejected replies, which DPO then uses.
+// Stages returns the one or two stages of a run.
+// hasPairs says whether the data has rejected replies, which DPO then uses.
 func (o *Options) Stages(hasPairs bool) (stages []Stage) {
 	if o.TwoStages() {
 		sft := o.stage("sft")

@@ -48,7 +48,8 @@ func AgentSettings(o config.Options) EvalSettings {
 		Think:     o.Think,
 	}
 	if o.Agents != nil || o.Commands != nil || o.Guards != nil || o.Shots != 0 || o.ContextBudget != 0 {
-		text, _ := json.Marshal([]any{o.Agents, o.Commands, o.Guards, o.Shots, o.ContextBudget}) // they have been checked
+		setup := []any{o.Agents, o.Commands, o.Guards, o.Shots, o.ContextBudget}
+		text, _ := json.Marshal(setup) // they have been checked
 		settings.Setup = fmt.Sprintf("%x", sha256.Sum256(text))
 	}
 	return settings

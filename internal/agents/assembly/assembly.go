@@ -1,4 +1,5 @@
-// Package assembly puts an agent together from its options: its pattern or program, its tools, its outside models and its guardrails.
+// Package assembly puts an agent together from its options: its pattern or program, its tools, its outside
+// models and its guardrails.
 package assembly
 
 import (
@@ -86,41 +87,78 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	a.Tools, a.closers = box.Tools, append(a.closers, box.Close)
+	a.Tools = box.Tools
+	a.closers = append(a.closers, box.Close)
 	outside := a.outsideModels(ctx, o)
 	guards, err := guard.New(o.Guards, box.HighRisk, outside, o.Ask)
 	if err != nil {
 		return err
 	}
-	programs := 0
+	err = a.build(o, box, guards, outside)
+	// The examples are the user's own, so the guards do not see them.
+	if err == nil && o.Examples != nil {
+		a.Agent = agent.WithExamples(a.Agent, exampleMessages(ctx, o.Examples, box.Tools))
+	}
+	a.wrap(o, box, guards)
+	return err
+}
+
+// A modelOpener returns the outside model of a name.
+type modelOpener = func(name string) (rollout.Policy, error)
+
+// build makes the agent and the agents that serve as its tools, and checks the guards against the tools.
+func (a *Agent) build(o Options, box *toolbox.Box, guards *guard.Guard, outside modelOpener) error {
+	usesProgram := false
 	options := agent.Options{
-		MaxTurns: o.MaxTurns, ToolTimeout: o.ToolTimeout, Untimed: box.Untimed, Screen: guards.Screen, Specs: o.Agents, Outside: outside, Answer: answerIn,
+		MaxTurns:    o.MaxTurns,
+		ToolTimeout: o.ToolTimeout,
+		Untimed:     box.Untimed,
+		Screen:      guards.Screen,
+		Specs:       o.Agents,
+		Outside:     outside,
+		Answer:      answerIn,
 		Program: func(name string) (rollout.Agent, error) {
-			p, err := program.Open(name, program.Options{MaxTurns: o.MaxTurns, Timeout: o.AgentTimeout, Screen: guards.Screen, Secrets: o.Setting.Secrets})
-			if programs++; err == nil {
-				a.closers = append(a.closers, p.Close)
-			}
-			return p, err
+			usesProgram = true
+			return a.openProgram(name, o, guards)
 		},
 	}
-	build := func(name string, tools []rollout.Tool) (rollout.Agent, error) {
+	newAgent := func(name string, tools []rollout.Tool) (rollout.Agent, error) {
 		options.Tools = tools
 		return agent.New(name, options)
 	}
-	if a.Agent, err = build(o.Agent, box.Tools); err == nil {
-		err = box.Bind(build)
+	var err error
+	if a.Agent, err = newAgent(o.Agent, box.Tools); err != nil {
+		return err
 	}
-	if err == nil && programs == 0 { // a program's tools are its own
-		var names []string
-		for _, tool := range box.Tools {
-			names = append(names, tool.Spec().Name)
-		}
-		err = guards.CheckTools(names)
+	if err := box.Bind(newAgent); err != nil {
+		return err
 	}
-	// The examples are the user's own, so the guards do not see them.
-	if err == nil && o.Examples != nil {
-		a.Agent = agent.WithExamples(a.Agent, worked(ctx, o.Examples, box.Tools))
+	if usesProgram {
+		return nil // a program brings its own tools, whose names are not known here
 	}
+	var names []string
+	for _, tool := range box.Tools {
+		names = append(names, tool.Spec().Name)
+	}
+	return guards.CheckTools(names)
+}
+
+// openProgram opens an agent that is the user's own program, which Close then stops.
+func (a *Agent) openProgram(name string, o Options, guards *guard.Guard) (rollout.Agent, error) {
+	p, err := program.Open(name, program.Options{
+		MaxTurns: o.MaxTurns,
+		Timeout:  o.AgentTimeout,
+		Screen:   guards.Screen,
+		Secrets:  o.Setting.Secrets,
+	})
+	if err == nil {
+		a.closers = append(a.closers, p.Close)
+	}
+	return p, err
+}
+
+// wrap adds the guards, the tools' state for each episode, the benchmark's wrapper and the context budget.
+func (a *Agent) wrap(o Options, box *toolbox.Box, guards *guard.Guard) {
 	a.core = a.Agent
 	a.Agent = equipped{guards.Wrap(a.core), box}
 	if o.Benchmark.Wrap != nil {
@@ -129,7 +167,6 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 	if o.ContextBudget > 0 { // last, so that it counts the tools that a benchmark offers
 		a.Agent = budget.Wrap(a.Agent, o.ContextBudget)
 	}
-	return err
 }
 
 // An equipped agent's tools have a state of their own in each episode.
@@ -148,27 +185,30 @@ func (a equipped) Solve(ctx context.Context, model rollout.Model, prompt []rollo
 }
 
 // outsideModels opens each model once, so that its roles share its rate limit.
-func (a *Agent) outsideModels(ctx context.Context, o Options) func(string) (rollout.Policy, error) {
+func (a *Agent) outsideModels(ctx context.Context, o Options) modelOpener {
 	opened := map[string]rollout.Policy{}
 	return func(name string) (rollout.Policy, error) {
 		if !o.Models.Has("", name) {
 			return nil, usage.Unknown("model under models in --config", name, slices.Sorted(maps.Keys(o.Models))...)
 		}
 		if opened[name] == nil {
-			chain, err := models.Open(ctx, o.Models, models.Choice{Model: name}, models.Patience{RetryFor: 30 * time.Second, Timeout: o.Timeout}, o.FallsBack)
+			patience := models.Patience{RetryFor: 30 * time.Second, Timeout: o.Timeout}
+			chain, err := models.Open(ctx, o.Models, models.Choice{Model: name}, patience, o.FallsBack)
 			if err != nil {
 				return nil, err
 			}
-			opened[name], a.closers = chain, append(a.closers, chain.Close)
+			opened[name] = chain
+			a.closers = append(a.closers, chain.Close)
 		}
 		return opened[name], nil
 	}
 }
 
-// answerIn is for a vote, which may not see even the kind of the gold:
-// a marked answer, else a number, else what the last line states.
+// answerIn extracts a reply's answer for a majority vote, which must not know even the kind of the gold answer.
+// It takes a marked answer, else a number, else what the last line states.
 func answerIn(reply string) string {
-	number, text := reward.Grade(reply, "0"), reward.Grade(reply, "text")
+	number := reward.Grade(reply, "0")
+	text := reward.Grade(reply, "text")
 	answer := number.Answer
 	if answer == "" || text.Marked() && !number.Marked() {
 		answer = text.Answer
@@ -180,15 +220,17 @@ func answerIn(reply string) string {
 	return strings.ToLower(strings.TrimSuffix(answer, "."))
 }
 
-// worked returns examples as a conversation, with their calculations as calls where there is a calculator.
-func worked(ctx context.Context, examples []dataset.Problem, tools []rollout.Tool) (messages []rollout.Message) {
+// exampleMessages returns examples as a conversation. If there is a calculator, their calculations become calls.
+func exampleMessages(ctx context.Context, examples []dataset.Problem, tools []rollout.Tool) []rollout.Message {
+	var messages []rollout.Message
 	for _, p := range examples {
 		for _, tool := range tools {
 			if tool.Spec().Name == "calculator" {
 				p, _ = demo.WithCalls(ctx, p, tool) // or else it stays as text
 			}
 		}
-		messages = append(append(messages, rollout.Message{Role: rollout.RoleUser, Content: p.Question}), p.Demonstration()...)
+		messages = append(messages, rollout.Message{Role: rollout.RoleUser, Content: p.Question})
+		messages = append(messages, p.Demonstration()...)
 	}
 	return messages
 }

@@ -45,7 +45,8 @@ func (p *parser) expression(floor int) (*big.Rat, error) {
 	for err == nil && precedence[p.peek(0)] > floor {
 		operator := p.next()
 		var right *big.Rat
-		if right, err = p.expression(min(precedence[operator], unaryPrecedence)); err == nil { // powers group to the right
+		// Powers group to the right.
+		if right, err = p.expression(min(precedence[operator], unaryPrecedence)); err == nil {
 			left, err = apply(left, operator, right)
 		}
 	}
@@ -70,7 +71,8 @@ func (p *parser) operand() (value *big.Rat, err error) {
 		}
 	default:
 		var ok bool
-		if value, ok = new(big.Rat).SetString(strings.ReplaceAll(p.peek(0), ",", "")); !ok {
+		value, ok = new(big.Rat).SetString(strings.ReplaceAll(p.peek(0), ",", ""))
+		if !ok {
 			return nil, p.unexpected()
 		}
 	}
@@ -123,7 +125,8 @@ func apply(a *big.Rat, operator string, b *big.Rat) (*big.Rat, error) {
 		if b.Sign() == 0 {
 			return nil, errDivideZero
 		}
-		if result.Quo(a, b); operator != "/" {
+		result.Quo(a, b)
+		if operator != "/" {
 			result.SetInt(new(big.Int).Div(result.Num(), result.Denom()))
 		}
 		if operator == "%" {

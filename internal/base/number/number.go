@@ -33,8 +33,8 @@ type Match struct {
 	// Spelled is true of a number in words.
 	Spelled  bool
 	negative bool
-	// worked is the value without its sign, where that is more than the digits say, as in a power.
-	worked *big.Rat
+	// computed is the value without its sign, for a number that is not plain digits, such as a power or a word.
+	computed *big.Rat
 	// The value is whole + numerator/denominator. Separators are still in them.
 	whole, numerator, denominator string
 }
@@ -86,7 +86,7 @@ func Format(x *big.Rat) string {
 	return x.RatString()
 }
 
-// Value is false for a fraction over zero.
+// Value returns the exact value. It reports false for a fraction whose denominator is zero.
 func (m Match) Value(style Style) (*big.Rat, bool) {
 	value, ok := m.magnitude(style)
 	if ok && m.negative {
@@ -95,9 +95,9 @@ func (m Match) Value(style Style) (*big.Rat, bool) {
 	return value, ok
 }
 
-// Float is the value roughly, in the style Point. It is much faster than Value, and 0 where that is false.
+// Float returns the approximate value in the style Point, or 0 where Value fails. It is much faster than Value.
 func (m Match) Float() float64 {
-	if m.worked == nil && m.denominator == "" && !m.negative {
+	if m.computed == nil && m.denominator == "" && !m.negative {
 		if plain, err := strconv.ParseFloat(m.numerator, 64); err == nil {
 			return plain
 		}
@@ -111,8 +111,8 @@ func (m Match) Float() float64 {
 }
 
 func (m Match) magnitude(style Style) (*big.Rat, bool) {
-	if m.worked != nil {
-		return new(big.Rat).Set(m.worked), true
+	if m.computed != nil {
+		return new(big.Rat).Set(m.computed), true
 	}
 	value := decimal(m.numerator, style)
 	if m.denominator != "" {
@@ -130,11 +130,13 @@ func (m Match) magnitude(style Style) (*big.Rat, bool) {
 
 func matchAt(text string, i int) (Match, bool) {
 	m := Match{Start: i}
-	if m.numerator, m.denominator, m.End = latexFraction(text, i); m.End == i {
+	m.numerator, m.denominator, m.End = latexFraction(text, i)
+	if m.End == i {
 		if text[i] == '.' && i > 0 && (isWord(text[i-1]) || text[i-1] == '.') {
 			return m, false // the end of a sentence, or an ellipsis
 		}
-		if m.End = decimalEnd(text, i); m.End == i {
+		m.End = decimalEnd(text, i)
+		if m.End == i {
 			return m, false
 		}
 		m.numerator = text[i:m.End]
@@ -149,7 +151,7 @@ func matchAt(text string, i int) (Match, bool) {
 
 // extendFraction reads on from "3" to "3/4", "3 1/4" or "3\frac{1}{4}".
 func (m *Match) extendFraction(text string) {
-	if denominator, end := over(text, m.End); end > m.End {
+	if denominator, end := slashDenominator(text, m.End); end > m.End {
 		m.denominator, m.End = denominator, end
 		return
 	}
@@ -160,15 +162,19 @@ func (m *Match) extendFraction(text string) {
 	numerator, denominator, end := latexFraction(text, next)
 	if digits := digitsEnd(text, next); digits > next {
 		numerator = text[next:digits]
-		denominator, end = over(text, digits)
+		denominator, end = slashDenominator(text, digits)
 	}
 	proper := len(numerator) < len(denominator) || len(numerator) == len(denominator) && numerator < denominator
 	if proper && numerator[0] != '-' && digitsEnd(m.numerator, 0) == len(m.numerator) {
-		m.whole, m.numerator, m.denominator, m.End = m.numerator, numerator, denominator, end
+		m.whole = m.numerator
+		m.numerator = numerator
+		m.denominator = denominator
+		m.End = end
 	}
 }
 
-func over(text string, i int) (denominator string, end int) {
+// slashDenominator reads the "/4" of "3/4" at i, and returns i as the end where there is none.
+func slashDenominator(text string, i int) (denominator string, end int) {
 	if i < len(text) && text[i] == '/' {
 		if end := decimalEnd(text, i+1); end > i+1 {
 			return text[i+1 : end], end
@@ -210,9 +216,10 @@ func latexArgument(text string, i int) (argument string, end int) {
 	return "", i
 }
 
-// sign looks back from the digits at i for a minus. A hyphen or a subtraction is none.
+// sign looks back from the digits at i for a minus. A hyphen or a subtraction does not count.
 func sign(text string, i int) (start int, negative bool) {
-	before := strings.TrimRightFunc(text[max(0, i-8):i], func(r rune) bool { return r == '\\' || unicode.Is(unicode.Sc, r) })
+	isCurrencyOrEscape := func(r rune) bool { return r == '\\' || unicode.Is(unicode.Sc, r) }
+	before := strings.TrimRightFunc(text[max(0, i-8):i], isCurrencyOrEscape)
 	spaced := strings.HasSuffix(before, " ")
 	before = strings.TrimSuffix(before, " ")
 	minus, size := utf8.DecodeLastRuneInString(before)
@@ -312,7 +319,8 @@ func decimal(text string, style Style) *big.Rat {
 			whole = lead
 		}
 	}
-	value, ok := new(big.Rat).SetString("0" + digitsOf(mantissa[:whole]) + "." + digitsOf(mantissa[whole:]) + "0" + exponent)
+	plain := "0" + digitsOf(mantissa[:whole]) + "." + digitsOf(mantissa[whole:]) + "0" + exponent
+	value, ok := new(big.Rat).SetString(plain)
 	if !ok {
 		return new(big.Rat)
 	}

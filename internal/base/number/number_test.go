@@ -80,7 +80,7 @@ func TestForeign(t *testing.T) {
 	} {
 		got := ""
 		if m, ok := Foreign(text); ok {
-			got = Format(m.size())
+			got = Format(m.absValue())
 		}
 		if got != want {
 			t.Errorf("%q was read as %q, want %q", text, got, want)

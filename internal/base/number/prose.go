@@ -16,24 +16,26 @@ import (
 func InProse(text string) iter.Seq[Match] {
 	return func(yield func(Match) bool) {
 		for i := 0; i < len(text); i++ {
-			m, ok := Match{}, false
+			var m Match
+			ok := false
 			switch c := text[i]; {
 			case isDigit(c) || c == '.' || c == '\\':
 				m, ok = matchAt(text, i)
 			case isLetter(c):
-				if m, ok = spelledAt(text, i); !ok {
+				m, ok = spelledAt(text, i)
+				if !ok {
 					i = lettersEnd(text, i) - 1
 				}
 			case c == 0xc2 || c == 0xe2: // the first bytes of the fraction signs
 				m.Start, m.negative = sign(text, i)
-				m.worked, m.End = fractionSign(text, i)
+				m.computed, m.End = fractionSign(text, i)
 				ok = m.End > i
 			}
 			if !ok {
 				continue
 			}
 			if m.End-m.Start <= maxLength {
-				m.readOn(text)
+				m.readContinuations(text)
 				m.readSignWords(text)
 				if !yield(m) {
 					return
@@ -48,28 +50,30 @@ func InProse(text string) iter.Seq[Match] {
 type continuation func(text string, m Match) (*big.Rat, int)
 
 var continuations = [...]continuation{
-	spacedThousands, latexThousands, spacedFraction, repeating, addedFraction, parts, raised, timesPowerOfTen,
+	spacedThousands, latexThousands, spacedFraction, repeatingDecimal,
+	addedFraction, spelledFraction, raisedToPower, timesPowerOfTen,
 }
 
-func (m *Match) readOn(text string) {
+func (m *Match) readContinuations(text string) {
 	if m.denominator != "" { // in 1/2^3 the power is of the 2 alone, so a fraction is left as it is
 		return
 	}
 	if m.negative && strings.HasSuffix(text[:m.Start], "(") && strings.HasPrefix(text[m.End:], ")") { // (-2)^3
-		if value, end := raised(text, Match{End: m.End + 1, worked: new(big.Rat).Neg(m.size())}); value != nil {
-			*m = Match{Start: m.Start - 1, End: end, negative: value.Sign() < 0, worked: new(big.Rat).Abs(value)}
+		base := Match{End: m.End + 1, computed: new(big.Rat).Neg(m.absValue())}
+		if value, end := raisedToPower(text, base); value != nil {
+			*m = Match{Start: m.Start - 1, End: end, negative: value.Sign() < 0, computed: new(big.Rat).Abs(value)}
 			return
 		}
 	}
 	for _, next := range continuations {
-		if worked, end := next(text, *m); worked != nil {
-			m.worked, m.End = worked, end
+		if computed, end := next(text, *m); computed != nil {
+			m.computed, m.End = computed, end
 		}
 	}
 }
 
-// size is the value, without its sign, of a number that has no denominator.
-func (m Match) size() *big.Rat {
+// absValue is the value, without its sign, of a number that has no denominator.
+func (m Match) absValue() *big.Rat {
 	value, _ := m.magnitude(Point)
 	return value
 }
@@ -80,7 +84,8 @@ func spacedThousands(text string, m Match) (*big.Rat, int) {
 	if !strings.HasPrefix(text[i:], " ") || digitsEnd(text, i+1) != i+4 || strings.HasPrefix(text[i+4:], "-") {
 		return nil, i
 	}
-	thousands, end := m.size(), decimalEnd(text, i+1)
+	thousands := m.absValue()
+	end := decimalEnd(text, i+1)
 	if !thousands.IsInt() || thousands.Sign() == 0 || thousands.Cmp(big.NewRat(999, 1)) > 0 {
 		return nil, i
 	}
@@ -115,7 +120,8 @@ func spacedFraction(text string, m Match) (*big.Rat, int) {
 		strings.HasPrefix(text[end:], "^") {
 		return nil, m.End
 	}
-	numerator, denominator := m.size(), decimal(text[m.End+3:end], Point)
+	numerator := m.absValue()
+	denominator := decimal(text[m.End+3:end], Point)
 	if numerator.Cmp(denominator) >= 0 {
 		return nil, m.End
 	}
@@ -124,8 +130,8 @@ func spacedFraction(text string, m Match) (*big.Rat, int) {
 
 var overline = regexp.MustCompile(`^\.?\\(?:overline|bar)\{(\d{1,20})\}`)
 
-// repeating reads 0.1\overline{6}.
-func repeating(text string, m Match) (*big.Rat, int) {
+// repeatingDecimal reads 0.1\overline{6}.
+func repeatingDecimal(text string, m Match) (*big.Rat, int) {
 	i := m.End
 	if !strings.HasPrefix(strings.TrimPrefix(text[i:], "."), `\`) {
 		return nil, i
@@ -140,7 +146,7 @@ func repeating(text string, m Match) (*big.Rat, int) {
 	}
 	period := decimal(found[1], Point)
 	period.Quo(period, decimal(strings.Repeat("9", len(found[1]))+strings.Repeat("0", places), Point))
-	return period.Add(period, m.size()), i + len(found[0])
+	return period.Add(period, m.absValue()), i + len(found[0])
 }
 
 // fractionSign reads a sign such as ¾, and returns i as the end where there is none.
@@ -160,16 +166,17 @@ func addedFraction(text string, m Match) (*big.Rat, int) {
 	if rest, joined := strings.CutPrefix(text[i:], " and "); joined {
 		count, after := cardinal(text, len(text)-len(rest))
 		if strings.HasPrefix(rest, "a ") {
-			count, after = 1, len(text)-len(rest)+1
+			count = 1
+			after = len(text) - len(rest) + 1
 		}
 		if count > 0 {
-			fraction, end = parts(text, Match{End: after, Spelled: true, worked: big.NewRat(count, 1)})
+			fraction, end = spelledFraction(text, Match{End: after, Spelled: true, computed: big.NewRat(count, 1)})
 		}
 	}
-	if fraction == nil || !m.size().IsInt() || fraction.Cmp(big.NewRat(1, 1)) >= 0 {
+	if fraction == nil || !m.absValue().IsInt() || fraction.Cmp(big.NewRat(1, 1)) >= 0 {
 		return nil, i
 	}
-	return fraction.Add(fraction, m.size()), end
+	return fraction.Add(fraction, m.absValue()), end
 }
 
 var (
@@ -205,8 +212,8 @@ func exponent(text string, i int) (digits string, end int) {
 	return "", i
 }
 
-// raised reads on from "2" to "2^{10}", "2¹⁰" or "2 squared".
-func raised(text string, m Match) (*big.Rat, int) {
+// raisedToPower reads on from "2" to "2^{10}", "2¹⁰" or "2 squared".
+func raisedToPower(text string, m Match) (*big.Rat, int) {
 	i := m.End
 	digits, end := exponent(text, i)
 	if digits == "" {
@@ -216,7 +223,7 @@ func raised(text string, m Match) (*big.Rat, int) {
 	if !ok {
 		return nil, i
 	}
-	value, _ := power(m.size(), new(big.Rat).SetInt(times)) // nil if it is too large
+	value, _ := power(m.absValue(), new(big.Rat).SetInt(times)) // nil if it is too large
 	return value, end
 }
 
@@ -230,11 +237,11 @@ func timesPowerOfTen(text string, m Match) (*big.Rat, int) {
 	if ten == "" {
 		return nil, i
 	}
-	scale, end := raised(text, Match{End: i + len(ten), numerator: "10"})
+	scale, end := raisedToPower(text, Match{End: i + len(ten), numerator: "10"})
 	if scale == nil {
 		return nil, i
 	}
-	return scale.Mul(scale, m.size()), end
+	return scale.Mul(scale, m.absValue()), end
 }
 
 // After these "minus" is a sign. After anything else, as in "the total minus 8", it subtracts.
@@ -258,9 +265,11 @@ func (m *Match) readSignWords(text string) {
 		dash := word == "–" || word == "－"
 		switch {
 		case word == "minus" && !opens && !slices.Contains(beforeSign, previous):
-		case dash && (strings.HasPrefix(text[len(before):], " ") || previous != "" && isDigit(previous[len(previous)-1])):
+		case dash && (strings.HasPrefix(text[len(before):], " ") ||
+			previous != "" && isDigit(previous[len(previous)-1])):
 		default:
-			m.Start, m.negative = len(lead), !m.negative
+			m.Start = len(lead)
+			m.negative = !m.negative
 		}
 	}
 }

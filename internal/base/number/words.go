@@ -6,8 +6,8 @@ import (
 	"unicode/utf8"
 )
 
-// numbered gives the words the values from, from+step and so on.
-func numbered(values map[string]int64, from, step int64, words string) map[string]int64 {
+// addWordValues adds the words to values, as from, from+step and so on, and returns values.
+func addWordValues(values map[string]int64, from, step int64, words string) map[string]int64 {
 	for i, word := range strings.Fields(words) {
 		values[word] = from + int64(i)*step
 	}
@@ -15,12 +15,12 @@ func numbered(values map[string]int64, from, step int64, words string) map[strin
 }
 
 var (
-	belowHundred = numbered(
-		numbered(map[string]int64{}, 0, 1, `zero one two three four five six seven eight nine ten
+	belowHundred = addWordValues(
+		addWordValues(map[string]int64{}, 0, 1, `zero one two three four five six seven eight nine ten
 			eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen`),
 		20, 10, "twenty thirty forty fifty sixty seventy eighty ninety")
 	multipliers  = map[string]int64{"hundred": 100, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
-	denominators = numbered(
+	denominators = addWordValues(
 		map[string]int64{"half": 2, "halve": 2, "quarter": 4, "sixteenth": 16, "twentieth": 20, "hundredth": 100,
 			"thousandth": 1000},
 		3, 1, "third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth")
@@ -45,23 +45,26 @@ func nextWord(text string, i int) (word string, end int) {
 // spelledAt reads a number in English words, from the start of a word.
 func spelledAt(text string, i int) (Match, bool) {
 	m := Match{Start: i, Spelled: true}
-	if strings.IndexByte("aefhnostz", text[i]) < 0 { // no number begins otherwise
+	if strings.IndexByte("aefhnostz", text[i]) < 0 { // the first letters of the number words
 		return m, false
 	}
 	whole, end := cardinal(text, i)
 	if end > i {
-		m.worked, m.End = big.NewRat(whole, 1), end
+		m.computed = big.NewRat(whole, 1)
+		m.End = end
 		m.readDecimals(text)
 		return m, whole != 0 || !strings.HasSuffix(text[:i], "below ") // "below zero" is a sign
 	}
-	// "A half" is a number where it ends a clause, and none in "a third day" or "half of them".
-	switch end = lettersEnd(text, i); text[i:end] {
+	// "A half" is a number only where it ends a clause, so not in "a third day" or "half of them".
+	end = lettersEnd(text, i)
+	switch text[i:end] {
 	case "a":
-		m.worked, m.End = parts(text, Match{End: end, Spelled: true, numerator: "1"})
+		m.computed, m.End = spelledFraction(text, Match{End: end, Spelled: true, numerator: "1"})
 	case "half":
-		m.worked, m.End = big.NewRat(1, 2), end
+		m.computed = big.NewRat(1, 2)
+		m.End = end
 	}
-	return m, m.worked != nil && !strings.HasPrefix(text[m.End:], " ") && !strings.HasPrefix(text[m.End:], "-")
+	return m, m.computed != nil && !strings.HasPrefix(text[m.End:], " ") && !strings.HasPrefix(text[m.End:], "-")
 }
 
 // cardinal reads "two hundred and forty-one", and returns i as the end where there is no number.
@@ -70,26 +73,34 @@ func cardinal(text string, i int) (value int64, end int) {
 	group, known := belowHundred[text[i:wordEnd]]
 	if !known && text[i:wordEnd] == "a" {
 		next, _ := nextWord(text, wordEnd)
-		group, known = 1, multipliers[next] > 0
+		group = 1
+		known = multipliers[next] > 0
 	}
 	if !known {
 		return 0, i
 	}
 	// room is the limit on what may be added next, so that "one two" is two numbers.
-	room, largest := roomAfter(group), int64(1e15)
+	room := roomAfter(group)
+	largest := int64(1e15)
 	for end = wordEnd; ; end = wordEnd {
 		var word string
-		if word, wordEnd = nextWord(text, end); word == "and" && room >= 100 {
+		word, wordEnd = nextWord(text, end)
+		if word == "and" && room >= 100 {
 			word, wordEnd = nextWord(text, wordEnd)
 		}
 		small, multiplier := belowHundred[word], multipliers[word]
 		switch {
 		case small > 0 && small < room:
-			group, room = group+small, roomAfter(small)
+			group += small
+			room = roomAfter(small)
 		case multiplier == 100 && group > 0 && group < 100:
-			group, room = group*100, 100
+			group *= 100
+			room = 100
 		case multiplier > 100 && multiplier < largest && group > 0:
-			value, group, room, largest = value+group*multiplier, 0, 100, multiplier
+			value += group * multiplier
+			group = 0
+			room = 100
+			largest = multiplier
 		default:
 			return value + group, end
 		}
@@ -115,19 +126,21 @@ func (m *Match) readDecimals(text string) {
 		if !known || digit > 9 {
 			return
 		}
-		m.worked, m.End = m.worked.Add(m.worked, big.NewRat(digit, place)), end
+		m.computed = m.computed.Add(m.computed, big.NewRat(digit, place))
+		m.End = end
 	}
 }
 
-// parts reads on from "two" or "2" to "two thirds". "5 third graders" and "3 quarters", which are coins, stay counts.
-func parts(text string, m Match) (*big.Rat, int) {
+// spelledFraction extends "two" or "2" to "two thirds".
+// "5 third graders" and "3 quarters", which are coins, stay counts.
+func spelledFraction(text string, m Match) (*big.Rat, int) {
 	word, end := nextWord(text, m.End)
 	singular, plural := strings.CutSuffix(word, "s")
 	denominator := denominators[singular]
 	if denominator == 0 {
 		return nil, m.End
 	}
-	count := m.size()
+	count := m.absValue()
 	next, _ := nextWord(text, end)
 	coins := singular == "quarter" && !m.Spelled && next != "of"
 	if coins || !count.IsInt() || !plural && (count.Cmp(big.NewRat(1, 1)) != 0 || strings.HasPrefix(next, "grade")) {
@@ -137,7 +150,7 @@ func parts(text string, m Match) (*big.Rat, int) {
 }
 
 var (
-	hanDigits      = numbered(map[string]int64{"两": 2, "〇": 0}, 0, 1, "零 一 二 三 四 五 六 七 八 九")
+	hanDigits      = addWordValues(map[string]int64{"两": 2, "〇": 0}, 0, 1, "零 一 二 三 四 五 六 七 八 九")
 	hanMultipliers = map[string]int64{"十": 10, "百": 100, "千": 1000, "万": 1e4}
 	foreignWords   = func() map[string]int64 {
 		values := map[string]int64{}
@@ -146,7 +159,7 @@ var (
 			"un deux trois quatre cinq six sept huit neuf dix onze douze",
 			"uno dos tres cuatro cinco seis siete ocho nueve diez once doce",
 		} {
-			numbered(values, 1, 1, words)
+			addWordValues(values, 1, 1, words)
 		}
 		return values
 	}()
@@ -157,7 +170,7 @@ var (
 func Foreign(text string) (Match, bool) {
 	word := strings.TrimRight(text, " .。*")
 	if value, known := foreignWords[word]; known {
-		return Match{End: len(word), Spelled: true, worked: big.NewRat(value, 1)}, true
+		return Match{End: len(word), Spelled: true, computed: big.NewRat(value, 1)}, true
 	}
 	var total, group, digit int64
 	end := 0
@@ -168,15 +181,18 @@ func Foreign(text string) (Match, bool) {
 		case isNumeral && digit == 0:
 			digit = value
 		case multiplier == 1e4 && total == 0:
-			total, group, digit = (group+digit)*multiplier, 0, 0
+			total = (group + digit) * multiplier
+			group = 0
+			digit = 0
 		case multiplier > 0 && multiplier < 1e4:
-			group, digit = group+max(digit, 1)*multiplier, 0
+			group += max(digit, 1) * multiplier
+			digit = 0
 		case isNumeral || multiplier > 0 || utf8.RuneCountInString(word[end:]) > 2:
 			return Match{}, false
 		default:
-			return Match{End: end, Spelled: true, worked: big.NewRat(total+group+digit, 1)}, end > 0
+			return Match{End: end, Spelled: true, computed: big.NewRat(total+group+digit, 1)}, end > 0
 		}
 		end += utf8.RuneLen(r)
 	}
-	return Match{End: end, Spelled: true, worked: big.NewRat(total+group+digit, 1)}, end > 0
+	return Match{End: end, Spelled: true, computed: big.NewRat(total+group+digit, 1)}, end > 0
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/rltool/rltool/internal/base/number"
 )
 
-// This file weighs the evidence that a number is what its sentence states, and not one that it only mentions.
+// This file scores the evidence that a number is what its sentence states, and not one that it only mentions.
 
 // The weights of the evidence. Of the numbers with the highest sum, the last is the answer.
 const (
@@ -36,13 +36,14 @@ const (
 var (
 	copulas      = wordSet("is are was were be equals ist sind beträgt es son est")
 	stating      = wordSet("cost costs makes gives totals totaling totalling leaving leaves")
-	prepositions = wordSet(`in over for after before on at per within across during from to among amongst between into by
-		with of than about nach für von pro bei en por para durante después pour pendant dans за через`)
+	prepositions = wordSet(`in over for after before on at per within across during from to among amongst between
+		into by with of than about nach für von pro bei en por para durante después pour pendant dans за через`)
 	determiners     = wordSet("the all these those both every each his her their its der die den los las les")
 	afterDeterminer = wordSet("first last next remaining other entire")
 	// These take a preposition before an answer: "a total of 18", "left with 5", "comes to 45".
-	beforeStatement = wordSet(`total sum profit average maximum minimum loss cost price amount difference speed rate area
-		left up comes come came amounts equal equals equivalent rounded rounds down results resulting result ends end`)
+	beforeStatement = wordSet(`total sum profit average maximum minimum loss cost price amount difference speed
+		rate area left up comes come came amounts equal equals equivalent rounded rounds down results resulting
+		result ends end`)
 	labels       = wordSet("step day week year month round part case option question problem page chapter table figure")
 	subordinates = wordSet(`since because if when given assuming although though whereas after before
 		once unless da weil wenn`)
@@ -55,7 +56,7 @@ var (
 // evidence is what the question and the working say of a reply's numbers.
 type evidence struct {
 	request
-	givens []given
+	questionNumbers []questionNumber
 	// results follow an equals sign in the working, and inputs are its other numbers.
 	results, inputs []occurrence
 }
@@ -69,12 +70,14 @@ type occurrence struct {
 const maxWorkingBytes = 1000
 
 func (r reply) evidenceUpTo(end int) evidence {
-	e := evidence{request: readRequest(r.question), givens: givensOf(r.question)}
-	e.results, e.inputs = make([]occurrence, 0, 16), make([]occurrence, 0, 32)
+	e := evidence{request: readRequest(r.question), questionNumbers: questionNumbersOf(r.question)}
+	e.results = make([]occurrence, 0, 16)
+	e.inputs = make([]occurrence, 0, 32)
 	start := max(0, end-maxWorkingBytes)
 	working := r.lower[start:end]
 	for m := range number.All(working) {
-		found, rest := occurrence{m.Float(), start + m.Start}, strings.TrimLeft(working[m.End:], " ")
+		found := occurrence{m.Float(), start + m.Start}
+		rest := strings.TrimLeft(working[m.End:], " ")
 		before := beforeMarkup(working[:m.Start])
 		calculates := hasAnyPrefix(rest, "+", "- ", "* ", "/ ", "x ", "×", "÷", `\times`, `\div`, `\cdot`)
 		if followsEquals(before) && !calculates {
@@ -90,8 +93,8 @@ func followsEquals(before string) bool {
 	return hasAnySuffix(before, "=", "≈", `\approx`, "equals", "等于")
 }
 
-// weigh sums the evidence that a number is what its sentence states.
-func (r reply) weigh(m mention, sentence span, e evidence) int {
+// evidenceScore sums the evidence that a number is what its sentence states.
+func (r reply) evidenceScore(m mention, sentence span, e evidence) int {
 	if r.isOperand(m) {
 		return weightOperand
 	}
@@ -105,9 +108,12 @@ func (r reply) weigh(m mention, sentence span, e evidence) int {
 	}
 	isRestated := len(e.results) > 0 && restates(e.results[len(e.results)-1])
 	isResult := isRestated || slices.ContainsFunc(e.results, isValue)
-	isGiven := slices.ContainsFunc(e.givens, func(g given) bool { return g.rough == m.rough })
-	repeats := func(g given) bool { return g.rough == m.rough && singular(nounIn(g.after)) == singular(m.noun()) }
-	repeated := isGiven && isNoun(m.noun()) && !followsEquals(m.before) && slices.ContainsFunc(e.givens, repeats)
+	inQuestion := slices.ContainsFunc(e.questionNumbers, func(q questionNumber) bool { return q.rough == m.rough })
+	repeats := func(q questionNumber) bool {
+		return q.rough == m.rough && singular(nounIn(q.after)) == singular(m.noun())
+	}
+	repeated := inQuestion && isNoun(m.noun()) && !followsEquals(m.before) &&
+		slices.ContainsFunc(e.questionNumbers, repeats)
 	sum := 0
 	for _, sign := range [...]struct {
 		holds  bool
@@ -119,13 +125,13 @@ func (r reply) weigh(m mention, sentence span, e evidence) int {
 		{repeated, weightRepeated},
 		{isQualifier(m), weightQualifier},
 		{isPremise(lead, r.lower[m.end:max(m.end, sentence.end)]), weightPremise},
-		{!isResult && !repeated && (isGiven || slices.ContainsFunc(e.inputs, isValue)), weightInput},
+		{!isResult && !repeated && (inQuestion || slices.ContainsFunc(e.inputs, isValue)), weightInput},
 		{r.inFormula(m, false), weightFormula},
 		{isPurpose(m) || previous == "a" || previous == "an", weightDescriptive},
 		{m.spelled, weightSpelled},
 		{isResult, weightResult},
 		{isResult && isValue(e.results[len(e.results)-1]), weightLastResult},
-		{isRestated && !isGiven, weightRestated},
+		{isRestated && !inQuestion, weightRestated},
 		{followsEquals(m.before), weightEquals},
 		{copulas[previous] || stating[previous] || hasAnySuffix(m.before, ":", "是", "为", "共"), weightStated},
 		{e.fits(m) && (isResult || !repeated), weightAskedFor},
@@ -155,7 +161,8 @@ func isLabel(m mention) bool {
 	previous, rest := lastWord(tail(m.before, 30))
 	determiner, _ := lastWord(rest)
 	next, hyphenated := strings.CutPrefix(m.after, "-")
-	return labels[previous] && !determiners[determiner] && determiner != "a" && determiner != "per" && m.unit.kind == "" ||
+	return labels[previous] && !determiners[determiner] &&
+		determiner != "a" && determiner != "per" && m.unit.kind == "" ||
 		ordinals[m.noun()] || hyphenated && opensWithWord(next) || strings.HasSuffix(m.before, "第")
 }
 
@@ -179,7 +186,8 @@ var beforeInfinitive = wordSet("need needs has have had able want wants going en
 func isPurpose(m mention) bool {
 	word, rest := lastWord(tail(m.before, 50))
 	for i := 0; i < 2 && word != "" && !copulas[word]; i++ {
-		if word, rest = lastWord(rest); word == "to" {
+		word, rest = lastWord(rest)
+		if word == "to" {
 			previous, _ := lastWord(rest)
 			return !beforeInfinitive[previous]
 		}
