@@ -1,0 +1,55 @@
+package main
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/rltool/rltool/internal/testkit"
+)
+
+// The judge answers only once it has been asked about three problems, so a run that asked in turn would time out.
+func TestAJudgeScoresSeveralGroupsAtOnceWhileAProgramGetsThemInOrder(t *testing.T) {
+	withScriptedWorker(t)
+	question := regexp.MustCompile(`Q\d+`)
+	var mu sync.Mutex
+	asked := map[string]bool{}
+	three := make(chan struct{})
+	release := sync.OnceFunc(func() { close(three) })
+	defer release()
+	judge := testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
+		if _, err := os.Stat("r"); err != nil { // before the run, the reward is tried on made-up replies
+			return testkit.Say("[5]")
+		}
+		mu.Lock()
+		asked[question.FindString(r.Body)] = true
+		if len(asked) == 3 {
+			release()
+		}
+		mu.Unlock()
+		<-three
+		return testkit.Say("[5]")
+	})
+	write(t, "pay.sh", `while read -r line; do
+  printf '%s\n' "$line" >> lines.jsonl
+  printf '%s\n' "$line" | grep -o '"output"' | sed 's/.*/0/' | paste -sd, - | sed 's/.*/{"scores": [&]}/'
+done`)
+	write(t, "run.yaml", "reward: accuracy,cmd:sh pay.sh,judge\nrubric: Brief\njudge-model: m\njudge-server: "+judge)
+	rltool(t, 0, "train --model guesses --data sevens.jsonl --no-eval --steps 1 --batch 6 --reward-timeout 5s "+
+		"--config run.yaml --out r")
+
+	problemsOf := func(path string) (problems []string) {
+		for line := range strings.Lines(read(path)) {
+			problems = append(problems, question.FindString(line))
+		}
+		return slices.Compact(problems)
+	}
+	stored := problemsOf("r/episodes/step-000001.jsonl")
+	received := problemsOf("lines.jsonl")
+	if len(stored) != 6 || len(asked) != 6 || !slices.Equal(received[len(received)-6:], stored) {
+		t.Errorf("the step has %v, the judge saw %v, and the program got %v", stored, asked, received)
+	}
+}
