@@ -150,9 +150,5 @@ linters:
         - name: var-naming
   exclusions:
     presets: [std-error-handling]
-    rules:
-      - {path: _test\.go, linters: [lll]} # golines wraps their code, and a command line or a reply stays whole
 formatters:
-  enable: [gofmt, golines]
-  settings:
-    golines: {max-len: 120, tab-len: 4, reformat-tags: false}
+  enable: [gofmt]
