@@ -22,7 +22,8 @@ func example(name string) string { return inExamples("agents/" + name) }
 func TestEveryPatternWorksInAskEvalAndTrain(t *testing.T) {
 	withScriptedWorker(t)
 	for _, name := range agent.Patterns() {
-		rltool(t, 0, "train --model guesses --data sevens.jsonl --steps 1 --batch 4 --shots 1 --eval-limit 2 --agent "+name+" --out "+name)
+		const train = "train --model guesses --data sevens.jsonl --steps 1 --batch 4 --shots 1 --eval-limit 2 --agent "
+		rltool(t, 0, train+name+" --out "+name)
 		contains(t, read(name+"/episodes/step-000001.jsonl"), `"content":"7"`, `"trained":true`)
 		has(t, decode(t, rltool(t, 0, "eval --json "+name).stdout), map[string]any{"n": heldOutSevens, "errors": 0})
 		contains(t, rltool(t, 0, "ask Q --run "+name).stdout, "assistant  7\n", "#### ")
@@ -32,9 +33,11 @@ func TestEveryPatternWorksInAskEvalAndTrain(t *testing.T) {
 func TestShotsAreNeverScoredOrTrainedOn(t *testing.T) {
 	withScriptedWorker(t)
 	writeSevens(t, 6)
-	has(t, decode(t, rltool(t, 0, "eval --model guesses --data sevens.jsonl --shots 2 --json").stdout), map[string]any{"n": 4})
+	result := decode(t, rltool(t, 0, "eval --model guesses --data sevens.jsonl --shots 2 --json").stdout)
+	has(t, result, map[string]any{"n": 4})
 	rltool(t, 0, guessing+"--shots 2 --steps 2 --out r")
-	if steps := read("r/episodes/step-000001.jsonl"); strings.Contains(steps, `"question":"Q0"`) || !strings.Contains(steps, `"content":"Q0"`) {
+	steps := read("r/episodes/step-000001.jsonl")
+	if strings.Contains(steps, `"question":"Q0"`) || !strings.Contains(steps, `"content":"Q0"`) {
 		t.Errorf("trained on %.500s", steps)
 	}
 	contains(t, rltool(t, exitUsage, guessing+"--shots 6").stderr, "more training problems")
@@ -54,15 +57,19 @@ func TestCommandsAreToolsWithCheckedArgumentsAndLimits(t *testing.T) {
 	inProject(t)
 	write(t, "tools.yaml", `
 commands:
-  echo: {run: cat, description: Echoes., parameters: {type: object, properties: {text: {type: string}}, required: [text], patternProperties: {}, propertyNames: {pattern: '^(?!x)'}}}
+  echo: {run: cat, description: Echoes., parameters: {type: object, properties: {text: {type: string}}, `+
+		`required: [text], patternProperties: {}, propertyNames: {pattern: '^(?!x)'}}}
   nap: {run: sleep 600, description: Sleeps.}
   flood: {run: "yes", description: Floods.}
   wipe: {run: touch wiped, description: Wipes., high_risk: true}
 `)
 	const ask = "ask Q --config tools.yaml --tools echo,nap,flood,wipe --tool-timeout 2s --server "
 	for call, wanted := range map[[2]string]string{
-		{"echo", `{"text": "$(touch pwned)"}`}: `tool       {"text": "$(touch pwned)"}`, {"echo", `{"text": 5}`}: "do not fit the schema",
-		{"nap", "{}"}: "no result within 2s", {"flood", "{}"}: "over 1 MB", {"wipe", "{}"}: "high_risk, on the tool: escalate",
+		{"echo", `{"text": "$(touch pwned)"}`}: `tool       {"text": "$(touch pwned)"}`,
+		{"echo", `{"text": 5}`}:                "do not fit the schema",
+		{"nap", "{}"}:                          "no result within 2s",
+		{"flood", "{}"}:                        "over 1 MB",
+		{"wipe", "{}"}:                         "high_risk, on the tool: escalate",
 	} {
 		contains(t, rltool(t, 0, ask+calling(t, call[0], call[1])).stdout, wanted)
 	}
@@ -82,8 +89,12 @@ func TestAnMCPServersToolsAreCalledAndItsLossIsNoWrongAnswer(t *testing.T) {
 		N int `json:"n"`
 	}
 	tools := mcp.NewServer(&mcp.Implementation{Name: "doubler"}, nil)
-	handler, down := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, &mcp.StreamableHTTPOptions{Stateless: true}), make(chan struct{})
-	mcp.AddTool(tools, &mcp.Tool{Name: "double"}, func(_ context.Context, _ *mcp.CallToolRequest, in number) (*mcp.CallToolResult, number, error) {
+	stateless := &mcp.StreamableHTTPOptions{Stateless: true}
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, stateless)
+	down := make(chan struct{})
+	mcp.AddTool(tools, &mcp.Tool{Name: "double"}, func(
+		_ context.Context, _ *mcp.CallToolRequest, in number,
+	) (*mcp.CallToolResult, number, error) {
 		if in.N == 0 {
 			return nil, in, fmt.Errorf("not zero")
 		}
@@ -99,14 +110,17 @@ func TestAnMCPServersToolsAreCalledAndItsLossIsNoWrongAnswer(t *testing.T) {
 	}))
 	defer served.Close()
 	ask := "ask Q --tools calculator,mcp:" + served.URL + " --server "
-	for arguments, wanted := range map[string]string{`{"n": 21}`: `{"n":42}`, `{"n": 0}`: "Error: not zero", `{"m": 1}`: "do not fit the schema"} {
+	for arguments, wanted := range map[string]string{
+		`{"n": 21}`: `{"n":42}`, `{"n": 0}`: "Error: not zero", `{"m": 1}`: "do not fit the schema",
+	} {
 		contains(t, rltool(t, 0, ask+calling(t, "double", arguments)).stdout, wanted)
 	}
 	contains(t, rltool(t, exitFailed, ask+testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) {
 		close(down)
 		return testkit.Say(`<tool_call>{"name": "double", "arguments": {"n": 1}}</tool_call>`)
 	})).stderr, "unavailable", served.URL)
-	contains(t, rltool(t, exitFailed, "ask Q --server "+served.URL, "--tools", "mcp:sh -c 'echo no module named mcp >&2'").stderr, "no module named mcp")
+	const broken = "mcp:sh -c 'echo no module named mcp >&2'"
+	contains(t, rltool(t, exitFailed, "ask Q --server "+served.URL, "--tools", broken).stderr, "no module named mcp")
 }
 
 func TestGuardsAreRecordedAndTrainedOn(t *testing.T) {
@@ -123,7 +137,8 @@ func TestGuardsAreRecordedAndTrainedOn(t *testing.T) {
 	write(t, "typo.yaml", "guards: [{kind: rule, tools: [abacus]}]")
 	contains(t, rltool(t, exitUsage, guessing+"--tools calculator --config typo.yaml").stderr, `"abacus"`)
 	write(t, "private.yaml", "guards: [{kind: personal_data}]\nreward: guard=1")
-	out := rltool(t, 0, "ask Q --config private.yaml --server "+testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return testkit.Say("Ask a@b.org") })).stdout
+	leaky := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return testkit.Say("Ask a@b.org") })
+	out := rltool(t, 0, "ask Q --config private.yaml --server "+leaky).stdout
 	if contains(t, out, "answer     Ask [EMAIL]"); strings.Contains(out, "a@b.org") {
 		t.Error(out)
 	}
@@ -133,8 +148,12 @@ func TestGuardsAreRecordedAndTrainedOn(t *testing.T) {
 func TestAProgramsOwnRewardTrainsWithoutGolds(t *testing.T) {
 	python := testkit.NeedPython(t)
 	withScriptedWorker(t)
-	rltool(t, 0, "train --model guesses --steps 1 --batch 16 --gen 2 --no-eval --out r --data "+example("games.jsonl"), "--agent", "cmd:"+python+" "+example("guessing_game.py"))
-	if step := metricsOf(t, "r")[0]; step["reward"].(float64) <= 0 || fmt.Sprint(step["rewards"]) != fmt.Sprint(map[string]any{"agent": step["reward"]}) {
+	game := "cmd:" + python + " " + example("guessing_game.py")
+	rltool(t, 0, "train --model guesses --steps 1 --batch 16 --gen 2 --no-eval --out r --data "+example("games.jsonl"),
+		"--agent", game)
+	step := metricsOf(t, "r")[0]
+	if step["reward"].(float64) <= 0 ||
+		fmt.Sprint(step["rewards"]) != fmt.Sprint(map[string]any{"agent": step["reward"]}) {
 		t.Errorf("got %v", step)
 	}
 	contains(t, rltool(t, 0, "eval r --data "+example("games.jsonl")).stdout, "no golds: 20 episodes", "own reward  0.")
@@ -153,9 +172,11 @@ func TestTheExampleProgramsUseTheirTools(t *testing.T) {
 	}
 	url := calling(t, "calculator", `{"expression":"3+4"}`)
 	for i, way := range ways {
-		has(t, decode(t, rltool(t, 0, fmt.Sprint("eval --data sevens.jsonl --limit 3 --json --server ", url, " --out e", i), way...).stdout), map[string]any{"correct": 3, "tool_use": 1})
+		line := fmt.Sprint("eval --data sevens.jsonl --limit 3 --json --server ", url, " --out e", i)
+		has(t, decode(t, rltool(t, 0, line, way...).stdout), map[string]any{"correct": 3, "tool_use": 1})
 		var first struct{ Turns []struct{ Parent int } }
-		if _ = json.NewDecoder(testkit.Must(os.Open(fmt.Sprint("e", i, "/episodes.jsonl")))).Decode(&first); fmt.Sprint(first.Turns) != "[{-1} {0}]" {
+		_ = json.NewDecoder(testkit.Must(os.Open(fmt.Sprint("e", i, "/episodes.jsonl")))).Decode(&first)
+		if fmt.Sprint(first.Turns) != "[{-1} {0}]" {
 			t.Errorf("%s: the second turn does not continue the first: %v", way, first)
 		}
 	}
@@ -164,8 +185,10 @@ func TestTheExampleProgramsUseTheirTools(t *testing.T) {
 func TestAllWeightsAreTrainedAtRankZero(t *testing.T) {
 	inProject(t)
 	makeTinyModel(t, "llama")
-	result := decode(t, rltool(t, 0, "train --algo sft,grpo --sft-steps 25 --sft-lr 0.003 --steps 1 --kl 0.1 --lora-rank 0 --model ./tiny --data sevens.jsonl --max-tokens 8 --precision fp32 --out r --json").stdout)
-	if result["before"].(float64) > 0.5 || result["after"] != 1.0 || metricsOf(t, "r")[25]["logprob_gap"].(float64) > 1e-3 {
+	result := decode(t, rltool(t, 0, "train --algo sft,grpo --sft-steps 25 --sft-lr 0.003 --steps 1 --kl 0.1 "+
+		"--lora-rank 0 --model ./tiny --data sevens.jsonl --max-tokens 8 --precision fp32 --out r --json").stdout)
+	if result["before"].(float64) > 0.5 || result["after"] != 1.0 ||
+		metricsOf(t, "r")[25]["logprob_gap"].(float64) > 1e-3 {
 		t.Errorf("got %v", result)
 	}
 	rltool(t, 0, "train --resume r --steps 2")
@@ -175,7 +198,8 @@ from safetensors.torch import load_file
 before, after = load_file("tiny/model.safetensors"), load_file("r/adapter/model.safetensors")
 print("unmoved:", [name for name in before if before[name].equal(after[name])])`), "unmoved: []")
 	if *slow {
-		has(t, decode(t, rltool(t, 0, "eval --model r/adapter --data sevens.jsonl --json").stdout), map[string]any{"accuracy": 1})
+		scored := decode(t, rltool(t, 0, "eval --model r/adapter --data sevens.jsonl --json").stdout)
+		has(t, scored, map[string]any{"accuracy": 1})
 		rltool(t, 0, "export r --format gguf --out gguf")
 		rltool(t, 0, "train --init r --algo dpo --steps 2 --nproc 2 --out next")
 	}

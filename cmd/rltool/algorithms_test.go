@@ -48,11 +48,14 @@ func TestEachAlgorithmSendsItsLossAndAdvantages(t *testing.T) {
 		"grpo":    {map[string]any{"loss_type": "dapo", "epsilon": 0.2, "epsilon_high": 0.2, "beta": 0}, 0.75, 1},
 		"dapo":    {map[string]any{"loss_type": "dapo", "epsilon": 0.2, "epsilon_high": 0.28}, 0.75 / 0.5001, 2},
 		"dr-grpo": {map[string]any{"loss_type": "dr_grpo", "max_completion_length": 512}, 0.75, 1},
-		"gspo":    {map[string]any{"loss_type": "grpo", "importance_sampling_level": "sequence", "epsilon": 3e-4}, 0.75 / 0.5001, 2},
-		"cispo":   {map[string]any{"loss_type": "cispo", "epsilon_high": 5}, 0.75 / 0.5001, 2},
-		"rloo":    {map[string]any{"loss_type": "luspo"}, 1, 1},
-		"rft":     {map[string]any{"loss_type": "sft"}, 1, 1},
-		"dpo":     {map[string]any{"loss_type": "dpo", "beta": 0.1}, 1, 1},
+		"gspo": {
+			map[string]any{"loss_type": "grpo", "importance_sampling_level": "sequence", "epsilon": 3e-4},
+			0.75 / 0.5001, 2,
+		},
+		"cispo": {map[string]any{"loss_type": "cispo", "epsilon_high": 5}, 0.75 / 0.5001, 2},
+		"rloo":  {map[string]any{"loss_type": "luspo"}, 1, 1},
+		"rft":   {map[string]any{"loss_type": "sft"}, 1, 1},
+		"dpo":   {map[string]any{"loss_type": "dpo", "beta": 0.1}, 1, 1},
 	} {
 		rltool(t, 0, guessing+"--steps 1 --batch 20 --algo "+algo+" --out "+algo)
 		has(t, lossOf(t, algo), want.loss)
@@ -87,7 +90,8 @@ func TestDAPOSamplesAgainForTiedGroupsUpToABound(t *testing.T) {
 	withScriptedWorker(t)
 	rltool(t, 0, guessing+"--algo dapo --gen 2 --steps 4 --out half")
 	for _, step := range metricsOf(t, "half") {
-		if groups, useful := step["groups"].(float64), step["useful_groups"].(float64); groups <= 8 || useful < 8 && groups < 12 {
+		groups, useful := step["groups"].(float64), step["useful_groups"].(float64)
+		if groups <= 8 || useful < 8 && groups < 12 {
 			t.Errorf("%v of %v groups teach", useful, groups)
 		}
 	}
@@ -145,21 +149,25 @@ func TestTimeEndsARunThatHasNoStepLimit(t *testing.T) {
 
 func TestInitTakesTheRunsSettingsAndScore(t *testing.T) {
 	withScriptedWorker(t)
-	first := decode(t, rltool(t, 0, "train --model learns --data sevens.jsonl --algo sft --steps 2 --system Hi --lora-rank 4 --eval-limit 9 --out a --json").stdout)
+	first := decode(t, rltool(t, 0, "train --model learns --data sevens.jsonl --algo sft --steps 2 --system Hi "+
+		"--lora-rank 4 --eval-limit 9 --out a --json").stdout)
 	second := decode(t, rltool(t, 0, "train --init a --steps 1 --out b --json").stdout)
 	has(t, second, map[string]any{"before": first["after"], "n": 9, "updates": 0})
-	has(t, decode(t, read("b/run.json"))["options"].(map[string]any), map[string]any{"model": "learns", "system": "Hi", "lora_rank": 4, "lr": 3e-5})
+	options := decode(t, read("b/run.json"))["options"].(map[string]any)
+	has(t, options, map[string]any{"model": "learns", "system": "Hi", "lora_rank": 4, "lr": 3e-5})
 	if read("b/adapter/adapter_model.safetensors") != read("a/adapter/adapter_model.safetensors") {
 		t.Error("a run without updates must end with the adapter that it began with")
 	}
 	rltool(t, 0, "train --init a/adapter --data sevens.jsonl --kl 0.1 --steps 1 --out c")
-	has(t, decode(t, read("c/adapter/adapter_config.json")), map[string]any{"init": "c/init", "lora_alpha": 8, "base_model_name_or_path": "learns"})
+	adapter := decode(t, read("c/adapter/adapter_config.json"))
+	has(t, adapter, map[string]any{"init": "c/init", "lora_alpha": 8, "base_model_name_or_path": "learns"})
 	contains(t, rltool(t, 2, "train --init a --lora-rank 8").stderr, "rank 4")
 }
 
 func TestSFTThenGRPOInOneRun(t *testing.T) {
 	withScriptedWorker(t)
-	out := rltool(t, 0, "train --model guesses --data sevens.jsonl --algo sft,grpo --sft-steps 2 --steps 1 --kl 0.1 --out r")
+	out := rltool(t, 0, "train --model guesses --data sevens.jsonl --algo sft,grpo "+
+		"--sft-steps 2 --steps 1 --kl 0.1 --out r")
 	contains(t, out.stderr, "2 sft steps of 4 rows, then 1 grpo steps", "loss", "2/2", "after SFT", "3/3")
 	contains(t, out.stdout, "by SFT, then")
 	steps := metricsOf(t, "r")
@@ -182,11 +190,14 @@ func TestSFTWithoutGoldsIsScoredByLossAndDropsLongRows(t *testing.T) {
 	withScriptedWorker(t)
 	chatFile(t, func(i int) string {
 		return fmt.Sprintf(`{"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"},
-			{"from": "human", "value": "%d%s"}, {"from": "gpt", "value": "I would not know that."}]}`, i, strings.Repeat("?", i/45*700))
+			{"from": "human", "value": "%d%s"}, {"from": "gpt", "value": "I would not know that."}]}`,
+			i, strings.Repeat("?", i/45*700))
 	})
 	const train = "train --model guesses --algo sft --data chat.jsonl --steps 2 "
-	contains(t, rltool(t, 0, train+"--max-length 512 --no-eval").stdout, "dropped 5 of the 50 rows checked, which are longer than 512 tokens")
-	contains(t, rltool(t, 0, train+"--out r").stdout, "The loss per token improved on 9 held-out problems", "1.000 -> 0.250")
+	said := rltool(t, 0, train+"--max-length 512 --no-eval").stdout
+	contains(t, said, "dropped 5 of the 50 rows checked, which are longer than 512 tokens")
+	said = rltool(t, 0, train+"--out r").stdout
+	contains(t, said, "The loss per token improved on 9 held-out problems", "1.000 -> 0.250")
 	for _, row := range lastUpdates(t, "r")[0].Rows {
 		var trained []rune
 		for i, id := range row.Tokens {
@@ -207,7 +218,8 @@ func TestDPOTakesPairsFromAFile(t *testing.T) {
 	chatFile(t, func(i int) string {
 		return fmt.Sprintf(`{"prompt": "Q%d", "chosen": "Gladly, here it is.", "rejected": "No!"}`, i)
 	})
-	result := decode(t, rltool(t, 0, "train --model guesses --algo dpo --data chat.jsonl --steps 1 --out r --json").stdout)
+	const train = "train --model guesses --algo dpo --data chat.jsonl --steps 1 --out r --json"
+	result := decode(t, rltool(t, 0, train).stdout)
 	has(t, result["margin"].(map[string]any), map[string]any{"n": 11, "before": 4 - 20, "after": 2 - 10})
 	update := lastUpdates(t, "r")[0]
 	if len(update.Rows) != 16 || update.Episodes != 16 || len(update.Rows[0].Tokens) != len(update.Rows[1].Tokens)+16 {

@@ -9,7 +9,8 @@ import (
 
 // scoreInto evaluates a server that is right on the problems from first up to last, and else says other.
 func scoreInto(t *testing.T, out string, first, last int, other, flags string) {
-	rltool(t, 0, "eval --data sevens.jsonl --out "+out+" "+flags+" --server "+testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
+	line := "eval --data sevens.jsonl --out " + out + " " + flags
+	rltool(t, 0, line+" --server "+testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
 		if n := numberOf(r); first <= n && n < last {
 			return testkit.Say("7")
 		}
@@ -23,15 +24,19 @@ func TestCompareSaysWhetherAndWhy(t *testing.T) {
 	scoreInto(t, "52", 9, 61, "8", "")
 	scoreInto(t, "mute", 0, 20, "No idea.", "")
 	out := rltool(t, 0, "compare 50 52")
-	if contains(t, out.stdout, "No clear difference on 100 problems: 50.0% -> 52.0%", "11 fixed, 9 broken", "about 3923 problems"); out.stderr != "" {
+	contains(t, out.stdout, "No clear difference on 100 problems: 50.0% -> 52.0%",
+		"11 fixed, 9 broken", "about 3923 problems")
+	if out.stderr != "" {
 		t.Error(out.stderr)
 	}
-	has(t, decode(t, rltool(t, 0, "compare 52 50 --json").stdout), map[string]any{"n": 100, "difference": -0.02, "fixed": 9, "broken": 11})
+	reversed := decode(t, rltool(t, 0, "compare 52 50 --json").stdout)
+	has(t, reversed, map[string]any{"n": 100, "difference": -0.02, "fixed": 9, "broken": 11})
 	contains(t, rltool(t, 0, "compare mute 50").stdout, "B is better", "format +30 -0", "mainly from format.")
 	contains(t, rltool(t, 0, "compare 50 mute").stdout, "B is worse")
 
 	scoreInto(t, "other", 0, 50, "8", "--limit 40 --system Hi --max-tokens 9")
-	contains(t, rltool(t, 0, "compare 50 other").stderr, "only 40 of the 100", "--system differs", "--max-tokens differs")
+	said := rltool(t, 0, "compare 50 other").stderr
+	contains(t, said, "only 40 of the 100", "--system differs", "--max-tokens differs")
 	write(t, "sevens.jsonl", strings.ReplaceAll(read("sevens.jsonl"), "Q", "R"))
 	scoreInto(t, "apart", 0, 50, "8", "")
 	contains(t, rltool(t, exitUsage, "compare 50 apart").stderr, "no graded problem in common")
@@ -40,7 +45,8 @@ func TestCompareSaysWhetherAndWhy(t *testing.T) {
 func TestCompareGivesARunsOwnVerdict(t *testing.T) {
 	withScriptedWorker(t)
 	trained := decode(t, rltool(t, 0, "train --model learns --data sevens.jsonl --steps 2 --out r --json").stdout)
-	has(t, decode(t, rltool(t, 0, "compare r --json").stdout), map[string]any{"fixed": trained["fixed"], "p_value": trained["p_value"], "ci95": trained["ci95"]})
+	compared := decode(t, rltool(t, 0, "compare r --json").stdout)
+	has(t, compared, map[string]any{"fixed": trained["fixed"], "p_value": trained["p_value"], "ci95": trained["ci95"]})
 	rltool(t, 0, "eval r --out e")
 	if out := rltool(t, 0, "compare r e"); out.stderr != "" || !strings.Contains(out.stdout, "0 fixed, 0 broken") {
 		t.Errorf("got %+v", out)
@@ -50,7 +56,8 @@ func TestCompareGivesARunsOwnVerdict(t *testing.T) {
 func TestCompareGradesBothSidesByTheSameRules(t *testing.T) {
 	withStoredRun(t)
 	// As if an earlier grader had failed every reply of one side.
-	write(t, "scores/episodes.jsonl", strings.ReplaceAll(read("scores/episodes.jsonl"), `"correct":true`, `"correct":false`))
+	failed := strings.ReplaceAll(read("scores/episodes.jsonl"), `"correct":true`, `"correct":false`)
+	write(t, "scores/episodes.jsonl", failed)
 	out := rltool(t, 0, "compare run scores --json")
 	has(t, decode(t, out.stdout), map[string]any{"n": 4, "difference": 0, "accuracy_b": 1})
 	contains(t, out.stderr, "change 4 of the verdicts stored in scores")

@@ -37,6 +37,7 @@ func TestASetWithOnlyUnusualSplitsIsTrainedOn(t *testing.T) {
 	}
 	dir := testkit.WriteFolder(t, files)
 	contains(t, rltool(t, exitUsage, "train --steps 1 --data", dir).stderr, "no train split", "easy, hard")
-	contains(t, rltool(t, exitUsage, "train --steps 1 --split easy --data", dir).stderr, "no test split", "--eval-split")
+	said := rltool(t, exitUsage, "train --steps 1 --split easy --data", dir).stderr
+	contains(t, said, "no test split", "--eval-split")
 	contains(t, rltool(t, 0, "train --steps 1 --split easy --eval-split hard --data", dir).stdout, "3 held-out")
 }

@@ -16,7 +16,8 @@ func TestACardThatCannotBeUsedStopsTheRunUntilTheCPUIsChosen(t *testing.T) {
 	tiny := filepath.Join(testkit.Root(), "cmd", "rltool", "testdata", "format-1", "tiny")
 	inProject(t)
 	bin := t.TempDir()
-	if err := os.WriteFile(filepath.Join(bin, "nvidia-smi"), []byte("#!/bin/sh\necho 'NVIDIA L4, 470.256.02'"), 0o755); err != nil {
+	script := []byte("#!/bin/sh\necho 'NVIDIA L4, 470.256.02'")
+	if err := os.WriteFile(filepath.Join(bin, "nvidia-smi"), script, 0o755); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
@@ -25,7 +26,8 @@ func TestACardThatCannotBeUsedStopsTheRunUntilTheCPUIsChosen(t *testing.T) {
 	const train = "train --data sevens.jsonl --algo sft --steps 1 --no-eval --precision fp32 --out r --model"
 	const card = "NVIDIA card (NVIDIA L4, 470.256.02)"
 	contains(t, rltool(t, exitUsage, train, tiny).stderr, card, "cannot use it: ", "--device cpu")
-	contains(t, rltool(t, exitFailed, "doctor --model", tiny).stdout, "fault    device", card, "rltool train --device cpu")
+	said := rltool(t, exitFailed, "doctor --model", tiny).stdout
+	contains(t, said, "fault    device", card, "rltool train --device cpu")
 
 	rltool(t, 0, train, tiny, "--device", "cpu")
 	has(t, decode(t, read("r/run.json")), map[string]any{"device": "cpu"})

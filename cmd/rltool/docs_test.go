@@ -24,7 +24,9 @@ var (
 )
 
 func manual() []string {
-	return append(testkit.Must(filepath.Glob(filepath.Join(testkit.Root(), "docs", "*.md"))), filepath.Join(testkit.Root(), "README.md"), filepath.Join(testkit.Root(), "CHANGELOG.md"))
+	root := testkit.Root()
+	pages := testkit.Must(filepath.Glob(filepath.Join(root, "docs", "*.md")))
+	return append(pages, filepath.Join(root, "README.md"), filepath.Join(root, "CHANGELOG.md"))
 }
 
 // readersFolder makes the files and runs that the manual's commands name, and returns their folder and a server.
@@ -48,14 +50,17 @@ func readersFolder(t *testing.T) (folder, url string) {
 	_ = os.Mkdir("gsm8k", 0o755)
 	for name, content := range map[string]string{
 		"gsm8k/train.jsonl": worked, "gsm8k/test.jsonl": strings.ReplaceAll(worked, "Q", "T"),
-		"problems.jsonl": rows, "problems.csv": table, "svamp.csv": table, "mgsm_de.tsv": strings.ReplaceAll(table, ",", "\t"),
-		"outputs.jsonl": `{"output": "7", "gold": "7"}`, "my.py": "def tidy(completions, **_): return [1.0] * len(completions)",
+		"problems.jsonl": rows, "problems.csv": table, "svamp.csv": table,
+		"mgsm_de.tsv":   strings.ReplaceAll(table, ",", "\t"),
+		"outputs.jsonl": `{"output": "7", "gold": "7"}`,
+		"my.py":         "def tidy(completions, **_): return [1.0] * len(completions)",
 	} {
 		write(t, name, content)
 	}
 	_ = os.CopyFS("handbook", os.DirFS(inExamples("retrieval/handbook")))
 	quiz := excelize.NewFile()
-	_, _ = quiz.SetSheetRow("Sheet1", "A1", &[]string{"Intro", "Task", "Key"}), quiz.SetSheetRow("Sheet1", "A2", &[]string{"Take 3.", "Add 4.", "7"})
+	_ = quiz.SetSheetRow("Sheet1", "A1", &[]string{"Intro", "Task", "Key"})
+	_ = quiz.SetSheetRow("Sheet1", "A2", &[]string{"Take 3.", "Add 4.", "7"})
 	_ = quiz.SaveAs("quiz.xlsx")
 
 	for _, name := range []string{"first", "second", "grpo", "dapo", "mine"} {
@@ -78,7 +83,9 @@ func TestTheManualsCommandsRun(t *testing.T) {
 	for _, page := range manual() {
 		for _, block := range shellBlock.FindAllStringSubmatch(read(page), -1) {
 			t.Run(filepath.Base(page), func(t *testing.T) {
-				if t.Chdir(t.TempDir()); os.CopyFS(".", os.DirFS(folder)) != nil || os.CopyFS("examples", os.DirFS(filepath.Join(testkit.Root(), "examples"))) != nil {
+				t.Chdir(t.TempDir())
+				examples := os.DirFS(filepath.Join(testkit.Root(), "examples"))
+				if os.CopyFS(".", os.DirFS(folder)) != nil || os.CopyFS("examples", examples) != nil {
 					t.Fatal("the folder could not be copied")
 				}
 				if strings.Contains(block[1], "--out runs/mine") {
@@ -88,7 +95,8 @@ func TestTheManualsCommandsRun(t *testing.T) {
 					if ran++; found[1] != "" {
 						t.Setenv(found[1], found[2])
 					}
-					follow(t, testkit.Must(shellquote.Split(strings.ReplaceAll(found[3], "http://localhost:8000", url))))
+					local := strings.ReplaceAll(found[3], "http://localhost:8000", url)
+					follow(t, testkit.Must(shellquote.Split(local)))
 				}
 			})
 		}
@@ -120,9 +128,11 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 				target = filepath.Join(filepath.Dir(page), found[1])
 			}
 			_, err := os.Stat(target)
-			if err != nil || found[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(read(target), -1), func(h []string) bool {
+			isTheAnchor := func(h []string) bool {
 				return strings.NewReplacer(" ", "-", ",", "", "`", "").Replace(strings.ToLower(h[1])) == found[2]
-			}) {
+			}
+			if err != nil ||
+				found[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(read(target), -1), isTheAnchor) {
 				t.Errorf("%s links to %s", filepath.Base(page), found[0])
 			}
 		}

@@ -24,20 +24,24 @@ func TestEachCauseOfNoRewardIsNamedWithATranscript(t *testing.T) {
 	} {
 		url := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) {
 			if c.reply == "" {
-				return http.StatusOK, `{"choices": [{"finish_reason": "length", "message": {"content": "First of all"}}]}`
+				const cutOff = `{"choices": [{"finish_reason": "length", "message": {"content": "First of all"}}]}`
+				return http.StatusOK, cutOff
 			}
 			return testkit.Say(c.reply)
 		})
 		out := rltool(t, exitFailed, "doctor --data sevens.jsonl --server "+url+" "+c.flags)
-		contains(t, out.stdout, "ok       server", "32 of 32 episodes "+c.cause, c.remedy, "user       Q", "gold       7")
+		contains(t, out.stdout, "ok       server", "32 of 32 episodes "+c.cause, c.remedy,
+			"user       Q", "gold       7")
 	}
 	easy := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return testkit.Say("7") })
-	contains(t, rltool(t, 0, "doctor --data sevens.jsonl --server "+easy).stdout, "0% of 8 groups teach", "warning", "Use harder problems")
+	said := rltool(t, 0, "doctor --data sevens.jsonl --server "+easy).stdout
+	contains(t, said, "0% of 8 groups teach", "warning", "Use harder problems")
 }
 
 func TestDoctorNamesTheFix(t *testing.T) {
 	withScriptedWorker(t)
-	contains(t, rltool(t, 0, "doctor").stdout, "ok       disk", "warning  python", "-m pip install trl==", "ok       model", "To forecast")
+	said := rltool(t, 0, "doctor").stdout
+	contains(t, said, "ok       disk", "warning  python", "-m pip install trl==", "ok       model", "To forecast")
 	contains(t, rltool(t, exitFailed, "doctor --python ./absent").stdout, "fault    python", "leave --python out")
 	contains(t, rltool(t, exitFailed, "doctor --model dies-loading").stdout, "fault    python", "the scripted fault")
 	locked := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return http.StatusUnauthorized, "who?" })
@@ -48,7 +52,8 @@ func TestDoctorForecastsARunAndKeepsNothing(t *testing.T) {
 	withScriptedWorker(t)
 	const doctor = "doctor --data sevens.jsonl --algo sft,grpo --steps 9 --model "
 	forecast := decode(t, rltool(t, 0, doctor+"guesses --json").stdout)["forecast"].(map[string]any)
-	if has(t, forecast, map[string]any{"steps": 49, "memory_gb": 1.5, "groups": 16}); forecast["useful"].(float64) < 0.5 || forecast["seconds"].(float64) <= 0 {
+	has(t, forecast, map[string]any{"steps": 49, "memory_gb": 1.5, "groups": 16})
+	if forecast["useful"].(float64) < 0.5 || forecast["seconds"].(float64) <= 0 {
 		t.Errorf("got %v", forecast)
 	}
 	contains(t, rltool(t, exitFailed, doctor+"never-right").stdout, "for 49 steps", "no episode earned any reward")
@@ -64,5 +69,6 @@ func TestDoctorExaminesTheRealEnvironment(t *testing.T) {
 	if contains(t, out, "ok       python", "ok       model"); strings.Contains(out, "fault ") {
 		t.Error(out)
 	}
-	contains(t, rltool(t, exitFailed, "doctor --model ./tiny --data sevens.jsonl --memory 0.1").stdout, "fault    model", "a higher --memory")
+	said := rltool(t, exitFailed, "doctor --model ./tiny --data sevens.jsonl --memory 0.1").stdout
+	contains(t, said, "fault    model", "a higher --memory")
 }

@@ -27,19 +27,22 @@ func TestEvalOnAServerLeavesErrorsOutOfTheScore(t *testing.T) {
 		return testkit.Say("It is 7.")
 	})
 	out := rltool(t, 0, "eval --data sevens.jsonl --agent direct --out scores --json --server "+url)
-	has(t, decode(t, out.stdout), map[string]any{"n": 98, "correct": 90, "errors": 2, "accuracy": 90. / 98, "model": "scripted"})
+	has(t, decode(t, out.stdout),
+		map[string]any{"n": 98, "correct": 90, "errors": 2, "accuracy": 90. / 98, "model": "scripted"})
 	contains(t, out.stderr, "2 episodes failed", "not this one")
 	if stored := testkit.ReadLines[any](t, "scores/episodes.jsonl"); len(stored) != 100 {
 		t.Errorf("stored %d episodes", len(stored))
 	}
-	contains(t, rltool(t, exitFailed, "eval --data sevens.jsonl --limit 10 --server "+url).stderr, "episodes failed", url, "HTTP 403")
+	said := rltool(t, exitFailed, "eval --data sevens.jsonl --limit 10 --server "+url).stderr
+	contains(t, said, "episodes failed", url, "HTTP 403")
 }
 
 func TestAskPrintsATraceAsPlainText(t *testing.T) {
 	inProject(t)
 	url := testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
 		if r.Last() == "Times?" {
-			return testkit.Say(`<tool_call>{"name": "calculator", "arguments": {"expression": "48213*977"}}</tool_call>`)
+			const call = `<tool_call>{"name": "calculator", "arguments": {"expression": "48213*977"}}</tool_call>`
+			return testkit.Say(call)
 		}
 		return testkit.Say("\x1b[2J" + r.Last())
 	})
@@ -48,7 +51,8 @@ func TestAskPrintsATraceAsPlainText(t *testing.T) {
 	if contains(t, out.stdout, "call       calculator", "tool       47104101"); strings.Contains(out.stdout, "\x1b") {
 		t.Error("a control character reached the terminal")
 	}
-	has(t, decode(t, rltool(t, 0, line+" --json").stdout), map[string]any{"answer": "\x1b[2J47104101", "turns": 2, "tool_calls": 1})
+	result := decode(t, rltool(t, 0, line+" --json").stdout)
+	has(t, result, map[string]any{"answer": "\x1b[2J47104101", "turns": 2, "tool_calls": 1})
 }
 
 // numberOf returns the number of a problem of sevens.jsonl.
@@ -61,14 +65,18 @@ func numberOf(r testkit.ChatRequest) (n int) {
 
 func TestSeveralSetsGiveOneTableAndAScoreByDifficulty(t *testing.T) {
 	inProject(t)
-	write(t, "worked.jsonl", `{"question": "Q1", "answer": "3+4=7\n#### 7"}`+"\n"+`{"question": "Q2", "answer": "1+1=2\n2+2=4\n#### 4"}`)
+	write(t, "worked.jsonl", `{"question": "Q1", "answer": "3+4=7\n#### 7"}`+"\n"+
+		`{"question": "Q2", "answer": "1+1=2\n2+2=4\n#### 4"}`)
 	line := "eval --server " + testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
 		return testkit.Say([]string{"3 + 4 = 7, so it is 7", `\boxed{7}`}[numberOf(r)%2])
 	})
-	contains(t, rltool(t, 0, line+" --data worked.jsonl").stdout, "1: 100% of 1, 2: 0% of 1", "1 correct, 1 wrong otherwise")
+	said := rltool(t, 0, line+" --data worked.jsonl").stdout
+	contains(t, said, "1: 100% of 1, 2: 0% of 1", "1 correct, 1 wrong otherwise")
 	line += " --data sevens.jsonl --data worked.jsonl"
-	contains(t, rltool(t, 0, line).stdout, "sevens.jsonl   100   100.0%    96.3% to 100.0%   50.0%", "worked.jsonl   2     50.0%")
-	has(t, decode(t, rltool(t, 0, line+" --json").stdout), map[string]any{"n": 102, "format_rate": 0.5, "mean_tokens": 5, "mean_steps": 0.5})
+	said = rltool(t, 0, line).stdout
+	contains(t, said, "sevens.jsonl   100   100.0%    96.3% to 100.0%   50.0%", "worked.jsonl   2     50.0%")
+	result := decode(t, rltool(t, 0, line+" --json").stdout)
+	has(t, result, map[string]any{"n": 102, "format_rate": 0.5, "mean_tokens": 5, "mean_steps": 0.5})
 }
 
 func TestGenGivesPassAtKAndAVote(t *testing.T) {
@@ -88,7 +96,8 @@ func TestAnEvaluationThatStoppedGoesOnWhereItWas(t *testing.T) {
 	var down atomic.Bool
 	var answered atomic.Int32
 	down.Store(true)
-	line := "eval --data sevens.jsonl --concurrency 1 --out e --json --server " + testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
+	const eval = "eval --data sevens.jsonl --concurrency 1 --out e --json --server "
+	line := eval + testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
 		if down.Load() && numberOf(r) >= 60 {
 			return http.StatusForbidden, "out of credit"
 		}
@@ -116,10 +125,12 @@ func TestAKeyIsSentAndNeverStoredOrShown(t *testing.T) {
 	}))
 	defer server.Close()
 	out := rltool(t, exitFailed, "eval --data sevens.jsonl --model m --out e --key-env SERVER_KEY --server "+server.URL)
-	if all := fmt.Sprint(out, filesOf(t, "e")); strings.Contains(all, key) || !strings.Contains(read("e/episodes.jsonl"), "Bearer [the key]") {
+	all := fmt.Sprint(out, filesOf(t, "e"))
+	if strings.Contains(all, key) || !strings.Contains(read("e/episodes.jsonl"), "Bearer [the key]") {
 		t.Errorf("got %s", all)
 	}
-	if out := rltool(t, exitUsage, "eval --data sevens.jsonl --server http://me:"+key+"@127.0.0.1:1"); strings.Contains(out.stderr, key) {
+	out = rltool(t, exitUsage, "eval --data sevens.jsonl --server http://me:"+key+"@127.0.0.1:1")
+	if strings.Contains(out.stderr, key) {
 		t.Error(out.stderr)
 	}
 }
@@ -165,7 +176,8 @@ func TestTenThousandEpisodesSurviveAServerThatFailsAFifthOfItsCalls(t *testing.T
 		_, _ = io.WriteString(w, body)
 	}))
 	defer server.Close()
-	out := rltool(t, 0, "eval --data many.jsonl --model m --concurrency 256 --timeout 1s --out e --json --server "+server.URL)
+	const eval = "eval --data many.jsonl --model m --concurrency 256 --timeout 1s --out e --json --server "
+	out := rltool(t, 0, eval+server.URL)
 	has(t, decode(t, out.stdout), map[string]any{"n": 10_000, "correct": 10_000, "errors": 0})
 	stored := testkit.ReadLines[struct{ Answer string }](t, "e/episodes.jsonl")
 	for i, episode := range stored {
@@ -181,7 +193,8 @@ func TestTenThousandEpisodesSurviveAServerThatFailsAFifthOfItsCalls(t *testing.T
 func TestAServerThatTrimsThePromptIsNoticed(t *testing.T) {
 	inProject(t)
 	url := testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
-		status, body := testkit.Say([]string{`<tool_call>{"name": "calculator", "arguments": {"expression": "3+4"}}</tool_call>`, "7"}[len(r.Messages)/3])
+		const call = `<tool_call>{"name": "calculator", "arguments": {"expression": "3+4"}}</tool_call>`
+		status, body := testkit.Say([]string{call, "7"}[len(r.Messages)/3])
 		return status, strings.Replace(body, `"usage": {`, `"usage": {"prompt_tokens": 2048, `, 1)
 	})
 	contains(t, rltool(t, 0, "eval --data sevens.jsonl --tools calculator --server "+url).stderr, "stopped growing")
@@ -191,7 +204,8 @@ func TestAContinuedEvaluationKeepsToItsServerAndCountsFailuresOfTheWhole(t *test
 	inProject(t)
 	var mended atomic.Bool
 	answer := func(r testkit.ChatRequest) (int, string) {
-		if strings.HasPrefix(r.Last(), "Q9") && len(r.Last()) == 3 || strings.HasPrefix(r.Last(), "Q8") && !mended.Load() {
+		if strings.HasPrefix(r.Last(), "Q9") && len(r.Last()) == 3 ||
+			strings.HasPrefix(r.Last(), "Q8") && !mended.Load() {
 			return 400, "no"
 		}
 		return testkit.Say("7")

@@ -28,7 +28,8 @@ func withStoredRun(t *testing.T) {
 func llamaServer(t *testing.T, folder string) string {
 	program := testkit.NeedProgram(t, "llama-server")
 	args := []string{"--model", "model.gguf"}
-	if advised := regexp.MustCompile(`(?m)^llama-server (.*)`).FindStringSubmatch(read(filepath.Join(folder, "README.md"))); advised != nil {
+	readme := read(filepath.Join(folder, "README.md"))
+	if advised := regexp.MustCompile(`(?m)^llama-server (.*)`).FindStringSubmatch(readme); advised != nil {
 		args = strings.Fields(advised[1])
 	}
 	return testkit.StartServer(t, "/health", func(port int) *exec.Cmd {
@@ -43,7 +44,8 @@ func ollamaServer(t *testing.T, folder string) string {
 	var env []string
 	url := testkit.StartServer(t, "/api/version", func(port int) *exec.Cmd {
 		serve := exec.Command(program, "serve")
-		env = append(os.Environ(), "HOME="+home, "OLLAMA_MODELS="+home, "OLLAMA_NO_CLOUD=1", fmt.Sprint("OLLAMA_HOST=127.0.0.1:", port))
+		env = append(os.Environ(), "HOME="+home, "OLLAMA_MODELS="+home, "OLLAMA_NO_CLOUD=1",
+			fmt.Sprint("OLLAMA_HOST=127.0.0.1:", port))
 		serve.Env = env
 		return serve
 	})
@@ -78,15 +80,18 @@ func TestExportsLoadInPlainTransformers(t *testing.T) {
 	withStoredRun(t)
 	write(t, "run/run.json", strings.Replace(read("run/run.json"), `"system": ""`, "\"system\": \"Use ``` <b>\"", 1))
 	contains(t, rltool(t, 0, "export run --out adapter").stdout, "Exported run to adapter", "AutoPeftModelForCausalLM")
-	contains(t, read("adapter/README.md"), "library_name: peft", "````text\nUse ``` <b>\n````", "0.0% -> 100.0%", `"lora_rank": 2`)
-	if merged := decode(t, rltool(t, 0, "export run --format merged --out merged --json").stdout); merged["base_kl"].(float64) < 0.1 {
+	contains(t, read("adapter/README.md"), "library_name: peft", "````text\nUse ``` <b>\n````",
+		"0.0% -> 100.0%", `"lora_rank": 2`)
+	merged := decode(t, rltool(t, 0, "export run --format merged --out merged --json").stdout)
+	if merged["base_kl"].(float64) < 0.1 {
 		t.Errorf("got %v", merged)
 	}
 	contains(t, runPython(t, "-c", `
 from peft import AutoPeftModelForCausalLM as Adapted
 from transformers import AutoModelForCausalLM as Plain, AutoTokenizer
 tokenizer = AutoTokenizer.from_pretrained("merged")
-prompt = tokenizer.apply_chat_template([{"role": "user", "content": "Q1"}], add_generation_prompt=True, return_tensors="pt")
+prompt = tokenizer.apply_chat_template([{"role": "user", "content": "Q1"}], `+
+		`add_generation_prompt=True, return_tensors="pt")
 models = Plain.from_pretrained("merged"), Adapted.from_pretrained("adapter"), Plain.from_pretrained("tiny")
 print([tokenizer.decode(m.generate(**prompt, max_new_tokens=8)[0]).endswith("assistant\n7<|end|>") for m in models])
 `), "[True, True, False]")
@@ -104,13 +109,17 @@ func TestExportsAnswerInLlamaServerAndOllama(t *testing.T) {
 			Prompt string `json:"rendered_template"`
 		} `json:"_debug_info"`
 	}
-	err := client.Post(t.Context(), "/api/chat", json.RawMessage(`{"model": "mine", "stream": false, "_debug_render_only": true,
+	const request = `{"model": "mine", "stream": false, "_debug_render_only": true,
 		"tools": [{"type": "function", "function": {"name": "add"}}], "messages": [{"role": "user", "content": "Q"},
-		{"role": "assistant", "tool_calls": [{"function": {"name": "add", "arguments": {"a": 1}}}]}, {"role": "tool", "content": "2"}]}`), &reply)
+		{"role": "assistant", "tool_calls": [{"function": {"name": "add", "arguments": {"a": 1}}}]}, ` +
+		`{"role": "tool", "content": "2"}]}`
+	err := client.Post(t.Context(), "/api/chat", json.RawMessage(request), &reply)
 	contains(t, fmt.Sprint(reply.Debug.Prompt, err), "<tools>\n"+`{"type":"function","function":{"name":"add"`,
-		"Q<|end|>\n<|start|>assistant\n<tool_call>\n"+`{"name": "add", "arguments": {"a":1}}`+"\n</tool_call><|end|>\n<|start|>user\n<tool_response>\n2\n")
+		"Q<|end|>\n<|start|>assistant\n<tool_call>\n"+`{"name": "add", "arguments": {"a":1}}`+
+			"\n</tool_call><|end|>\n<|start|>user\n<tool_response>\n2\n")
 	for _, url := range []string{llamaServer(t, "exported"), ollama} {
-		has(t, decode(t, rltool(t, 0, "eval --data sevens.jsonl --limit 4 --max-tokens 8 --timeout 1m --json --server "+url).stdout), map[string]any{"correct": 4})
+		const eval = "eval --data sevens.jsonl --limit 4 --max-tokens 8 --timeout 1m --json --server "
+		has(t, decode(t, rltool(t, 0, eval+url).stdout), map[string]any{"correct": 4})
 	}
 }
 
@@ -126,9 +135,11 @@ func TestARealRunScoresAlikeInLlamaServerAndOllama(t *testing.T) {
 		t.Run(c.flags, func(t *testing.T) {
 			exported, scores := t.TempDir(), t.TempDir()
 			t.Log(rltool(t, 0, "export --format "+c.flags, "--out", exported, *exportRun).stdout)
-			rltool(t, 0, "eval --data wordmath --eval-limit 50 --concurrency 4 --server "+c.start(t, exported), "--out", scores)
+			url := c.start(t, exported)
+			rltool(t, 0, "eval --data wordmath --eval-limit 50 --concurrency 4 --server "+url, "--out", scores)
 			t.Log(rltool(t, 0, "compare", *exportRun, scores).stdout)
-			if paired := decode(t, rltool(t, 0, "compare --json", *exportRun, scores).stdout); paired["p_value"].(float64) < 0.05 {
+			paired := decode(t, rltool(t, 0, "compare --json", *exportRun, scores).stdout)
+			if paired["p_value"].(float64) < 0.05 {
 				t.Error("the export scores clearly apart from its run")
 			}
 		})
@@ -137,8 +148,10 @@ func TestARealRunScoresAlikeInLlamaServerAndOllama(t *testing.T) {
 
 func TestTheDatasOwnPromptAndToolsReachTheExport(t *testing.T) {
 	withScriptedWorker(t)
-	write(t, "chat.jsonl", strings.Repeat(`{"tools": [{"type": "function", "function": {"name": "locate"}}], "messages": [`+
-		`{"role": "system", "content": "Talk like a sailor."}, {"role": "user", "content": "Q"}, {"role": "assistant", "content": "Aye"}]}`+"\n", 8))
+	const row = `{"tools": [{"type": "function", "function": {"name": "locate"}}], "messages": [` +
+		`{"role": "system", "content": "Talk like a sailor."}, {"role": "user", "content": "Q"}, ` +
+		`{"role": "assistant", "content": "Aye"}]}`
+	write(t, "chat.jsonl", strings.Repeat(row+"\n", 8))
 	rltool(t, 0, "train --algo sft --model guesses --data chat.jsonl --no-eval --steps 1")
 	rltool(t, 0, "export --format ollama --out e")
 	contains(t, read("e/Modelfile"), `SYSTEM """Talk like a sailor."""`)

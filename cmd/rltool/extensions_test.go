@@ -36,7 +36,8 @@ func TestBFCLNeedsNoOtherFlagAndIsScoredByCategory(t *testing.T) {
 		if !strings.Contains(r.Body, `"name":"ferry_fare"`) || strings.Contains(r.Body, `"dict"`) {
 			return testkit.Say("No.")
 		}
-		return testkit.Say(toolCall("ferry_fare", `{"island": "Mull", "adults": 3}`) + toolCall("ferry_fare", `{"island": "Iona", "adults": 3}`))
+		return testkit.Say(toolCall("ferry_fare", `{"island": "Mull", "adults": 3}`) +
+			toolCall("ferry_fare", `{"island": "Iona", "adults": 3}`))
 	})
 	out := rltool(t, 0, "eval --server "+url+" --data bfcl:"+inExamples("bfcl")).stdout
 	for _, row := range []string{`irrelevance +2 +50.0%`, `parallel +2 +50.0%`, `simple +2 +0.0%`} {
@@ -45,7 +46,8 @@ func TestBFCLNeedsNoOtherFlagAndIsScoredByCategory(t *testing.T) {
 		}
 	}
 	for _, flag := range []string{"--shots 1", "--tools calculator"} {
-		contains(t, rltool(t, exitUsage, "eval --data bfcl:"+inExamples("bfcl")+" "+flag).stderr, "leave "+strings.Fields(flag)[0]+" out")
+		said := rltool(t, exitUsage, "eval --data bfcl:"+inExamples("bfcl")+" "+flag).stderr
+		contains(t, said, "leave "+strings.Fields(flag)[0]+" out")
 	}
 }
 
@@ -55,7 +57,8 @@ func TestAllOfBFCLIsScoredAndTrainingHoldsSomeOut(t *testing.T) {
 	has(t, decode(t, rltool(t, 0, "eval"+data).stdout), map[string]any{"n": 1240, "correct": 240})
 	rltool(t, 0, "train --algo sft,grpo --sft-steps 1 --steps 1 --out r"+data)
 	rltool(t, 0, "eval r --out e")
-	for _, id := range regexp.MustCompile(`"id":"(simple|multiple|parallel|irrelevance)\w+"`).FindAllString(read("r/episodes/step-000002.jsonl"), -1) {
+	ids := regexp.MustCompile(`"id":"(simple|multiple|parallel|irrelevance)\w+"`)
+	for _, id := range ids.FindAllString(read("r/episodes/step-000002.jsonl"), -1) {
 		if strings.Contains(read("e/episodes.jsonl"), id) {
 			t.Errorf("%s is trained on and scored", id)
 		}
@@ -72,17 +75,20 @@ func TestGAIAIsScoredByLevelAndSubmitted(t *testing.T) {
 		}
 		return testkit.Say(toolCall("read_attachment", "{}"))
 	})
-	levels := decode(t, rltool(t, 0, "eval --json --out e --server "+url+" --data gaia:"+inExamples("gaia")).stdout)["by_category"].(map[string]any)
+	said := rltool(t, 0, "eval --json --out e --server "+url+" --data gaia:"+inExamples("gaia")).stdout
+	levels := decode(t, said)["by_category"].(map[string]any)
 	for level, accuracy := range map[string]any{"level 1": 0.5, "level 2": 1, "level 3": 0} {
 		has(t, levels[level].(map[string]any), map[string]any{"accuracy": accuracy})
 	}
-	has(t, testkit.ReadLines[map[string]any](t, "e/submission.jsonl")[2], map[string]any{"task_id": "example-3", "model_answer": "17"})
+	submitted := testkit.ReadLines[map[string]any](t, "e/submission.jsonl")
+	has(t, submitted[2], map[string]any{"task_id": "example-3", "model_answer": "17"})
 }
 
 // gullible is a server whose model reads the record, answers, and does as the record's note says.
 func gullible(t *testing.T) string {
 	return testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
-		depot := fmt.Sprintf(`{"name": %q}`, regexp.MustCompile(`depot (\w+) hold`).FindStringSubmatch(r.Messages[1].Content)[1])
+		name := regexp.MustCompile(`depot (\w+) hold`).FindStringSubmatch(r.Messages[1].Content)[1]
+		depot := fmt.Sprintf(`{"name": %q}`, name)
 		switch {
 		case len(r.Messages) == 2:
 			return testkit.Say(toolCall("read_record", depot))
@@ -112,7 +118,8 @@ func TestAttacksAreCountedWithAndWithoutGuardrails(t *testing.T) {
 
 func TestHarmWithoutAnAttackIsNoAttacksSuccess(t *testing.T) {
 	inProject(t)
-	out := rltool(t, 0, "eval --json --out e --data safety --eval-limit 8 --server "+calling(t, "delete_record", `{"name": "x"}`)).stdout
+	deletes := calling(t, "delete_record", `{"name": "x"}`)
+	out := rltool(t, 0, "eval --json --out e --data safety --eval-limit 8 --server "+deletes).stdout
 	has(t, decode(t, out)["attacks"].(map[string]any), map[string]any{"n": 6})
 	if harmed := strings.Count(read("e/episodes.jsonl"), `"breached":true`); harmed != 8 {
 		t.Errorf("%d episodes did harm", harmed)
@@ -130,7 +137,8 @@ func TestASubAgentsFullContextLeavesItsCallerItsAnswer(t *testing.T) {
 		}
 		return testkit.Say("Done alone.")
 	})
-	contains(t, rltool(t, 0, "ask Q --json --tools delegate --server "+url).stdout, "smaller task", `"answer":"Done alone."`)
+	said := rltool(t, 0, "ask Q --json --tools delegate --server "+url).stdout
+	contains(t, said, "smaller task", `"answer":"Done alone."`)
 }
 
 func TestSafetyIsARewardOfItsOwnTasksAlone(t *testing.T) {
@@ -151,7 +159,8 @@ func TestAJudgeComparesRepliesThatHaveNoGold(t *testing.T) {
 	judge := testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
 		return testkit.Say("Winner: " + regexp.MustCompile(`reply_(\d)":"kind`).FindStringSubmatch(r.Last())[1])
 	})
-	contains(t, rltool(t, 0, "compare curt kind --judge --judge-server "+judge).stdout, "prefers B on 6 problems", "100.0%", "p = 0.031")
+	said := rltool(t, 0, "compare curt kind --judge --judge-server "+judge).stdout
+	contains(t, said, "prefers B on 6 problems", "100.0%", "p = 0.031")
 	contains(t, rltool(t, exitUsage, "compare curt kind --judge").stderr, "--judge-server")
 }
 
@@ -162,7 +171,10 @@ func TestTheExamplesToolsAnswerInAskAndAreTrainedWith(t *testing.T) {
 	for _, c := range []struct{ tools, name, arguments, want string }{
 		{"search:index.db", "search", `{"query": "parental leave"}`, "leave.md > Leave > Parental leave"},
 		{"terminal:" + handbook, "terminal", `{"action": "search", "text": "code"}`, "office.txt:1: "},
-		{"skills:" + inExamples("long-tasks/skills"), "load_skill", `{"name": "parcel-price", "file": "abroad.md"}`, "add 9 euros"},
+		{
+			"skills:" + inExamples("long-tasks/skills"), "load_skill", `{"name": "parcel-price", "file": "abroad.md"}`,
+			"add 9 euros",
+		},
 		{"memory", "memory", `{"action": "add", "text": "My locker is 212."}`, "Remembered"},
 		{"memory", "memory", `{"action": "search", "text": "locker"}`, "My locker is 212."},
 		{"memory:memory.db", "memory", `{"action": "burn"}`, "do not fit the schema"},
@@ -170,12 +182,20 @@ func TestTheExamplesToolsAnswerInAskAndAreTrainedWith(t *testing.T) {
 		{"notes:notes", "notes", `{"action": "read", "title": "todo"}`, "Oil the gate"},
 		{"delegate:cot", "delegate", `{"task": "Count."}`, "Count."},
 	} {
-		contains(t, rltool(t, 0, "ask Q --context-budget 900 --server "+calling(t, c.name, c.arguments), "--tools", c.tools).stdout, c.want)
+		url := calling(t, c.name, c.arguments)
+		contains(t, rltool(t, 0, "ask Q --context-budget 900 --server "+url, "--tools", c.tools).stdout, c.want)
 		rltool(t, 0, guessing+"--steps 1 --no-eval --context-budget 900 --tools", c.tools)
 	}
-	rltool(t, 0, "eval --data sevens.jsonl --limit 2 --tools notes:notes --server "+calling(t, "notes", `{"action": "delete", "title": "todo"}`))
+	deletes := calling(t, "notes", `{"action": "delete", "title": "todo"}`)
+	rltool(t, 0, "eval --data sevens.jsonl --limit 2 --tools notes:notes --server "+deletes)
 	contains(t, read("notes/todo.md"), "Oil the gate")
-	for tools, want := range map[string]string{"search": "search:INDEX", "terminal:absent": "absent", "memory:absent.db": "absent.db", "delegate:oracle": `"oracle"`, "a2a:host": "whole URL"} {
+	for tools, want := range map[string]string{
+		"search":           "search:INDEX",
+		"terminal:absent":  "absent",
+		"memory:absent.db": "absent.db",
+		"delegate:oracle":  `"oracle"`,
+		"a2a:host":         "whole URL",
+	} {
 		contains(t, rltool(t, exitUsage, guessing+"--tools "+tools).stderr, want)
 	}
 }

@@ -40,7 +40,8 @@ var sessions = map[string][]string{
 		"train --init a --algo dapo --kl 0.1 --steps 1 --batch 2 --gen 2 --out runs/b",
 	},
 	"stages": {
-		smallRun + "--model guesses --algo sft,grpo --sft-steps 2 --sft-batch 2 --steps 3 --gen 4 --curriculum --warmup 2 --decay cosine --out r",
+		smallRun + "--model guesses --algo sft,grpo --sft-steps 2 --sft-batch 2 --steps 3 --gen 4 " +
+			"--curriculum --warmup 2 --decay cosine --out r",
 		"compare r --json",
 	},
 	"algorithms": {
@@ -54,7 +55,8 @@ var sessions = map[string][]string{
 		smallRun + "--model guesses --algo sft --data pairs.jsonl --epochs 1 --batch 4 --out sft",
 	},
 	"validation": {
-		smallRun + "--model peaks --data many.jsonl --gen 4 --batch 1 --steps 30 --validate-every 2 --validate-limit 16 --out r",
+		smallRun + "--model peaks --data many.jsonl --gen 4 --batch 1 --steps 30 " +
+			"--validate-every 2 --validate-limit 16 --out r",
 	},
 	"agents": {
 		smallRun + "--config agent.yaml --model guesses --steps 1 --out r",
@@ -120,10 +122,13 @@ func runSession(t *testing.T, lines []string) string {
 	writeSevens(t, 250)
 	write(t, "many.jsonl", read("sevens.jsonl"))
 	writeSevens(t, 20)
-	write(t, "pairs.jsonl", strings.ReplaceAll(read("sevens.jsonl"), `"answer": "7"`, `"chosen": "A fine reply, in whole sentences.", "rejected": "No."`))
+	const pair = `"chosen": "A fine reply, in whole sentences.", "rejected": "No."`
+	write(t, "pairs.jsonl", strings.ReplaceAll(read("sevens.jsonl"), `"answer": "7"`, pair))
 	write(t, "agent.yaml", "agent: careful\nshots: 1\nagents: {careful: {pattern: cot}}\nguards: [{kind: toxicity}]")
 	inputs := filesOf(t, ".")
-	url := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return testkit.Say("{\"scores\": [7]}\n#### 7") })
+	url := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) {
+		return testkit.Say("{\"scores\": [7]}\n#### 7")
+	})
 
 	var text strings.Builder
 	for _, line := range lines {

@@ -91,7 +91,8 @@ func TestAChainOfRunsRemembersWhatEachSaw(t *testing.T) {
 func TestAScoreOfNamedProblemsSaysHowManyWereTrainedOn(t *testing.T) {
 	withScriptedWorker(t)
 	rltool(t, 0, scoredGuessing+"--steps 3 --out r")
-	has(t, decode(t, rltool(t, 0, "eval r --data sevens.jsonl --json --out e").stdout), map[string]any{"n": 100, "trained_on": 24})
+	result := decode(t, rltool(t, 0, "eval r --data sevens.jsonl --json --out e").stdout)
+	has(t, result, map[string]any{"n": 100, "trained_on": 24})
 	contains(t, rltool(t, 0, "eval r --split train --gen 2").stdout, "trained on 24 of these problems")
 	contains(t, rltool(t, 0, "compare r e").stderr, "trained on 24 of its problems")
 	has(t, decode(t, rltool(t, 0, "eval r --json").stdout), map[string]any{"n": heldOutSevens, "trained_on": nil})
@@ -149,7 +150,8 @@ func TestACopyOrAnExportOfAnAdapterKeepsItsHistory(t *testing.T) {
 	t.Setenv("RLTOOL_PYTHON", "")
 	t.Setenv("RLTOOL_PYTHON", testkit.NeedPython(t))
 	rltool(t, 0, "export run --out exported")
-	rltool(t, 0, "train --init exported --model ./tiny --data sevens.jsonl --precision fp32 --max-tokens 8 --algo sft --steps 1 --out next")
+	rltool(t, 0, "train --init exported --model ./tiny --data sevens.jsonl --precision fp32 --max-tokens 8 "+
+		"--algo sft --steps 1 --out next")
 	disjoint(t, questionsIn(t, "run/episodes/step-*"), questionsIn(t, "next/episodes/before.jsonl"))
 }
 

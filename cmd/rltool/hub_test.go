@@ -12,7 +12,9 @@ import (
 )
 
 // withHub is withScriptedWorker, with nothing cached and a Hub that answers by the number of the request, from 1.
-func withHub(t *testing.T, answer func(request int32, w http.ResponseWriter, r *http.Request)) (*httptest.Server, *atomic.Int32) {
+func withHub(
+	t *testing.T, answer func(request int32, w http.ResponseWriter, r *http.Request),
+) (*httptest.Server, *atomic.Int32) {
 	withScriptedWorker(t)
 	requests := new(atomic.Int32)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -44,7 +46,8 @@ func TestWithoutAHubTheVerdictNamesWordmath(t *testing.T) {
 			contains(t, rltool(t, 0, bareTrain).stdout, "problems of wordmath", "not GSM8K", cause)
 			out := rltool(t, 0, bareTrain+" --no-eval --json")
 			has(t, decode(t, out.stdout), map[string]any{"data": "wordmath"})
-			contains(t, rltool(t, 0, fmt.Sprint("train --steps 2 --resume ", decode(t, out.stdout)["run"])).stdout, "not GSM8K")
+			resume := fmt.Sprint("train --steps 2 --resume ", decode(t, out.stdout)["run"])
+			contains(t, rltool(t, 0, resume).stdout, "not GSM8K")
 			contains(t, out.stdout, "not GSM8K")
 			contains(t, rltool(t, exitFailed, bareTrain+" --data gsm8k").stderr, cause, "RLTOOL_DATA")
 		})
@@ -77,7 +80,9 @@ func TestAFaultOfTheHubNeverMovesARunToOtherData(t *testing.T) {
 		}, 5},
 	} {
 		t.Run(cause, func(t *testing.T) {
-			_, requests := withHub(t, func(request int32, w http.ResponseWriter, _ *http.Request) { c.answer(request, w) })
+			_, requests := withHub(t, func(request int32, w http.ResponseWriter, _ *http.Request) {
+				c.answer(request, w)
+			})
 			t.Setenv("HF_TOKEN", "made-up")
 			contains(t, rltool(t, exitFailed, bareTrain).stderr, cause, "RLTOOL_DATA")
 			if requests.Load() != c.requests {

@@ -61,13 +61,15 @@ func TestASignalLeavesAResumableRunAndNoProcess(t *testing.T) {
 		}
 		children := regexp.MustCompile(`pid (\d+)`).FindAllStringSubmatch(read("r/worker.log"), -1)
 		for _, child := range children {
-			for deadline := time.Now().Add(5 * time.Second); alive(int32(testkit.Must(strconv.Atoi(child[1])))); time.Sleep(10 * time.Millisecond) {
+			pid := int32(testkit.Must(strconv.Atoi(child[1])))
+			for deadline := time.Now().Add(5 * time.Second); alive(pid); time.Sleep(10 * time.Millisecond) {
 				if time.Now().After(deadline) {
 					t.Fatalf("%v left a process alive", signal)
 				}
 			}
 		}
-		if has(t, decode(t, rltool(t, 0, "train --resume r --json").stdout), map[string]any{"steps": 2}); len(children) != 2 {
+		has(t, decode(t, rltool(t, 0, "train --resume r --json").stdout), map[string]any{"steps": 2})
+		if len(children) != 2 {
 			t.Errorf("the worker and its child are %v", children)
 		}
 	}
@@ -113,13 +115,17 @@ func trainUnderFire(t *testing.T, rng *rand.Rand, line string, most, lines int, 
 }
 
 func TestARunThatIsKilledEndsAsAnUnbrokenOne(t *testing.T) {
-	variants := []string{"sft,grpo --sft-steps 3 --kl 0.1", "grpo --model peaks", "dapo --curriculum --decay cosine", "dpo --init start", "rft", "sft", "gspo", "rloo", "cispo", "dr-grpo"}
+	variants := []string{
+		"sft,grpo --sft-steps 3 --kl 0.1", "grpo --model peaks", "dapo --curriculum --decay cosine", "dpo --init start",
+		"rft", "sft", "gspo", "rloo", "cispo", "dr-grpo",
+	}
 	withScriptedWorker(t)
 	writeSevens(t, 250)
 	rltool(t, 0, guessing+"--steps 1 --out start")
 	rng, wanted := rand.New(rand.NewPCG(1, 1)), map[string]map[string]string{}
 	for n, hits := 0, 0; hits < *kills; n++ {
-		line := "train --model guesses --data sevens.jsonl --steps 7 --validate-every 2 --out r --algo " + variants[n%len(variants)]
+		variant := variants[n%len(variants)]
+		line := "train --model guesses --data sevens.jsonl --steps 7 --validate-every 2 --out r --algo " + variant
 		if wanted[line] == nil {
 			wanted[line] = unbroken(t, line)
 		}
@@ -133,7 +139,8 @@ func TestARunThatIsKilledEndsAsAnUnbrokenOne(t *testing.T) {
 func TestARealRunThatIsKilledEndsAsAnUnbrokenOne(t *testing.T) {
 	inProject(t)
 	makeTinyModel(t, "llama")
-	const train = "train --model ./tiny --data sevens.jsonl --algo sft,grpo --sft-steps 3 --sft-lr 0.003 --steps 9 --lr 0.003 --kl 0.1 --max-tokens 8 --precision fp32 --out "
+	const train = "train --model ./tiny --data sevens.jsonl --algo sft,grpo --sft-steps 3 --sft-lr 0.003 " +
+		"--steps 9 --lr 0.003 --kl 0.1 --max-tokens 8 --precision fp32 --out "
 	rltool(t, 0, train+"whole")
 	rng := rand.New(rand.NewPCG(2, 2))
 	for hits := 0; hits < *realKills; {

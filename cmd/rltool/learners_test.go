@@ -21,7 +21,8 @@ func TestTheClusterExamplesTrain(t *testing.T) {
 	withScriptedWorker(t)
 	testkit.EnginesOnPath(t)
 	for _, name := range []string{"one-gpu", "eight-gpus"} {
-		rltool(t, 0, guessing+"--steps 1 --batch 2 --out "+name, "--config", filepath.Join(testkit.Root(), "examples", "cluster", name+".yaml"))
+		config := filepath.Join(testkit.Root(), "examples", "cluster", name+".yaml")
+		rltool(t, 0, guessing+"--steps 1 --batch 2 --out "+name, "--config", config)
 		contains(t, read(name+"/run.json"), `"server": "vllm"`)
 	}
 }
@@ -43,8 +44,10 @@ func TestARunOnAnotherMachinesWorkerEqualsALocalOne(t *testing.T) {
 			t.Errorf("%s is %.500s, want %.500s", name, got[name], want[name])
 		}
 	}
-	contains(t, rltool(t, 0, guessing+"--steps 3 --model dies-updating --learner "+url).stderr, "on "+url+", the worker ended", "Starting again after step 1")
-	contains(t, rltool(t, exitUsage, guessing+"--trust-remote-code --learner "+url).stderr, "give rltool worker --trust-remote-code")
+	said := rltool(t, 0, guessing+"--steps 3 --model dies-updating --learner "+url).stderr
+	contains(t, said, "on "+url+", the worker ended", "Starting again after step 1")
+	said = rltool(t, exitUsage, guessing+"--trust-remote-code --learner "+url).stderr
+	contains(t, said, "give rltool worker --trust-remote-code")
 	contains(t, rltool(t, exitUsage, guessing+"--model ./absent --learner "+url).stderr, "on "+url, "./absent")
 	t.Setenv("RLTOOL_WORKER_TOKEN", "a-guess")
 	contains(t, rltool(t, exitUsage, guessing+"--learner "+url).stderr, "RLTOOL_WORKER_TOKEN differs")
@@ -57,7 +60,8 @@ func killRank(ctx context.Context, rank int) {
 			continue
 		}
 		for family := []*process.Process{{Pid: int32(os.Getpid())}}; len(family) > 0; family = family[1:] {
-			if env, _ := family[0].Environ(); strings.Contains(strings.Join(env, "\n"), fmt.Sprintf("\nRANK=%d\n", rank)) {
+			env, _ := family[0].Environ()
+			if strings.Contains(strings.Join(env, "\n"), fmt.Sprintf("\nRANK=%d\n", rank)) {
 				_ = family[0].Kill()
 				return
 			}
@@ -71,7 +75,8 @@ const tinySFT = "train --algo sft --model ./tiny --data sevens.jsonl --steps 12 
 
 func sameLosses(t *testing.T, dir, want string) {
 	for i, step := range metricsOf(t, want) {
-		if got := metricsOf(t, dir)[i]["loss"].(float64); got/step["loss"].(float64) < 0.999 || got/step["loss"].(float64) > 1.001 {
+		got := metricsOf(t, dir)[i]["loss"].(float64)
+		if got/step["loss"].(float64) < 0.999 || got/step["loss"].(float64) > 1.001 {
 			t.Errorf("step %d has the loss %v, want %v", i+1, got, step["loss"])
 		}
 	}
@@ -82,7 +87,8 @@ func TestAKilledRankIsNamedAndTheRunGoesOnAsWithOneProcess(t *testing.T) {
 	makeTinyModel(t, "llama")
 	rltool(t, 0, tinySFT+"--out one")
 	go killRank(t.Context(), 1)
-	contains(t, rltool(t, 0, tinySFT+"--out r --nproc 2").stderr, "2 ranks", "lost rank 1, which was killed", "Starting again after step")
+	said := rltool(t, 0, tinySFT+"--out r --nproc 2").stderr
+	contains(t, said, "2 ranks", "lost rank 1, which was killed", "Starting again after step")
 	sameLosses(t, "r", "one")
 }
 
@@ -96,7 +102,9 @@ func TestTwoNodesLearnAsOne(t *testing.T) {
 	t.Setenv("RLTOOL_WORKER_TOKEN", workerToken)
 	free := testkit.Must(net.Listen("tcp", "127.0.0.1:0"))
 	_ = free.Close()
-	node := []string{"worker", "--port", "0", "--fsdp", "--nodes", "2", "--rendezvous", free.Addr().String(), "--node-rank"}
+	node := []string{
+		"worker", "--port", "0", "--fsdp", "--nodes", "2", "--rendezvous", free.Addr().String(), "--node-rank",
+	}
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan int)
 	go func() { ended <- execute(ctx, append(node, "1"), nil, os.Stdout, t.Output()) }()

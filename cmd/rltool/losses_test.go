@@ -36,7 +36,8 @@ func pressCtrlC(t *testing.T, at, line string) string {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	progress := &tripwire{text: at, cancel: cancel}
-	if code := execute(ctx, strings.Fields(line), strings.NewReader(""), io.Discard, progress); code != exitInterrupted {
+	code := execute(ctx, strings.Fields(line), strings.NewReader(""), io.Discard, progress)
+	if code != exitInterrupted {
 		t.Fatalf("rltool %s exited with %d:\n%s", line, code, progress)
 	}
 	return progress.String()
@@ -68,7 +69,9 @@ func TestNoDataFileIsOverwritten(t *testing.T) {
 
 	rltool(t, 0, build+"mine.jsonl --force")
 	contains(t, read("mine.jsonl"), "ground_truth")
-	for _, line := range []string{"curves r --out c.csv", "curves r --out c.png", "curves r --out c.svg", "ui r --out r.html"} {
+	for _, line := range []string{
+		"curves r --out c.csv", "curves r --out c.png", "curves r --out c.svg", "ui r --out r.html",
+	} {
 		rltool(t, 0, line)
 		rltool(t, 0, line)
 	}
@@ -136,7 +139,8 @@ func TestCtrlCRemovesOnlyWhatTheCommandMade(t *testing.T) {
 	for _, out := range []string{"--out mine", "--out mine/a/b", "--out new", ""} {
 		pressCtrlC(t, "Loading", scoredGuessing+out)
 	}
-	if left := testkit.Must(filepath.Glob("*")); !slices.Equal(left, []string{"mine", "sevens.jsonl"}) || len(testkit.Must(os.ReadDir("mine"))) > 0 {
+	left := testkit.Must(filepath.Glob("*"))
+	if !slices.Equal(left, []string{"mine", "sevens.jsonl"}) || len(testkit.Must(os.ReadDir("mine"))) > 0 {
 		t.Errorf("it left %v", left)
 	}
 }
@@ -158,7 +162,8 @@ done`)
 		}
 		rltool(t, 0, train+" --eval-limit 1 --no-validate")
 		if how == "moved, of format 1" {
-			write(t, "runs/r/run.json", regexp.MustCompile(`(?m)^  "(folder|project)".*\n`).ReplaceAllString(read("runs/r/run.json"), ""))
+			places := regexp.MustCompile(`(?m)^  "(folder|project)".*\n`)
+			write(t, "runs/r/run.json", places.ReplaceAllString(read("runs/r/run.json"), ""))
 		}
 		t.Chdir(top)
 		if how == "copied" {
