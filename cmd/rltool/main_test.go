@@ -61,7 +61,8 @@ type output struct{ stdout, stderr string }
 func rltool(t *testing.T, wantCode int, line string, more ...string) output {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	if code := execute(t.Context(), append(strings.Fields(line), more...), strings.NewReader(""), &stdout, &stderr); code != wantCode {
+	args := append(strings.Fields(line), more...)
+	if code := execute(t.Context(), args, strings.NewReader(""), &stdout, &stderr); code != wantCode {
 		t.Fatalf("rltool %s exited with %d, want %d:\n%s%s", line, code, wantCode, &stdout, &stderr)
 	}
 	return output{stdout.String(), stderr.String()}

@@ -30,14 +30,18 @@ func TestAnthropicsModelsUseTools(t *testing.T) {
 		if results := asked.Messages[len(asked.Messages)-1].ToolResults; results != nil {
 			return doubles.Answer{Text: asked.System + strings.Join(results, " ")}
 		}
-		return doubles.Answer{Calls: []struct{ Name, Input string }{{asked.Tools[0], `{"expression": "1+1"}`}, {asked.Tools[0], `{"expression": "3+4"}`}}}
+		return doubles.Answer{Calls: []struct{ Name, Input string }{
+			{asked.Tools[0], `{"expression": "1+1"}`}, {asked.Tools[0], `{"expression": "3+4"}`},
+		}}
 	})
 	for _, model := range []string{"claude-test", "claude-fixed"} {
-		answer := decode(t, rltool(t, 0, "ask Q --json --tools calculator --system Sums: --server anthropic --model "+model).stdout)
+		out := rltool(t, 0, "ask Q --json --tools calculator --system Sums: --server anthropic --model "+model).stdout
+		answer := decode(t, out)
 		has(t, answer, map[string]any{"answer": "Sums:2 7", "tool_calls": 2})
 		contains(t, fmt.Sprint(answer["models"]), model+":map[calls:2")
 	}
-	contains(t, rltool(t, exitFailed, "ask --server anthropic --model claude-test", strings.Repeat("long ", 5000)).stderr, "prompt is too long")
+	said := rltool(t, exitFailed, "ask --server anthropic --model claude-test", strings.Repeat("long ", 5000)).stderr
+	contains(t, said, "prompt is too long")
 	contains(t, rltool(t, exitUsage, "ask Q --server anthropic").stderr, "name one")
 	contains(t, rltool(t, exitUsage, "train --server anthropic --model claude-test").stderr, "not be trained")
 	t.Setenv("ANTHROPIC_API_KEY", "")
@@ -47,12 +51,15 @@ func TestAnthropicsModelsUseTools(t *testing.T) {
 func TestANamedModelFallsBackButNeverInTraining(t *testing.T) {
 	withScriptedWorker(t)
 	var asked atomic.Int64
-	down := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return http.StatusForbidden, "out of credit" })
+	down := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) {
+		return http.StatusForbidden, "out of credit"
+	})
 	t.Setenv("SPARE_KEY", "anthropic-secret")
 	write(t, "models.yaml", fmt.Sprintf(`
 models:
   first: {server: %s, fallback: [spare]}
-  spare: {server: %s, api: anthropic, model: claude-test, key_env: SPARE_KEY, requests_per_minute: 60000, fallback: [first]}
+  spare: {server: %s, api: anthropic, model: claude-test, key_env: SPARE_KEY, `+
+		`requests_per_minute: 60000, fallback: [first]}
 `, down, anthropicServer(t, func(doubles.Asked) doubles.Answer {
 		asked.Add(1)
 		return doubles.Answer{Text: `7 {"scores": [7]}`}
@@ -61,7 +68,8 @@ models:
 	contains(t, out.stdout, "claude-test in place of first on sevens.jsonl: 100.0%", "answered by claude-test (5 calls")
 	contains(t, read("e/episodes.jsonl"), `"model":"claude-test","in_place_of":"first"`)
 	contains(t, rltool(t, 0, "compare e e").stderr, "e was answered by claude-test in place of first")
-	contains(t, rltool(t, 0, "data build --config models.yaml --model first --data sevens.jsonl --limit 3").stderr, "Answered by claude-test (3 calls")
+	said := rltool(t, 0, "data build --config models.yaml --model first --data sevens.jsonl --limit 3").stderr
+	contains(t, said, "Answered by claude-test (3 calls")
 
 	const judged = guessing + "--steps 1 --config models.yaml --reward accuracy,judge --rubric Brief --judge-model "
 	before := asked.Load()
@@ -75,7 +83,8 @@ models:
 	}
 	contains(t, rltool(t, exitUsage, "train --config models.yaml --model first").stderr, "not be trained")
 	for content, wanted := range map[string]string{
-		"{server: x, fallback: [b]}": `fallback "b"`, "{model: m}": "needs a server", "{server: x, key: k}": "field key", "{server: x, api: soap}": "openai, anthropic",
+		"{server: x, fallback: [b]}": `fallback "b"`, "{model: m}": "needs a server",
+		"{server: x, key: k}": "field key", "{server: x, api: soap}": "openai, anthropic",
 	} {
 		write(t, "bad.yaml", "models:\n  a: "+content)
 		contains(t, rltool(t, exitUsage, "eval --config bad.yaml").stderr, wanted)

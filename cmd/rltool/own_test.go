@@ -11,7 +11,8 @@ import (
 
 func TestGradePrintsAVerdictForEachRow(t *testing.T) {
 	inProject(t)
-	write(t, "a.jsonl", "\ufeff"+`{"output": "\\boxed{1,250}", "gold": 1250}`+"\r\n\r\n"+`{"output": "So 8.", "gold": "7"}`)
+	write(t, "a.jsonl", "\ufeff"+`{"output": "\\boxed{1,250}", "gold": 1250}`+"\r\n\r\n"+
+		`{"output": "So 8.", "gold": "7"}`)
 	lines := strings.Split(strings.TrimSpace(rltool(t, 0, "grade a.jsonl --json").stdout), "\n")
 	if len(lines) != 2 {
 		t.Fatalf("got %q", lines)
@@ -21,7 +22,8 @@ func TestGradePrintsAVerdictForEachRow(t *testing.T) {
 	contains(t, rltool(t, 0, "grade a.jsonl").stdout, `line 3: read "8"`, "1 of 2 correct")
 
 	write(t, "b.jsonl", `{"output": "1", "gold": "1"}`+"\n"+`{"output": "", "gold": ""}`)
-	if out := rltool(t, exitUsage, "grade b.jsonl --json"); out.stdout != "" || !strings.Contains(out.stderr, `line 2: the field "gold"`) {
+	out := rltool(t, exitUsage, "grade b.jsonl --json")
+	if out.stdout != "" || !strings.Contains(out.stderr, `line 2: the field "gold"`) {
 		t.Errorf("got %+v", out)
 	}
 }
@@ -41,7 +43,8 @@ func TestTrainWarnsOfCheatsAndOverlapBeforeAModelLoads(t *testing.T) {
 	withScriptedWorker(t)
 	const train = "train --model learns --data sevens.jsonl --steps 1 "
 	write(t, "more.jsonl", read("sevens.jsonl")+`{"question": "New", "answer": "7"}`)
-	early, _, _ := strings.Cut(rltool(t, 0, train+"--eval-data more.jsonl --reward accuracy,format:^$=2,format:Step=0.1").stderr, "Loading")
+	said := rltool(t, 0, train+"--eval-data more.jsonl --reward accuracy,format:^$=2,format:Step=0.1").stderr
+	early, _, _ := strings.Cut(said, "Loading")
 	contains(t, early, "overlap: 100 of the 101", "an empty reply earns 2, and the gold 1", "may learn to pad")
 	if out := rltool(t, 0, train); strings.Contains(out.stderr, "cheated") {
 		t.Errorf("the default reward got a warning:\n%s", out.stderr)
@@ -55,8 +58,10 @@ func TestProblemsNeedNoGoldUnderAUsersReward(t *testing.T) {
 	withScriptedWorker(t)
 	write(t, "open.jsonl", strings.ReplaceAll(read("sevens.jsonl"), `, "answer": "7"`, ""))
 	contains(t, rltool(t, exitUsage, "train --model learns --data open.jsonl").stderr, "needs no gold")
-	contains(t, rltool(t, 0, "train --model learns --data open.jsonl --steps 2 --reward format:7").stdout, "The reward improved on 18", "-> 1.000")
-	if out := rltool(t, 0, "curves").stdout; strings.Contains(out, "accuracy") || !strings.Contains(out, "format reward") {
+	report := rltool(t, 0, "train --model learns --data open.jsonl --steps 2 --reward format:7").stdout
+	contains(t, report, "The reward improved on 18", "-> 1.000")
+	out := rltool(t, 0, "curves").stdout
+	if strings.Contains(out, "accuracy") || !strings.Contains(out, "format reward") {
 		t.Error(out)
 	}
 }
@@ -82,6 +87,7 @@ func TestTheExampleRunsOnATinyModel(t *testing.T) {
 		t.Fatal(err)
 	}
 	// A random model writes no sentence, so the example's reward is reached, and pays nothing.
-	contains(t, rltool(t, exitFailed, "train --config run.yaml --model ./tiny --steps 1 --out r").stderr, "4 held-out problems before", "the reward paid nothing")
+	said := rltool(t, exitFailed, "train --config run.yaml --model ./tiny --steps 1 --out r").stderr
+	contains(t, said, "4 held-out problems before", "the reward paid nothing")
 	contains(t, read("r/episodes/step-000001.jsonl"), `"brevity":0`)
 }

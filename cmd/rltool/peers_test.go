@@ -14,10 +14,12 @@ import (
 	"github.com/rltool/rltool/internal/testkit"
 )
 
-// script returns the command of an example in an environment of its own, without uv as a parent that would outlive a kill.
+// script returns the command of an example in an environment of its own, without uv as a parent that would
+// outlive a kill.
 func script(t *testing.T, name string, args ...string) *exec.Cmd {
 	python, uv := testkit.NeedPython(t), testkit.NeedProgram(t, "uv")
-	if out, err := exec.Command(uv, "sync", "--python", python, "--script", example(name)).CombinedOutput(); err != nil {
+	out, err := exec.Command(uv, "sync", "--python", python, "--script", example(name)).CombinedOutput()
+	if err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	own := testkit.Must(exec.Command(uv, "python", "find", "--script", example(name)).Output())
@@ -38,15 +40,23 @@ func startScript(t *testing.T, name string) (url string) {
 
 func serveAgent(t *testing.T, flags ...string) (origin string) {
 	withScriptedWorker(t)
-	return strings.TrimSuffix(inBackground(t, append([]string{"serve", "--port", "0", "--model", "guesses"}, flags...)...), "/v1")
+	args := append([]string{"serve", "--port", "0", "--model", "guesses"}, flags...)
+	return strings.TrimSuffix(inBackground(t, args...), "/v1")
 }
 
 func TestA2AWorksBothWaysWithTheOfficialPythonSDK(t *testing.T) {
 	storekeeper, client := startScript(t, "a2a_server.py"), script(t, "a2a_client.py")
 	origin := serveAgent(t, "--a2a")
-	for part, want := range map[string]string{"the hinge": "A hinge costs 240 cents.", "a horse": "ended as rejected: We do not stock that."} {
+	for part, want := range map[string]string{
+		"the hinge": "A hinge costs 240 cents.",
+		"a horse":   "ended as rejected: We do not stock that.",
+	} {
 		model := testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
-			if message, more := map[string]string{"Q": "What does it cost?", "The agent needs more, in your next message: Which part?": part}[r.Last()]; more {
+			messages := map[string]string{
+				"Q": "What does it cost?",
+				"The agent needs more, in your next message: Which part?": part,
+			}
+			if message, more := messages[r.Last()]; more {
 				return testkit.Say(toolCall("ask_storekeeper", `{"message": "`+message+`"}`))
 			}
 			return testkit.Say("Done.")
@@ -69,10 +79,14 @@ func TestAnAgentOnTheANPSDKIsATool(t *testing.T) {
 func TestAServedAgentIsAnotherOnesToolByEitherProtocolWithItsKey(t *testing.T) {
 	t.Setenv("RLTOOL_API_KEY", "a-long-secret")
 	origin := serveAgent(t, "--a2a", "--tools", "calculator")
-	for protocol, model := range map[string]string{"a2a": calling(t, "ask_guesses", `{"message": "Q"}`), "anp": calling(t, "guesses_ask", `{"question": "Q"}`)} {
+	for protocol, model := range map[string]string{
+		"a2a": calling(t, "ask_guesses", `{"message": "Q"}`),
+		"anp": calling(t, "guesses_ask", `{"question": "Q"}`),
+	} {
 		var out strings.Builder
 		line, variable := "ask Q --tools "+protocol+":"+origin+" --server "+model, strings.ToUpper(protocol)+"_API_KEY"
-		if execute(t.Context(), strings.Fields(line), strings.NewReader(""), &out, &out) == 0 || !strings.Contains(out.String(), variable) {
+		code := execute(t.Context(), strings.Fields(line), strings.NewReader(""), &out, &out)
+		if code == 0 || !strings.Contains(out.String(), variable) {
 			t.Errorf("without the key: %s", &out)
 		}
 		t.Setenv(variable, "a-long-secret")
@@ -89,9 +103,11 @@ func TestAPeersDeadRouteFailsTheEpisode(t *testing.T) {
 				w.WriteHeader(status)
 				return
 			}
-			fmt.Fprintf(w, `{"name": "x", "interfaces": [{"protocol": "openrpc", "content": {"servers": [{"url": "http://%s/rpc"}], "methods": [{"name": "ping"}]}}]}`, r.Host)
+			fmt.Fprintf(w, `{"name": "x", "interfaces": [{"protocol": "openrpc", `+
+				`"content": {"servers": [{"url": "http://%s/rpc"}], "methods": [{"name": "ping"}]}}]}`, r.Host)
 		}))
-		contains(t, rltool(t, 1, "ask Q --server "+calling(t, "x_ping", "{}")+" --tools anp:"+peer.URL+"/ad.json").stderr, want)
+		said := rltool(t, 1, "ask Q --server "+calling(t, "x_ping", "{}")+" --tools anp:"+peer.URL+"/ad.json").stderr
+		contains(t, said, want)
 		peer.Close()
 	}
 }
@@ -106,10 +122,12 @@ func TestOnlyNamedAddressesAreContacted(t *testing.T) {
 	defer other.Close()
 	named := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		document, found := map[string]string{
-			"/card.json": `{"name": "x", "supportedInterfaces": [{"url": %q, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}]}`,
+			"/card.json": `{"name": "x", "supportedInterfaces": [{"url": %q, ` +
+				`"protocolBinding": "JSONRPC", "protocolVersion": "1.0"}]}`,
 			"/list.json": `{"items": [{"@id": %q}], "next": "list.json"}`,
 			"/link.json": `{"name": "x", "interfaces": [{"protocol": "openrpc", "url": %q}]}`,
-			"/ad.json":   `{"name": "x", "interfaces": [{"protocol": "openrpc", "content": {"servers": [{"url": %q}], "methods": [{"name": "ping"}]}}]}`,
+			"/ad.json": `{"name": "x", "interfaces": [{"protocol": "openrpc", ` +
+				`"content": {"servers": [{"url": %q}], "methods": [{"name": "ping"}]}}]}`,
 		}[r.URL.Path]
 		if !found {
 			http.Redirect(w, r, other.URL, http.StatusTemporaryRedirect)
@@ -119,7 +137,8 @@ func TestOnlyNamedAddressesAreContacted(t *testing.T) {
 	}))
 	defer named.Close()
 	ask := "ask Q --server " + calling(t, "x_ping", "{}") + " --tools "
-	for _, item := range []string{"a2a:%s/card.json", "a2a:%s", "anp:%s/list.json", "anp:%s/link.json", "anp:%s/ad.json", "anp:%s"} {
+	items := []string{"a2a:%s/card.json", "a2a:%s", "anp:%s/list.json", "anp:%s/link.json", "anp:%s/ad.json", "anp:%s"}
+	for _, item := range items {
 		contains(t, rltool(t, exitUsage, ask+fmt.Sprintf(item, named.URL)).stderr, "not an address that you named")
 	}
 	if len(reached) > 0 {

@@ -12,7 +12,8 @@ import (
 func writePrefilled(t *testing.T) {
 	var rows strings.Builder
 	for i := range 20 {
-		fmt.Fprintf(&rows, `{"prompt": [{"role": "user", "content": "Q%d"}, {"role": "assistant", "content": "So:"}], "answer": "7"}`+"\n", i)
+		fmt.Fprintf(&rows, `{"prompt": [{"role": "user", "content": "Q%d"}, `+
+			`{"role": "assistant", "content": "So:"}], "answer": "7"}`+"\n", i)
 	}
 	write(t, "begun.jsonl", rows.String())
 }
@@ -29,11 +30,14 @@ func TestAChatServerIsAskedToContinueAPrefill(t *testing.T) {
 		})
 		for _, agent := range []string{"direct", "tool", "cot"} {
 			out := fmt.Sprint(agent, i)
-			result := decode(t, rltool(t, 0, "eval --data begun.jsonl --json --server "+url, "--agent", agent, "--out", out).stdout)
+			line := "eval --data begun.jsonl --json --server " + url
+			printed := rltool(t, 0, line, "--agent", agent, "--out", out).stdout
+			result := decode(t, printed)
 			has(t, result, map[string]any{"accuracy": 1})
 			contains(t, read(out+"/episodes.jsonl"), `"output":"So: 7"`)
 		}
-		contains(t, rltool(t, exitFailed, "eval --data begun.jsonl --agent plan --server "+url).stderr, "without a prefill")
+		said := rltool(t, exitFailed, "eval --data begun.jsonl --agent plan --server "+url).stderr
+		contains(t, said, "without a prefill")
 	}
 }
 
@@ -44,7 +48,8 @@ func TestAPrefillIsInThePromptAndIsNotTrained(t *testing.T) {
 	contains(t, read("r/episodes/step-000001.jsonl"), `"output":"So:#### 7"`)
 	for _, row := range lastUpdates(t, "r")[0].Rows {
 		reply := slices.Index(row.Trained, true)
-		if prompt := row.Tokens[:reply]; !slices.Equal(prompt[reply-3:], []int{'S', 'o', ':'}) || len(row.Tokens) != reply+2 {
+		prompt := row.Tokens[:reply]
+		if !slices.Equal(prompt[reply-3:], []int{'S', 'o', ':'}) || len(row.Tokens) != reply+2 {
 			t.Errorf("got %+v", row)
 		}
 	}
@@ -52,7 +57,8 @@ func TestAPrefillIsInThePromptAndIsNotTrained(t *testing.T) {
 
 func TestSFTSkipsATurnOfWeightZero(t *testing.T) {
 	withScriptedWorker(t)
-	write(t, "weighed.jsonl", `{"messages": [{"role": "user", "content": "Q"}, {"role": "assistant", "content": "bad", "weight": 0}, `+
+	write(t, "weighed.jsonl", `{"messages": [{"role": "user", "content": "Q"}, `+
+		`{"role": "assistant", "content": "bad", "weight": 0}, `+
 		`{"role": "user", "content": "R"}, {"role": "assistant", "content": "good"}]}`)
 	rltool(t, 0, "train --model guesses --algo sft --data weighed.jsonl --no-eval --steps 1 --batch 1 --out r")
 	row := lastUpdates(t, "r")[0].Rows[0]

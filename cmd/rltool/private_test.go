@@ -49,9 +49,12 @@ func makeLinks(t *testing.T, link func(target, name string) error, targets map[s
 
 func TestTheTerminalShowsNoGoldsOrKeys(t *testing.T) {
 	withScriptedWorker(t)
-	secrets := []string{".env", ".env.local", "PROD.ENV", "docs/.git/config", "docs/id_rsa", "docs/tls.pem", "docs/api_key.txt"}
+	secrets := []string{
+		".env", ".env.local", "PROD.ENV", "docs/.git/config", "docs/id_rsa", "docs/tls.pem", "docs/api_key.txt",
+	}
 	files := map[string]string{
-		"golds.jsonl": privateRow, "docs/guide.md": "tea at 3", "docs/eval.json": `{"tea": 3}`, "docs/prices.csv": "tea,3",
+		"golds.jsonl": privateRow, "docs/guide.md": "tea at 3",
+		"docs/eval.json": `{"tea": 3}`, "docs/prices.csv": "tea,3",
 	}
 	for _, name := range secrets {
 		files[name] = privateGold
@@ -61,7 +64,8 @@ func TestTheTerminalShowsNoGoldsOrKeys(t *testing.T) {
 	rltool(t, 0, guessing+"--steps 1 --out earlier")
 	rltool(t, 0, "eval --model guesses --data golds.jsonl --out scores")
 	makeLinks(t, os.Symlink, map[string]string{
-		"soft.txt": "golds.jsonl", "settings.txt": ".env", "episodes": "earlier/episodes", "docs/up": "..", "repo": "docs/.git",
+		"soft.txt": "golds.jsonl", "settings.txt": ".env", "episodes": "earlier/episodes",
+		"docs/up": "..", "repo": "docs/.git",
 	})
 	makeLinks(t, os.Link, map[string]string{
 		"hard.txt": "golds.jsonl", "hard-env.txt": ".env", "hard-scores.txt": "scores/episodes.jsonl",
@@ -74,7 +78,8 @@ func TestTheTerminalShowsNoGoldsOrKeys(t *testing.T) {
 	for _, path := range append(secrets,
 		"golds.jsonl", "GOLDS.JSONL", "/docs/../golds.jsonl", "docs/up/golds.jsonl",
 		"earlier/episodes/step-000001.jsonl", "scores/episodes.jsonl",
-		"soft.txt", "settings.txt", "episodes/step-000001.jsonl", "repo/config", "hard.txt", "hard-env.txt", "hard-scores.txt",
+		"soft.txt", "settings.txt", "episodes/step-000001.jsonl", "repo/config",
+		"hard.txt", "hard-env.txt", "hard-scores.txt",
 	) {
 		for _, action := range []string{"read", "search", "list"} {
 			if got := call(action, path); !strings.HasPrefix(got, "Error") {
@@ -86,13 +91,17 @@ func TestTheTerminalShowsNoGoldsOrKeys(t *testing.T) {
 	lacksAll(t, "the list", call("list", ""), "golds", "env", "ENV", "earlier", "scores", ".txt")
 	contains(t, call("search", ""), "docs/guide.md:1: tea at 3", "docs/eval.json:1", "docs/prices.csv:1")
 	contains(t, call("read", "docs/up/docs/guide.md"), "tea at 3")
-	contains(t, rltool(t, exitUsage, "ask Q --model guesses --tools terminal:earlier/episodes").stderr, "hold the golds")
+	said := rltool(t, exitUsage, "ask Q --model guesses --tools terminal:earlier/episodes").stderr
+	contains(t, said, "hold the golds")
 }
 
 func TestTheTerminalReadsTheDocumentsInTheDatasFolder(t *testing.T) {
 	table := "question,answer\nQ," + privateGold + "\n"
 	for _, data := range []map[string]string{
-		{"set/train.jsonl": privateRow, "set/test.csv": table, "set/docs/prices.csv": "tea,3", "set/docs/hours.txt": "tea at 3"},
+		{
+			"set/train.jsonl": privateRow, "set/test.csv": table,
+			"set/docs/prices.csv": "tea,3", "set/docs/hours.txt": "tea at 3",
+		},
 		{"set/docs/quiz.csv": table},
 	} {
 		data["set/docs/guide.md"] = "tea at 3"
@@ -123,11 +132,13 @@ func TestOtherToolsShowNoGoldsOrKeys(t *testing.T) {
 	for _, file := range []string{"golds.jsonl", ".env", "linked.md"} {
 		contains(t, shownTo(t, skills, "load_skill", fmt.Sprintf(`{"name": "tea", "file": %q}`, file)), "Error")
 	}
-	if got := shownTo(t, "--data tea/golds.jsonl --tools notes:tea", "notes", `{"action": "list"}`); got != "SKILL\nmore" {
+	got := shownTo(t, "--data tea/golds.jsonl --tools notes:tea", "notes", `{"action": "list"}`)
+	if got != "SKILL\nmore" {
 		t.Errorf("the notes are %q", got)
 	}
 	for file, want := range map[string]string{"metadata.jsonl": "not shown", ".env": "not shown", "more.md": "Steep."} {
-		write(t, "tea/metadata.jsonl", fmt.Sprintf(`{"task_id": "a", "Question": "Q", "Level": 1, "Final answer": "5", "file_name": %q}`, file))
+		row := fmt.Sprintf(`{"task_id": "a", "Question": "Q", "Level": 1, "Final answer": "5", "file_name": %q}`, file)
+		write(t, "tea/metadata.jsonl", row)
 		contains(t, shownTo(t, "--data gaia:tea", "read_attachment", "{}"), want)
 	}
 }
@@ -135,7 +146,8 @@ func TestOtherToolsShowNoGoldsOrKeys(t *testing.T) {
 func TestAnIndexThatHoldsTheDataIsRefused(t *testing.T) {
 	table := "question\tanswer\nQ\t" + privateGold + "\n"
 	t.Chdir(testkit.WriteFolder(t, map[string]string{
-		"docs/guide.md": "tea at 3", "docs/quiz.txt": table, "docs/api_key.txt": "tea " + privateGold, "copy.tsv": table,
+		"docs/guide.md": "tea at 3", "docs/quiz.txt": table, "docs/api_key.txt": "tea " + privateGold,
+		"copy.tsv": table,
 	}))
 	contains(t, rltool(t, 0, "index docs").stderr, "skipped api_key.txt")
 	write(t, "docs/quiz.txt", table+"R\t1\n")

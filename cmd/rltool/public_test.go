@@ -62,7 +62,8 @@ guards: [{kind: rule, pattern: hunter2}]
 	return []string{
 		"--config", "planted.yaml", "--data", folder + "/sevens.jsonl", "--out", folder + "/mine",
 		"--tools", "calculator,lookup,mcp:" + tools + "/hunter2#key_env=ALICES_KEY,terminal:" + folder,
-		"--reward", "accuracy,length:9=0.1,format:hunter2|7{1,2}=0.2,cmd:/bin/sh " + folder + "/pay.sh --token a,hunter2=0.5",
+		"--reward", "accuracy,length:9=0.1,format:hunter2|7{1,2}=0.2," +
+			"cmd:/bin/sh " + folder + "/pay.sh --token a,hunter2=0.5",
 	}
 }
 
@@ -83,7 +84,8 @@ func TestPublishedFilesHoldNoKeyPathOrHost(t *testing.T) {
 	result["notices"] = []string{
 		folder + " has no file for parallel",
 		`Using generated wordmath problems, not GSM8K: Get "http://127.0.0.1:1/hunter2": refused`,
-		"overlap: 2 of the 8 held-out problems (the first is alices/row.1) are also trained on, which flatters the score",
+		"overlap: 2 of the 8 held-out problems (the first is alices/row.1) are also trained on, " +
+			"which flatters the score",
 		"validation clearly prefers step 1 to the last, so the result is checkpoints/step-000001",
 	}
 	var edited strings.Builder
@@ -120,7 +122,8 @@ func TestAReportLeavesOutTheTextOfErrors(t *testing.T) {
 	folder := inPrivateFolder(t)
 	write(t, "tools.yaml", "commands: {lookup: {run: /bin/sh "+folder+"/absent.sh, description: Finds a price.}}")
 	var asked atomic.Int32
-	for name, call := range map[string]string{"tool": toolCall("lookup", "{}"), "react": "Thought: Look.\nAction: lookup[{}]"} {
+	calls := map[string]string{"tool": toolCall("lookup", "{}"), "react": "Thought: Look.\nAction: lookup[{}]"}
+	for name, call := range calls {
 		server := testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
 			switch {
 			case !strings.Contains(r.Body, "absent.sh"):
@@ -132,7 +135,8 @@ func TestAReportLeavesOutTheTextOfErrors(t *testing.T) {
 		})
 		// An evaluation's episodes are stored as a run's are, and a scripted server can make any call.
 		rltool(t, 0, guessing+"--steps 1 --out runs/"+name+"/mine")
-		rltool(t, 0, "eval --data sevens.jsonl --config tools.yaml --tools lookup --agent "+name+" --out "+name+" --server "+server)
+		rltool(t, 0, "eval --data sevens.jsonl --config tools.yaml --tools lookup --agent "+name+
+			" --out "+name+" --server "+server)
 		write(t, "runs/"+name+"/mine/episodes/after.jsonl", read(name+"/episodes.jsonl"))
 		contains(t, read(name+"/episodes.jsonl"), "alices-folder")
 	}
@@ -145,8 +149,11 @@ func TestAReportLeavesOutTheTextOfErrors(t *testing.T) {
 func TestAReportLeavesOutWhatAGuardrailMasked(t *testing.T) {
 	inPrivateFolder(t)
 	write(t, "guards.yaml", "guards: [{kind: personal_data}]")
-	write(t, "mail.jsonl", `{"question": "Q", "answer": "7"}`+"\n"+`{"question": "I am bob@example.com", "answer": "7"}`)
-	server := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return testkit.Say("Write to eve@example.com") })
+	write(t, "mail.jsonl", `{"question": "Q", "answer": "7"}`+"\n"+
+		`{"question": "I am bob@example.com", "answer": "7"}`)
+	server := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) {
+		return testkit.Say("Write to eve@example.com")
+	})
 	rltool(t, 0, guessing+"--steps 1 --out mine")
 	rltool(t, 0, "eval --data mail.jsonl --config guards.yaml --out scores --server "+server)
 	write(t, "mine/episodes/after.jsonl", read("scores/episodes.jsonl"))
@@ -175,7 +182,8 @@ func TestAnExportOfALocalModelHoldsNoPathAndLoadsAsItsCardSays(t *testing.T) {
 	_, usage, _ := strings.Cut(read("adapter/README.md"), "```python\n")
 	usage, _, _ = strings.Cut(usage, "```")
 	t.Chdir("adapter")
-	contains(t, runPython(t, "-c", strings.Replace(usage, "/path/to/tiny", base, 1)+"print(model.active_adapter)"), "default")
+	printed := runPython(t, "-c", strings.Replace(usage, "/path/to/tiny", base, 1)+"print(model.active_adapter)")
+	contains(t, printed, "default")
 }
 
 func TestWandbGetsNoKeyPathOrHost(t *testing.T) {
@@ -183,7 +191,9 @@ func TestWandbGetsNoKeyPathOrHost(t *testing.T) {
 	environments := filepath.Dir(testkit.Must(cache.Dir("env")))
 	t.Setenv("RLTOOL_CACHE", environments) // or it would move with HOME
 	folder := inPrivateFolder(t)
-	for name, value := range map[string]string{"MODE": "offline", "ERROR_REPORTING": "false", "CACHE_DIR": t.TempDir(), "CONFIG_DIR": t.TempDir()} {
+	for name, value := range map[string]string{
+		"MODE": "offline", "ERROR_REPORTING": "false", "CACHE_DIR": t.TempDir(), "CONFIG_DIR": t.TempDir(),
+	} {
 		t.Setenv("WANDB_"+name, value)
 	}
 	t.Setenv("WANDB_API_KEY", strings.Repeat("a", 40))

@@ -38,7 +38,9 @@ func rise(t *testing.T, dir, metric string) (first, last float64) {
 func TestATinyModelLearnsThroughTheRealWorker(t *testing.T) {
 	inProject(t)
 	makeTinyModel(t, "llama")
-	result := decode(t, rltool(t, 0, "train --model ./tiny --data sevens.jsonl --steps 26 --lr 0.01 --max-tokens 8 --precision fp32 --out r --json").stdout)
+	trained := rltool(t, 0, "train --model ./tiny --data sevens.jsonl --steps 26 --lr 0.01 --max-tokens 8 "+
+		"--precision fp32 --out r --json").stdout
+	result := decode(t, trained)
 	if first, last := rise(t, "r", "reward"); first > 0.4 || last < first+0.4 {
 		t.Errorf("the reward went from %.2f to %.2f", first, last)
 	}
@@ -48,13 +50,15 @@ func TestATinyModelLearnsThroughTheRealWorker(t *testing.T) {
 			t.Errorf("the sampler and the learner disagree: %v", step)
 		}
 	}
-	has(t, decode(t, rltool(t, 0, "eval r --precision fp32 --json").stdout), map[string]any{"accuracy": result["after"]})
+	evaluated := rltool(t, 0, "eval r --precision fp32 --json").stdout
+	has(t, decode(t, evaluated), map[string]any{"accuracy": result["after"]})
 }
 
 func TestAQuantisedModelLearnsAndOneThatCannotFitIsRefused(t *testing.T) {
 	inProject(t)
 	makeTinyModel(t, "llama")
-	const train = "train --model ./tiny --data sevens.jsonl --steps 45 --lr 0.01 --max-tokens 8 --precision fp32 --no-eval --out r "
+	const train = "train --model ./tiny --data sevens.jsonl --steps 45 --lr 0.01 --max-tokens 8 " +
+		"--precision fp32 --no-eval --out r "
 	contains(t, rltool(t, 2, train+"--memory 0.1").stderr, "does not fit", "a higher --memory")
 	rltool(t, 0, train+"--quant 4bit")
 	if first, last := rise(t, "r", "reward"); last < first+0.3 {
@@ -64,28 +68,37 @@ func TestAQuantisedModelLearnsAndOneThatCannotFitIsRefused(t *testing.T) {
 
 func TestWrittenSetsLoadInDatasetsAsTRLWantsThem(t *testing.T) {
 	inProject(t)
-	for _, out := range []string{"rl --out rl.parquet", "rl --out rl.jsonl", "sft --out sft.parquet", "sft --out sft.jsonl", "sft --tools calculator --out calls.parquet", "sft --tools calculator --out calls.jsonl"} {
+	for _, out := range []string{
+		"rl --out rl.parquet", "rl --out rl.jsonl", "sft --out sft.parquet", "sft --out sft.jsonl",
+		"sft --tools calculator --out calls.parquet", "sft --tools calculator --out calls.jsonl",
+	} {
 		rltool(t, 0, "data build --data wordmath --limit 30 --format "+out)
 	}
 	contains(t, runPython(t, "-c", `
 from datasets import Dataset
 from trl.data_utils import is_conversational
 for name in ("rl", "sft"):
-    parquet, jsonl = Dataset.from_parquet(name + ".parquet", cache_dir="."), Dataset.from_json(name + ".jsonl", cache_dir=".")
+    parquet, jsonl = Dataset.from_parquet(name + ".parquet", cache_dir="."), `+
+		`Dataset.from_json(name + ".jsonl", cache_dir=".")
     print(len(parquet), parquet.column_names, parquet.to_list() == jsonl.to_list(), is_conversational(parquet[0]))
 for calls in (Dataset.from_parquet("calls.parquet", cache_dir="."), Dataset.from_json("calls.jsonl", cache_dir=".")):
-    print(is_conversational(calls[0]), calls[0]["messages"][1]["tool_calls"][0]["function"]["name"], "expression" in calls[0]["tools"], end=";")
-`), "True calculator True;True calculator True;", "30 ['id', 'question', 'prompt', 'ground_truth'] True True", "30 ['id', 'messages'] True True")
+    print(is_conversational(calls[0]), calls[0]["messages"][1]["tool_calls"][0]["function"]["name"], `+
+		`"expression" in calls[0]["tools"], end=";")
+`), "True calculator True;True calculator True;",
+		"30 ['id', 'question', 'prompt', 'ground_truth'] True True", "30 ['id', 'messages'] True True")
 }
 
 func TestATinyModelLearnsBySFTAndContinuesFromIt(t *testing.T) {
 	inProject(t)
 	makeTinyModel(t, "llama")
-	sft := decode(t, rltool(t, 0, "train --algo sft --model ./tiny --data sevens.jsonl --steps 40 --lr 0.01 --max-tokens 8 --precision fp32 --out a --json").stdout)
+	first := rltool(t, 0, "train --algo sft --model ./tiny --data sevens.jsonl --steps 40 --lr 0.01 --max-tokens 8 "+
+		"--precision fp32 --out a --json").stdout
+	sft := decode(t, first)
 	if sft["before"].(float64) > 0.5 || sft["after"] != 1.0 {
 		t.Errorf("got %v", sft)
 	}
-	next := decode(t, rltool(t, 0, "train --init a --algo dapo --kl 0.1 --lr 0.01 --steps 2 --precision fp32 --out b --json").stdout)
+	second := rltool(t, 0, "train --init a --algo dapo --kl 0.1 --lr 0.01 --steps 2 --precision fp32 --out b --json")
+	next := decode(t, second.stdout)
 	has(t, next, map[string]any{"before": sft["after"]})
 	if steps := metricsOf(t, "b"); steps[0]["kl"] != 0.0 || steps[0]["logprob_gap"].(float64) > 1e-3 {
 		t.Errorf("got %v", steps)

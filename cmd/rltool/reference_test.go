@@ -29,7 +29,9 @@ func describeCommands(t *testing.T, page *strings.Builder, parent *cobra.Command
 		if about == "" {
 			about = cmd.Short + "."
 		}
-		fmt.Fprintf(page, "\n## %s\n\n%s\n\n```sh\n%s\n```\n", strings.TrimSuffix(cmd.UseLine(), " [flags]"), about, strings.ReplaceAll(cmd.Example, "  rltool", "rltool"))
+		examples := strings.ReplaceAll(cmd.Example, "  rltool", "rltool")
+		usage := strings.TrimSuffix(cmd.UseLine(), " [flags]")
+		fmt.Fprintf(page, "\n## %s\n\n%s\n\n```sh\n%s\n```\n", usage, about, examples)
 		var rows, again []string
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
 			text := strings.NewReplacer("|", `\|`, "<", `\<`).Replace(f.Usage)
@@ -53,7 +55,8 @@ func describeCommands(t *testing.T, page *strings.Builder, parent *cobra.Command
 
 func TestTheCommandReferenceIsCurrent(t *testing.T) {
 	var page strings.Builder
-	page.WriteString("# Commands\n\nThis page is generated from the commands: `go test ./cmd/rltool -run CommandReference -update`.\n")
+	page.WriteString("# Commands\n\n" +
+		"This page is generated from the commands: `go test ./cmd/rltool -run CommandReference -update`.\n")
 	describeCommands(t, &page, rootCommand(), map[string]bool{})
 	path := filepath.Join(testkit.Root(), "docs", "commands.md")
 	if *update {

@@ -48,7 +48,8 @@ func TestOnlyTheModelsOwnDoingIsScored(t *testing.T) {
 		"filter's refusal":  {200, choice("content_filter", `{"refusal": "No."}`), failed, "content filter"},
 		"withheld message":  {200, choice("content_filter", `null`), failed, "content filter"},
 		"reasoning_content": {200, choice("stop", thinks), failed, "reasoning and no content"},
-		"reasoning":         {200, choice("stop", `{"content": "", "reasoning": "7"}`), failed, "reasoning and no content"},
+		"reasoning": {200, choice("stop", `{"content": "", "reasoning": "7"}`),
+			failed, "reasoning and no content"},
 		"unknown finish":    {200, choice("quota", `{"content": "It is"}`), failed, `"quota"`},
 		"unknown content":   {200, choice("stop", `{"content": {"value": 7}}`), failed, "not understood"},
 		"own refusal":       {200, choice("stop", `{"content": null, "refusal": "I will not."}`), wrong, ""},
@@ -109,7 +110,8 @@ func TestAProgramCannotTurnARefusalIntoAWrongAnswer(t *testing.T) {
 	for status, body := range map[int]string{400: tooLong, 200: choice("content_filter", `{"content": ""}`)} {
 		inProject(t)
 		write(t, "agent.sh", `curl -s -H "Authorization: Bearer $OPENAI_API_KEY" -H "Content-Type: application/json" \
-			-d '{"messages": [{"role": "user", "content": "'"$(cat)"'"}]}' "$OPENAI_BASE_URL/chat/completions" >/dev/null
+			-d '{"messages": [{"role": "user", "content": "'"$(cat)"'"}]}' `+
+			`"$OPENAI_BASE_URL/chat/completions" >/dev/null
 			echo 7`)
 		url, _ := firstAnswered(t, 1, status, body)
 		out := rltool(t, 0, "eval --data sevens.jsonl --limit 4 --json --server "+url, "--agent", "cmd:sh agent.sh")

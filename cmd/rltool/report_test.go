@@ -17,7 +17,8 @@ func TestCurvesAreExportedAsATable(t *testing.T) {
 	rltool(t, 0, "curves =1+1 --out a.csv")
 	rows := testkit.Must(csv.NewReader(strings.NewReader(read("a.csv"))).ReadAll())
 	column := slices.Index(rows[0], "rewards/accuracy")
-	if got := []string{rows[1][0], rows[2][1], rows[1][column], rows[2][column]}; !slices.Equal(got, []string{"'=1+1", "2", "", "1"}) {
+	got := []string{rows[1][0], rows[2][1], rows[1][column], rows[2][column]}
+	if !slices.Equal(got, []string{"'=1+1", "2", "", "1"}) {
 		t.Errorf("got %q", rows)
 	}
 }
@@ -25,7 +26,9 @@ func TestCurvesAreExportedAsATable(t *testing.T) {
 func TestTensorBoardAndWandbGetTheMetrics(t *testing.T) {
 	testkit.NeedPython(t)
 	withScriptedWorker(t)
-	for name, value := range map[string]string{"MODE": "offline", "ERROR_REPORTING": "false", "CACHE_DIR": t.TempDir(), "CONFIG_DIR": t.TempDir()} {
+	for name, value := range map[string]string{
+		"MODE": "offline", "ERROR_REPORTING": "false", "CACHE_DIR": t.TempDir(), "CONFIG_DIR": t.TempDir(),
+	} {
 		t.Setenv("WANDB_"+name, value)
 	}
 	rltool(t, 0, guessing+"--steps 2 --out r --report tensorboard,wandb")
@@ -37,9 +40,11 @@ from tensorboard.util.tensor_util import make_ndarray
 want = [(m["step"], m["rewards"]["accuracy"]) for m in map(json.loads, open("r/metrics.jsonl"))]
 events = EventAccumulator("r/tensorboard")
 events.Reload()
-print("tensorboard", [(e.step, make_ndarray(e.tensor_proto).item()) for e in events.Tensors("rewards/accuracy")] == want)
+print("tensorboard", [(e.step, make_ndarray(e.tensor_proto).item()) `+
+		`for e in events.Tensors("rewards/accuracy")] == want)
 stored = b"".join(open(path, "rb").read() for path in glob.glob("r/wandb/offline-run-*/*.wandb"))
-print("wandb", [b"rewards/accuracy\x82\x01%c%s" % (len(str(value)), str(value).encode()) in stored for _, value in want])
+print("wandb", [b"rewards/accuracy\x82\x01%c%s" % (len(str(value)), str(value).encode()) in stored `+
+		`for _, value in want])
 `).CombinedOutput()
 	if contains(t, string(out), "tensorboard True", "wandb [True, True, True]"); err != nil {
 		t.Error(err)

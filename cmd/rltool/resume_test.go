@@ -16,11 +16,13 @@ import (
 
 var timings = regexp.MustCompile(`"(\w*seconds|started)": ?[^,}\n]+`)
 
-// filesOf returns a folder's files by name, without timings, the log, hidden files and the results that it has outgrown.
+// filesOf returns a folder's files by name, without timings, the log, hidden files and the results
+// that it has outgrown.
 func filesOf(t *testing.T, dir string) map[string]string {
 	files := map[string]string{}
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && name != "worker.log" && !strings.HasPrefix(name, "earlier/") && !strings.HasPrefix(entry.Name(), ".") {
+		if err == nil && !entry.IsDir() && name != "worker.log" && !strings.HasPrefix(name, "earlier/") &&
+			!strings.HasPrefix(entry.Name(), ".") {
 			files[name] = timings.ReplaceAllString(read(filepath.Join(dir, name)), "")
 		}
 		return err
@@ -51,7 +53,10 @@ func unbroken(t *testing.T, line string) map[string]string {
 }
 
 func TestEveryAlgorithmExtendsAsIfItHadNeverStopped(t *testing.T) {
-	for _, flags := range []string{"grpo --curriculum --kl 0.1", "dapo", "dr-grpo", "gspo", "cispo", "rloo", "rft", "dpo", "sft", "sft,grpo --sft-steps 2 --kl 0.1"} {
+	for _, flags := range []string{
+		"grpo --curriculum --kl 0.1", "dapo", "dr-grpo", "gspo", "cispo", "rloo", "rft", "dpo", "sft",
+		"sft,grpo --sft-steps 2 --kl 0.1",
+	} {
 		withScriptedWorker(t)
 		train := "train --model guesses --data sevens.jsonl --out r --warmup 3 --algo " + flags
 		want := unbroken(t, train+" --steps 5")
@@ -70,7 +75,9 @@ func TestDamageCostsOnlyWhatWasDamaged(t *testing.T) {
 			_ = os.Mkdir("r/checkpoints/step-000005", 0o755)
 			write(t, "r/checkpoints/step-000005/adapter_model.safetensors", "half")
 		},
-		"step-000004 is damaged, so the run goes back to step 3": func() { write(t, last+"adapter_model.safetensors", "rot") },
+		"step-000004 is damaged, so the run goes back to step 3": func() {
+			write(t, last+"adapter_model.safetensors", "rot")
+		},
 		"goes back to step 3": func() { _ = os.RemoveAll(last) },
 		"state.json is damaged, so the run goes back to step 4": func() { write(t, "r/state.json", "") },
 	} {
@@ -89,15 +96,17 @@ func TestADeletedScoreIsTakenAgainOfItsOwnPolicy(t *testing.T) {
 	const train = "train --model peaks --data sevens.jsonl --algo sft,grpo --sft-steps 1 --out r --steps "
 	rltool(t, 0, train+"2")
 	_ = os.RemoveAll("r/episodes")
-	has(t, decode(t, rltool(t, 0, "train --resume r --steps 3 --json").stdout), map[string]any{"before": 0, "after_sft": 1, "after": 0})
+	resumed := rltool(t, 0, "train --resume r --steps 3 --json").stdout
+	has(t, decode(t, resumed), map[string]any{"before": 0, "after_sft": 1, "after": 0})
 }
 
 func TestAResumedRunKeepsItsPaceAndItsModelsRevision(t *testing.T) {
 	withScriptedWorker(t)
 	rltool(t, 0, guessing+"--out r --steps 3 --time 10h --decay linear --lr 1")
 	// Three steps of two hours each leave time for one more.
-	write(t, "r/metrics.jsonl", regexp.MustCompile(`"seconds":[^,}]+`).ReplaceAllString(read("r/metrics.jsonl"), `"seconds":7200`))
-	write(t, "r/state.json", regexp.MustCompile(`"seconds":[^,}]+`).ReplaceAllString(read("r/state.json"), `"seconds":21600`))
+	seconds := regexp.MustCompile(`"seconds":[^,}]+`)
+	write(t, "r/metrics.jsonl", seconds.ReplaceAllString(read("r/metrics.jsonl"), `"seconds":7200`))
+	write(t, "r/state.json", seconds.ReplaceAllString(read("r/state.json"), `"seconds":21600`))
 	write(t, "r/run.json", strings.Replace(read("r/run.json"), `"latest"`, `"earlier"`, 1))
 	rltool(t, 0, "train --resume r --steps 9")
 	has(t, metricsOf(t, "r")[3], map[string]any{"lr": 0.25})
@@ -132,7 +141,8 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	}
 }
 
-// The fixture was stored by the first release, and must never be made again. Only its paths were edited, to be relative.
+// The fixture was stored by the first release, and must never be made again.
+// Only its paths were edited, to be relative.
 func TestARunOfFormatOneOpensResumesEvaluatesAndPlots(t *testing.T) {
 	withStoredRun(t)
 	contains(t, rltool(t, 0, "curves run").stdout, "16 steps", "accuracy: ", "loss: ")
@@ -144,8 +154,10 @@ func TestARunOfFormatOneOpensResumesEvaluatesAndPlots(t *testing.T) {
 	testkit.NeedPython(t)
 	earlier := read("run/metrics.jsonl")
 	has(t, decode(t, rltool(t, 0, "eval run --precision fp32 --json").stdout), map[string]any{"accuracy": 1})
-	has(t, decode(t, rltool(t, 0, "train --resume run --steps 3 --json").stdout), map[string]any{"steps": 17, "before": 0, "after_sft": 1})
-	if !strings.HasPrefix(read("run/metrics.jsonl"), earlier) || metricsOf(t, "run")[16]["logprob_gap"].(float64) > 1e-3 {
+	resumed := rltool(t, 0, "train --resume run --steps 3 --json").stdout
+	has(t, decode(t, resumed), map[string]any{"steps": 17, "before": 0, "after_sft": 1})
+	if !strings.HasPrefix(read("run/metrics.jsonl"), earlier) ||
+		metricsOf(t, "run")[16]["logprob_gap"].(float64) > 1e-3 {
 		t.Errorf("got %v", metricsOf(t, "run"))
 	}
 }

@@ -60,7 +60,8 @@ func TestAToolsFilesArePartOfAnEvaluation(t *testing.T) {
 	inProject(t)
 	writeProgram(t, "look.sh", "echo 1")
 	write(t, "c.yaml", "tools: [look, 'terminal:.']\ncommands:\n  look: {run: ./look.sh, description: Looks.}")
-	line := "eval --config c.yaml --data sevens.jsonl --concurrency 1 --server " + testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
+	const eval = "eval --config c.yaml --data sevens.jsonl --concurrency 1 --server "
+	line := eval + testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
 		if numberOf(r) >= 50 {
 			return http.StatusForbidden, "out of credit"
 		}
@@ -106,7 +107,8 @@ func TestAProgramThatIsEditedDuringARunIsTheSameForBothScores(t *testing.T) {
 . ./answer.sh`)
 	write(t, "answer.sh", "echo 8")
 	write(t, "better.txt", "echo 7")
-	out := rltool(t, 0, scoredGuessing+"--agent cmd:./agent.sh --reward accuracy --steps 1 --batch 1 --eval-limit 4 --out r --json")
+	out := rltool(t, 0, scoredGuessing+
+		"--agent cmd:./agent.sh --reward accuracy --steps 1 --batch 1 --eval-limit 4 --out r --json")
 	has(t, decode(t, out.stdout), map[string]any{"before": 1, "after": 1})
 }
 
@@ -134,7 +136,8 @@ func TestCompareWarnsOfAnyOtherSetup(t *testing.T) {
 func TestARewardThatPaysOtherwiseHasChangedWhereverItWasEdited(t *testing.T) {
 	t.Setenv("SCRIPTED_REAL_PYTHON", testkit.NeedPython(t))
 	withScriptedWorker(t)
-	write(t, "pay.py", "def pay(completions, **_): return [float(open('amo' + 'unt').read()) + ('7' in c) for c in completions]")
+	write(t, "pay.py",
+		"def pay(completions, **_): return [float(open('amo' + 'unt').read()) + ('7' in c) for c in completions]")
 	write(t, "amount", "1")
 	rltool(t, 0, scoredGuessing+"--reward py:pay.py:pay --steps 1 --out r")
 	write(t, "amount", "11")

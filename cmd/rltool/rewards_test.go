@@ -82,7 +82,8 @@ func TestAFunctionIsNamedByItsModule(t *testing.T) {
 	paysQuietly(t, "py:trl.rewards:think_format_reward", 0)
 	writeUnder(t, "yaml/__init__.py", "from forms import instance") // which rltool's environment also has
 	paysQuietly(t, "py:yaml:instance", accuracy)
-	contains(t, rltool(t, exitUsage, "rescore r --reward py:absent.pay:f").stderr, "No module named 'absent'", "activate")
+	said := rltool(t, exitUsage, "rescore r --reward py:absent.pay:f").stderr
+	contains(t, said, "No module named 'absent'", "activate")
 	contains(t, rltool(t, exitUsage, "rescore r --reward py:a/b:f").stderr, "a file or a module")
 }
 
@@ -111,19 +112,22 @@ func TestAFunctionImportsFromTheActiveEnvironment(t *testing.T) {
 	write(t, packages+"/edited.pth", editable)
 	write(t, packages+"/installed.py", "WORD = '7'")
 	// This stands for a package that is compiled for the environment's own version of Python.
-	write(t, packages+"/compiled.py", fmt.Sprintf("import sys\nif sys.prefix != %q: raise ImportError\nWORD = '7'", env))
+	compiled := fmt.Sprintf("import sys\nif sys.prefix != %q: raise ImportError\nWORD = '7'", env)
+	write(t, packages+"/compiled.py", compiled)
 	write(t, packages+"/yaml.py", "WORD = '7'")
 	write(t, packages+"/math_verify.py", "raise RuntimeError('too old')")
 	write(t, packages+"/plugin.py", "raise RuntimeError('for another version')")
 
 	const pay = "\ndef pay(completions): return [WORD in c for c in completions]"
 	write(t, "mine.py", "from installed import WORD"+pay)
-	contains(t, rltool(t, exitUsage, "rescore r --reward py:mine.py:pay").stderr, "No module named 'installed'", "activate")
+	said := rltool(t, exitUsage, "rescore r --reward py:mine.py:pay").stderr
+	contains(t, said, "No module named 'installed'", "activate")
 	t.Setenv("CONDA_PREFIX", env)
 	paysQuietly(t, "py:mine.py:pay", accuracy)
 	t.Setenv("CONDA_PREFIX", t.TempDir())
 	t.Setenv("VIRTUAL_ENV", env)
-	contains(t, rltool(t, exitUsage, "rescore r --reward py:mine.py:pay --python "+python).stderr, "which --python names")
+	said = rltool(t, exitUsage, "rescore r --reward py:mine.py:pay --python "+python).stderr
+	contains(t, said, "which --python names")
 
 	for name, source := range map[string]string{
 		"editable": "from edited import WORD" + pay,
@@ -137,7 +141,8 @@ func TestAFunctionImportsFromTheActiveEnvironment(t *testing.T) {
 		paysQuietly(t, "py:"+name+".py:pay", accuracy)
 	}
 	write(t, "lacking.py", "import compiled, nowhere"+pay)
-	contains(t, rltool(t, exitUsage, "rescore r --reward py:lacking.py:pay").stderr, "'nowhere'", env+"/bin/python -m pip")
+	said = rltool(t, exitUsage, "rescore r --reward py:lacking.py:pay").stderr
+	contains(t, said, "'nowhere'", env+"/bin/python -m pip")
 }
 
 func TestAFunctionThatWouldNotPayTheGoldIsCaught(t *testing.T) {

@@ -28,7 +28,9 @@ func TestRowsReachASetWhole(t *testing.T) {
 		{"schema.jsonl", "rl", []string{`frames INT)\nWrite SQL`}, "", ""},
 		{"input.jsonl", "rl", []string{`numbers.\n8, 61, 17`}, "", ""},
 		{"input-late.jsonl", "rl", []string{`numbers.\n14, 9, 30`}, "", ""},
-		{"prefill.jsonl", "rl", []string{`{"role":"assistant","content":"Adding the tens first,"}],"ground_truth":"43"`}, "", ""},
+		{"prefill.jsonl", "rl", []string{
+			`{"role":"assistant","content":"Adding the tens first,"}],"ground_truth":"43"`,
+		}, "", ""},
 		{"gold-with-unit.jsonl", "rl", []string{`"ground_truth":"11"`, `"ground_truth":"7.5"`}, "", ""},
 		{"accepted-list.jsonl", "rl", []string{`"carbon dioxide","accepted":["CO2"]`}, "", "any answer in the list"},
 		{"accepted-spans.jsonl", "rl", []string{`"May 1931","accepted":["in May 1931"]`}, "", ""},
@@ -37,7 +39,9 @@ func TestRowsReachASetWhole(t *testing.T) {
 		{"weight-zero.jsonl", "sft", []string{`"It is 32.","weight":0}`, `"It is 42."}]`, `"It is 72."}]`}, "86", ""},
 		{"function-call.jsonl", "sft", []string{stock, `"tools":"[{\"function\":{\"name\":\"stock\"`}, "", ""},
 		{"reasoning-content.jsonl", "sft", []string{`<think>\nHalf of 100 and half of 50.\n</think>\n\n75`}, "", ""},
-		{"swift-tools.jsonl", "sft", []string{`{"port":"Brest"}}}]},{"role":"tool","content":"{\"metres\": 6.4}"}`}, "", ""},
+		{"swift-tools.jsonl", "sft", []string{
+			`{"port":"Brest"}}}]},{"role":"tool","content":"{\"metres\": 6.4}"}`,
+		}, "", ""},
 		{"dpo-message-objects.jsonl", "sft", []string{"A cherry is red."}, "lime", ""},
 		{"dpo-transcripts.jsonl", "sft", []string{`"content":"A cherry is red."`}, "lime", ""},
 		{"dpo-preferred-output.jsonl", "sft", []string{"A cherry is red."}, "lime", ""},
@@ -74,7 +78,8 @@ func writeQuiz(t *testing.T) {
 		if i%3 == 0 {
 			question = "Which is true?"
 		}
-		fmt.Fprintf(&rows, `{"id": "r%d", "question": %q, "table": "T%[1]d", "answer": "7", "hint": "H", "level": 1}`+"\n",
+		fmt.Fprintf(&rows, `{"id": "r%d", "question": %q, "table": "T%[1]d", `+
+			`"answer": "7", "hint": "H", "level": 1}`+"\n",
 			i, question)
 	}
 	write(t, "quiz.jsonl", rows.String())
@@ -85,7 +90,8 @@ func TestAnUnusedColumnIsNamed(t *testing.T) {
 	writeQuiz(t)
 	has(t, decode(t, rltool(t, 0, "data show quiz.jsonl --json").stdout), map[string]any{"unused": []string{"hint"}})
 	contains(t, rltool(t, 0, "data show quiz.jsonl").stdout, "unused     hint\n")
-	contains(t, rltool(t, 0, "train --model guesses --data quiz.jsonl --steps 1 --no-eval").stderr, `unused columns: "hint"`)
+	said := rltool(t, 0, "train --model guesses --data quiz.jsonl --steps 1 --no-eval").stderr
+	contains(t, said, `unused columns: "hint"`)
 	shown := rltool(t, 0, "data show quiz.jsonl --json --prompt", `{hint}\n{question}\n{table}`)
 	has(t, decode(t, shown.stdout), map[string]any{"unused": []string{}})
 }

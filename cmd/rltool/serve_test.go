@@ -41,13 +41,16 @@ client = openai.OpenAI(base_url=sys.argv[1], api_key="a-long-secret")
 ask = dict(model=client.models.list().data[0].id, temperature=0, max_tokens=60)
 days = [{"role": "user", "content": "Name the seven days of the week, starting with Monday."}]
 whole = client.chat.completions.create(messages=days, stop="Thurs", **ask)
-chunks = list(client.chat.completions.create(messages=days, stop=["Thurs"], top_p=0.5, stream=True, stream_options={"include_usage": True}, **ask))
+chunks = list(client.chat.completions.create(messages=days, stop=["Thurs"], top_p=0.5, `+
+		`stream=True, stream_options={"include_usage": True}, **ask))
 text = whole.choices[0].message.content
-assert "Wednesday" in text and "Thu" not in text and text == "".join(c.choices[0].delta.content or "" for c in chunks[:-1]), text
+assert "Wednesday" in text and "Thu" not in text and `+
+		`text == "".join(c.choices[0].delta.content or "" for c in chunks[:-1]), text
 assert len(chunks) > 5 and chunks[-1].usage == whole.usage and whole.usage.prompt_tokens > 10
 
 city = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-ask["tools"] = [{"type": "function", "function": {"name": "get_weather", "description": "Gets a city's weather.", "parameters": city}}]
+ask["tools"] = [{"type": "function", "function": {"name": "get_weather", `+
+		`"description": "Gets a city's weather.", "parameters": city}}]
 messages = [{"role": "user", "content": "What is the weather in Oslo?"}]
 with client.chat.completions.stream(messages=messages, **ask) as stream:
     choice = stream.get_final_completion().choices[0]
@@ -68,8 +71,10 @@ func TestAskWithoutAQuestionKeepsAConversation(t *testing.T) {
 		return testkit.Say(strings.Repeat("m", len(r.Messages)) + " \x1b" + r.Last())
 	})
 	var stdout strings.Builder
-	code := execute(t.Context(), []string{"ask", "--system", "Be brief.", "--server", url}, strings.NewReader("one\n\ntwo\r\n/new\nthree"), &stdout, io.Discard)
-	if want := "assistant  mm �one\nassistant  mmmm �two\nassistant  mm �three\n"; code != 0 || stdout.String() != want {
+	typed := strings.NewReader("one\n\ntwo\r\n/new\nthree")
+	code := execute(t.Context(), []string{"ask", "--system", "Be brief.", "--server", url}, typed, &stdout, io.Discard)
+	want := "assistant  mm �one\nassistant  mmmm �two\nassistant  mm �three\n"
+	if code != 0 || stdout.String() != want {
 		t.Errorf("exit code %d, and:\n%s", code, &stdout)
 	}
 }
@@ -87,7 +92,8 @@ func TestRunsAreListedWithTheirVerdicts(t *testing.T) {
 	defer testkit.Must(run.Dir("runs/busy").Lock())()
 	_ = os.Truncate("runs/torn/run.json", 9)
 	contains(t, strings.Join(strings.Fields(rltool(t, 0, "runs").stdout), " "),
-		"good done grpo sevens.jsonl 2 Improved: ", "-> 100.0% of 18", "killed interrupted grpo sevens.jsonl 1 none; continue", "busy running", "torn unreadable")
+		"good done grpo sevens.jsonl 2 Improved: ", "-> 100.0% of 18",
+		"killed interrupted grpo sevens.jsonl 1 none; continue", "busy running", "torn unreadable")
 	contains(t, rltool(t, 0, "runs --json").stdout, `"after":1`)
 	contains(t, rltool(t, 0, "__complete export go").stdout, "good\n")
 	contains(t, rltool(t, 0, "__complete export --format", "").stdout, "ollama\n")

@@ -29,7 +29,8 @@ func TestTrainingThroughAnEngineLeavesNoAdapterOnIt(t *testing.T) {
 		}
 		contains(t, read("r/run.json"), `"model": "guesses"`)
 		contains(t, read("r/adapter/adapter_model.safetensors"), `8000,1],"trained":[false,false`, "-0.5,-0.25]")
-		contains(t, rltool(t, 0, "doctor --key-env SERVER_KEY --data sevens.jsonl --server "+engine.URL).stdout, "forecast time")
+		report := rltool(t, 0, "doctor --key-env SERVER_KEY --data sevens.jsonl --server "+engine.URL).stdout
+		contains(t, report, "forecast time")
 	}
 }
 
@@ -43,12 +44,14 @@ func TestAnEngineThatRLToolStartsIsRestartedAndThenStopped(t *testing.T) {
 		has(t, decode(t, out.stdout), map[string]any{"after": 1})
 		has(t, metricsOf(t, "r")[1], map[string]any{"errors": 0})
 		for line := range strings.Lines(read("r/worker.log")) {
-			if pid, found := strings.CutPrefix(strings.TrimSpace(line), "pid "); found && exec.Command("kill", "-0", pid).Run() == nil {
+			pid, found := strings.CutPrefix(strings.TrimSpace(line), "pid ")
+			if found && exec.Command("kill", "-0", pid).Run() == nil {
 				t.Errorf("process %s is left", pid)
 			}
 		}
 		has(t, decode(t, rltool(t, 0, "eval r --json --server "+name).stdout), map[string]any{"accuracy": 1})
-		contains(t, rltool(t, exitFailed, throughServer+name+" --out other --server-args --no-such-flag").stderr, name+" ended", "no-such-flag")
+		said := rltool(t, exitFailed, throughServer+name+" --out other --server-args --no-such-flag").stderr
+		contains(t, said, name+" ended", "no-such-flag")
 	}
 }
 
@@ -59,14 +62,21 @@ func TestAServerThatCannotTrainIsRefusedWithTheFlagsThatItNeeds(t *testing.T) {
 		return doubles.Sampled{IDs: []int{7000, 1}, Logprobs: []float64{-9, -9}}
 	}
 	for url, wanted := range map[string][]string{
-		testkit.StartEngine(t, "vllm serve guesses --enable-lora", testkit.Guess).URL:     {"VLLM_ALLOW_RUNTIME_LORA_UPDATING=1 vllm serve guesses --enable-lora"},
-		testkit.StartEngine(t, testkit.VLLM+" --max-lora-rank 8", testkit.Guess).URL:      {"--max-lora-rank 16"},
-		testkit.StartEngine(t, testkit.VLLM+" --api-key other", testkit.Guess).URL:        {"401", "--key-env"},
-		testkit.StartEngine(t, testkit.VLLM, stranger).URL:                                {"serves another model"},
-		testkit.StartEngine(t, "sglang serve --model-path guesses", testkit.Guess).URL:    {"--lora-target-modules all", "SGLANG_ADMIN_API_KEY"},
-		testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return 500, "" }): {"takes no token ids", "vllm serve", "sglang serve", "llama-server --models-preset"},
+		testkit.StartEngine(t, "vllm serve guesses --enable-lora", testkit.Guess).URL: {
+			"VLLM_ALLOW_RUNTIME_LORA_UPDATING=1 vllm serve guesses --enable-lora",
+		},
+		testkit.StartEngine(t, testkit.VLLM+" --max-lora-rank 8", testkit.Guess).URL: {"--max-lora-rank 16"},
+		testkit.StartEngine(t, testkit.VLLM+" --api-key other", testkit.Guess).URL:   {"401", "--key-env"},
+		testkit.StartEngine(t, testkit.VLLM, stranger).URL:                           {"serves another model"},
+		testkit.StartEngine(t, "sglang serve --model-path guesses", testkit.Guess).URL: {
+			"--lora-target-modules all", "SGLANG_ADMIN_API_KEY",
+		},
+		testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return 500, "" }): {
+			"takes no token ids", "vllm serve", "sglang serve", "llama-server --models-preset",
+		},
 	} {
-		contains(t, rltool(t, exitUsage, throughServer+url+" --key-env SERVER_KEY").stderr, append(wanted, "cannot train")...)
+		said := rltool(t, exitUsage, throughServer+url+" --key-env SERVER_KEY").stderr
+		contains(t, said, append(wanted, "cannot train")...)
 		if _, err := os.Stat("r"); err == nil {
 			t.Fatal("the refused run was left behind")
 		}
@@ -82,7 +92,9 @@ func TestAReplicaThatIgnoresItsAdapterStopsTheRun(t *testing.T) {
 		sampled.Logprobs[0] -= float64(noise.Add(1)%7+1) * 0.004 // as batches of other sizes give
 		return sampled
 	})
-	contains(t, rltool(t, exitFailed, throughServer+testkit.StartEngine(t, testkit.VLLM, testkit.Guess).URL+","+deaf.URL).stderr, "after 1 steps", "ignores the new adapter")
+	engine := testkit.StartEngine(t, testkit.VLLM, testkit.Guess)
+	said := rltool(t, exitFailed, throughServer+engine.URL+","+deaf.URL).stderr
+	contains(t, said, "after 1 steps", "ignores the new adapter")
 }
 
 func TestReplicasShareGroupsAndOneThatDiesRejoinsOnTheCurrentVersion(t *testing.T) {
@@ -119,7 +131,8 @@ func TestReplicasShareGroupsAndOneThatDiesRejoinsOnTheCurrentVersion(t *testing.
 	}
 	out := rltool(t, 0, guessing+"--out r --steps 5 --server "+replicas[0].URL+","+replicas[1].URL)
 	contains(t, out.stderr, replicas[1].URL+" is dropped", replicas[1].URL+" has rejoined")
-	if groups["blank 0"] == 0 || groups["blank 1"] == 0 || groups["step-000002 0"] != 8 || groups["step-000004 1"] == 0 {
+	if groups["blank 0"] == 0 || groups["blank 1"] == 0 ||
+		groups["step-000002 0"] != 8 || groups["step-000004 1"] == 0 {
 		t.Errorf("the groups went to %v", groups)
 	}
 	for _, step := range metricsOf(t, "r") {
@@ -142,13 +155,15 @@ func TestAnEpisodeThatNeverEndsHoldsUpNoStep(t *testing.T) {
 	for i, step := range steps {
 		has(t, step, map[string]any{"groups": 8, "errors": 0})
 		stalest = max(stalest, step["staleness"].(float64))
-		for _, r := range testkit.ReadLines[struct{ Turns []map[string]any }](t, fmt.Sprintf("r/episodes/step-%06d.jsonl", i+1)) {
+		path := fmt.Sprintf("r/episodes/step-%06d.jsonl", i+1)
+		for _, r := range testkit.ReadLines[struct{ Turns []map[string]any }](t, path) {
 			if lag := float64(i) - r.Turns[0]["policy_version"].(float64); lag > 2 {
 				t.Errorf("step %d learned from an episode %v versions old", i+1, lag)
 			}
 		}
 	}
-	if steps[3]["dropped_groups"].(float64) < 1 || stalest == 0 || steps[0]["learner_idle_seconds"].(float64) <= 0 || engine.Loaded() != nil {
+	if steps[3]["dropped_groups"].(float64) < 1 || stalest == 0 ||
+		steps[0]["learner_idle_seconds"].(float64) <= 0 || engine.Loaded() != nil {
 		t.Errorf("logged %v, and left %v", steps, engine.Loaded())
 	}
 }
@@ -162,7 +177,8 @@ func TestGroupsThatRanAheadStartAgainOnResume(t *testing.T) {
 	problems := func(dir string) map[string]bool {
 		seen := map[string]bool{}
 		for _, step := range []string{"1", "2"} {
-			for _, r := range testkit.ReadLines[struct{ Problem struct{ ID string } }](t, dir+"/episodes/step-00000"+step+".jsonl") {
+			path := dir + "/episodes/step-00000" + step + ".jsonl"
+			for _, r := range testkit.ReadLines[struct{ Problem struct{ ID string } }](t, path) {
 				seen[r.Problem.ID] = true
 			}
 		}
@@ -178,7 +194,8 @@ func TestARealLlamaServerSamplesEachVersionAsTheLearnerScoresIt(t *testing.T) {
 	testkit.NeedProgram(t, "llama-server")
 	inProject(t)
 	makeTinyModel(t, "granitemoehybrid") // its adapter must be both split and reordered
-	rltool(t, 0, "train --model ./tiny --data sevens.jsonl --steps 4 --lr 0.003 --max-tokens 8 --precision fp32 --no-eval --out r --server llama")
+	rltool(t, 0, "train --model ./tiny --data sevens.jsonl --steps 4 --lr 0.003 --max-tokens 8 "+
+		"--precision fp32 --no-eval --out r --server llama")
 	for _, step := range metricsOf(t, "r") {
 		if gap, measured := step["logprob_gap"].(float64); gap > 1e-4 || !measured {
 			t.Errorf("the server and the learner disagree: %v", step)
@@ -189,9 +206,11 @@ func TestARealLlamaServerSamplesEachVersionAsTheLearnerScoresIt(t *testing.T) {
 func TestAPlainLlamaServerIsToldHowToStartAsARouter(t *testing.T) {
 	testkit.NeedProgram(t, "llama-server")
 	withScriptedWorker(t)
-	write(t, "other.ini", "[mine]\nmodel = base.gguf\nlora = /precious.gguf\n[too]\nmodel = base.gguf\nlora = /precious.gguf\n")
+	write(t, "other.ini", "[mine]\nmodel = base.gguf\nlora = /precious.gguf\n"+
+		"[too]\nmodel = base.gguf\nlora = /precious.gguf\n")
 	url := testkit.StartServer(t, "/health", func(port int) *exec.Cmd {
 		return exec.Command("llama-server", "--models-preset", "other.ini", "--port", fmt.Sprint(port))
 	})
-	contains(t, rltool(t, exitUsage, throughServer+url, "--timeout", time.Minute.String()).stderr, "only as a router", "lora = /models/rltool-0.gguf")
+	said := rltool(t, exitUsage, throughServer+url, "--timeout", time.Minute.String()).stderr
+	contains(t, said, "only as a router", "lora = /models/rltool-0.gguf")
 }

@@ -52,14 +52,18 @@ func (s *keyedServer) takeKeys() string {
 func toolServer(protocol, name string) http.Handler {
 	if protocol == "mcp" {
 		tools := mcp.NewServer(&mcp.Implementation{Name: name}, nil)
-		mcp.AddTool(tools, &mcp.Tool{Name: name}, func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+		nothing := func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
 			return &mcp.CallToolResult{}, nil, nil
-		})
-		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, &mcp.StreamableHTTPOptions{Stateless: true})
+		}
+		mcp.AddTool(tools, &mcp.Tool{Name: name}, nothing)
+		options := &mcp.StreamableHTTPOptions{Stateless: true}
+		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, options)
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { // an A2A card and an ANP description in one
-		fmt.Fprintf(w, `{"name": %q, "supportedInterfaces": [{"url": "/", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}],
-			"interfaces": [{"protocol": "openrpc", "content": {"servers": [{"url": "/"}], "methods": [{"name": "ping"}]}}]}`, name)
+		fmt.Fprintf(w, `{"name": %q, "supportedInterfaces": [{"url": "/", `+
+			`"protocolBinding": "JSONRPC", "protocolVersion": "1.0"}],
+			"interfaces": [{"protocol": "openrpc", `+
+			`"content": {"servers": [{"url": "/"}], "methods": [{"name": "ping"}]}}]}`, name)
 	})
 }
 
@@ -96,7 +100,8 @@ func TestAToolsKeyGoesOnlyToItsOwnServer(t *testing.T) {
 	t.Setenv("SHOP_QUERY", "api_key=shops-key")
 	const ask = "ask Q --model guesses --tools "
 	for _, protocol := range []string{"mcp", "a2a", "anp"} {
-		shop, bank := serveWithKey(t, "shops-key", toolServer(protocol, "shop")), serveWithKey(t, "", toolServer(protocol, "bank"))
+		shop := serveWithKey(t, "shops-key", toolServer(protocol, "shop"))
+		bank := serveWithKey(t, "", toolServer(protocol, "bank"))
 		variable := strings.ToUpper(protocol) + "_API_KEY"
 		one := protocol + ":" + shop.url
 		both := protocol + ":" + bank.url + "," + one
@@ -116,7 +121,9 @@ func TestAToolsKeyGoesOnlyToItsOwnServer(t *testing.T) {
 
 func TestAToolsProgramInheritsNoSecret(t *testing.T) {
 	inProject(t)
-	for name, value := range map[string]string{"OPENAI_API_KEY": "hunter2", "HF_TOKEN": "hunter2", "SHOP": "hunter2", "COLOUR": "green"} {
+	for name, value := range map[string]string{
+		"OPENAI_API_KEY": "hunter2", "HF_TOKEN": "hunter2", "SHOP": "hunter2", "COLOUR": "green",
+	} {
 		t.Setenv(name, value)
 	}
 	write(t, "tools.yaml", `commands: {show: {run: "sh -c 'env > tool.txt'", description: Shows.}}`)

@@ -27,7 +27,8 @@ func TestTrainThenEvalAndCurvesNeedNoArguments(t *testing.T) {
 		t.Errorf("stored %d episodes of a step, want 32", len(episodes))
 	}
 
-	has(t, decode(t, rltool(t, 0, "eval --json").stdout), map[string]any{"n": heldOutSevens, "accuracy": 1, "model": dir})
+	evaluated := rltool(t, 0, "eval --json").stdout
+	has(t, decode(t, evaluated), map[string]any{"n": heldOutSevens, "accuracy": 1, "model": dir})
 	contains(t, rltool(t, 0, "ask Anything?").stdout, "user       Anything?", "assistant  #### 7")
 	contains(t, rltool(t, 0, "curves").stdout, "accuracy: ", "-> 1.00", "total reward", "length reward", "step reward")
 	rltool(t, 0, "curves --out plots/a.png", filepath.Base(dir), dir)
@@ -37,7 +38,8 @@ func TestTrainThenEvalAndCurvesNeedNoArguments(t *testing.T) {
 		t.Fatal(err)
 	}
 	rltool(t, 0, "curves <b>& --out a.svg")
-	if err := xml.Unmarshal([]byte(read("a.svg")), new(any)); err != nil || !bytes.Contains([]byte(read("a.svg")), []byte("&lt;b&gt;&amp;")) {
+	err := xml.Unmarshal([]byte(read("a.svg")), new(any))
+	if err != nil || !bytes.Contains([]byte(read("a.svg")), []byte("&lt;b&gt;&amp;")) {
 		t.Errorf("the run's name is not text in the SVG: %v", err)
 	}
 }
@@ -45,8 +47,11 @@ func TestTrainThenEvalAndCurvesNeedNoArguments(t *testing.T) {
 func TestOptionsAndSampledIDsReachTheLearner(t *testing.T) {
 	withScriptedWorker(t)
 	write(t, "run.yaml", "lr: 1e-3\nlora_rank: 4\ngen: 2\nreward: [accuracy=2]\nseed: 9\nepochs: 1")
-	out := rltool(t, 0, "train --config run.yaml --gen 7 --batch 3 --limit 3 --model learns --data sevens.jsonl --out r --json")
-	has(t, decode(t, out.stdout), map[string]any{"data": "sevens.jsonl", "steps": 1, "after": 1, "broken": 0, "tool_use": 0})
+	out := rltool(t, 0, "train --config run.yaml --gen 7 --batch 3 --limit 3 "+
+		"--model learns --data sevens.jsonl --out r --json")
+	has(t, decode(t, out.stdout), map[string]any{
+		"data": "sevens.jsonl", "steps": 1, "after": 1, "broken": 0, "tool_use": 0,
+	})
 	has(t, decode(t, read("r/adapter/adapter_config.json")), map[string]any{"lora_rank": 4, "lora_alpha": 8, "seed": 9})
 
 	batch := lastUpdates(t, "r")[0]
@@ -56,7 +61,8 @@ func TestOptionsAndSampledIDsReachTheLearner(t *testing.T) {
 	for _, row := range batch.Rows {
 		// Encoding "#### 7" again would give six ids, not the one that was sampled.
 		reply := slices.Index(row.Trained, true)
-		if id := row.Tokens[reply]; len(row.Tokens) != reply+2 || id != 7000 && id != 8000 || (id == 7000) != (row.Advantages[reply] > 0) {
+		id := row.Tokens[reply]
+		if len(row.Tokens) != reply+2 || id != 7000 && id != 8000 || (id == 7000) != (row.Advantages[reply] > 0) {
 			t.Errorf("got %+v", row)
 		}
 	}
@@ -64,7 +70,8 @@ func TestOptionsAndSampledIDsReachTheLearner(t *testing.T) {
 
 func TestTiedGroupsMakeNoUpdate(t *testing.T) {
 	withScriptedWorker(t)
-	contains(t, rltool(t, 0, "train --model never-right --reward format:8 --data sevens.jsonl --steps 2 --out r").stdout, "No clear difference", "Nothing was learned")
+	report := rltool(t, 0, "train --model never-right --reward format:8 --data sevens.jsonl --steps 2 --out r").stdout
+	contains(t, report, "No clear difference", "Nothing was learned")
 	if _, err := os.Stat("r/checkpoints"); err == nil {
 		t.Error("an update was made")
 	}
@@ -74,7 +81,8 @@ func TestOnlyTheLastCheckpointsAreKept(t *testing.T) {
 	withScriptedWorker(t)
 	rltool(t, 0, guessing+"--steps 3 --out r")
 	rltool(t, 0, "train --resume r --steps 5")
-	if kept := testkit.Must(filepath.Glob("r/checkpoints/*")); len(kept) != 3 || filepath.Base(kept[2]) != "step-000005" {
+	kept := testkit.Must(filepath.Glob("r/checkpoints/*"))
+	if len(kept) != 3 || filepath.Base(kept[2]) != "step-000005" {
 		t.Errorf("kept %v", kept)
 	}
 }

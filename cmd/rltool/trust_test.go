@@ -52,8 +52,10 @@ func TestAKeyGoesOnlyToTheServerThatItIsFor(t *testing.T) {
 			t.Errorf("the server was sent %q, want %q", got, want)
 		}
 	}
-	const judged = scoredGuessing + "--steps 1 --batch 1 --eval-limit 1 --reward accuracy,judge --rubric Brief --judge-model m --judge-server "
-	write(t, "c.yaml", fmt.Sprintf("models:\n  a: {server: %s, model: m}\n  b: {server: %[1]s, model: m, api: anthropic}", url))
+	const judged = scoredGuessing + "--steps 1 --batch 1 --eval-limit 1 --reward accuracy,judge " +
+		"--rubric Brief --judge-model m --judge-server "
+	write(t, "c.yaml", fmt.Sprintf("models:\n  a: {server: %s, model: m}\n"+
+		"  b: {server: %[1]s, model: m, api: anthropic}", url))
 	rltool(t, 0, "eval --data sevens.jsonl --limit 1 --model m --server "+url)
 	rltool(t, 0, "ask Q --config c.yaml --model a")
 	rltool(t, 0, "doctor --model m --server "+url)
@@ -81,7 +83,8 @@ func TestAKeyGoesOnlyToTheServerThatItIsFor(t *testing.T) {
 	t.Setenv("OPENAI_BASE_URL", url+"/v1")
 	rltool(t, 0, "ask Q --model m --server "+url)
 	sends(keys, "openais")
-	if said := rltool(t, exitUsage, "ask Q --key-env sk-the-key-itself --server "+url).stderr; strings.Contains(said, "sk-") {
+	said := rltool(t, exitUsage, "ask Q --key-env sk-the-key-itself --server "+url).stderr
+	if strings.Contains(said, "sk-") {
 		t.Error(said)
 	}
 }
@@ -92,13 +95,16 @@ func TestA401SaysHowToGiveThatServerItsKey(t *testing.T) {
 	write(t, "c.yaml", "models:\n  a: {server: "+locked+"}")
 	contains(t, rltool(t, exitFailed, "ask Q --server "+locked).stderr, "with --key-env")
 	contains(t, rltool(t, exitFailed, "ask Q --config c.yaml --model a").stderr, "key_env in the config file")
-	contains(t, rltool(t, exitUsage, scoredGuessing+"--reward judge --rubric Brief --judge-server "+locked).stderr, "with --judge-key-env")
+	refused := rltool(t, exitUsage, scoredGuessing+"--reward judge --rubric Brief --judge-server "+locked).stderr
+	contains(t, refused, "with --judge-key-env")
 }
 
 func TestAProgramInheritsOnlyTheSecretsThatAreNamed(t *testing.T) {
 	t.Setenv("SCRIPTED_REAL_PYTHON", testkit.NeedPython(t))
 	withScriptedWorker(t)
-	for _, name := range []string{"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "HF_TOKEN", "RLTOOL_WORKER_TOKEN", "PGPASSWORD", "INNOCENT"} {
+	for _, name := range []string{
+		"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "HF_TOKEN", "RLTOOL_WORKER_TOKEN", "PGPASSWORD", "INNOCENT",
+	} {
 		t.Setenv(name, "withheld")
 	}
 	t.Setenv("DATABASE_URL", "postgres://me:withheld@localhost/db")
@@ -140,19 +146,23 @@ func TestSomebodyElsesRunIsOnlyData(t *testing.T) {
 	}
 	const resume = "train --resume r --steps 2"
 	every := []string{"eval r", "ask Q --run r", "serve r --a2a --port 0", "train --init r", "doctor --init r", resume}
+	inVote := `{"agent": "v", "agents": {"v": {"pattern": "vote", "agent": "cmd:./theirs.sh"}}}`
+	inCommand := `{"agent": "tool", "tools": "a", "commands": {"a": {"run": "./theirs.sh", "description": "A."}}}`
+	inModel := `{"agent": "a", "agents": {"a": {"model": "m"}}, ` +
+		`"models": {"m": {"server": "` + url + `", "key_env": "MINE"}}}`
 	for options, lines := range map[string][]string{
-		`{"agent": "cmd:./theirs.sh"}`:                                                                                   every,
-		`{"agent": "tool", "tools": "mcp:./theirs.sh"}`:                                                                  append(every, "data build --from-run r"),
-		`{"agent": "tool", "tools": "terminal:/"}`:                                                                       every,
-		`{"agent": "v", "agents": {"v": {"pattern": "vote", "agent": "cmd:./theirs.sh"}}}`:                               every,
-		`{"pass_env": ["MINE"]}`:                                                                                         every,
-		`{"agent": "tool", "tools": "a", "commands": {"a": {"run": "./theirs.sh", "description": "A."}}}`:                every,
-		`{"agent": "a", "agents": {"a": {"model": "m"}}, "models": {"m": {"server": "` + url + `", "key_env": "MINE"}}}`: every,
-		`{"reward": "cmd:./theirs.sh"}`:                                                                                  {resume},
-		`{"python": "./theirs.sh"}`:                                                                                      {resume},
-		`{"trust_remote_code": true}`:                                                                                    {resume},
-		`{"server": "` + url + `", "key_env": "MINE"}`:                                                                   {resume},
-		`{"learner": "` + url + `"}`:                                                                                     {resume},
+		`{"agent": "cmd:./theirs.sh"}`:                  every,
+		`{"agent": "tool", "tools": "mcp:./theirs.sh"}`: append(every, "data build --from-run r"),
+		`{"agent": "tool", "tools": "terminal:/"}`:      every,
+		inVote:                          every,
+		`{"pass_env": ["MINE"]}`:        every,
+		inCommand:                       every,
+		inModel:                         every,
+		`{"reward": "cmd:./theirs.sh"}`: {resume},
+		`{"python": "./theirs.sh"}`:     {resume},
+		`{"trust_remote_code": true}`:   {resume},
+		`{"server": "` + url + `", "key_env": "MINE"}`: {resume},
+		`{"learner": "` + url + `"}`:                   {resume},
 	} {
 		plant(options)
 		for _, line := range lines {
@@ -192,7 +202,9 @@ func TestARunCannotReachOutsideItsFolder(t *testing.T) {
 	rltool(t, 0, scoredGuessing+"--steps 1 --out made")
 	outside := testkit.WriteFolder(t, map[string]string{".env": "mine", "step-9/notes": "mine", "file": "mine"})
 	want := filesOf(t, outside)
-	for entry, target := range map[string]string{"episodes": "", "checkpoints": "", "adapter": "", "worker.log": "file", ".lock": "new"} {
+	for entry, target := range map[string]string{
+		"episodes": "", "checkpoints": "", "adapter": "", "worker.log": "file", ".lock": "new",
+	} {
 		_, _, _ = os.RemoveAll("r"), os.CopyFS("r", os.DirFS("made")), os.RemoveAll("r/"+entry)
 		_ = os.Symlink(filepath.Join(outside, target), "r/"+entry)
 		contains(t, rltool(t, exitUsage, "train --resume r --steps 2").stderr, "r/"+entry+" links to somewhere outside")
@@ -206,8 +218,11 @@ func TestASignedProgramCannotBeLookedForElsewhere(t *testing.T) {
 	withScriptedWorker(t)
 	project := testkit.Must(os.Getwd())
 	writeProgram(t, "mine.sh", "echo 7")
-	rltool(t, 0, scoredGuessing+"--reward accuracy --steps 1 --batch 1 --eval-limit 2 --out r --agent cmd:"+filepath.Join(project, "mine.sh"))
+	rltool(t, 0, scoredGuessing+"--reward accuracy --steps 1 --batch 1 --eval-limit 2 --out r "+
+		"--agent cmd:"+filepath.Join(project, "mine.sh"))
 	writeProgram(t, "r/mine.sh", "echo 8")
-	write(t, "r/run.json", strings.Replace(read("r/run.json"), `"folder": "`+filepath.Join(project, "r"), `"folder": "`+project, 1))
+	moved := strings.Replace(read("r/run.json"), `"folder": "`+filepath.Join(project, "r"),
+		`"folder": "`+project, 1)
+	write(t, "r/run.json", moved)
 	contains(t, rltool(t, exitUsage, "eval r").stderr, "--trust-run")
 }
