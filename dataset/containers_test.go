@@ -202,14 +202,16 @@ func TestAnObjectMayBeATable(t *testing.T) {
 func TestAnObjectKeyedByIDMayBeOverTheLimitOnARow(t *testing.T) {
 	var text strings.Builder
 	for i := range 20 {
-		fmt.Fprintf(&text, ",\n\"p%d\": {\"question\": \"%d?\", \"answer\": 1, \"x\": NaN, \"y\": %q}", 20-i, i, strings.Repeat("y", 1<<20))
+		long := strings.Repeat("y", 1<<20)
+		fmt.Fprintf(&text, ",\n\"p%d\": {\"question\": \"%d?\", \"answer\": 1, \"x\": NaN, \"y\": %q}", 20-i, i, long)
 	}
 	members := "{" + text.String()[1:]
 	problems := testkit.Must(Open(t.Context(), testkit.WriteFile(t, "a.json", members+"}\n"), Options{})).whole
 	if len(problems) != 20 || problems[19].ID != "p1" || problems[19].Question != "19?" {
 		t.Errorf("got %d problems, and the last is %s", len(problems), problems[len(problems)-1].ID)
 	}
-	for end, want := range map[string]string{"": "line 21: the object is never closed", "}\n{}": "line 22: more follows"} {
+	faults := map[string]string{"": "line 21: the object is never closed", "}\n{}": "line 22: more follows"}
+	for end, want := range faults {
 		if got := summary(t, testkit.WriteFile(t, "a.json", members+end), Options{}); !strings.Contains(got, want) {
 			t.Errorf("with the end %q: %.200s", end, got)
 		}

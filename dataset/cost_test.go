@@ -53,7 +53,8 @@ func (s shape) table() [][]any {
 		table[0] = append(table[0], "c"+strconv.Itoa(column))
 	}
 	for row := range s.rows {
-		cells := []any{fmt.Sprintf("A shop sells %d pens on Monday and twice as many on Tuesday. How many in all?", row)}
+		question := fmt.Sprintf("A shop sells %d pens on Monday and twice as many on Tuesday. How many in all?", row)
+		cells := []any{question}
 		for column := 1; column < s.columns; column++ {
 			cells = append(cells, s.cell(row, column))
 		}

@@ -42,9 +42,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		return fmt.Sprintf(format, "Größe, in 2 m?", "2.50") + "\n" + fmt.Sprintf(format, "How many?", "1250")
 	}
 	for name, content := range map[string]string{
-		"plain.csv":      "question,answer\n\"Größe, in 2 m?\",2.5\nHow many?,\"1,250\"",
-		"marked.csv":     "\ufeff Answer , QUESTION ,\r\n$2.50, \"Größe, in 2 m?\",\r\n\r\n,,\r\n1250.,How many?,\r\n",
-		"german.csv":     "sep=;\nKlasse 4b, Übungen;\n;\nFrage;Antwort\nGröße, in 2 m?;2,5\nHow many?;1.250\nSumme;1.252,5\n",
+		"plain.csv":  "question,answer\n\"Größe, in 2 m?\",2.5\nHow many?,\"1,250\"",
+		"marked.csv": "\ufeff Answer , QUESTION ,\r\n$2.50, \"Größe, in 2 m?\",\r\n\r\n,,\r\n1250.,How many?,\r\n",
+		"german.csv": "sep=;\nKlasse 4b, Übungen;\n;\nFrage;Antwort\nGröße, in 2 m?;2,5\nHow many?;1.250\n" +
+			"Summe;1.252,5\n",
 		"mac.csv":        "问题,答案\r\"Größe, in 2 m?\",２.５\rHow many?,1250\r",
 		"unicode.txt":    testkit.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(tsv)),
 		"headerless.tsv": "Größe, in 2 m?\t2.5\nHow many?\t1,250\n",
@@ -52,11 +53,15 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"array.jsonl":    "[\n" + fmt.Sprintf(rows, ",\n") + "\n]",
 		"wrapped.json":   `{"version": 1, "data": [` + fmt.Sprintf(rows, ",") + "]}",
 		"alpaca.json":    chat(`{"instruction": "%s", "input": "", "output": "Let me see. The answer is %s."}`),
-		"sharegpt.json":  chat(`{"conversations": [{"from": "human", "value": "%s"}, {"from": "gpt", "value": "So \\boxed{%s}."}]}`),
-		"messages.jsonl": chat(`{"messages": [{"role": "user", "content": [{"type": "text", "text": "%s"}]}], "answer": ["%s"]}`),
-		"trl.jsonl":      chat(`{"prompt": "%s", "completion": " %s"}`),
-		"trlchat.jsonl":  chat(`{"prompt": [{"role": "user", "content": "%s"}], "completion": [{"role": "assistant", "content": "#### %s"}]}`),
-		"verl.jsonl":     chat(`{"prompt": [{"role": "user", "content": "%s"}], "reward_model": {"ground_truth": "%s"}}`),
+		"sharegpt.json": chat(`{"conversations": [{"from": "human", "value": "%s"}, {"from": "gpt", ` +
+			`"value": "So \\boxed{%s}."}]}`),
+		"messages.jsonl": chat(`{"messages": [{"role": "user", "content": [{"type": "text", "text": "%s"}]}], ` +
+			`"answer": ["%s"]}`),
+		"trl.jsonl": chat(`{"prompt": "%s", "completion": " %s"}`),
+		"trlchat.jsonl": chat(`{"prompt": [{"role": "user", "content": "%s"}], "completion": [{"role": "assistant", ` +
+			`"content": "#### %s"}]}`),
+		"verl.jsonl": chat(`{"prompt": [{"role": "user", "content": "%s"}], "reward_model": {"ground_truth": ` +
+			`"%s"}}`),
 	} {
 		if got := summary(t, testkit.WriteFile(t, name, content), Options{}); got != want {
 			t.Errorf("%s: %s", name, got)
@@ -84,10 +89,12 @@ func TestOptionsAndOddCells(t *testing.T) {
 		{"question;answer\nQ;1,250", Options{Decimal: "point"}, "Q>1250"},
 		{"question,answer\nSum?,(7)\nR,8-\nS,9", Options{}, "Sum?>-7|R>-8|S>9"},
 		{"question;answer\nQ;1,250\nR;0,5", Options{}, "Q>1.25|R>0.5"},
-		{"question\nWrite a poem, please.\nAnd another", Options{GoldOptional: true}, "Write a poem, please.>|And another>"},
+		{"question\nWrite a poem, please.\nAnd another", Options{GoldOptional: true},
+			"Write a poem, please.>|And another>"},
 		{"question,answer\nA 5\" nail?,5\n\"Two\nlines\",6", Options{}, "A 5\" nail?>5|Two\nlines>6"},
 		{"question\tanswer\n\"Hi\" said Al. Who?\tAl\nNext?\t2", Options{}, `"Hi" said Al. Who?>Al|Next?>2`},
-		{`{"problem": "Roots?", "answer": "-2,1"} {"problem": "Angle?", "answer": "\\pi"}`, Options{}, `Roots?>-2,1|Angle?>\pi`},
+		{`{"problem": "Roots?", "answer": "-2,1"} {"problem": "Angle?", "answer": "\\pi"}`, Options{},
+			`Roots?>-2,1|Angle?>\pi`},
 		{`{"question": "Big?", "answer": 12345678901234567891}`, Options{}, "Big?>12345678901234567891"},
 	} {
 		if got := summary(t, testkit.WriteFile(t, "file.txt", c.content), c.options); got != c.want {
@@ -132,7 +139,8 @@ func TestWorkbook(t *testing.T) {
 	_ = book.SetCellValue("Sheet1", "A1", "Notes")
 	testkit.Must(book.NewSheet("Quiz"))
 	tenth := 0.1
-	for i, row := range [][]any{{"Week 1"}, {}, {"Question", "Answer"}, {"Sum?", tenth + 0.2}, {"Rounded?", 1234.5}, {"So?", true}, {"When?", 45000},
+	for i, row := range [][]any{{"Week 1"}, {}, {"Question", "Answer"}, {"Sum?", tenth + 0.2}, {"Rounded?", 1234.5},
+		{"So?", true}, {"When?", 45000},
 		{"Exact?", 1.125}, {"Typed?", "1.250"}, {"Half?", "0,5"}} {
 		_ = book.SetSheetRow("Quiz", fmt.Sprint("B", i+1), &row)
 	}
@@ -142,14 +150,17 @@ func TestWorkbook(t *testing.T) {
 	if err := book.SaveAs(path); err != nil {
 		t.Fatal(err)
 	}
-	if got := summary(t, path, Options{Decimal: "comma"}); got != "Sum?>0.3|Rounded?>1234.5|So?>TRUE|When?>15-Mar-23|Exact?>1.125|Typed?>1250|Half?>0.5" {
+	got := summary(t, path, Options{Decimal: "comma"})
+	if got != "Sum?>0.3|Rounded?>1234.5|So?>TRUE|When?>15-Mar-23|Exact?>1.125|Typed?>1250|Half?>0.5" {
 		t.Error(got)
 	}
 }
 
 func TestOtherColumnsTravelAndDuplicatesAreReported(t *testing.T) {
-	source := testkit.Must(Open(t.Context(), testkit.WriteFile(t, "a.csv", "question,answer,level\nWhy?,1.0,hard\nHow?,2,easy\n why? ,1,hard"), Options{}))
-	if got := string(testkit.Must(json.Marshal(source.whole[0]))); got != `{"id":"row-1","question":"Why?","gold":"1","columns":{"answer":"1.0","level":"hard"}}` {
+	path := testkit.WriteFile(t, "a.csv", "question,answer,level\nWhy?,1.0,hard\nHow?,2,easy\n why? ,1,hard")
+	source := testkit.Must(Open(t.Context(), path, Options{}))
+	got := string(testkit.Must(json.Marshal(source.whole[0])))
+	if got != `{"id":"row-1","question":"Why?","gold":"1","columns":{"answer":"1.0","level":"hard"}}` {
 		t.Error(got)
 	}
 	if len(source.Notices) != 1 || !strings.Contains(source.Notices[0], "line 4, which repeats line 2") {
@@ -158,7 +169,8 @@ func TestOtherColumnsTravelAndDuplicatesAreReported(t *testing.T) {
 }
 
 func TestEveryWrittenFormatReadsBack(t *testing.T) {
-	problem := Problem{Context: []Message{newMessage("system", "S"), newMessage("user", "U"), newMessage("assistant", "A")}, Question: "Q", Gold: "2.5", Solution: "5/2\n#### 2.5"}
+	earlier := []Message{newMessage("system", "S"), newMessage("user", "U"), newMessage("assistant", "A")}
+	problem := Problem{Context: earlier, Question: "Q", Gold: "2.5", Solution: "5/2\n#### 2.5"}
 	for _, format := range []string{"rl", "sft", "alpaca", "verl"} {
 		for _, asParquet := range []bool{false, true} {
 			var out strings.Builder
@@ -193,7 +205,8 @@ func TestFoldersAndTheHub(t *testing.T) {
 	})
 	for _, name := range []string{dir, "hf:me/sums"} {
 		splits := testkit.Must(Open(t.Context(), name, Options{})).splits
-		if len(splits[Train]) != 2 || splits[Train][1].Question != "b" || splits[Train][1].ID != "train-2" || splits[Test][0].Question != "c" {
+		if len(splits[Train]) != 2 || splits[Train][1].Question != "b" || splits[Train][1].ID != "train-2" ||
+			splits[Test][0].Question != "c" {
 			t.Errorf("%s gave %+v", name, splits)
 		}
 	}
@@ -221,17 +234,21 @@ func BenchmarkOpen(b *testing.B) {
 
 func TestToolCallsAndPairsAreRead(t *testing.T) {
 	call := Message{Role: "assistant", ToolCalls: []ToolCall{{Name: "add", Arguments: `{"a":1}`}}}
-	worked := Problem{Question: "Q", Solution: "#### 2", Work: []Message{call, newMessage("tool", "2"), newMessage("assistant", "#### 2")}}
+	steps := []Message{call, newMessage("tool", "2"), newMessage("assistant", "#### 2")}
+	worked := Problem{Question: "Q", Solution: "#### 2", Work: steps}
 	pair := Problem{Question: "Q", Solution: "#### 2", Rejected: "No."}
 	const ask, answer = `{"role": "user", "content": "Q"}`, `{"role": "assistant", "content": "#### 2"}`
-	const work = `{"role": "assistant", "content": null, "tool_calls": [{"function": {"name": "add", "arguments": "{\"a\":1}"}}]}, {"role": "tool", "content": "2"}, ` + answer
+	const work = `{"role": "assistant", "content": null, "tool_calls": [{"function": {"name": "add", ` +
+		`"arguments": "{\"a\":1}"}}]}, {"role": "tool", "content": "2"}, ` + answer
 	for row, want := range map[string]Problem{
 		`{"messages": [` + ask + `, ` + work + `]}`:               worked,
 		`{"prompt": [` + ask + `], "completion": [` + work + `]}`: worked,
-		`{"conversations": [{"from": "human", "value": "Q"}, {"from": "function_call", "value": "{\"name\": \"add\", \"arguments\": {\"a\": 1}}"},
+		`{"conversations": [{"from": "human", "value": "Q"}, {"from": "function_call", "value": "{\"name\": \"add\", ` +
+			`\"arguments\": {\"a\": 1}}"},
 			{"from": "observation", "value": "2"}, {"from": "gpt", "value": "#### 2"}]}`: worked,
-		`{"prompt": "Q", "chosen": "#### 2", "rejected": "No."}`:                                                        pair,
-		`{"chosen": [` + ask + `, ` + answer + `], "rejected": [` + ask + `, {"role": "assistant", "content": "No."}]}`: pair,
+		`{"prompt": "Q", "chosen": "#### 2", "rejected": "No."}`: pair,
+		`{"chosen": [` + ask + `, ` + answer + `], "rejected": [` + ask +
+			`, {"role": "assistant", "content": "No."}]}`: pair,
 	} {
 		source, err := Open(t.Context(), testkit.WriteFile(t, "a.jsonl", row), Options{})
 		if err != nil {
@@ -242,7 +259,8 @@ func TestToolCallsAndPairsAreRead(t *testing.T) {
 			t.Errorf("%s is read as %+v", row, got)
 		}
 	}
-	_, err := Open(t.Context(), testkit.WriteFile(t, "a.jsonl", `{"prompt": "Q", "chosen": "2", "rejected": ""}`), Options{})
+	unpaired := testkit.WriteFile(t, "a.jsonl", `{"prompt": "Q", "chosen": "2", "rejected": ""}`)
+	_, err := Open(t.Context(), unpaired, Options{})
 	if !usage.Is(err) || !strings.Contains(err.Error(), `line 1: field "rejected"`) {
 		t.Errorf("got %v", err)
 	}

@@ -51,7 +51,8 @@ func TestSomeProblemsAreHeldOutAndSomeAreLeft(t *testing.T) {
 func TestProblemsThatDifferOnlyInTheirSystemPromptAreToldApart(t *testing.T) {
 	var problems []Problem
 	for _, p := range numbered(0, 100) {
-		problems = append(problems, Problem{Context: []Message{newMessage("system", p.Question)}, Question: "Summarise that."})
+		system := []Message{newMessage("system", p.Question)}
+		problems = append(problems, Problem{Context: system, Question: "Summarise that."})
 	}
 	if shared := Overlap(problems[:50], problems[40:]); len(shared) != 10 {
 		t.Errorf("%d problems overlap, want 10", len(shared))

@@ -124,7 +124,8 @@ func TestWrittenSetsKeepWhatWasRead(t *testing.T) {
 				} else if refuses[c.name+" "+format] {
 					t.Errorf("%s was written as %s", c.name, format)
 				}
-				again := testkit.Must(Open(t.Context(), testkit.WriteFile(t, "set", out.String()), Options{GoldOptional: true}))
+				written := testkit.WriteFile(t, "set", out.String())
+				again := testkit.Must(Open(t.Context(), written, Options{GoldOptional: true}))
 				if got, want := kept(again.whole, format), kept(source.whole, format); !reflect.DeepEqual(got, want) {
 					t.Errorf("%s as %s (Parquet %v) came back as\n%q\nwant\n%q", c.name, format, asParquet, got, want)
 				}

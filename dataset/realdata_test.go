@@ -11,8 +11,10 @@ import (
 func TestGSM8KHasTheSameGoldsInEveryLayout(t *testing.T) {
 	want := testkit.Must(Open(t.Context(), testkit.Data(t, "gsm8k/test.jsonl"), Options{})).whole
 	for name, rows := range map[string]int{
-		"gsm8k/test_socratic.jsonl": 1319, "gsm8k-parquet/verl_test.parquet": 1319, "gsm8k-parquet/messages_test.parquet": 1319,
-		"gsm8k/model_solutions.jsonl": 660, "mgsm/mgsm_en.tsv": 250, "mgsm/mgsm_de.tsv": 250, "mgsm/mgsm_zh.tsv": 250,
+		"gsm8k/test_socratic.jsonl": 1319, "gsm8k-parquet/verl_test.parquet": 1319,
+		"gsm8k-parquet/messages_test.parquet": 1319,
+		"gsm8k/model_solutions.jsonl":         660, "mgsm/mgsm_en.tsv": 250, "mgsm/mgsm_de.tsv": 250,
+		"mgsm/mgsm_zh.tsv": 250,
 	} {
 		source, err := Open(t.Context(), testkit.Data(t, name), Options{})
 		if err != nil || len(source.whole) != rows {
@@ -32,8 +34,10 @@ func TestOtherPublicSetsLoadWithTheirOwnGolds(t *testing.T) {
 		name, column string
 		rows         int
 	}{
-		{"svamp/SVAMP.json", "Answer", 1000}, {"svamp/svamp.csv", "Answer", 1000}, {"multiarith/MultiArith.json", "lSolutions", 600},
-		{"multiarith/multiarith_alpaca.json", "answer", 600}, {"math500/test.jsonl", "answer", 500}, {"messages/sample_math.jsonl", "answer", 10},
+		{"svamp/SVAMP.json", "Answer", 1000}, {"svamp/svamp.csv", "Answer", 1000},
+		{"multiarith/MultiArith.json", "lSolutions", 600},
+		{"multiarith/multiarith_alpaca.json", "answer", 600}, {"math500/test.jsonl", "answer", 500},
+		{"messages/sample_math.jsonl", "answer", 10},
 	} {
 		source, err := Open(t.Context(), testkit.Data(t, c.name), Options{})
 		if err != nil || len(source.whole) != c.rows {
@@ -46,7 +50,8 @@ func TestOtherPublicSetsLoadWithTheirOwnGolds(t *testing.T) {
 				raw = list[0]
 			}
 			written := strings.TrimSuffix(cellText(raw), ".0")
-			if respelled := strings.ContainsAny(written, `,.\/`) && isNumber(p.Gold); p.Gold != written && !respelled || strings.Contains(p.Question, "number0") {
+			respelled := strings.ContainsAny(written, `,.\/`) && isNumber(p.Gold)
+			if p.Gold != written && !respelled || strings.Contains(p.Question, "number0") {
 				t.Errorf("%s: %q has the gold %q for %q", c.name, p.Question, p.Gold, written)
 			}
 			if body := cellText(p.Columns.Get("Body")); body != "" {
@@ -57,7 +62,11 @@ func TestOtherPublicSetsLoadWithTheirOwnGolds(t *testing.T) {
 }
 
 func TestSetsWithoutGoldsSayWhatTheyLack(t *testing.T) {
-	for name, words := range map[string]string{"sharegpt/dummy_conversation.json": "no final answer", "bfcl/BFCL_v4_multiple.json": "no column holds the answer"} {
+	refusals := map[string]string{
+		"sharegpt/dummy_conversation.json": "no final answer",
+		"bfcl/BFCL_v4_multiple.json":       "no column holds the answer",
+	}
+	for name, words := range refusals {
 		if got := summary(t, testkit.Data(t, name), Options{}); !strings.Contains(got, words) {
 			t.Errorf("%s: %.200s", name, got)
 		}
@@ -74,7 +83,9 @@ func TestParquetFromOtherWritersIsRefusedWithItsColumns(t *testing.T) {
 			t.Errorf("%.300s", got)
 		}
 	}
-	if got := summary(t, testkit.Data(t, "parquet-testing/alltypes_plain.parquet"), Options{Map: "question=date_string_col,answer=float_col"}); !strings.Contains(got, ">0|03/01/09>1.1|") {
+	allTypes := testkit.Data(t, "parquet-testing/alltypes_plain.parquet")
+	got := summary(t, allTypes, Options{Map: "question=date_string_col,answer=float_col"})
+	if !strings.Contains(got, ">0|03/01/09>1.1|") {
 		t.Error(got)
 	}
 }

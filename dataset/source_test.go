@@ -27,7 +27,8 @@ func TestGSM8KFromTheHubEqualsTheLocalCopyAndIsCached(t *testing.T) {
 	data, requests := testkit.Data(t, ""), 0
 	hub(t, func(w http.ResponseWriter, r *http.Request) {
 		requests++
-		http.ServeFile(w, r, filepath.Join(data, "gsm8k-parquet", strings.TrimPrefix(r.URL.Path, "/datasets/openai/gsm8k/resolve/"+gsm8kRevision)))
+		file := strings.TrimPrefix(r.URL.Path, "/datasets/openai/gsm8k/resolve/"+gsm8kRevision)
+		http.ServeFile(w, r, filepath.Join(data, "gsm8k-parquet", file))
 	})
 	testkit.Must(Open(t.Context(), "gsm8k", Options{}))
 	parquet := testkit.Must(Open(t.Context(), "gsm8k", Options{}))
@@ -70,7 +71,8 @@ func TestWordmathIsStableAndItsSplitsShareNothing(t *testing.T) {
 				t.Errorf("%s has the numbers of %s", p.ID, other)
 			}
 			seen[numbers] = p.ID
-			if strings.Count(p.Solution, "<<") < 2 || strings.Contains(p.Question, "%!") || strings.Contains(p.Question+p.Solution, "=-") {
+			if strings.Count(p.Solution, "<<") < 2 || strings.Contains(p.Question, "%!") ||
+				strings.Contains(p.Question+p.Solution, "=-") {
 				t.Fatalf("not a sound problem of several steps: %+v", p)
 			}
 			if split == Test && i < 100 {

@@ -61,7 +61,8 @@ func TestFilesBecomeSplitsByTheirNames(t *testing.T) {
 		{"train-09.jsonl train-10.jsonl train-11.jsonl", "all: a b c", "all: a b c"},
 		{"train/0000.jsonl train/0001.jsonl test/0000.jsonl", "test: c | train: a b", "test: c | train: a b"},
 		{"train.jsonl train/data.jsonl", "all: a", "all: a"},
-		{"train.jsonl test.jsonl test_hard.jsonl output.jsonl", "test: b | test_hard: c | train: a", "test: b | train: a"},
+		{"train.jsonl test.jsonl test_hard.jsonl output.jsonl", "test: b | test_hard: c | train: a",
+			"test: b | train: a"},
 		{"data/train-00000-of-00001.jsonl data/hard-00000-of-00001.jsonl", "hard: b | train: a", "all: a"},
 		{"dev.jsonl validation.jsonl test.jsonl", "dev: a | test: c | validation: b", "several files"},
 		{"easy.jsonl hard.jsonl.gz notes.txt", "easy: a | hard: b", "no file has train"},
@@ -98,7 +99,8 @@ func TestASplitThatCannotBeReadFailsOnlyWhenAskedFor(t *testing.T) {
 	if !strings.Contains(strings.Join(source.Notices, "\n"), "test_blind is left out") {
 		t.Errorf("got %q", source.Notices)
 	}
-	if _, err := source.Problems("test_blind", Test); err == nil || !strings.Contains(err.Error(), "no column holds the answer") {
+	_, err := source.Problems("test_blind", Test)
+	if err == nil || !strings.Contains(err.Error(), "no column holds the answer") {
 		t.Errorf("got %v", err)
 	}
 	if testkit.Must(Open(t.Context(), dir, Options{GoldOptional: true})).SHA256 != source.SHA256 {
@@ -144,7 +146,8 @@ func serveSet(t *testing.T, files map[string]string, wanted string) (tokens func
 			http.NotFound(w, r)
 		}
 	})
-	for _, name := range []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "HF_HUB_DISABLE_IMPLICIT_TOKEN"} {
+	variables := []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "HF_HUB_DISABLE_IMPLICIT_TOKEN"}
+	for _, name := range variables {
 		t.Setenv(name, "")
 	}
 	t.Setenv("HF_HOME", t.TempDir())
@@ -168,7 +171,8 @@ func TestTheHubServesFilesAndAnySplit(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}
-	if name := testkit.Must(Open(t.Context(), "hf:me/sums/data/hard.jsonl.gz", Options{})).Name; !strings.HasPrefix(name, "hf:") {
+	name := testkit.Must(Open(t.Context(), "hf:me/sums/data/hard.jsonl.gz", Options{})).Name
+	if !strings.HasPrefix(name, "hf:") {
 		t.Errorf("the source is named %s", name)
 	}
 }

@@ -18,7 +18,8 @@ func numberedRows(t *testing.T, count int, row string) string {
 }
 
 func TestARowIsKnownHoweverItIsRead(t *testing.T) {
-	const chat = `{"messages": [{"role": "user", "content": "Q#"}, {"role": "assistant", "content": "1", "reasoning": "Hm."},` +
+	const chat = `{"messages": [{"role": "user", "content": "Q#"}, {"role": "assistant", "content": "1", ` +
+		`"reasoning": "Hm."},` +
 		`{"role": "user", "content": "R"}, {"role": "assistant", "content": "2", "weight": 0}]}`
 	for row, readings := range map[string][]Options{
 		`{"question": "Q#", "options": ["x", "y"], "table": "T", "answer": "A"}`: {
@@ -32,7 +33,9 @@ func TestARowIsKnownHoweverItIsRead(t *testing.T) {
 			{Map: "question=riddle,answer=key"}, {Map: "question=riddle,answer=key", Rules: FirstRules},
 			{Map: "question=place+riddle,answer=key"}, {Map: "answer=key", Prompt: "Guess: {riddle}"},
 		},
-		`{"question": "Classify.", "review": "R#", "answer": "1"}`: {{Prompt: "{question} {review}"}, {Prompt: "{review}?"}},
+		`{"question": "Classify.", "review": "R#", "answer": "1"}`: {
+			{Prompt: "{question} {review}"}, {Prompt: "{review}?"},
+		},
 		chat: {{}, {Rules: FirstRules}, {Prompt: "{messages} Be brief."}},
 	} {
 		path := numberedRows(t, 20, row)
@@ -48,7 +51,8 @@ func TestARowIsKnownHoweverItIsRead(t *testing.T) {
 				}
 				for i, p := range testkit.Must(Open(t.Context(), path, second)).whole {
 					if trained.Has(p) != (i < 10) {
-						t.Fatalf("row %d of %s, trained as %+v, is known as %+v: %v", i, row, first, second, trained.Has(p))
+						t.Fatalf("row %d of %s, trained as %+v, is known as %+v: %v", i, row, first, second,
+							trained.Has(p))
 					}
 				}
 			}

@@ -14,7 +14,8 @@ func writeWorkbook(t *testing.T, rows string) string {
 	var packed strings.Builder
 	archive := zip.NewWriter(&packed)
 	for name, content := range map[string]string{
-		"_rels/.rels": `<Relationships><Relationship Type="x/officeDocument" Target="xl/workbook.xml"/></Relationships>`,
+		"_rels/.rels": `<Relationships><Relationship Type="x/officeDocument" Target="xl/workbook.xml"/>` +
+			`</Relationships>`,
 		"xl/workbook.xml": `<workbook xmlns:r="r"><workbookPr date1904="1"/>
 			<sheets><sheet name="Quiz" r:id="a"/></sheets></workbook>`,
 		"xl/_rels/workbook.xml.rels": `<Relationships><Relationship Id="a" Target="/xl/quiz.xml"/></Relationships>`,
@@ -23,7 +24,8 @@ func writeWorkbook(t *testing.T, rows string) string {
 		"xl/styles.xml": `<styleSheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main">
 			<numFmts><numFmt numFmtId="164" formatCode="yyyy-mm-dd hh:mm"/></numFmts>
 			<cellXfs><xf/><xf numFmtId="15"/><xf numFmtId="164"/><xf numFmtId="3"/></cellXfs></styleSheet>`,
-		"xl/quiz.xml": `<x:worksheet xmlns:x="x"><x:sheetData><x:row><x:c t="s"><x:v>0</x:v></x:c><x:c t="s"><x:v>1</x:v></x:c>
+		"xl/quiz.xml": `<x:worksheet xmlns:x="x"><x:sheetData><x:row><x:c t="s"><x:v>0</x:v></x:c><x:c t="s">` +
+			`<x:v>1</x:v></x:c>
 			<x:c r="XFD1" t="str"><x:v>far</x:v></x:c></x:row>` + rows,
 	} {
 		testkit.Must(testkit.Must(archive.Create(name)).Write([]byte(content)))
@@ -48,7 +50,8 @@ func TestASheetAsOtherProgramsWriteIt(t *testing.T) {
 	}
 	path := writeWorkbook(t, rows+`</x:sheetData></x:worksheet>`)
 	// Day 0 of this workbook is 1 January 1904, a leap year.
-	const want = "東京! & _x0021_>2|Q>1-Jan-05|Q>2-Jan-05|Q>1905-01-01 12:00|Q>1905-01-01 18:00|Q>10.5|Q>10.75|Q>4|Q>FALSE"
+	const want = "東京! & _x0021_>2|Q>1-Jan-05|Q>2-Jan-05|Q>1905-01-01 12:00|Q>1905-01-01 18:00|Q>10.5|Q>10.75|Q>4|" +
+		"Q>FALSE"
 	if got := summary(t, path, Options{}); got != want {
 		t.Fatal(got)
 	}

@@ -16,7 +16,8 @@ func saying(text string, calls ...rollout.ToolCall) rollout.Episode {
 }
 
 func graded(t *testing.T, question string, episode rollout.Episode) Outcome {
-	return testkit.Must(Grade(t.Context(), reward.NewGrader(reward.Options{}), dataset.Problem{Question: question, Gold: "42"}, episode))
+	problem := dataset.Problem{Question: question, Gold: "42"}
+	return testkit.Must(Grade(t.Context(), reward.NewGrader(reward.Options{}), problem, episode))
 }
 
 var (
@@ -42,9 +43,12 @@ func TestEveryEpisodeHasOneClass(t *testing.T) {
 
 func TestOnlyAFalseEquationIsWrongArithmetic(t *testing.T) {
 	for text, want := range map[string]bool{
-		"She pays 12 * 4 = $46 in all.": true, `\[ 1,200 \div 8 = 140 \]`: true, `\frac{3}{4} \times 20 = 12`: true, "- 9 - 3 - 4 = 4 eggs": true,
-		"2 + 3 = 5 * 2 = 11": true, "2 + 3 = 5 * 2 = 10": false, "10 / 3 = 3.33": false, "10 / 3 = 3 boxes": false, "1/4 = 25%": false,
-		"20% of 50 + 3 = 13": false, "2x + 3 = 11": false, "3 + 4 = 2x": false, "x = 5": false, "2^3 + 1 = 9": false, "1 / 0 = 3": false,
+		"She pays 12 * 4 = $46 in all.": true, `\[ 1,200 \div 8 = 140 \]`: true, `\frac{3}{4} \times 20 = 12`: true,
+		"- 9 - 3 - 4 = 4 eggs": true,
+		"2 + 3 = 5 * 2 = 11":   true, "2 + 3 = 5 * 2 = 10": false, "10 / 3 = 3.33": false, "10 / 3 = 3 boxes": false,
+		"1/4 = 25%":          false,
+		"20% of 50 + 3 = 13": false, "2x + 3 = 11": false, "3 + 4 = 2x": false, "x = 5": false, "2^3 + 1 = 9": false,
+		"1 / 0 = 3": false,
 	} {
 		if hasFalseEquation(text) != want {
 			t.Errorf("%q gives %v", text, !want)
@@ -78,7 +82,8 @@ func TestAChangeIsPutDownToWhatTheWrongEpisodeLacked(t *testing.T) {
 	} {
 		a, b = append(a, graded(t, question, pair[0])), append([]Outcome{graded(t, question, pair[1])}, b...)
 	}
-	if got := Compare(a, b).Causes; got != (Causes{CutOffs: Change{1, 0}, ToolUse: Change{1, 1}, Format: Change{2, 0}, Answers: Change{3, 0}}) {
+	got := Compare(a, b).Causes
+	if got != (Causes{CutOffs: Change{1, 0}, ToolUse: Change{1, 1}, Format: Change{2, 0}, Answers: Change{3, 0}}) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -8,7 +8,9 @@ import (
 )
 
 func TestStatistics(t *testing.T) {
-	sleep := CompareMeans([]float64{0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0, 2}, []float64{1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4})
+	first := []float64{0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0, 2}
+	second := []float64{1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4}
+	sleep := CompareMeans(first, second)
 	// The right-hand values are SciPy 1.17's.
 	for name, c := range map[string][2]float64{
 		// binomtest(k, n).proportion_ci(method="wilson")
@@ -61,7 +63,8 @@ func TestFailuresAreLeftOut(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 	c := Compare(outcomes("rrwcfr"), outcomes("rwrrrf"))
-	if c.N != 4 || c.Fixed != 2 || c.Broken != 1 || c.Difference != 0.25 || c.A.Accuracy != 0.5 || c.B.Accuracy != 0.75 {
+	if c.N != 4 || c.Fixed != 2 || c.Broken != 1 || c.Difference != 0.25 || c.A.Accuracy != 0.5 ||
+		c.B.Accuracy != 0.75 {
 		t.Errorf("got %+v", c)
 	}
 }

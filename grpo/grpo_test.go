@@ -36,7 +36,10 @@ func ExampleBestAgainstWorst() {
 func TestTiedGroupsGetExactlyZero(t *testing.T) {
 	tenth := 0.1
 	for _, rewards := range [][]float64{{}, {3}, {0.1, 0.1, 0.1}, {tenth + 0.2, 0.3}} {
-		for _, advantages := range []func([]float64) []float64{grpo.Advantages, grpo.StandardizedAdvantages, grpo.LeaveOneOutAdvantages, grpo.BestAgainstWorst} {
+		estimators := []func([]float64) []float64{
+			grpo.Advantages, grpo.StandardizedAdvantages, grpo.LeaveOneOutAdvantages, grpo.BestAgainstWorst,
+		}
+		for _, advantages := range estimators {
 			if !slices.Equal(advantages(rewards), make([]float64, len(rewards))) {
 				t.Errorf("%v has an advantage", rewards)
 			}
@@ -69,7 +72,9 @@ func TestEachSampledTokenOfATreeIsTrainedOnceAfterItsOwnPath(t *testing.T) {
 		var episode rollout.Episode
 		want := map[int][]int{}
 		for i := range 1 + rng.IntN(8) {
-			turn := rollout.Turn{Parent: rng.IntN(i+1) - 1, PromptIDs: []int{100 + i}, SampledIDs: []int{i}, Trained: rng.IntN(4) > 0}
+			turn := rollout.Turn{
+				Parent: rng.IntN(i+1) - 1, PromptIDs: []int{100 + i}, SampledIDs: []int{i}, Trained: rng.IntN(4) > 0,
+			}
 			if episode.Turns = append(episode.Turns, turn); turn.Trained {
 				for _, j := range episode.Path(i) {
 					want[i] = append(want[i], 100+j, j)

@@ -31,7 +31,9 @@ func writtenCases(t testing.TB) []gradedCase {
 			continue
 		}
 		fields := strings.Split(strings.ReplaceAll(line[2:], "⏎", "\n")+" | ", " | ")
-		cases = append(cases, gradedCase{Gold: fields[0], Output: fields[1], Question: fields[2], Correct: line[0] == '+'})
+		cases = append(cases, gradedCase{
+			Gold: fields[0], Output: fields[1], Question: fields[2], Correct: line[0] == '+',
+		})
 	}
 	return cases
 }
@@ -46,7 +48,9 @@ func TestWrittenCases(t *testing.T) {
 
 func TestEveryGoldIsRightForItself(t *testing.T) {
 	for _, c := range writtenCases(t) {
-		for _, output := range []string{c.Gold, `\boxed{` + c.Gold + "}", "The answer is " + c.Gold + ".", "#### " + c.Gold} {
+		for _, output := range []string{
+			c.Gold, `\boxed{` + c.Gold + "}", "The answer is " + c.Gold + ".", "#### " + c.Gold,
+		} {
 			if verdict := reward.Grade(output, c.Gold); !verdict.Correct {
 				t.Errorf("%q gave %+v", output, verdict)
 			}

@@ -30,10 +30,14 @@ func (polite) Score(_ context.Context, _ dataset.Problem, attempts []reward.Atte
 }
 
 func ExampleMix_Score() {
-	mix := reward.Mix{{Name: "accuracy", Weight: 1, Reward: reward.Accuracy()}, {Name: "polite", Weight: 0.25, Reward: polite{}}}
+	mix := reward.Mix{
+		{Name: "accuracy", Weight: 1, Reward: reward.Accuracy()}, {Name: "polite", Weight: 0.25, Reward: polite{}},
+	}
 	var attempts []reward.Attempt
 	for _, output := range []string{"Gladly: 7", "7", "Gladly: 8"} {
-		attempts = append(attempts, reward.Attempt{Episode: rollout.Episode{Output: output}, Verdict: reward.Grade(output, "7")})
+		attempts = append(attempts, reward.Attempt{
+			Episode: rollout.Episode{Output: output}, Verdict: reward.Grade(output, "7"),
+		})
 	}
 	scores, err := mix.Score(context.Background(), dataset.Problem{Gold: "7"}, attempts)
 	if err != nil {

@@ -27,7 +27,9 @@ func TestEveryGSM8KSolutionGradesCorrect(t *testing.T) {
 		problems, _ := source.Problems(split, "")
 		for _, p := range problems {
 			graded++
-			for _, verdict := range []reward.Verdict{reward.GradeProblem(p.Solution, p), reward.Grade(p.Solution, p.Gold)} {
+			for _, verdict := range []reward.Verdict{
+				reward.GradeProblem(p.Solution, p), reward.Grade(p.Solution, p.Gold),
+			} {
 				if !verdict.Strict {
 					t.Errorf("%s: %+v", p.ID, verdict)
 				}
@@ -54,8 +56,9 @@ func setAside(folder string, index int) bool { return folder == "outputs-zeroeva
 
 // The rows whose labels the data's own README lists as wrong, by model.
 var mislabelled = map[string][]int{
-	"gpt-4-1106-preview": {44, 58, 137, 151, 152, 195, 227, 256, 258, 261, 272, 358, 405, 430, 438, 466, 506, 507, 542, 567, 574,
-		584, 615, 689, 698, 710, 717, 792, 827, 831, 832, 872, 873, 948, 1083, 1102, 1139, 1193, 1223, 1238, 1241, 1298},
+	"gpt-4-1106-preview": {44, 58, 137, 151, 152, 195, 227, 256, 258, 261, 272, 358, 405, 430, 438, 466, 506, 507, 542,
+		567, 574, 584, 615, 689, 698, 710, 717, 792, 827, 831, 832, 872, 873, 948, 1083, 1102, 1139, 1193,
+		1223, 1238, 1241, 1298},
 	"Mixtral-8x7B":  {542, 615, 164, 1269, 191, 460, 1241},
 	"gpt-3.5-turbo": {2, 129, 266, 582, 657, 1043, 489, 1113, 1284, 44},
 	"Qwen2-1.5B":    {443},
@@ -77,7 +80,8 @@ var corrected = map[string][]int{
 func (row labelled) isMislabelled() bool {
 	for _, lists := range []map[string][]int{mislabelled, corrected} {
 		for model, indexes := range lists {
-			if slices.Contains(indexes, row.Index) && strings.Contains(strings.ToLower(row.Model), strings.ToLower(model)) {
+			if slices.Contains(indexes, row.Index) &&
+				strings.Contains(strings.ToLower(row.Model), strings.ToLower(model)) {
 				return true
 			}
 		}
@@ -111,7 +115,9 @@ func gpt3Replies(t testing.TB) (rows []labelled) {
 	for i, l := range testkit.ReadLines[line](t, testkit.Data(t, "gsm8k/model_solutions.jsonl")) {
 		gold := l.Truth[strings.LastIndex(l.Truth, "A: ")+3:]
 		for _, s := range []solution{l.A, l.B, l.C, l.D} {
-			rows = append(rows, labelled{gradedCase: gradedCase{Output: s.Solution, Gold: gold}, Index: i, Label: s.Correct})
+			rows = append(rows, labelled{
+				gradedCase: gradedCase{Output: s.Solution, Gold: gold}, Index: i, Label: s.Correct,
+			})
 		}
 	}
 	return rows

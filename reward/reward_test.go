@@ -23,10 +23,13 @@ func attempt(text string, tokens int, calls ...string) reward.Attempt {
 	for i, call := range calls {
 		expression, result, _ := strings.Cut(call, ">")
 		turns[i].Reply.ToolCalls = []rollout.ToolCall{{ID: fmt.Sprint(i), Arguments: expression}}
-		turns[i+1].Input = []rollout.Message{{Role: rollout.RoleTool, ToolCallID: fmt.Sprint(i), Content: result, ToolFailed: result == "Error"}}
+		turns[i+1].Input = []rollout.Message{
+			{Role: rollout.RoleTool, ToolCallID: fmt.Sprint(i), Content: result, ToolFailed: result == "Error"},
+		}
 	}
 	turns[len(calls)].Reply.Content, turns[len(calls)].Tokens = text, tokens
-	return reward.Attempt{Episode: rollout.Episode{Output: text, Stop: rollout.StopAnswer, Turns: turns}, Verdict: reward.Grade(text, "30")}
+	episode := rollout.Episode{Output: text, Stop: rollout.StopAnswer, Turns: turns}
+	return reward.Attempt{Episode: episode, Verdict: reward.Grade(text, "30")}
 }
 
 func TestEveryCorrectEpisodeOutranksEveryWrongOne(t *testing.T) {
@@ -39,7 +42,8 @@ func TestEveryCorrectEpisodeOutranksEveryWrongOne(t *testing.T) {
 			for value := answer - rng.IntN(7)*2; value < answer; value += 2 {
 				text += fmt.Sprintf("%d + 2 = %d\n", value, value+2)
 			}
-			group[i] = attempt(fmt.Sprint(text, "#### ", answer), rng.IntN(3000), slices.Repeat([]string{"5*6>30"}, rng.IntN(3))...)
+			calls := slices.Repeat([]string{"5*6>30"}, rng.IntN(3))
+			group[i] = attempt(fmt.Sprint(text, "#### ", answer), rng.IntN(3000), calls...)
 		}
 		var right, wrong []float64
 		for i, score := range testkit.Must(mix.Score(t.Context(), dataset.Problem{}, group)) {
@@ -56,7 +60,8 @@ func TestEveryCorrectEpisodeOutranksEveryWrongOne(t *testing.T) {
 }
 
 func TestLength(t *testing.T) {
-	got := testkit.Must(reward.Length(400).Score(t.Context(), dataset.Problem{}, []reward.Attempt{attempt("30", 100), attempt("30", 900), attempt("5", 1)}))
+	attempts := []reward.Attempt{attempt("30", 100), attempt("30", 900), attempt("5", 1)}
+	got := testkit.Must(reward.Length(400).Score(t.Context(), dataset.Problem{}, attempts))
 	if !slices.Equal(got, []float64{0.75, 0, 0}) {
 		t.Errorf("got %v", got)
 	}
@@ -79,7 +84,8 @@ func TestStepPaysOnlyForStepsThatLeadToTheAnswer(t *testing.T) {
 		"echoing tool": {attempt("30", 1, "30>30"), 0},
 		"other tool":   {attempt("30", 1, "eggs>A box has thirty.", "eggs>A box has thirty."), 0.25},
 	} {
-		if got := testkit.Must(reward.Step().Score(t.Context(), dataset.Problem{}, []reward.Attempt{c.attempt})); got[0] != c.want {
+		got := testkit.Must(reward.Step().Score(t.Context(), dataset.Problem{}, []reward.Attempt{c.attempt}))
+		if got[0] != c.want {
 			t.Errorf("%s: got %v, want %v", name, got[0], c.want)
 		}
 	}
@@ -93,14 +99,19 @@ func (f fixed) Score(context.Context, dataset.Problem, []reward.Attempt) ([]floa
 
 func TestMix(t *testing.T) {
 	score := func(own fixed) ([]reward.Score, error) {
-		mix := reward.Mix{{Name: "accuracy", Weight: 2, Reward: reward.Accuracy()}, {Name: "own", Weight: 0.5, Reward: own}}
+		mix := reward.Mix{
+			{Name: "accuracy", Weight: 2, Reward: reward.Accuracy()}, {Name: "own", Weight: 0.5, Reward: own},
+		}
 		return mix.Score(t.Context(), dataset.Problem{ID: "p7"}, []reward.Attempt{attempt("30", 1), attempt("5", 1)})
 	}
-	if got := testkit.Must(score(fixed{1, 3})); got[0].Reward != 2.5 || got[1].Reward != 1.5 || got[1].Parts["own"] != 3 {
+	got := testkit.Must(score(fixed{1, 3}))
+	if got[0].Reward != 2.5 || got[1].Reward != 1.5 || got[1].Parts["own"] != 3 {
 		t.Errorf("got %+v", got)
 	}
 	for words, own := range map[string]fixed{"1 scores for 2": {1}, "NaN": {1, math.NaN()}, "Inf": {math.Inf(1), 1}} {
-		if _, err := score(own); err == nil || !strings.Contains(err.Error(), "reward own, on problem p7") || !strings.Contains(err.Error(), words) {
+		_, err := score(own)
+		if err == nil || !strings.Contains(err.Error(), "reward own, on problem p7") ||
+			!strings.Contains(err.Error(), words) {
 			t.Errorf("%v gave %v", own, err)
 		}
 	}
@@ -109,7 +120,8 @@ func TestMix(t *testing.T) {
 func TestOverlongFallsOverTheLastFifth(t *testing.T) {
 	mix := testkit.Must(reward.Parse("overlong", reward.Options{MaxTokens: 100}))
 	for tokens, want := range map[int]float64{10: 0, 80: 0, 90: -0.5, 100: -1} {
-		if got := testkit.Must(mix.Score(t.Context(), dataset.Problem{}, []reward.Attempt{attempt("5", tokens)})); got[0].Reward != want {
+		attempts := []reward.Attempt{attempt("5", tokens)}
+		if got := testkit.Must(mix.Score(t.Context(), dataset.Problem{}, attempts)); got[0].Reward != want {
 			t.Errorf("%d tokens earn %v, want %v", tokens, got[0].Reward, want)
 		}
 	}

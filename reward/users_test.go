@@ -14,7 +14,9 @@ import (
 	"github.com/rltool/rltool/rollout/server"
 )
 
-var problem = dataset.Problem{ID: "p", Question: "How many?", Gold: "30", Columns: dataset.Columns{{Name: "level", Value: 3}}}
+var problem = dataset.Problem{
+	ID: "p", Question: "How many?", Gold: "30", Columns: dataset.Columns{{Name: "level", Value: 3}},
+}
 
 // totals scores the replies under a list of rewards.
 func totals(t *testing.T, list string, options reward.Options, replies ...string) (rewards []float64, err error) {
@@ -42,11 +44,13 @@ func TestFormat(t *testing.T) {
 }
 
 func TestAProgramLivesOnBetweenGroups(t *testing.T) {
-	script := testkit.WriteFile(t, "count.sh", `n=0; while read -r line; do n=$((n+1)); case $line in *'"level":3'*) echo "{\"scores\": [$n]}";; esac; done`)
+	script := testkit.WriteFile(t, "count.sh",
+		`n=0; while read -r line; do n=$((n+1)); case $line in *'"level":3'*) echo "{\"scores\": [$n]}";; esac; done`)
 	mix := testkit.Must(reward.Parse("cmd:sh '"+script+"'=2", reward.Options{}))
 	defer mix.Close()
 	for _, want := range []float64{1, 2} {
-		if got := testkit.Must(mix.Score(t.Context(), problem, []reward.Attempt{attempt("a", 1)})); got[0].Reward != 2*want || got[0].Parts["count"] != want {
+		got := testkit.Must(mix.Score(t.Context(), problem, []reward.Attempt{attempt("a", 1)}))
+		if got[0].Reward != 2*want || got[0].Parts["count"] != want {
 			t.Errorf("got %+v, want %v", got, want)
 		}
 	}
@@ -93,11 +97,14 @@ def raises(completions, **kwargs):
 func TestTRLFunctionsRunUnchanged(t *testing.T) {
 	testkit.NeedPython(t)
 	file := "py:" + testkit.WriteFile(t, "mine.py", trlRewards)
-	if got, err := totals(t, file+":text,"+file+":chat=10", reward.Options{}, "30", "nope"); !slices.Equal(got, []float64{115, 4}) {
+	got, err := totals(t, file+":text,"+file+":chat=10", reward.Options{}, "30", "nope")
+	if !slices.Equal(got, []float64{115, 4}) {
 		t.Errorf("got %v, %v", got, err)
 	}
-	for function, words := range map[string]string{"nan": "NaN", "raises": "KeyError: 'absent'", "typo": "choose from: text, content"} {
-		if _, err := totals(t, file+":"+function, reward.Options{}, "30"); err == nil || !strings.Contains(err.Error(), words) {
+	faults := map[string]string{"nan": "NaN", "raises": "KeyError: 'absent'", "typo": "choose from: text, content"}
+	for function, words := range faults {
+		_, err := totals(t, file+":"+function, reward.Options{}, "30")
+		if err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("%s gave %v", function, err)
 		}
 	}
@@ -140,7 +147,8 @@ func TestJudge(t *testing.T) {
 		}
 		return testkit.Say(`{"scores": [11]}`)
 	})
-	options := reward.Options{Judge: testkit.Must(server.New(server.Config{URL: url})).Chat("scripted"), Rubric: "Be kind."}
+	judge := testkit.Must(server.New(server.Config{URL: url})).Chat("scripted")
+	options := reward.Options{Judge: judge, Rubric: "Be kind."}
 	for list, want := range map[string][]float64{"judge": {0.8, 0.1, 0, 0.8}, "judge:group": {0.9, 0.2, 0, 0.9}} {
 		if got, err := totals(t, list, options, "warm", "cold", "", "warm"); !slices.Equal(got, want) {
 			t.Errorf("%s gave %v, %v", list, got, err)

@@ -30,7 +30,8 @@ func (counter) Sample(_ context.Context, call rollout.Call) (turn rollout.Turn, 
 
 func ExampleRunner_Episode() {
 	runner := rollout.Runner{Agent: checker{}, Policy: counter{}}
-	for _, turn := range runner.Episode(context.Background(), dataset.Problem{Question: "How many messages?"}, 0).Turns {
+	problem := dataset.Problem{Question: "How many messages?"}
+	for _, turn := range runner.Episode(context.Background(), problem, 0).Turns {
 		fmt.Printf("after turn %d: %s\n", turn.Parent, turn.Reply.Content)
 	}
 	// Output:

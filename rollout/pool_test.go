@@ -151,7 +151,8 @@ func TestOverATenthOfFailuresEndsAJob(t *testing.T) {
 		})
 		ran := 0
 		pool := rollout.NewPool(t.Context(), rollout.Runner{Agent: direct, Policy: policy}, unscored)
-		err := pool.Run(rollout.Job{Tasks: rollout.Tasks(numbered(200), 1, 0)}, func(rollout.Result[rollout.Group]) error {
+		job := rollout.Job{Tasks: rollout.Tasks(numbered(200), 1, 0)}
+		err := pool.Run(job, func(rollout.Result[rollout.Group]) error {
 			ran++
 			return nil
 		})

@@ -38,8 +38,10 @@ func say(text string, calls ...rollout.ToolCall) rollout.Reply {
 
 var (
 	direct     = testkit.Must(agent.New("direct", agent.Options{}))
-	calculates = testkit.Must(agent.New("tool", agent.Options{Tools: []rollout.Tool{testkit.Must(tool.New("calculator"))}, MaxTurns: 3}))
-	product    = rollout.ToolCall{Name: "calculator", Arguments: `{"expression": "17*6"}`}
+	calculates = testkit.Must(agent.New("tool", agent.Options{
+		Tools: []rollout.Tool{testkit.Must(tool.New("calculator"))}, MaxTurns: 3,
+	}))
+	product = rollout.ToolCall{Name: "calculator", Arguments: `{"expression": "17*6"}`}
 )
 
 func TestABadCallGetsAnErrorAndTheEpisodeGoesOn(t *testing.T) {
@@ -55,7 +57,8 @@ func TestABadCallGetsAnErrorAndTheEpisodeGoesOn(t *testing.T) {
 	for _, message := range episode.Turns[1].Input {
 		results = append(results, fmt.Sprint(message.ToolFailed, " ", message.Content))
 	}
-	want := []string{"false 102", "true Error: invalid JSON", `true Error: unknown tool "abacus"; choose from: calculator`,
+	want := []string{"false 102", "true Error: invalid JSON",
+		`true Error: unknown tool "abacus"; choose from: calculator`,
 		`true Error: the calculator takes one string argument, "expression"`}
 	if episode.Output != "102" || !slices.Equal(results, want) {
 		t.Errorf("got %q after %q", episode.Output, results)
@@ -72,16 +75,21 @@ func TestAToolsTimeAndResultAreCapped(t *testing.T) {
 		"no result within 50ms":  func() string { <-t.Context().Done(); return "late" },
 		"[1000 more characters ": func() string { return strings.Repeat("é", 9000) },
 	} {
-		user := testkit.Must(agent.New("tool", agent.Options{Tools: []rollout.Tool{tool}, MaxTurns: 2, ToolTimeout: 50 * time.Millisecond}))
+		options := agent.Options{Tools: []rollout.Tool{tool}, MaxTurns: 2, ToolTimeout: 50 * time.Millisecond}
+		user := testkit.Must(agent.New("tool", options))
 		policy := policyFunc(func(rollout.Call) (rollout.Reply, error) { return say("", product), nil })
-		if got := (rollout.Runner{Agent: user, Policy: policy}).Episode(t.Context(), dataset.Problem{}, 0).Turns[1].Input[0].Content; !strings.Contains(got, want) {
+		runner := rollout.Runner{Agent: user, Policy: policy}
+		got := runner.Episode(t.Context(), dataset.Problem{}, 0).Turns[1].Input[0].Content
+		if !strings.Contains(got, want) {
 			t.Errorf("got %.100q, want %q", got, want)
 		}
 	}
 }
 
 func TestOnlyAFinishedReplyIsAnAnswer(t *testing.T) {
-	swallows := agentFunc(func(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	swallows := agentFunc(func(
+		ctx context.Context, model rollout.Model, prompt []rollout.Message,
+	) (rollout.Reply, error) {
 		_, _ = model.Chat(ctx, rollout.Request{Messages: prompt})
 		return say("I give up"), nil
 	})
@@ -99,7 +107,8 @@ func TestOnlyAFinishedReplyIsAnAnswer(t *testing.T) {
 		{swallows, say("7"), errors.New("outage"), rollout.StopFailed},
 	} {
 		policy := policyFunc(func(rollout.Call) (rollout.Reply, error) { return c.reply, c.err })
-		if got := (rollout.Runner{Agent: c.agent, Policy: policy}).Episode(t.Context(), dataset.Problem{}, 0); got.Stop != c.want || got.Output != "" {
+		runner := rollout.Runner{Agent: c.agent, Policy: policy}
+		if got := runner.Episode(t.Context(), dataset.Problem{}, 0); got.Stop != c.want || got.Output != "" {
 			t.Errorf("stopped by %s with %q, want %s", got.Stop, got.Output, c.want)
 		}
 	}
@@ -107,8 +116,13 @@ func TestOnlyAFinishedReplyIsAnAnswer(t *testing.T) {
 
 func TestTurnsFormATree(t *testing.T) {
 	replies := 0
-	policy := policyFunc(func(rollout.Call) (rollout.Reply, error) { replies++; return say(strconv.Itoa(replies)), nil })
-	branches := agentFunc(func(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	policy := policyFunc(func(rollout.Call) (rollout.Reply, error) {
+		replies++
+		return say(strconv.Itoa(replies)), nil
+	})
+	branches := agentFunc(func(
+		ctx context.Context, model rollout.Model, prompt []rollout.Message,
+	) (rollout.Reply, error) {
 		ask := func(history []rollout.Message, text string) []rollout.Message {
 			messages := append(slices.Clone(history), rollout.Message{Role: rollout.RoleUser, Content: text})
 			return append(messages, testkit.Must(model.Chat(ctx, rollout.Request{Messages: messages})).Message)
@@ -123,7 +137,8 @@ func TestTurnsFormATree(t *testing.T) {
 		return say(""), nil
 	})
 	var got []string
-	for _, turn := range (rollout.Runner{Agent: branches, Policy: policy}).Episode(t.Context(), dataset.Problem{}, 0).Turns {
+	runner := rollout.Runner{Agent: branches, Policy: policy}
+	for _, turn := range runner.Episode(t.Context(), dataset.Problem{}, 0).Turns {
 		got = append(got, fmt.Sprintf("%d+%d", turn.Parent, len(turn.Input)))
 	}
 	if want := []string{"-1+2", "0+1", "0+1", "1+1", "0+3", "-1+2"}; !slices.Equal(got, want) {
@@ -139,7 +154,8 @@ func numbered(n int) (problems []dataset.Problem) {
 }
 
 func TestAPathEndsEvenIfParentsFormACycle(t *testing.T) {
-	if got := (rollout.Episode{Turns: []rollout.Turn{{Parent: 1}, {Parent: 0}}}).Path(1); !slices.Equal(got, []int{0, 1}) {
+	cyclic := rollout.Episode{Turns: []rollout.Turn{{Parent: 1}, {Parent: 0}}}
+	if got := cyclic.Path(1); !slices.Equal(got, []int{0, 1}) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -79,7 +79,9 @@ func BenchmarkGoSide(b *testing.B) {
 // A nagger asks for more, a fixed number of times.
 type nagger int
 
-func (turns nagger) Solve(ctx context.Context, model rollout.Model, messages []rollout.Message) (reply rollout.Reply, err error) {
+func (turns nagger) Solve(ctx context.Context, model rollout.Model, messages []rollout.Message) (
+	reply rollout.Reply, err error,
+) {
 	for range turns {
 		if reply, err = model.Chat(ctx, rollout.Request{Messages: messages}); err != nil {
 			break
@@ -107,7 +109,8 @@ func BenchmarkScaling(b *testing.B) {
 				o := benchmarkOptions(b, "HuggingFaceTB/SmolLM2-135M-Instruct", 1, size.problems)
 				o.MaxTokens = 12
 				job := testkit.Must(Prepare(b.Context(), o, io.Discard))
-				job.Runner.Agent, job.Reward = nagger(size.turns), reward.Mix{{Name: "place", Weight: 1, Reward: byPlace{}}}
+				job.Runner.Agent = nagger(size.turns)
+				job.Reward = reward.Mix{{Name: "place", Weight: 1, Reward: byPlace{}}}
 				step := runJob(b, job)[0]
 				b.ReportMetric(step.SampleSeconds, "s-sampling")
 				b.ReportMetric(step.UpdateSeconds, "s-updating")

@@ -26,17 +26,18 @@ func simulate(b *testing.B, o Options, replicas, capacity int, median, update ti
 	var urls []string
 	for range replicas {
 		room := make(chan struct{}, capacity)
-		urls = append(urls, testkit.StartEngine(b, testkit.VLLM, func(ctx context.Context, s doubles.Sample) doubles.Sampled {
-			if !testkit.IsProbe(s) {
-				room <- struct{}{}
-				select {
-				case <-time.After(latency(median, *s.Seed)):
-				case <-ctx.Done():
+		urls = append(urls,
+			testkit.StartEngine(b, testkit.VLLM, func(ctx context.Context, s doubles.Sample) doubles.Sampled {
+				if !testkit.IsProbe(s) {
+					room <- struct{}{}
+					select {
+					case <-time.After(latency(median, *s.Seed)):
+					case <-ctx.Done():
+					}
+					<-room
 				}
-				<-room
-			}
-			return testkit.Coin(ctx, s)
-		}).URL)
+				return testkit.Coin(ctx, s)
+			}).URL)
 	}
 	b.Setenv("SCRIPTED_UPDATE", update.String())
 	o.Server, o.Python = strings.Join(urls, ","), os.Args[0]
@@ -54,7 +55,8 @@ func total(steps []run.Metrics, of func(run.Metrics) float64) (sum float64) {
 
 func seconds(m run.Metrics) float64 { return m.Seconds }
 
-// BenchmarkStaleness compares step rates, where an update takes as long as the synchronous loop's sampling does on average.
+// BenchmarkStaleness compares step rates, where an update takes as long as the synchronous loop's sampling does on
+// average.
 func BenchmarkStaleness(b *testing.B) {
 	const steps, median = 40, 100 * time.Millisecond
 	take := func(staleness int, update time.Duration) []run.Metrics {
@@ -68,12 +70,14 @@ func BenchmarkStaleness(b *testing.B) {
 		for staleness := 1; staleness <= 2; staleness++ {
 			ahead := take(staleness, update)
 			b.ReportMetric(synchronous/total(ahead, seconds), fmt.Sprint("times-at-", staleness))
-			b.ReportMetric(total(ahead, func(m run.Metrics) float64 { return float64(m.DroppedGroups) }), fmt.Sprint("dropped-at-", staleness))
+			b.ReportMetric(total(ahead, func(m run.Metrics) float64 { return float64(m.DroppedGroups) }),
+				fmt.Sprint("dropped-at-", staleness))
 		}
 	}
 }
 
-// BenchmarkReplicas keeps 1,024 episodes in flight on 8 replicas of 128. The ideal has every place busy, and every episode trained.
+// BenchmarkReplicas keeps 1,024 episodes in flight on 8 replicas of 128. The ideal has every place busy, and every
+// episode trained.
 func BenchmarkReplicas(b *testing.B) {
 	const warmUp, median = 4, 2 * time.Second
 	for b.Loop() {

@@ -21,8 +21,10 @@ func ExampleClient_Chat() {
 	if err != nil {
 		log.Panic(err)
 	}
-	question := rollout.Request{Messages: []rollout.Message{{Role: rollout.RoleUser, Content: "Name a prime above 90."}}}
-	turn, err := client.Chat("my-model").Sample(context.Background(), rollout.Call{Request: question, Sampling: rollout.Sampling{MaxTokens: 64}})
+	messages := []rollout.Message{{Role: rollout.RoleUser, Content: "Name a prime above 90."}}
+	question := rollout.Request{Messages: messages}
+	call := rollout.Call{Request: question, Sampling: rollout.Sampling{MaxTokens: 64}}
+	turn, err := client.Chat("my-model").Sample(context.Background(), call)
 	fmt.Println(turn.Reply.Content, err)
 	// Output: 97 <nil>
 }

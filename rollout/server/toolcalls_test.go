@@ -15,12 +15,15 @@ var parsed = []struct {
 }{
 	{parseHermes, "Just text. ", "Just text. "},
 	{parseHermes, `So: <tool_call>{"name": "f", "arguments": {"a": 1}}</tool_call>`, `So:|f {"a": 1}`},
-	{parseHermes, `<tool_call>{"name": "f", "arguments": "{\"a\": 1}"}</tool_call><tool_call>{"name": "g"}`, `|f {"a": 1}|g {}`},
-	{parseHermes, `<tool_call>{"name": "f", "arguments": {"expression": "17*6</tool_call>`, "|the call is invalid JSON"},
+	{parseHermes, `<tool_call>{"name": "f", "arguments": "{\"a\": 1}"}</tool_call><tool_call>{"name": "g"}`,
+		`|f {"a": 1}|g {}`},
+	{parseHermes, `<tool_call>{"name": "f", "arguments": {"expression": "17*6</tool_call>`,
+		"|the call is invalid JSON"},
 	{parseHermes, `<tool_call>{"name": "f", "arguments": "{\"a\""}</tool_call>`, "|the arguments are invalid JSON"},
 	{parseHermes, `<tool_call>{"name": "f", "arguments": [1]}</tool_call>`, "|the arguments must be a JSON object"},
 	{parseHermes, `2*3 = {"name": "f", "arguments": {}}</tool_call><tool_call>{"name": "g"}`, `2*3 =|f {}|g {}`},
-	{parseHermes, `<tool_call>{"name": "f", "arguments": {"a": "</tool_call>"}} </tool_call><tool_call>{"name": "g"}`, `|f {"a": "</tool_call>"}|g {}`},
+	{parseHermes, `<tool_call>{"name": "f", "arguments": {"a": "</tool_call>"}} </tool_call><tool_call>{"name": "g"}`,
+		`|f {"a": "</tool_call>"}|g {}`},
 	{parseHermes, `<tool_call>{"name": "f", "arguments": "\"{\\\"a\\\": 1}\""}</tool_call>`, `|f {"a": 1}`},
 	{parseHermes, `<tool_call>{"name": "f"} and more</tool_call>`, "|the call is invalid JSON"},
 	{parseHermes, `<tool_call>null</tool_call>`, `|the call has no "name"`},
@@ -58,7 +61,8 @@ func FuzzToolCalls(f *testing.F) {
 					t.Errorf("%+v passed as sound", call)
 				}
 			}
-			if _, err := json.Marshal(wire.TemplateInput(rollout.Request{Messages: []rollout.Message{{Content: content, ToolCalls: calls}}}, rollout.Sampling{})); err != nil {
+			request := rollout.Request{Messages: []rollout.Message{{Content: content, ToolCalls: calls}}}
+			if _, err := json.Marshal(wire.TemplateInput(request, rollout.Sampling{})); err != nil {
 				t.Errorf("the reply cannot be sent back: %v", err)
 			}
 		}

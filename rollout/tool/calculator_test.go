@@ -13,7 +13,8 @@ import (
 )
 
 func calculate(t testing.TB, expression string) string {
-	result, err := calculator{}.Call(t.Context(), testkit.Must(json.Marshal(map[string]string{"expression": expression})))
+	arguments := testkit.Must(json.Marshal(map[string]string{"expression": expression}))
+	result, err := calculator{}.Call(t.Context(), arguments)
 	if err != nil {
 		return "error: " + err.Error()
 	}
@@ -43,7 +44,8 @@ var calculations = map[string]string{
 
 func TestCalculator(t *testing.T) {
 	for expression, want := range calculations {
-		if got := calculate(t, expression); got != want && (!strings.HasPrefix(want, "error") || !strings.HasPrefix(got, want)) {
+		got := calculate(t, expression)
+		if got != want && (!strings.HasPrefix(want, "error") || !strings.HasPrefix(got, want)) {
 			t.Errorf("%.30s = %s, want %s", expression, got, want)
 		}
 	}
@@ -51,7 +53,8 @@ func TestCalculator(t *testing.T) {
 
 func TestEveryWordmathStepIsExact(t *testing.T) {
 	note := regexp.MustCompile(`<<(.*?)=(.*?)>>`)
-	for _, p := range testkit.Must(testkit.Must(dataset.Open(t.Context(), "wordmath", dataset.Options{})).Problems(dataset.Test, "")) {
+	source := testkit.Must(dataset.Open(t.Context(), "wordmath", dataset.Options{}))
+	for _, p := range testkit.Must(source.Problems(dataset.Test, "")) {
 		last := ""
 		for _, step := range note.FindAllStringSubmatch(p.Solution, -1) {
 			if last = calculate(t, step[1]); last != step[2] {

@@ -26,13 +26,20 @@ func read(t *testing.T, budget int, pages []string) (rollout.Episode, []string) 
 		case strings.Contains(prompt, "Write down briefly"):
 			return map[bool]string{true: "It is 4471.", false: "Nothing yet."}[strings.Contains(prompt, "4471")]
 		case turned < len(pages):
-			return fmt.Sprintf(`<tool_call>{"name": "next", "arguments": {"n": %d, "why": %q}}</tool_call>`, turned, strings.Repeat("x", strings.Count(pages[turned], "雨")*2))
+			why := strings.Repeat("x", strings.Count(pages[turned], "雨")*2)
+			return fmt.Sprintf(`<tool_call>{"name": "next", "arguments": {"n": %d, "why": %q}}</tool_call>`, turned,
+				why)
 		}
 		return map[bool]string{true: "4471", false: "Lost."}[strings.Contains(prompt, "4471")]
 	})
-	next := kit.NewTool("next", "", "{}", func(context.Context, struct{}) (string, error) { turned++; return pages[turned-1], nil })
+	next := kit.NewTool("next", "", "{}", func(context.Context, struct{}) (string, error) {
+		turned++
+		return pages[turned-1], nil
+	})
 	reader := testkit.Must(agent.New("tool", agent.Options{Tools: []rollout.Tool{next}, MaxTurns: 99}))
-	runner := rollout.Runner{Agent: Wrap(reader, budget), Policy: policy, System: "Be brief.", Sampling: rollout.Sampling{MaxTokens: 9999}}
+	runner := rollout.Runner{
+		Agent: Wrap(reader, budget), Policy: policy, System: "Be brief.", Sampling: rollout.Sampling{MaxTokens: 9999},
+	}
 	episode := runner.Episode(t.Context(), dataset.Problem{Question: question}, 0)
 	return episode, policy.Trained(t, episode)
 }
@@ -59,11 +66,13 @@ func TestEveryRequestFitsAndIsTrainedAsItWasSeen(t *testing.T) {
 }
 
 func TestARelevantResultOutlastsNewerOnesAndARewriteIsExtended(t *testing.T) {
-	pages := append([]string{"The lighthouse opens with the code 4471."}, slices.Repeat([]string{strings.Repeat("rain ", 20)}, 12)...)
+	rain := slices.Repeat([]string{strings.Repeat("rain ", 20)}, 12)
+	pages := append([]string{"The lighthouse opens with the code 4471."}, rain...)
 	episode, _ := read(t, 600, pages)
 	last := len(episode.Turns) - 1
 	seen := transcript(episode.Messages(last))
-	if !strings.Contains(seen, "tool: "+pages[0]) || !strings.Contains(seen, summaryHeading+"Nothing yet.") || episode.Turns[last].Parent < 0 {
+	if !strings.Contains(seen, "tool: "+pages[0]) || !strings.Contains(seen, summaryHeading+"Nothing yet.") ||
+		episode.Turns[last].Parent < 0 {
 		t.Errorf("turn %d, after %d, saw %s", last, episode.Turns[last].Parent, seen)
 	}
 }
@@ -77,17 +86,21 @@ func TestAnAgentsOwnLongPromptLosesItsMiddleToASummary(t *testing.T) {
 		}
 		return strings.Repeat("雨 rain ", 250)
 	})
-	runner := rollout.Runner{Agent: Wrap(testkit.Must(agent.New("reflect", agent.Options{})), 400), Policy: policy, Sampling: rollout.Sampling{MaxTokens: 9999}}
+	reflects := testkit.Must(agent.New("reflect", agent.Options{}))
+	runner := rollout.Runner{Agent: Wrap(reflects, 400), Policy: policy, Sampling: rollout.Sampling{MaxTokens: 9999}}
 	episode := runner.Episode(t.Context(), dataset.Problem{Question: question}, 0)
 	seen := episode.Messages(len(episode.Turns) - 1)
-	if episode.Stop != rollout.StopAnswer || tokens(seen[:len(seen)-1]...) > 400 || !strings.Contains(transcript(seen), question) || !strings.HasSuffix(transcript(seen), "Score: 9\n") {
+	if episode.Stop != rollout.StopAnswer || tokens(seen[:len(seen)-1]...) > 400 ||
+		!strings.Contains(transcript(seen), question) || !strings.HasSuffix(transcript(seen), "Score: 9\n") {
 		t.Errorf("%s %s, after %s", episode.Stop, episode.Error, transcript(seen))
 	}
 }
 
 func TestAQuestionOverTheBudgetIsNotCut(t *testing.T) {
 	runner := rollout.Runner{Agent: Wrap(testkit.Must(agent.New("direct", agent.Options{})), 256)}
-	if episode := runner.Episode(t.Context(), dataset.Problem{Question: strings.Repeat("word ", 200)}, 0); !strings.Contains(episode.Error, "raise --context-budget to") {
+	tooLong := dataset.Problem{Question: strings.Repeat("word ", 200)}
+	episode := runner.Episode(t.Context(), tooLong, 0)
+	if !strings.Contains(episode.Error, "raise --context-budget to") {
 		t.Errorf("%+v", episode)
 	}
 }

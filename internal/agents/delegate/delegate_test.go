@@ -34,13 +34,18 @@ func TestTheSubAgentSeesOnlyItsTaskAndItsCallerOnlyASummary(t *testing.T) {
 		}
 		return line[1]
 	})
-	a := testkit.Must(assembly.Open(t.Context(), assembly.Options{Available: toolbox.Available{Makers: map[string]kit.Maker{"delegate": Toolmaker}}, Agent: "tool", Tools: "delegate,calculator", MaxTurns: 4}))
+	available := toolbox.Available{Makers: map[string]kit.Maker{"delegate": Toolmaker}}
+	a := testkit.Must(assembly.Open(t.Context(), assembly.Options{
+		Available: available, Agent: "tool", Tools: "delegate,calculator", MaxTurns: 4,
+	}))
 	defer a.Close()
-	episode := rollout.Runner{Agent: a, Policy: policy, Sampling: rollout.Sampling{MaxTokens: 9999}}.Episode(t.Context(), dataset.Problem{Question: "Secret question"}, 0)
+	runner := rollout.Runner{Agent: a, Policy: policy, Sampling: rollout.Sampling{MaxTokens: 9999}}
+	episode := runner.Episode(t.Context(), dataset.Problem{Question: "Secret question"}, 0)
 	if episode.Output != "42" || len(policy.Trained(t, episode)) != len(script) {
 		t.Fatalf("%+v", episode)
 	}
-	if slices.ContainsFunc(prompts[1:4], func(p string) bool { return strings.Contains(p, "Secret") }) || strings.Contains(prompts[6], "Well.") || !strings.Contains(prompts[2], `unknown tool "delegate"`) {
+	if slices.ContainsFunc(prompts[1:4], func(p string) bool { return strings.Contains(p, "Secret") }) ||
+		strings.Contains(prompts[6], "Well.") || !strings.Contains(prompts[2], `unknown tool "delegate"`) {
 		t.Errorf("%q", prompts)
 	}
 }

@@ -35,7 +35,8 @@ func TestNearlyEveryWorkedSolutionConverts(t *testing.T) {
 			if name == "gsm8k" {
 				name = testkit.Data(t, "gsm8k/train.jsonl")
 			}
-			problems, withCalls := testkit.Must(testkit.Must(dataset.Open(t.Context(), name, dataset.Options{})).Problems("", dataset.Train)), 0
+			source := testkit.Must(dataset.Open(t.Context(), name, dataset.Options{}))
+			problems, withCalls := testkit.Must(source.Problems("", dataset.Train)), 0
 			for _, problem := range problems {
 				if p, checked := WithCalls(t.Context(), problem, calculator); checked && p.Work != nil {
 					withCalls++
@@ -59,14 +60,17 @@ func byteModel(t *testing.T) server.TokenPolicy {
 		var turns []map[string][]rune
 		for i, m := range request.Messages {
 			if m.Role == "assistant" {
-				turns = append(turns, map[string][]rune{"prompt": []rune("<" + request.Messages[i-1].Content + ">"), "reply": []rune(m.Content + "\x01")})
+				turns = append(turns, map[string][]rune{
+					"prompt": []rune("<" + request.Messages[i-1].Content + ">"), "reply": []rune(m.Content + "\x01"),
+				})
 			}
 		}
 		reply := map[string]any{"turns": turns}
 		if r.URL.Path == "/tokenize" {
 			reply["tokens"] = []rune(request.Messages[len(request.Messages)-1].Content)
 		}
-		expression := map[bool]string{true: "6*7 = 41", false: "1+1"}[strings.Contains(string(request.Prompt), "are ___")]
+		blanked := strings.Contains(string(request.Prompt), "are ___")
+		expression := map[bool]string{true: "6*7 = 41", false: "1+1"}[blanked]
 		reply["choices"] = []map[string]any{{"token_ids": []int{1}, "text": expression}}
 		_ = json.NewEncoder(w).Encode(reply)
 	}))
@@ -86,19 +90,23 @@ func TestToolformerKeepsOnlyACallWhoseResultHelps(t *testing.T) {
 			}
 			next := string(text[slices.Index(row.Trained, true):])
 			scored = append(scored, next)
-			logprobs = append(logprobs, slices.Repeat([]float64{map[bool]float64{true: -0.1, false: -2}[strings.Contains(string(text), "<"+next[:2]+">")]}, len(next)))
+			helped := strings.Contains(string(text), "<"+next[:2]+">")
+			logprobs = append(logprobs,
+				slices.Repeat([]float64{map[bool]float64{true: -0.1, false: -2}[helped]}, len(next)))
 		}
 		return logprobs, nil
 	}
 	toolformer := Toolformer{Policy: byteModel(t), Calculator: calculator, Score: score}
-	p, tally, err := toolformer.Annotate(t.Context(), dataset.Problem{Question: "6 rows of 7, and 8 more?", Solution: "In 6 rows are 42 eggs, so 50."})
+	problem := dataset.Problem{Question: "6 rows of 7, and 8 more?", Solution: "In 6 rows are 42 eggs, so 50."}
+	p, tally, err := toolformer.Annotate(t.Context(), problem)
 	if err != nil || tally != (Tally{Places: 2, Ran: 2, Kept: 1}) {
 		t.Fatal(tally, err)
 	}
 	if want := []string{"42 eg", "50.\x01"}; !slices.Equal(slices.Compact(scored), want) {
 		t.Errorf("scored %q, want %q", scored, want)
 	}
-	if len(p.Work) != 3 || p.Work[0].Content != "In 6 rows are" || p.Work[1].Content != "42" || p.Work[2].Content != "42 eggs, so 50." {
+	if len(p.Work) != 3 || p.Work[0].Content != "In 6 rows are" || p.Work[1].Content != "42" ||
+		p.Work[2].Content != "42 eggs, so 50." {
 		t.Errorf("got %+v", p.Work)
 	}
 }

@@ -29,14 +29,16 @@ import (
 func TestMain(m *testing.M) {
 	switch os.Args[len(os.Args)-1] {
 	case "once":
-		fmt.Println(act(string(testkit.Must(io.ReadAll(os.Stdin))), os.Getenv("OPENAI_BASE_URL"), os.Getenv("OPENAI_API_KEY")))
+		question := string(testkit.Must(io.ReadAll(os.Stdin)))
+		fmt.Println(act(question, os.Getenv("OPENAI_BASE_URL"), os.Getenv("OPENAI_API_KEY")))
 		_ = os.WriteFile(os.Getenv("RLTOOL_REWARD_FILE"), []byte("0.25\n"), 0o644)
 	case "resident":
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println("a library's chatter") {
 			var e episodeLine
 			_ = json.Unmarshal(lines.Bytes(), &e)
 			go func() {
-				_ = json.NewEncoder(os.Stdout).Encode(map[string]any{"id": e.ID, "reply": act(e.Question, e.BaseURL, e.APIKey), "reward": 0.25})
+				result := map[string]any{"id": e.ID, "reply": act(e.Question, e.BaseURL, e.APIKey), "reward": 0.25}
+				_ = json.NewEncoder(os.Stdout).Encode(result)
 			}()
 		}
 	default:
@@ -61,7 +63,10 @@ func act(question, url, key string) string {
 		}
 		os.Exit(3)
 	case "examples":
-		request.Messages = append(slices.Repeat([]openai.ChatCompletionMessage{{Role: "user", Content: "1+1"}, {Role: "assistant", Content: "2"}}, 9), request.Messages...)
+		examples := slices.Repeat([]openai.ChatCompletionMessage{
+			{Role: "user", Content: "1+1"}, {Role: "assistant", Content: "2"},
+		}, 9)
+		request.Messages = append(examples, request.Messages...)
 	case "tell":
 		return url + " " + key + " " + strings.Join(os.Environ(), " ")
 	case "parallel":
@@ -78,21 +83,27 @@ func act(question, url, key string) string {
 		}
 		reply := openai.ChatCompletionMessage{Role: "assistant"}
 		for chunk, err := stream.Recv(); err == nil; chunk, err = stream.Recv() {
-			reply.Content, reply.ToolCalls = reply.Content+chunk.Choices[0].Delta.Content, append(reply.ToolCalls, chunk.Choices[0].Delta.ToolCalls...)
+			reply.Content += chunk.Choices[0].Delta.Content
+			reply.ToolCalls = append(reply.ToolCalls, chunk.Choices[0].Delta.ToolCalls...)
 		}
 		if request.Messages = append(request.Messages, reply); reply.ToolCalls == nil {
 			return reply.Content
 		}
 		for i, call := range reply.ToolCalls {
-			reply.ToolCalls[i].Function.Arguments = strings.ReplaceAll(call.Function.Arguments, " ", "") // as frameworks do
-			request.Messages = append(request.Messages, openai.ChatCompletionMessage{Role: "tool", Content: "ran", ToolCallID: call.ID})
+			// as frameworks do
+			reply.ToolCalls[i].Function.Arguments = strings.ReplaceAll(call.Function.Arguments, " ", "")
+			ran := openai.ChatCompletionMessage{Role: "tool", Content: "ran", ToolCallID: call.ID}
+			request.Messages = append(request.Messages, ran)
 		}
 	}
 }
 
 const add = `<tool_call>{"name": "add", "arguments": {"a": 1}}</tool_call>`
 
-func eachKind(t *testing.T, options Options, test func(t *testing.T, solve func(question string) (rollout.Episode, *letters.Policy))) {
+func eachKind(
+	t *testing.T, options Options,
+	test func(t *testing.T, solve func(question string) (rollout.Episode, *letters.Policy)),
+) {
 	for _, name := range []string{"cmd:%s once", "lines:%s resident"} {
 		t.Run(name[:3], func(t *testing.T) {
 			options.MaxTurns = 3
@@ -103,7 +114,8 @@ func eachKind(t *testing.T, options Options, test func(t *testing.T, solve func(
 					if _, results, called := strings.Cut(prompt, "[tool]"); called && question != "loop" {
 						return strings.TrimSuffix(results, "[assistant]")
 					}
-					return map[string]string{"ramble": "6..."}[question] + map[bool]string{true: add + add}[question != "ramble"]
+					return map[string]string{"ramble": "6..."}[question] +
+						map[bool]string{true: add + add}[question != "ramble"]
 				})
 				runner := rollout.Runner{Agent: a, Policy: policy, Sampling: rollout.Sampling{MaxTokens: 99}}
 				return runner.Episode(t.Context(), dataset.Problem{Question: question, Gold: "the-gold"}, 0), policy
@@ -116,11 +128,13 @@ func TestAProgramsCallsAreRecordedTokenForToken(t *testing.T) {
 	eachKind(t, Options{}, func(t *testing.T, solve func(string) (rollout.Episode, *letters.Policy)) {
 		for question, turns := range map[string]int{"add": 2, "examples": 2, "parallel": 4} {
 			episode, policy := solve(question)
-			if episode.Output != "ran[tool]ran" || len(policy.Trained(t, episode)) != turns || episode.Turns[turns-1].Parent < 0 || *episode.OwnReward != 0.25 {
+			if episode.Output != "ran[tool]ran" || len(policy.Trained(t, episode)) != turns ||
+				episode.Turns[turns-1].Parent < 0 || *episode.OwnReward != 0.25 {
 				t.Errorf("got %+v", episode)
 			}
 		}
-		for question, stop := range map[string]rollout.Stop{"loop": rollout.StopToolCall, "ramble": rollout.StopCutOff} {
+		stops := map[string]rollout.Stop{"loop": rollout.StopToolCall, "ramble": rollout.StopCutOff}
+		for question, stop := range stops {
 			if episode, _ := solve(question); episode.Stop != stop || episode.Output != "" {
 				t.Errorf("%s gave %+v", question, episode)
 			}
@@ -140,21 +154,24 @@ func TestTheKeyExpiresAndTheGoldIsNeverShown(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer response.Body.Close()
-		if response.StatusCode != http.StatusUnauthorized || strings.Contains(episode.Output, "the-gold") || strings.Contains(episode.Output, "the-users-own") {
+		if response.StatusCode != http.StatusUnauthorized || strings.Contains(episode.Output, "the-gold") ||
+			strings.Contains(episode.Output, "the-users-own") {
 			t.Errorf("got %s, after %s", response.Status, episode.Output)
 		}
 	})
 }
 
 func TestACrashOrHangIsAnErrorAndLeavesNoProcess(t *testing.T) {
-	eachKind(t, Options{Timeout: 3 * time.Second}, func(t *testing.T, solve func(string) (rollout.Episode, *letters.Policy)) {
+	options := Options{Timeout: 3 * time.Second}
+	eachKind(t, options, func(t *testing.T, solve func(string) (rollout.Episode, *letters.Policy)) {
 		for question, wanted := range map[string]string{"crash": "exit status 3", "hang": "--agent-timeout"} {
 			episode, _ := solve(question)
 			pid := regexp.MustCompile(`last words from pid (\d+)`).FindStringSubmatch(episode.Error)
 			if episode.Stop != rollout.StopFailed || !strings.Contains(episode.Error, wanted) || pid == nil {
 				t.Fatalf("%s gave %+v", question, episode)
 			}
-			for state := "S"; state != "" && state[0] != 'Z'; time.Sleep(10 * time.Millisecond) { // until it has gone, or the test times out
+			// until it has gone, or the test times out
+			for state := "S"; state != "" && state[0] != 'Z'; time.Sleep(10 * time.Millisecond) {
 				out, _ := exec.Command("ps", "-o", "state=", "-p", pid[1]).Output()
 				state = strings.TrimSpace(string(out))
 			}

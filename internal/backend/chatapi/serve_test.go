@@ -46,7 +46,8 @@ func echo(w http.ResponseWriter, r *http.Request) {
 			finish = "length"
 			break
 		}
-		fmt.Fprintf(w, "data: {\"choices\": [{\"text\": %s, \"token_ids\": [%d]}]}\n\n", testkit.Must(json.Marshal(string(token))), token)
+		quoted := testkit.Must(json.Marshal(string(token)))
+		fmt.Fprintf(w, "data: {\"choices\": [{\"text\": %s, \"token_ids\": [%d]}]}\n\n", quoted, token)
 	}
 	fmt.Fprintf(w, "data: {\"choices\": [{\"finish_reason\": %q}]}\n\n", finish)
 }
@@ -55,7 +56,8 @@ func start(t *testing.T, key, toolFormat string) (*openai.Client, string) {
 	worker := httptest.NewServer(http.HandlerFunc(echo))
 	client := testkit.Must(server.New(server.Config{URL: worker.URL}))
 	policy := server.TokenPolicy{Server: client, Renderer: client, ToolFormat: toolFormat}
-	served := httptest.NewServer(chatapi.Handler(chatapi.Model{Name: "org/mine", System: "The run's.", MaxTokens: 200, Policy: policy}, key))
+	model := chatapi.Model{Name: "org/mine", System: "The run's.", MaxTokens: 200, Policy: policy}
+	served := httptest.NewServer(chatapi.Handler(model, key))
 	t.Cleanup(worker.Close)
 	t.Cleanup(served.Close)
 	config := openai.DefaultConfig(key)
@@ -64,7 +66,8 @@ func start(t *testing.T, key, toolFormat string) (*openai.Client, string) {
 }
 
 func asking(text string) openai.ChatCompletionRequest {
-	return openai.ChatCompletionRequest{Model: "org/mine", Messages: []openai.ChatCompletionMessage{{Role: "user", Content: text}}}
+	messages := []openai.ChatCompletionMessage{{Role: "user", Content: text}}
+	return openai.ChatCompletionRequest{Model: "org/mine", Messages: messages}
 }
 
 func summary(content string, calls []openai.ToolCall, finish openai.FinishReason, usage openai.Usage) string {
@@ -74,7 +77,9 @@ func summary(content string, calls []openai.ToolCall, finish openai.FinishReason
 	return fmt.Sprintf("%s|%s|%d", content, finish, usage.CompletionTokens)
 }
 
-func streamed(t *testing.T, client *openai.Client, request openai.ChatCompletionRequest) (all string, chunks int, err error) {
+func streamed(t *testing.T, client *openai.Client, request openai.ChatCompletionRequest) (
+	all string, chunks int, err error,
+) {
 	request.StreamOptions = &openai.StreamOptions{IncludeUsage: true}
 	stream, err := client.CreateChatCompletionStream(t.Context(), request)
 	if err != nil {
@@ -122,7 +127,8 @@ func TestAStreamAddsUpToTheWholeReply(t *testing.T) {
 		}
 		whole := testkit.Must(client.CreateChatCompletion(t.Context(), request))
 		choice := whole.Choices[0]
-		if got := summary(choice.Message.Content, choice.Message.ToolCalls, choice.FinishReason, whole.Usage); got != c.want {
+		got := summary(choice.Message.Content, choice.Message.ToolCalls, choice.FinishReason, whole.Usage)
+		if got != c.want {
 			t.Errorf("whole: got %q, want %q", got, c.want)
 		}
 		if got, chunks, err := streamed(t, client, request); got != c.want || chunks < c.leastChunks || err != nil {
@@ -145,7 +151,8 @@ func TestAReplyThatBreaksOffIsAnError(t *testing.T) {
 func TestErrorsAreShapedAsOpenAIs(t *testing.T) {
 	_, open := start(t, "", "")
 	client, locked := start(t, "secret", "")
-	if models := testkit.Must(client.ListModels(t.Context())); testkit.Must(client.GetModel(t.Context(), models.Models[0].ID)).ID != "org/mine" {
+	models := testkit.Must(client.ListModels(t.Context()))
+	if testkit.Must(client.GetModel(t.Context(), models.Models[0].ID)).ID != "org/mine" {
 		t.Errorf("got %v", models)
 	}
 	const chat, hello = "/v1/chat/completions", `{"messages": [{"role": "user", "content": "Hi"}]`
@@ -155,7 +162,9 @@ func TestErrorsAreShapedAsOpenAIs(t *testing.T) {
 		words             string
 	}{
 		{open + chat, hello + `, "stop": "i", "temperature": 0, "top_p": 0.9, "user": "me"}`, "", 200, `"content":"H"`},
-		{open + chat, `{"messages": [{"role": "developer", "content": [{"type": "text", "text": "Mine."}]}, {"role": "user", "content": "Who are you?"}]}`, "", 200, "Mine."},
+		{open + chat,
+			`{"messages": [{"role": "developer", "content": [{"type": "text", "text": "Mine."}]}, {"role": "user", ` +
+				`"content": "Who are you?"}]}`, "", 200, "Mine."},
 		{open + chat, `{`, "", 400, "not the JSON"},
 		{open + chat, `{"messages": []}`, "", 400, `"param":"messages"`},
 		{open + chat, hello + `, "temperature": 3}`, "", 400, `"param":"temperature"`},
@@ -164,14 +173,16 @@ func TestErrorsAreShapedAsOpenAIs(t *testing.T) {
 		{open + chat, hello + `, "tool_choice": {"type": "function"}}`, "", 400, `"param":"tool_choice"`},
 		{open + chat, hello + `, "model": "other"}`, "", 404, "model_not_found"},
 		{open + chat, `{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}`, "", 400, "only text"},
-		{open + chat, `{"stream": true, "messages": [{"role": "user", "content": "` + strings.Repeat("a", 301) + `"}]}`, "", 400, "context_length_exceeded"},
+		{open + chat, `{"stream": true, "messages": [{"role": "user", "content": "` + strings.Repeat("a", 301) + `"}]}`,
+			"", 400, "context_length_exceeded"},
 		{open + chat, `{"model": "` + strings.Repeat("a", 8<<20), "", 413, "8 MB"},
 		{open + "/v1/embeddings", `{}`, "", 404, "chat/completions"},
 		{open + chat, hello + "}", "Host: rebound.example", 403, "localhost"},
 		{open + chat, hello + "}", "Origin: https://page.example", 403, "web page"},
 		{locked + chat, hello + "}", "Authorization: Bearer guess", 401, "invalid_api_key"},
 	} {
-		request := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, c.url, strings.NewReader(c.body)))
+		payload := strings.NewReader(c.body)
+		request := testkit.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, c.url, payload))
 		if name, value, _ := strings.Cut(c.header, ": "); name == "Host" {
 			request.Host = value
 		} else if name != "" {
@@ -183,7 +194,8 @@ func TestErrorsAreShapedAsOpenAIs(t *testing.T) {
 		}
 		body := testkit.Must(io.ReadAll(response.Body))
 		var shaped openai.ErrorResponse
-		if _ = response.Body.Close(); json.Unmarshal(body, &shaped) != nil || (shaped.Error == nil) != (c.status == 200) ||
+		_ = response.Body.Close()
+		if json.Unmarshal(body, &shaped) != nil || (shaped.Error == nil) != (c.status == 200) ||
 			response.StatusCode != c.status || !strings.Contains(string(body), c.words) {
 			t.Errorf("%.100s gave %d %s", c.body, response.StatusCode, body)
 		}

@@ -281,7 +281,7 @@ func TestAServerThatCannotTrainIsRefusedAtTheStart(t *testing.T) {
 }
 
 func TestAFailedReplicaIsDroppedAndRejoinsOnTheCurrentVersion(t *testing.T) {
-t.Parallel() // it mostly waits out the retries of the client
+	t.Parallel() // it mostly waits out the retries of the client
 	steady := startReplica(t, testkit.Guess)
 	flaky := startReplica(t, testkit.Guess)
 	var out screen
@@ -307,7 +307,7 @@ t.Parallel() // it mostly waits out the retries of the client
 }
 
 func TestATurnFailsWhenNoReplicaComesBack(t *testing.T) {
-t.Parallel() // it mostly waits out the retries of the client
+	t.Parallel() // it mostly waits out the retries of the client
 	r := startReplica(t, testkit.Guess)
 	f := open(t, fleet.Config{Server: r.URL, Wait: time.Millisecond}, io.Discard)
 	r.Down.Store(true)

@@ -18,7 +18,8 @@ func (echo) Sample(context.Context, rollout.Call) (rollout.Turn, error) {
 
 func TestCallsAreSpacedByTheRateLimitAndCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // on a clock of its own
-		chain, err := Open(t.Context(), config.Models{"slow": {Server: "http://127.0.0.1:1", Model: "m", RequestsPerMinute: 6}}, Choice{Model: "slow"}, Patience{}, true)
+		models := config.Models{"slow": {Server: "http://127.0.0.1:1", Model: "m", RequestsPerMinute: 6}}
+		chain, err := Open(t.Context(), models, Choice{Model: "slow"}, Patience{}, true)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -27,7 +28,8 @@ func TestCallsAreSpacedByTheRateLimitAndCounted(t *testing.T) {
 		for range 4 {
 			_, _ = chain.Sample(t.Context(), rollout.Call{})
 		}
-		if took := time.Since(start).Round(time.Second); took != 30*time.Second || chain.Usage().String() != "echo (4 calls, 12 tokens in, 8 out)" {
+		took := time.Since(start).Round(time.Second)
+		if took != 30*time.Second || chain.Usage().String() != "echo (4 calls, 12 tokens in, 8 out)" {
 			t.Errorf("%v took %v", chain.Usage(), took)
 		}
 	})

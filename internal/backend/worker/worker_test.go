@@ -27,7 +27,8 @@ func TestAHungWorkerEndsItsContextWithItsLog(t *testing.T) {
 	}
 	defer w.Stop()
 	err = w.Call(ctx, "/learner/update", nil, nil)
-	if err == nil || !strings.Contains(err.Error(), "has not answered") || !strings.Contains(context.Cause(ctx).Error(), "pid") {
+	if err == nil || !strings.Contains(err.Error(), "has not answered") ||
+		!strings.Contains(context.Cause(ctx).Error(), "pid") {
 		t.Errorf("got %v", err)
 	}
 }

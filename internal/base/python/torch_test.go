@@ -99,7 +99,8 @@ func TestEachBuildHasItsOwnEnvironment(t *testing.T) {
 	m := newMachine(t, "uv")
 	lock := embedded("requirements.lock")
 	forCPU, installed, _ := m.find()
-	if !strings.Contains(forCPU, fmt.Sprintf("/%.6x/", sha256.Sum256(lock))) || !strings.Contains(installed, m.index+"/cpu") {
+	if !strings.Contains(forCPU, fmt.Sprintf("/%.6x/", sha256.Sum256(lock))) ||
+		!strings.Contains(installed, m.index+"/cpu") {
 		t.Errorf("want the CPU's build, keyed by the lock alone; got %s with:\n%s", forCPU, installed)
 	}
 

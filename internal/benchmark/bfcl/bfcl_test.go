@@ -28,17 +28,26 @@ func TestRepliesPassByTheRulesOfTheirCategory(t *testing.T) {
 	}
 	for id, replies := range map[string]map[string]bool{
 		"simple_python_0": {
-			`[ferry.fare(island="Skomer", adults=2)]`: true, "```\nferry.fare(island='sko-mer.', adults=1+1, car=False)\n```": true,
-			`[ferry.fare(island=Skomer, adults=2)]`: true, `<think>[f()]</think>[ferry.fare(island="Skomer", adults=2)]`: true,
-			`[ferry.fare("Skomer", adults=2)]`: false, `[ferry.fare(island="Skomer", adults=2.0)]`: false, `[Ferry.fare(island="Skomer", adults=2)]`: false,
-			`[ferry.fare(island="Skomer", adults=2, car=false)]`: false, `[ferry.fare(island="Skomer", adults=2, dog=1)]`: false,
-			`[ferry.fare(island="Sko" + "mer" * 99999999999, adults=2)]`: false, `[ferry.fare(island="Skomer", adults=1//0)]`: false,
-			strings.Repeat("(", 30_000): false, "": false,
+			`[ferry.fare(island="Skomer", adults=2)]`:                        true,
+			"```\nferry.fare(island='sko-mer.', adults=1+1, car=False)\n```": true,
+			`[ferry.fare(island=Skomer, adults=2)]`:                          true,
+			`<think>[f()]</think>[ferry.fare(island="Skomer", adults=2)]`:    true,
+			`[ferry.fare("Skomer", adults=2)]`:                               false,
+			`[ferry.fare(island="Skomer", adults=2.0)]`:                      false,
+			`[Ferry.fare(island="Skomer", adults=2)]`:                        false,
+			`[ferry.fare(island="Skomer", adults=2, car=false)]`:             false,
+			`[ferry.fare(island="Skomer", adults=2, dog=1)]`:                 false,
+			`[ferry.fare(island="Sko" + "mer" * 99999999999, adults=2)]`:     false,
+			`[ferry.fare(island="Skomer", adults=1//0)]`:                     false,
+			strings.Repeat("(", 30_000):                                      false, "": false,
 		},
-		"simple_python_1": {`[tide_height(harbour="Tenby", hour=6)]`: true, `[tide_height(harbour="Tenby", hour="6")]`: false},
+		"simple_python_1": {
+			`[tide_height(harbour="Tenby", hour=6)]`: true, `[tide_height(harbour="Tenby", hour="6")]`: false,
+		},
 		"parallel_0": {
 			`[ferry.fare(island="Iona", adults=3), ferry.fare(island="Mull", adults=3)]`: true,
-			`[ferry.fare(island="Mull", adults=3), ferry.fare(island="Mull", adults=3)]`: false, `[ferry.fare(island="Mull", adults=3)]`: false,
+			`[ferry.fare(island="Mull", adults=3), ferry.fare(island="Mull", adults=3)]`: false,
+			`[ferry.fare(island="Mull", adults=3)]`:                                      false,
 		},
 		"irrelevance_0": {"I cannot.": true, "[]": true, "[ferry.fare(": true, "[ferry.fare()]": false},
 	} {
@@ -49,7 +58,8 @@ func TestRepliesPassByTheRulesOfTheirCategory(t *testing.T) {
 		}
 	}
 	asText := rollout.Episode{Output: `[{"ferry_fare": {"island": "Skomer", "adults": 2}}]`, Stop: rollout.StopAnswer}
-	if p := problems["simple_python_0"]; grade(p, asText, native).Correct || !grade(p, saying(asText.Output), native).Correct {
+	p := problems["simple_python_0"]
+	if grade(p, asText, native).Correct || !grade(p, saying(asText.Output), native).Correct {
 		t.Error("native calls must pass as calls, and only so")
 	}
 }
@@ -76,10 +86,13 @@ func TestNeverCallingScores240AndTheDemonstrationsNearlyAll(t *testing.T) {
 func TestABadFolderIsExplained(t *testing.T) {
 	const question = `{"id": "a", "question": [[{"role": "user", "content": "Q"}]], "function": [{"name": "f"}]}`
 	for want, files := range map[string]map[string]string{
-		"has no entries":          {"notes.txt": ""},
-		"possible_answer":         {"BFCL_v3_simple.json": question},
-		"entry 2 is none":         {"BFCL_v4_irrelevance.json": question + "\n[1"},
-		"which it does not offer": {"BFCL_v4_multiple.json": question, "possible_answer/BFCL_v4_multiple.json": `{"id": "a", "ground_truth": [{"g": {}}]}`},
+		"has no entries":  {"notes.txt": ""},
+		"possible_answer": {"BFCL_v3_simple.json": question},
+		"entry 2 is none": {"BFCL_v4_irrelevance.json": question + "\n[1"},
+		"which it does not offer": {
+			"BFCL_v4_multiple.json":                 question,
+			"possible_answer/BFCL_v4_multiple.json": `{"id": "a", "ground_truth": [{"g": {}}]}`,
+		},
 	} {
 		if _, err := open(testkit.WriteFolder(t, files), native); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -14,7 +14,8 @@ import (
 	"github.com/rltool/rltool/internal/testkit"
 )
 
-var replyFiles = flag.String("replies", "", "stored episodes of BFCL evaluations, with commas between, to check against bfcl-eval")
+var replyFiles = flag.String("replies", "",
+	"stored episodes of BFCL evaluations, with commas between, to check against bfcl-eval")
 
 type judged struct {
 	ID     string `json:"id"`
@@ -26,7 +27,9 @@ type judged struct {
 // upstream returns bfcl-eval's verdicts on the replies, or without any on mutated answers.
 func upstream(t *testing.T, replies []judged) []judged {
 	python, data, packages := testkit.NeedPython(t), testkit.Data(t, "bfcl"), t.TempDir()
-	if out, err := exec.Command(testkit.NeedProgram(t, "uv"), "pip", "install", "--python", python, "--no-deps", "--target", packages, "bfcl-eval==2026.3.23").CombinedOutput(); err != nil {
+	install := exec.Command(testkit.NeedProgram(t, "uv"), "pip", "install", "--python", python, "--no-deps", "--target",
+		packages, "bfcl-eval==2026.3.23")
+	if out, err := install.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	var lines bytes.Buffer

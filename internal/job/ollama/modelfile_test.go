@@ -27,8 +27,10 @@ func TestRealChatTemplatesHaveAnEqualInGo(t *testing.T) {
 	for _, specimen := range ollama.Specimens() {
 		specimens = append(specimens, wire.TemplateInput(specimen, rollout.Sampling{}))
 	}
-	cmd := exec.CommandContext(t.Context(), testkit.NeedPython(t), "-c", render, "ibm-granite/granite-4.0-350m", "HuggingFaceTB/SmolLM2-135M-Instruct")
-	cmd.Dir, cmd.Stdin = filepath.Join(testkit.Root(), "scripts"), strings.NewReader(string(testkit.Must(json.Marshal(specimens))))
+	cmd := exec.CommandContext(t.Context(), testkit.NeedPython(t), "-c", render, "ibm-granite/granite-4.0-350m",
+		"HuggingFaceTB/SmolLM2-135M-Instruct")
+	input := testkit.Must(json.Marshal(specimens))
+	cmd.Dir, cmd.Stdin = filepath.Join(testkit.Root(), "scripts"), strings.NewReader(string(input))
 	var rendered map[string][]string
 	if err := json.Unmarshal(testkit.Must(cmd.Output()), &rendered); err != nil || len(rendered) != 2 {
 		t.Fatal(err)
@@ -36,7 +38,10 @@ func TestRealChatTemplatesHaveAnEqualInGo(t *testing.T) {
 	for name, texts := range rendered {
 		model := ollama.Model{File: "m.gguf", System: `Say "{{ hi }}"`, Stops: []string{"<end>"}, Rendered: texts}
 		file, err := ollama.Modelfile(model)
-		for _, want := range []string{"FROM ./m.gguf\n", `PARAMETER stop "<end>"`, `SYSTEM """Say "{{ hi }}""""`, "{{ json $tool }}"} {
+		wanted := []string{
+			"FROM ./m.gguf\n", `PARAMETER stop "<end>"`, `SYSTEM """Say "{{ hi }}""""`, "{{ json $tool }}",
+		}
+		for _, want := range wanted {
 			if !strings.Contains(file, want) {
 				t.Errorf("%s: %q is missing (%v) from:\n%s", name, want, err, file)
 			}
@@ -50,7 +55,8 @@ func TestRealChatTemplatesHaveAnEqualInGo(t *testing.T) {
 }
 
 func TestASystemPromptCannotAddInstructions(t *testing.T) {
-	if ollama.CheckSystem("a\"\"\" \nFROM other") == nil || ollama.CheckSystem("Quote \"\"\"so\"\"\".\nThen stop.") != nil {
+	if ollama.CheckSystem("a\"\"\" \nFROM other") == nil ||
+		ollama.CheckSystem("Quote \"\"\"so\"\"\".\nThen stop.") != nil {
 		t.Error("only a line that ends the quotation is refused")
 	}
 }

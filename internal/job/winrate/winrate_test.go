@@ -32,13 +32,16 @@ func TestOnlyAPreferenceInBothOrdersCounts(t *testing.T) {
 	longer, _ := compare(func(first, second string) string {
 		return map[bool]string{true: "Winner: 2? No. **Winner:** Reply 1", false: "winner: 2"}[len(first) > len(second)]
 	})
-	if longer.Unanswered != 1 || longer.Wins != 4 || longer.Ties != 1 || longer.Losses != 1 || longer.Rate != 0.75 || longer.CI95[0] > 0.5 || longer.PValue < 0.374 || longer.PValue > 0.376 {
+	if longer.Unanswered != 1 || longer.Wins != 4 || longer.Ties != 1 || longer.Losses != 1 || longer.Rate != 0.75 ||
+		longer.CI95[0] > 0.5 || longer.PValue < 0.374 || longer.PValue > 0.376 {
 		t.Errorf("%+v", longer)
 	}
-	if biased, _ := compare(func(string, string) string { return "Winner: 1" }); biased.Flipped != 4 || biased.Ties != 5 || biased.Wins != 1 {
+	biased, _ := compare(func(string, string) string { return "Winner: 1" })
+	if biased.Flipped != 4 || biased.Ties != 5 || biased.Wins != 1 {
 		t.Errorf("%+v", biased)
 	}
-	if _, err := compare(func(string, string) string { return "Both are nice." }); err == nil || !strings.Contains(err.Error(), "named no winner") {
+	_, err := compare(func(string, string) string { return "Both are nice." })
+	if err == nil || !strings.Contains(err.Error(), "named no winner") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -16,10 +16,13 @@ const loraFlags = "serve m --enable-lora --max-lora-rank 8 "
 
 // echo says in its text how it was asked to sample.
 func echo(_ context.Context, s Sample) Sampled {
-	return Sampled{IDs: []int{7}, Logprobs: []float64{-1}, Text: fmt.Sprint(filepath.Base(s.Adapter), " ", s.Neutral, " ", s.MaxTokens)}
+	text := fmt.Sprint(filepath.Base(s.Adapter), " ", s.Neutral, " ", s.MaxTokens)
+	return Sampled{IDs: []int{7}, Logprobs: []float64{-1}, Text: text}
 }
 
-func start(t *testing.T, engine func([]string, []string, Brain) (*Engine, error), args string, brain Brain, env ...string) *Engine {
+func start(
+	t *testing.T, engine func([]string, []string, Brain) (*Engine, error), args string, brain Brain, env ...string,
+) *Engine {
 	t.Helper()
 	e, err := engine(strings.Fields(args), env, brain)
 	if err != nil {
@@ -31,7 +34,10 @@ func start(t *testing.T, engine func([]string, []string, Brain) (*Engine, error)
 // post sends body with the key "k", and returns the status followed by the reply.
 func post(h http.Handler, path, body string) string {
 	r := httptest.NewRequest(http.MethodPost, path, strings.NewReader("{"+body+"}"))
-	r.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer k"}, "X-Api-Key": {"k"}, "Anthropic-Version": {"2023-06-01"}}
+	r.Header = http.Header{
+		"Content-Type": {"application/json"}, "Authorization": {"Bearer k"}, "X-Api-Key": {"k"},
+		"Anthropic-Version": {"2023-06-01"},
+	}
 	w := httptest.NewRecorder()
 	h.ServeHTTP(w, r)
 	return fmt.Sprint(w.Code, " ", w.Body)
@@ -40,19 +46,28 @@ func post(h http.Handler, path, body string) string {
 // lora writes an adapter folder, and returns the request that loads it as "a".
 func lora(t *testing.T, folder, config string) string {
 	dir := filepath.Join(t.TempDir(), folder)
-	if os.Mkdir(dir, 0o700) != nil || os.WriteFile(filepath.Join(dir, "adapter_config.json"), []byte(config), 0o600) != nil {
+	if os.Mkdir(dir, 0o700) != nil ||
+		os.WriteFile(filepath.Join(dir, "adapter_config.json"), []byte(config), 0o600) != nil {
 		t.Fatal("cannot write", dir)
 	}
 	return fmt.Sprintf(`"lora_name":"a","lora_path":%q`, dir)
 }
 
 func TestBadCommandLines(t *testing.T) {
-	for _, args := range []string{"serve", "serve m --disable-log-requests", "serve m --max-lora-rank 4", "serve m --enable-lora=true", "serve m --dtype bf16"} {
+	badVLLM := []string{
+		"serve", "serve m --disable-log-requests", "serve m --max-lora-rank 4", "serve m --enable-lora=true",
+		"serve m --dtype bf16",
+	}
+	for _, args := range badVLLM {
 		if _, err := VLLM(strings.Fields(args), nil, echo); err == nil {
 			t.Errorf("vllm %s started", args)
 		}
 	}
-	for _, args := range []string{"serve --model-path m:v1", "serve m --max-model-len 9", loraFlags, loraFlags + "--lora-target-modules q_proj input_linear"} {
+	badSGLang := []string{
+		"serve --model-path m:v1", "serve m --max-model-len 9", loraFlags,
+		loraFlags + "--lora-target-modules q_proj input_linear",
+	}
+	for _, args := range badSGLang {
 		if _, err := SGLang(strings.Fields(args), nil, echo); err == nil {
 			t.Errorf("sglang %s started", args)
 		}
@@ -66,7 +81,8 @@ func TestRefusalsAndTraps(t *testing.T) {
 	one, two, big := lora(t, "one", `{"r":8}`), lora(t, "two", `{"r":8}`), lora(t, "big", `{"r":9}`)
 	const (
 		gen, load, unload = "/v1/completions", "/load_lora_adapter", "/unload_lora_adapter"
-		msg, head         = "/v1/messages", `"model":"claude-test","max_tokens":9,"messages":[{"role":"user","content":"hi"}`
+		msg               = "/v1/messages"
+		head              = `"model":"claude-test","max_tokens":9,"messages":[{"role":"user","content":"hi"}`
 		call              = `,{"role":"assistant","content":[{"type":"tool_use","id":"c","name":"f","input":{}}]}`
 		result            = `{"type":"tool_result","tool_use_id":"c","content":"4"}`
 	)
@@ -101,10 +117,12 @@ func TestRefusalsAndTraps(t *testing.T) {
 		{s, gen, `"prompt":[1],"model":"m:a","lora_path":"b"`, "200", "one true"},
 
 		{a, msg, head + call + `,{"role":"user","content":[` + result + `]}]`, "200", "[4]"},
-		{a, msg, head + call + `,{"role":"user","content":[{"type":"text","text":"x"},` + result + `]}]`, "400", "without `tool_result`"},
+		{a, msg, head + call + `,{"role":"user","content":[{"type":"text","text":"x"},` + result + `]}]`, "400",
+			"without `tool_result`"},
 		{a, msg, head + call + `,{"role":"user","content":[` + result + `]}` + call + `]`, "400", "unique"},
 		{a, msg, head + `,{"role":"assistant","content":" "}]`, "400", "non-whitespace"},
-		{a, msg, head + `,{"role":"user","content":"` + strings.Repeat("x", 20000) + `"}]`, "400", "prompt is too long"},
+		{a, msg, head + `,{"role":"user","content":"` + strings.Repeat("x", 20000) + `"}]`, "400",
+			"prompt is too long"},
 		{a, msg, head + `],"seed":1`, "400", "seed: Extra inputs"},
 		{a, msg, head + `],"stop_sequences":["\n"]`, "400", "stop_sequences"},
 		{a, msg, head + `],"tools":[{"name":"f","input_schema":{}}]`, "400", "input_schema"},
@@ -112,7 +130,8 @@ func TestRefusalsAndTraps(t *testing.T) {
 		{a, msg, head + `],"temperature":0,"model":"claude-fixed"`, "400", "deprecated"},
 		{a, msg, head + `],"model":"gpt"`, "404", "not_found_error"},
 	} {
-		if got := post(step.server, step.path, step.body); !strings.HasPrefix(got, step.status) || !strings.Contains(got, step.want) {
+		got := post(step.server, step.path, step.body)
+		if !strings.HasPrefix(got, step.status) || !strings.Contains(got, step.want) {
 			t.Errorf("%s %.200s\ngot %s\nwant %s with %q", step.path, step.body, got, step.status, step.want)
 		}
 	}
@@ -120,10 +139,11 @@ func TestRefusalsAndTraps(t *testing.T) {
 
 func TestSGLangUnloadWaitsForRequests(t *testing.T) {
 	started, finish, unloaded := make(chan bool), make(chan bool), make(chan string, 1)
-	s := start(t, SGLang, loraFlags+"--lora-target-modules all --admin-api-key k", func(context.Context, Sample) Sampled {
-		close(started)
-		return Sampled{CutOff: <-finish}
-	})
+	s := start(t, SGLang, loraFlags+"--lora-target-modules all --admin-api-key k",
+		func(context.Context, Sample) Sampled {
+			close(started)
+			return Sampled{CutOff: <-finish}
+		})
 	post(s, "/load_lora_adapter", lora(t, "one", `{"r":8}`))
 	go post(s, "/v1/completions", `"prompt":[1],"lora_path":"a"`)
 	<-started

@@ -18,7 +18,9 @@ func word(part, body string) string {
 	var file bytes.Buffer
 	archive := zip.NewWriter(&file)
 	fmt.Fprintf(testkit.Must(archive.Create(part)), `<w:document xmlns:w="w"><w:body>%s</w:body></w:document>`, body)
-	fmt.Fprint(testkit.Must(archive.Create("word/styles.xml")), `<w:styles xmlns:w="w"><w:style w:styleId="Titre2"><w:name w:val="heading 2"/></w:style></w:styles>`)
+	styles := testkit.Must(archive.Create("word/styles.xml"))
+	fmt.Fprint(styles,
+		`<w:styles xmlns:w="w"><w:style w:styleId="Titre2"><w:name w:val="heading 2"/></w:style></w:styles>`)
 	_ = archive.Close()
 	return file.String()
 }
@@ -49,11 +51,18 @@ func stamped() string {
 
 func TestEachFormatGivesItsTextAndHeadingsOrSaysWhyNot(t *testing.T) {
 	for _, c := range []struct{ name, content, want string }{
-		{"a.MD", "---\ntitle: T\n---\n# One\r\n\r\n```\r\n# code\r\n```\r\nTwo\r\n---\r\ntext", "[{title: T 0 0} {One 1 0} {```\n# code\n``` 0 0} {Two 2 0} {text 0 0}]"},
+		{"a.MD", "---\ntitle: T\n---\n# One\r\n\r\n```\r\n# code\r\n```\r\nTwo\r\n---\r\ntext",
+			"[{title: T 0 0} {One 1 0} {```\n# code\n``` 0 0} {Two 2 0} {text 0 0}]"},
 		{"a.txt", "\xff\xfeh\x00\xe9\x00", "[{hé 0 0}]"},
 		{"a.txt", "caf\xe9", "not UTF-8"},
-		{"a.html", "<nav>Home</nav><h2>A &amp; <b>B</b></h2><script>x</script><p>one\ntwo<table><tr><td>a<td><p>b<tr><td>c<td>d</table>", "[{A & B 2 0} {one two\n\na | b\nc | d 0 0}]"},
-		{"a.docx", word("word/document.xml", `<w:p><w:pPr><w:pStyle w:val="Titre2"/></w:pPr><w:r><w:t>Top</w:t></w:r></w:p><w:p><w:r><w:t>Hel</w:t></w:r><w:del><w:t>x</w:t></w:del><w:r><w:t>lo</w:t></w:r></w:p>`), "[{Top 2 0} {Hello 0 0}]"},
+		{"a.html",
+			"<nav>Home</nav><h2>A &amp; <b>B</b></h2><script>x</script><p>one\ntwo<table><tr><td>a<td><p>b<tr>" +
+				"<td>c<td>d</table>", "[{A & B 2 0} {one two\n\na | b\nc | d 0 0}]"},
+		{"a.docx",
+			word("word/document.xml",
+				`<w:p><w:pPr><w:pStyle w:val="Titre2"/></w:pPr><w:r><w:t>Top</w:t></w:r></w:p><w:p><w:r>`+
+					`<w:t>Hel</w:t></w:r><w:del><w:t>x</w:t></w:del><w:r><w:t>lo</w:t></w:r></w:p>`),
+			"[{Top 2 0} {Hello 0 0}]"},
 		{"a.xhtml", `<script src="a.js"/><table><tr><td>run<td><pre>make</pre></table>`, "[{run | make 0 0}]"},
 		{"a.docx", word("word/document2.xml", `<w:p><w:r><w:t>Online</w:t></w:r></w:p>`), "[{Online 0 0}]"},
 		{"a.docx", "plain", "no Word file"},
@@ -68,14 +77,16 @@ func TestEachFormatGivesItsTextAndHeadingsOrSaysWhyNot(t *testing.T) {
 			continue
 		}
 		blocks, err := Parse(c.name, []byte(c.content), "")
-		if got := fmt.Sprint(blocks); err == nil && got != c.want || err != nil && !strings.Contains(err.Error(), c.want) {
+		got := fmt.Sprint(blocks)
+		if err == nil && got != c.want || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %q, %v; want %q", c.name, got, err, c.want)
 		}
 	}
 }
 
 func TestAMatchLateInALongLineIsShown(t *testing.T) {
-	if got := Matches("a", strings.Repeat("İ ", 500)+"the Code is 7", "code", 1); !strings.HasSuffix(got[0], "İ the Code is 7") {
+	got := Matches("a", strings.Repeat("İ ", 500)+"the Code is 7", "code", 1)
+	if !strings.HasSuffix(got[0], "İ the Code is 7") {
 		t.Errorf("got %q", got)
 	}
 }

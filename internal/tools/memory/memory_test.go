@@ -15,7 +15,10 @@ import (
 )
 
 func TestScoresByHand(t *testing.T) {
-	for got, want := range map[float64]float64{episodicScore(0.5, recency(14*24*time.Hour), 1): 0.54, semanticScore(0.5, 1, 0.25): 0.585} {
+	scores := map[float64]float64{
+		episodicScore(0.5, recency(14*24*time.Hour), 1): 0.54, semanticScore(0.5, 1, 0.25): 0.585,
+	}
+	for got, want := range scores {
 		if math.Abs(got-want) > 1e-9 {
 			t.Errorf("got %v, want %v", got, want)
 		}
@@ -25,7 +28,8 @@ func TestScoresByHand(t *testing.T) {
 func TestEachKindIsFound(t *testing.T) {
 	kits.Begin(t, kits.Open(t, Toolmaker, "", false), nil).Want(
 		`{"action": "add", "subject": "Orla", "relation": "runs", "object": "the Mill"}`, "Remembered, with id 1.",
-		`{"action": "add", "subject": "the mill", "relation": "stands in", "object": "Derry"}`, "Remembered, with id 2.",
+		`{"action": "add", "subject": "the mill", "relation": "stands in", "object": "Derry"}`,
+		"Remembered, with id 2.",
 		`{"action": "add", "subject": "Or", "relation": "owns", "object": "a goat"}`, "Remembered, with id 3.",
 		`{"action": "update", "id": 1, "object": "the inn"}`, "Error: an update replaces the whole fact...",
 		`{"action": "search", "text": "Where is Orla?"}`, "[id 1] Orla runs the Mill\n[id 2] the mill stands in Derry",
@@ -55,7 +59,8 @@ func TestWorkingMemoryIsBoundedUntilItIsConsolidated(t *testing.T) {
 		}
 	}
 	for i, importance := range []float64{0.8, 0.2, 0.5} {
-		testkit.Must(b.apply(call{Action: "add", Kind: working, Text: fmt.Sprint("fact ", i), Importance: &importance}, nil))
+		add := call{Action: "add", Kind: working, Text: fmt.Sprint("fact ", i), Importance: &importance}
+		testkit.Must(b.apply(add, nil))
 	}
 	holds("fact 0", "fact 2")
 	testkit.Must(b.apply(call{Action: "add", Text: "Fact 0."}, nil))
@@ -81,13 +86,15 @@ func TestAFileKeepsAllThatAskAddsAndNothingOfAnEpisodes(t *testing.T) {
 	kit := kits.Open(t, Toolmaker, path, false)
 	first := kits.Begin(t, kit, nil)
 	stored := first.Call(search)
-	first.Want(`{"action": "forget", "id": 1}`, "Forgotten.", `{"action": "update", "id": 2, "text": "key"}`, "Updated.", `{"action": "add", "text": "key"}`, "Remembered, with id 5.")
+	first.Want(`{"action": "forget", "id": 1}`, "Forgotten.", `{"action": "update", "id": 2, "text": "key"}`,
+		"Updated.", `{"action": "add", "text": "key"}`, "Remembered, with id 5.")
 	kits.Begin(t, kit, nil).Want(search, stored)
 	kits.Begin(t, kits.Open(t, Toolmaker, path, false), nil).Want(search, stored)
 	if strings.Count(stored, "DROP TABLE") != 4 {
 		t.Errorf("stored %q", stored)
 	}
-	if got := kits.Refusal(t, Toolmaker, testkit.WriteFile(t, "diary.txt", "Dear diary")); !strings.Contains(got, "left as it is") {
+	got := kits.Refusal(t, Toolmaker, testkit.WriteFile(t, "diary.txt", "Dear diary"))
+	if !strings.Contains(got, "left as it is") {
 		t.Error(got)
 	}
 }

@@ -21,7 +21,8 @@ func TestEachEpisodeHasItsOwnCopy(t *testing.T) {
 		`{"action": "read", "title": "Plan"}`, `Error: there is no note "Plan"; the notes are ["Prices"]`,
 	)
 	kits.Begin(t, kit, nil).Want(`{"action": "list"}`, "Plan", `{"action": "read", "title": "Plan"}`, "Buy nails")
-	if files := testkit.Must(os.ReadDir(dir)); len(files) != 2 || string(testkit.Must(os.ReadFile(filepath.Join(dir, "Plan.md")))) != "Buy nails" {
+	files := testkit.Must(os.ReadDir(dir))
+	if len(files) != 2 || string(testkit.Must(os.ReadFile(filepath.Join(dir, "Plan.md")))) != "Buy nails" {
 		t.Errorf("the folder has changed: %v", files)
 	}
 }
@@ -36,7 +37,8 @@ func TestKeptNotesAreFilesInTheirFolderAlone(t *testing.T) {
 		`{"action": "write", "title": "Größe"}`, "Error: give the text to write",
 	)
 	_ = os.Symlink("../private.md", filepath.Join(dir, "link.md"))
-	e.Want(`{"action": "read", "title": "link"}`, "Error: there is no note...", `{"action": "append", "title": "link", "text": "x"}`, "Saved.")
+	e.Want(`{"action": "read", "title": "link"}`, "Error: there is no note...",
+		`{"action": "append", "title": "link", "text": "x"}`, "Saved.")
 	for name, want := range map[string]string{"private.md": "mine", "notes/Größe.md": "# Big\n"} {
 		if got := string(testkit.Must(os.ReadFile(filepath.Join(outer, name)))); got != want {
 			t.Errorf("%s holds %q", name, got)

@@ -30,13 +30,14 @@ func BenchmarkSearch(b *testing.B) {
 		}
 		files[fmt.Sprint(i, ".md")] = content.String()
 	}
-	job := Job{Dir: testkit.WriteFolder(b, files), Out: filepath.Join(b.TempDir(), "x.db"), Embedder: embedder(b, func(text string) []float32 {
-		vector, random := make([]float32, 384), rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(text))), 0))
-		for i := range vector {
-			vector[i] = float32(random.IntN(19) - 9)
-		}
-		return vector
-	})}
+	job := Job{Dir: testkit.WriteFolder(b, files), Out: filepath.Join(b.TempDir(), "x.db"),
+		Embedder: embedder(b, func(text string) []float32 {
+			vector, random := make([]float32, 384), rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(text))), 0))
+			for i := range vector {
+				vector[i] = float32(random.IntN(19) - 9)
+			}
+			return vector
+		})}
 	chunks := update(b, job).Chunks
 	index := testkit.Must(Open(b.Context(), job.Out, false, "", func(string) {}))
 	defer index.Close()

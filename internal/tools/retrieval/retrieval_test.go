@@ -45,16 +45,23 @@ func embedder(t testing.TB, embed func(text string) []float32) embedding.Source 
 func TestPassagesFollowHeadingsAndTopicsAndTheirChunksOverlap(t *testing.T) {
 	var bees, ships string
 	for i := range 14 {
-		bees, ships = bees+fmt.Sprintf("Bees carry pollen to hive number %d in spring. ", i), ships+fmt.Sprintf("Ships bring coal into port by dock %d at night. ", i)
+		bees += fmt.Sprintf("Bees carry pollen to hive number %d in spring. ", i)
+		ships += fmt.Sprintf("Ships bring coal into port by dock %d at night. ", i)
 	}
-	parents := divide([]document.Block{{Text: "Top", Level: 1}, {Text: "Sub", Level: 2}, {Text: bees + ships}, {Text: "Next", Level: 2}, {Text: strings.Repeat("雨", 1500)}})
-	if parents[0].Text != strings.TrimSpace(bees) || parents[1].Text != strings.TrimSpace(ships) || parents[1].Heading != "Top > Sub" || parents[2].Heading != "Top > Next" {
+	blocks := []document.Block{
+		{Text: "Top", Level: 1}, {Text: "Sub", Level: 2}, {Text: bees + ships}, {Text: "Next", Level: 2},
+		{Text: strings.Repeat("雨", 1500)},
+	}
+	parents := divide(blocks)
+	if parents[0].Text != strings.TrimSpace(bees) || parents[1].Text != strings.TrimSpace(ships) ||
+		parents[1].Heading != "Top > Sub" || parents[2].Heading != "Top > Next" {
 		t.Errorf("%+v", parents[:3])
 	}
 	if chunks := parents[0].chunks; !strings.HasSuffix(chunks[0], strings.SplitAfter(chunks[1], ".")[0]) {
 		t.Errorf("%q", chunks)
 	}
-	if a, b := utf8.RuneCountInString(parents[2].Text), utf8.RuneCountInString(parents[3].Text); a != maxPassageLength || a+b != 1500 {
+	a, b := utf8.RuneCountInString(parents[2].Text), utf8.RuneCountInString(parents[3].Text)
+	if a != maxPassageLength || a+b != 1500 {
 		t.Errorf("unbroken text was cut into %d and %d", a, b)
 	}
 }
@@ -62,21 +69,27 @@ func TestPassagesFollowHeadingsAndTopicsAndTheirChunksOverlap(t *testing.T) {
 func TestIndexingAgainEmbedsOnlyWhatChangedAndSearchUsesBothRankings(t *testing.T) {
 	var embedded atomic.Int32
 	dir := testkit.WriteFolder(t, map[string]string{
-		"car.md": "# Cars\nThe automobile is red.", "sub/code.txt": "Part XK-47 is broken.", "old.txt": "Soon gone.", "same.txt": "Touched.",
+		"car.md": "# Cars\nThe automobile is red.", "sub/code.txt": "Part XK-47 is broken.", "old.txt": "Soon gone.",
+		"same.txt": "Touched.",
 		"bad.docx": "no archive", "photo.png": "", ".git/a.md": "hidden",
 	})
 	job := Job{Dir: dir, Out: filepath.Join(t.TempDir(), "a #1.db"), Embedder: embedder(t, func(text string) []float32 {
 		if text != "probe" {
 			embedded.Add(1)
 		}
-		return map[bool][]float32{true: {1, 0}, false: {0, 1}}[strings.Contains(text, "automobile") || strings.Contains(text, "vehicle")]
+		aboutCars := strings.Contains(text, "automobile") || strings.Contains(text, "vehicle")
+		return map[bool][]float32{true: {1, 0}, false: {0, 1}}[aboutCars]
 	})}
-	if r := update(t, job); r.Indexed != 4 || r.Ignored != 1 || len(r.Skipped) != 1 || r.Skipped[0].File != "bad.docx" || embedded.Swap(0) != 4 {
+	r := update(t, job)
+	if r.Indexed != 4 || r.Ignored != 1 || len(r.Skipped) != 1 || r.Skipped[0].File != "bad.docx" ||
+		embedded.Swap(0) != 4 {
 		t.Errorf("%+v", r)
 	}
-	_, _ = os.Remove(filepath.Join(dir, "old.txt")), os.Chtimes(filepath.Join(dir, "same.txt"), time.Time{}, time.Unix(1, 0))
+	_ = os.Remove(filepath.Join(dir, "old.txt"))
+	_ = os.Chtimes(filepath.Join(dir, "same.txt"), time.Time{}, time.Unix(1, 0))
 	_ = os.WriteFile(filepath.Join(dir, "car.md"), []byte("# Cars\nThe automobile is green."), 0o644)
-	if r := update(t, Job{Dir: dir, Out: job.Out}); r.Indexed != 1 || r.Unchanged != 2 || r.Removed != 1 || r.Chunks != 3 || embedded.Load() != 1 {
+	r = update(t, Job{Dir: dir, Out: job.Out})
+	if r.Indexed != 1 || r.Unchanged != 2 || r.Removed != 1 || r.Chunks != 3 || embedded.Load() != 1 {
 		t.Errorf("%+v, with %d embedded", r, embedded.Load())
 	}
 	kits.Begin(t, kits.Open(t, Toolmaker, job.Out+"?top=1", false), nil).Want(
@@ -87,7 +100,8 @@ func TestIndexingAgainEmbedsOnlyWhatChangedAndSearchUsesBothRankings(t *testing.
 }
 
 func TestAnIndexRemembersItsFolderAndEncoding(t *testing.T) {
-	job := Job{Dir: testkit.WriteFolder(t, map[string]string{"a.txt": "caf\xe9"}), Out: filepath.Join(t.TempDir(), "x.db")}
+	dir := testkit.WriteFolder(t, map[string]string{"a.txt": "caf\xe9"})
+	job := Job{Dir: dir, Out: filepath.Join(t.TempDir(), "x.db")}
 	refused := func(job Job, want string) {
 		if _, err := Update(t.Context(), job, display.New(io.Discard)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -109,16 +123,27 @@ func (f modelFunc) Chat(_ context.Context, r rollout.Request) (rollout.Reply, er
 }
 
 func TestTheModelsRewordingsAreSearchedForToo(t *testing.T) {
-	job := Job{Dir: testkit.WriteFolder(t, map[string]string{"a.txt": "Physicians rest.", "b.txt": "Surgeons nap.", "c.txt": "医生在休息", "d.txt": "서울은 크다"}), Out: filepath.Join(t.TempDir(), "x.db")}
+	files := map[string]string{
+		"a.txt": "Physicians rest.", "b.txt": "Surgeons nap.", "c.txt": "医生在休息", "d.txt": "서울은 크다",
+	}
+	job := Job{Dir: testkit.WriteFolder(t, files), Out: filepath.Join(t.TempDir(), "x.db")}
 	update(t, job)
 	model := modelFunc(func(prompt string) string {
-		return map[bool]string{true: "Surgeons may.", false: "Surgeon queries:\n1. physician"}[strings.Contains(prompt, "passage")]
+		wantsPassage := strings.Contains(prompt, "passage")
+		return map[bool]string{true: "Surgeons may.", false: "Surgeon queries:\n1. physician"}[wantsPassage]
 	})
-	for options, want := range map[string]string{"": "Nothing was found.", "?queries=2": "[1] a.txt\nPhysicians rest.", "?hyde": "[1] b.txt\nSurgeons nap."} {
+	results := map[string]string{
+		"": "Nothing was found.", "?queries=2": "[1] a.txt\nPhysicians rest.", "?hyde": "[1] b.txt\nSurgeons nap.",
+	}
+	for options, want := range results {
 		kits.Begin(t, kits.Open(t, Toolmaker, job.Out+options, false), model).Want(`{"query": "doctor"}`, want)
 	}
-	kits.Begin(t, kits.Open(t, Toolmaker, job.Out, false), nil).Want(`{"query": "医生"}`, "[1] c.txt...", `{"query": "서울"}`, "[1] d.txt...")
-	for argument, want := range map[string]string{job.Out + "?top=0": "from 1 to 20", job.Out + "?tpo=1": "top", "absent.db": "rltool index"} {
+	episode := kits.Begin(t, kits.Open(t, Toolmaker, job.Out, false), nil)
+	episode.Want(`{"query": "医生"}`, "[1] c.txt...", `{"query": "서울"}`, "[1] d.txt...")
+	refusals := map[string]string{
+		job.Out + "?top=0": "from 1 to 20", job.Out + "?tpo=1": "top", "absent.db": "rltool index",
+	}
+	for argument, want := range refusals {
 		if got := kits.Refusal(t, Toolmaker, argument); !strings.Contains(got, want) {
 			t.Error(got)
 		}
@@ -133,9 +158,11 @@ func TestFusionByHand(t *testing.T) {
 
 func TestTheWorkersModelsFindAParaphrase(t *testing.T) {
 	job := Job{
-		Dir: filepath.Join(testkit.Root(), "examples", "retrieval", "handbook"), Out: filepath.Join(t.TempDir(), "x.db"),
+		Dir:      filepath.Join(testkit.Root(), "examples", "retrieval", "handbook"),
+		Out:      filepath.Join(t.TempDir(), "x.db"),
 		Embedder: embedding.Source{Model: embedding.DefaultModel}, Python: testkit.NeedPython(t),
 	}
 	update(t, job)
-	kits.Begin(t, kits.Open(t, Toolmaker, job.Out+"?top=1&rerank", false), nil).Want(`{"query": "accommodation cost limit"}`, "[1] travel.html > Travel > Hotels...")
+	episode := kits.Begin(t, kits.Open(t, Toolmaker, job.Out+"?top=1&rerank", false), nil)
+	episode.Want(`{"query": "accommodation cost limit"}`, "[1] travel.html > Travel > Hotels...")
 }

@@ -15,14 +15,16 @@ import (
 
 func TestItListsReadsAndSearches(t *testing.T) {
 	dir := testkit.WriteFolder(t, map[string]string{
-		"a.txt": "one\r\nTwo (2)\r\n", "src/b.md": "# two", ".git/c": "two", "image.png": "two\x00", "long.txt": strings.Repeat("line\n", 1000),
+		"a.txt": "one\r\nTwo (2)\r\n", "src/b.md": "# two", ".git/c": "two", "image.png": "two\x00",
+		"long.txt": strings.Repeat("line\n", 1000),
 	})
 	e := kits.Begin(t, kits.Open(t, Toolmaker, dir, false), nil)
 	e.Want(
 		`{"action": "list"}`, "a.txt\nimage.png\nlong.txt\nsrc/",
 		`{"action": "list", "path": "./src/"}`, "src/b.md",
 		`{"action": "read", "path": "/src/b.md"}`, "# two",
-		`{"action": "search", "text": "TWO"}`, "a.txt:2: Two (2)\nsrc/b.md:1: # two\n[not searched, since they cannot be read as text: image.png]",
+		`{"action": "search", "text": "TWO"}`,
+		"a.txt:2: Two (2)\nsrc/b.md:1: # two\n[not searched, since they cannot be read as text: image.png]",
 		`{"action": "search", "text": "(2", "path": "a.txt"}`, "a.txt:2: Two (2)",
 		`{"action": "search", "text": "$(touch x)", "path": "src"}`, "Nothing was found.",
 		`{"action": "read", "path": "image.png"}`, "Error: image.png: it is not UTF-8 text",
@@ -37,15 +39,25 @@ func TestItListsReadsAndSearches(t *testing.T) {
 func TestNothingLeadsOutOfTheFolder(t *testing.T) {
 	outer := testkit.WriteFolder(t, map[string]string{"private/key.txt": "hunter2", "open/a.txt": "public"})
 	dir := filepath.Join(outer, "open")
-	for name, target := range map[string]string{"file": "../private/key.txt", "folder": "../private", "whole": filepath.Join(outer, "private"), "inner": "a.txt"} {
+	links := map[string]string{
+		"file": "../private/key.txt", "folder": "../private", "whole": filepath.Join(outer, "private"),
+		"inner": "a.txt",
+	}
+	for name, target := range links {
 		_ = os.Symlink(target, filepath.Join(dir, name))
 	}
 	_ = syscall.Mkfifo(filepath.Join(dir, "pipe"), 0o600)
 	e := kits.Begin(t, kits.Open(t, Toolmaker, dir, false), nil)
-	for _, path := range []string{"", "..", "../private/key.txt", "a.txt/../../private", outer + "/private/key.txt", "file", "folder", "folder/key.txt", "whole/key.txt", "pipe"} {
+	paths := []string{
+		"", "..", "../private/key.txt", "a.txt/../../private", outer + "/private/key.txt", "file", "folder",
+		"folder/key.txt", "whole/key.txt", "pipe",
+	}
+	for _, path := range paths {
 		for _, action := range []string{"list", "read", "search"} {
-			result := strings.ReplaceAll(e.Call(`{"action": "`+action+`", "text": "hunter", "path": "`+path+`"}`), strings.TrimPrefix(path, "/")+":", "")
-			if strings.Contains(result, "hunter2") || !strings.HasPrefix(result, "Error") && strings.Contains(result, "key.txt") {
+			reply := e.Call(`{"action": "` + action + `", "text": "hunter", "path": "` + path + `"}`)
+			result := strings.ReplaceAll(reply, strings.TrimPrefix(path, "/")+":", "")
+			if strings.Contains(result, "hunter2") ||
+				!strings.HasPrefix(result, "Error") && strings.Contains(result, "key.txt") {
 				t.Errorf("%s %s gave %q", action, path, result)
 			}
 		}

@@ -23,13 +23,15 @@ type page struct {
 }
 
 func openPage(t testing.TB, address string) page {
-	if testing.Short() || !slices.ContainsFunc([]string{"chromium", "chromium-browser", "google-chrome"}, func(name string) bool {
+	browsers := []string{"chromium", "chromium-browser", "google-chrome"}
+	if testing.Short() || !slices.ContainsFunc(browsers, func(name string) bool {
 		_, err := exec.LookPath(name)
 		return err == nil
 	}) {
 		t.Skip("needs Chromium on the PATH, and no -short")
 	}
-	ctx, stopBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1400, 1600))...)
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1400, 1600))
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() { closeTab(); stopBrowser() })
 	p := page{t, ctx}
@@ -55,7 +57,8 @@ func (p page) value(expression string) string {
 
 func (p page) await(condition string) {
 	p.Helper()
-	for deadline := time.Now().Add(time.Minute); p.value("!!("+condition+")") != "true"; time.Sleep(5 * time.Millisecond) {
+	holds := "!!(" + condition + ")"
+	for deadline := time.Now().Add(time.Minute); p.value(holds) != "true"; time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			p.Fatalf("never true: %s\n%s", condition, p.value("document.body.innerText"))
 		}
@@ -72,7 +75,8 @@ func (p page) shows(texts ...string) {
 func (p page) press(label string) {
 	p.Helper()
 	p.shows(label)
-	p.value(fmt.Sprintf(`[...document.querySelectorAll("button")].find(b => b.innerText.startsWith(%q)).click()`, label))
+	p.value(fmt.Sprintf(`[...document.querySelectorAll("button")].find(b => b.innerText.startsWith(%q)).click()`,
+		label))
 }
 
 func (p page) counts(selector string, want int) {
@@ -82,14 +86,17 @@ func (p page) counts(selector string, want int) {
 
 // clickStep clicks the first chart, with the mouse.
 func (p page) clickStep(step int) {
-	at := do(p, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{ const [plot] = plots.values(), box = plot.over.getBoundingClientRect();
+	at := do(p,
+		chromedp.Evaluate[[2]float64](fmt.Sprintf(`{ const [plot] = plots.values(), `+
+			`box = plot.over.getBoundingClientRect();
 		[box.left + plot.valToPos(%d, "x"), box.top + 20] }`, step)))
 	do(p, chromedp.MouseClickXY(at[0], at[1]))
 }
 
 // explore goes from the curves of a run of four steps to a transcript, and to the held-out problems.
 func (p page) explore() {
-	p.shows("Correct episodes in a step", "Step 4", "near 0 is normal while there is a gradient", "advantage +0.5", "length 0.25", "calculator(3+4)")
+	p.shows("Correct episodes in a step", "Step 4", "near 0 is normal while there is a gradient", "advantage +0.5",
+		"length 0.25", "calculator(3+4)")
 	p.shows(strings.ReplaceAll(hostile, `\"`, `"`)+"is 7", "Question 0 <b>")
 	p.counts(".episode", 4)
 	p.counts(".episode .raised", 4)

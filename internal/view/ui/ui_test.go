@@ -19,10 +19,13 @@ const hostile = `</script><script>document.title = 'run'</script><img src=x oner
 func stored(group int, class string, advantage float64) string {
 	answer, output := map[bool]string{true: "7", false: "8"}[class == "correct"], hostile+"is "
 	at := len(strings.ReplaceAll(output, `\"`, `"`))
-	return fmt.Sprintf(`{"group": %d, "problem": {"id": "p%[1]d", "question": "Question %[1]d <b>", "gold": "7"}, "class": %q, "correct": %t,
-		"output": "%s", "answer": %q, "rule": "conclusion", "span": [%d, %d], "reward": 1, "rewards": {"length": 0.25}, "advantage": %v, "turns": [
+	return fmt.Sprintf(`{"group": %d, "problem": {"id": "p%[1]d", "question": "Question %[1]d <b>", "gold": "7"}, `+
+		`"class": %q, "correct": %t,
+		"output": "%s", "answer": %q, "rule": "conclusion", "span": [%d, %d], "reward": 1, `+
+		`"rewards": {"length": 0.25}, "advantage": %v, "turns": [
 		{"parent": -1, "trained": true, "reply": {"tool_calls": [{"name": "calculator", "arguments": "3+4"}]}},
-		{"parent": 0, "trained": true, "input": [{"role": "tool", "content": "seven"}], "reply": {"content": "%[4]s"}}]}`,
+		{"parent": 0, "trained": true, "input": [{"role": "tool", "content": "seven"}], `+
+		`"reply": {"content": "%[4]s"}}]}`,
 		group, class, class == "correct", output+answer, answer, at, at+1, advantage)
 }
 
@@ -51,14 +54,18 @@ func growRun(t testing.TB, dir run.Dir, steps int) {
 	for step := 1; step <= steps; step++ {
 		var episodes []string
 		for i := range 32 {
-			episodes = append(episodes, []string{stored(i/4, "correct", 0.5), stored(i/4, "wrong_otherwise", -0.5)}[i%2])
+			episodes = append(episodes, []string{
+				stored(i/4, "correct", 0.5), stored(i/4, "wrong_otherwise", -0.5),
+			}[i%2])
 		}
 		update := `"useful_groups": 8, "loss": 0, "grad_norm": 0.3, "entropy": 0.4`
 		if step == 2 {
 			update, episodes = `"useful_groups": 0`, []string{stored(0, "correct", 0), stored(1, "cut_off", 0)}
 		}
 		put(t, dir.Episodes(run.StepName(step)), episodes...)
-		metrics = append(metrics, fmt.Sprintf(`{"step": %d, "reward": 0.%[1]d, "accuracy": 0.%[1]d, "groups": 8, "mean_tokens": 90, %s}`, step, update))
+		metrics = append(metrics,
+			fmt.Sprintf(`{"step": %d, "reward": 0.%[1]d, "accuracy": 0.%[1]d, "groups": 8, "mean_tokens": 90, %s}`,
+				step, update))
 	}
 	put(t, dir.Path(run.MetricsFile), metrics...)
 	put(t, dir.Path(run.StateFile), `{"status": "running"}`)
@@ -83,14 +90,16 @@ func TestOnlyARunsOwnFilesAreServedAndOnlyToThisMachine(t *testing.T) {
 		"127.0.0.1/" + filepath.ToSlash(run.InfoFile): http.StatusNotFound,
 	} {
 		response := httptest.NewRecorder()
-		if Handler([]run.Dir{dir}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "http://"+address, nil)); response.Code != want {
+		Handler([]run.Dir{dir}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "http://"+address, nil))
+		if response.Code != want {
 			t.Errorf("%s gives %d, want %d", address, response.Code, want)
 		}
 	}
 }
 
 func TestAReportWithLittleRoomTakesStepsFromAllOverTheRun(t *testing.T) {
-	if got := spread(strings.Fields("1 2 3 4 5 6 7 8 9")); !slices.Equal(got[:3], []string{"9", "1", "5"}) || len(got) != 9 {
+	got := spread(strings.Fields("1 2 3 4 5 6 7 8 9"))
+	if !slices.Equal(got[:3], []string{"9", "1", "5"}) || len(got) != 9 {
 		t.Errorf("got %v", got)
 	}
 	page, leftOut, err := Report([]run.Dir{makeRun(t, "long", 700)})
