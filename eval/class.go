@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/rltool/rltool/internal/base/number"
 	"github.com/rltool/rltool/rollout"
@@ -68,7 +69,10 @@ func hasFalseEquation(text string) bool {
 		if !strings.Contains(line, "=") {
 			continue
 		}
-		sides := strings.Split(operators.Replace(fraction.ReplaceAllString(line, "(($1)/($2))")), "=")
+		if strings.Contains(line, "frac{") {
+			line = fraction.ReplaceAllString(line, "(($1)/($2))")
+		}
+		sides := strings.Split(operators.Replace(line), "=")
 		sides[0] = strings.TrimPrefix(strings.TrimSpace(sides[0]), "- ")
 		for i, right := range sides[1:] {
 			if value, ok := calculationAtEnd(sides[i]); ok && contradicts(right, value) {
@@ -86,11 +90,16 @@ func calculationAtEnd(side string) (*big.Rat, bool) {
 	}
 	before := side[:len(side)-len(expression)]
 	firstOperator := strings.IndexAny(expression, "+-*/")
-	if firstOperator <= 0 || continues.MatchString(before) {
+	if firstOperator <= 0 || continues.MatchString(lastWord(before)) {
 		return nil, false
 	}
 	value, err := number.Evaluate(expression)
 	return value, err == nil
+}
+
+// lastWord keeps the space after it. A pattern that ends in $ would otherwise be tried at every place in the text.
+func lastWord(text string) string {
+	return text[strings.LastIndexByte(strings.TrimRightFunc(text, unicode.IsSpace), ' ')+1:]
 }
 
 // contradicts allows for rounding, for a percentage, and for running on, as in 2 + 3 = 5 * 2 = 10.

@@ -41,8 +41,9 @@ func (b *Batch) Add(episode rollout.Episode, advantage float64) {
 		if !pending[leaf] {
 			continue
 		}
-		var row Row
-		for _, i := range episode.Path(leaf) {
+		path := episode.Path(leaf)
+		row := emptyRow(episode, path)
+		for _, i := range path {
 			turn := episode.Turns[i]
 			// The policy never chose the prompt or a tool's result, so they earn no gradient.
 			row.addContext(turn.PromptIDs)
@@ -54,6 +55,20 @@ func (b *Batch) Add(episode rollout.Episode, advantage float64) {
 			pending[i] = false
 		}
 		b.Rows = append(b.Rows, row)
+	}
+}
+
+// emptyRow has room for the turns of a path.
+func emptyRow(episode rollout.Episode, path []int) Row {
+	length := 0
+	for _, i := range path {
+		length += len(episode.Turns[i].PromptIDs) + len(episode.Turns[i].SampledIDs)
+	}
+	return Row{
+		Tokens:     make([]int, 0, length),
+		Trained:    make([]bool, 0, length),
+		Advantages: make([]float64, 0, length),
+		Logprobs:   make([]*float64, 0, length),
 	}
 }
 

@@ -89,7 +89,7 @@ func (p *Pool[S]) Start(id int, tasks []Task) {
 	group := &pendingGroup[S]{tasks: tasks, episodes: make([]Episode, len(tasks)), version: math.MaxInt}
 	group.ID = id
 	group.scored = make(chan struct{})
-	group.ctx, group.cancel = context.WithCancel(p.episodesCtx)
+	group.ctx, group.cancel = context.WithCancel(withShared(p.episodesCtx))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.groups = append(p.groups, group)

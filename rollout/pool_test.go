@@ -245,3 +245,28 @@ func TestClearInterruptsScoringAndLeavesThePoolUsable(t *testing.T) {
 		t.Error(result.Err)
 	}
 }
+
+// sharer answers with what it has computed for its group, and fails to compute it for problem 1.
+type sharer struct{ computed *atomic.Int32 }
+
+func (s sharer) Solve(ctx context.Context, _ rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	text, err := rollout.OncePerGroup(ctx, "key", func() (string, error) {
+		s.computed.Add(1)
+		if prompt[0].Content == "1" {
+			return "", errors.New("outage")
+		}
+		return prompt[0].Content, nil
+	})
+	return say(text), err
+}
+
+func TestAGroupSharesAValueButNoErrorAndNothingWithOtherGroups(t *testing.T) {
+	agent := sharer{new(atomic.Int32)}
+	pool := rollout.NewPool(t.Context(), rollout.Runner{Agent: agent, Concurrency: 12}, unscored)
+	defer pool.Clear()
+	startGroups(pool, 3, 4)
+	last := testkit.Must(pool.Take(3, noProgress))[2].Scored.Episodes[3]
+	if agent.computed.Load() != 1+4+1 || last.Output != "2" {
+		t.Errorf("computed it %d times, and the last episode is %+v", agent.computed.Load(), last)
+	}
+}

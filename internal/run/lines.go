@@ -6,19 +6,40 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // WriteLines replaces a JSONL file, whole or not at all.
 func WriteLines[T any](path string, rows []T) error {
+	// The servers and the learner wait while a step's episodes are encoded, so all cores share that.
+	cores := runtime.GOMAXPROCS(0)
+	parts := make([][]byte, cores)
+	var encoding errgroup.Group
+	for i := range parts {
+		encoding.Go(func() (err error) {
+			parts[i], err = encodeLines(rows[i*len(rows)/cores : (i+1)*len(rows)/cores])
+			return err
+		})
+	}
+	if err := encoding.Wait(); err != nil {
+		return err
+	}
+	return WriteFile(path, slices.Concat(parts...))
+}
+
+func encodeLines[T any](rows []T) ([]byte, error) {
 	var content bytes.Buffer
 	encoder := json.NewEncoder(&content)
 	encoder.SetEscapeHTML(false)
 	for _, row := range rows {
 		if err := encoder.Encode(row); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return WriteFile(path, content.Bytes())
+	return content.Bytes(), nil
 }
 
 // Lines is a JSONL file that grows.

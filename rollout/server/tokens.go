@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -148,14 +149,24 @@ func (p TokenPolicy) detokenize(ctx context.Context, ids []int, prefix *string) 
 // render returns the ids of the messages that the call's history does not cover.
 func (p TokenPolicy) render(ctx context.Context, call rollout.Call) ([]int, error) {
 	request := wire.TemplateInput(call.Request, call.Sampling)
+	tokenize := func() ([]int, error) {
+		var reply struct{ Tokens []int }
+		err := p.Renderer.Post(ctx, "/tokenize", request, &reply)
+		return reply.Tokens, err
+	}
 	if len(call.History) > 0 {
 		last := call.History[len(call.History)-1]
 		request["after"] = call.Known - 1
 		request["after_cut_off"] = last.Reply.CutOff || last.AtStop
+		return tokenize()
 	}
-	var reply struct{ Tokens []int }
-	err := p.Renderer.Post(ctx, "/tokenize", request, &reply)
-	return reply.Tokens, err
+	// The episodes of a group mostly begin alike.
+	key, err := json.Marshal(request)
+	if err != nil {
+		return nil, err
+	}
+	ids, err := rollout.OncePerGroup(ctx, string(key), tokenize)
+	return slices.Clone(ids), err
 }
 
 // Transcribe returns the episode in which the policy would have sampled the conversation's replies.
