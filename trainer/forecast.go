@@ -169,7 +169,8 @@ func (f *Forecast) assessLearning(o *Options, groups []run.Group, steps advice.H
 		f.Advice = append(f.Advice, warning.Text)
 	}
 	unpaid := slices.DeleteFunc(run.Records(groups), advice.HasSignal)
-	if f.Useful < 0.25 && f.Sampled.Accuracy < 0.5 && len(unpaid) > 0 {
+	someRan := slices.ContainsFunc(unpaid, func(r run.Record) bool { return r.Score != nil })
+	if f.Useful < 0.25 && f.Sampled.Accuracy < 0.5 && someRan {
 		finding, _ := advice.Diagnose(o, unpaid)
 		f.Advice = append(f.Advice, "few groups teach. Raise --gen, or mend the main cause: "+finding+".")
 	}

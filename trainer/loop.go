@@ -36,13 +36,14 @@ func (l *loop) step(ctx context.Context) error {
 	start := time.Now()
 	next := l.journal.nextState()
 
-	// Sample a group of episodes for each problem, reward them, and compare each with the others of its group.
+	// Sample a group of episodes for each problem, and reward them. An episode's advantage is how much better
+	// it did than the others of its group: see policy.score.
 	groups, flow, err := l.source.groups(ctx, &next)
 	if err := errors.Join(err, l.journal.saveEpisodes(run.StepName(next.Step), groups)); err != nil {
 		return err
 	}
 	// Turn them into rows of tokens, each with its episode's advantage.
-	batches, err := l.algorithm.Batches(withAdvantages(groups))
+	batches, err := l.algorithm.Batches(algorithmGroups(groups))
 	if err != nil {
 		return usage.Errorf("%w; use another --algo", err)
 	}
@@ -71,8 +72,8 @@ func (l *loop) step(ctx context.Context) error {
 	return nil
 }
 
-// withAdvantages returns what the algorithm needs to know of the groups.
-func withAdvantages(groups []run.Group) []grpo.Group {
+// algorithmGroups returns what the algorithm needs to know of the groups.
+func algorithmGroups(groups []run.Group) []grpo.Group {
 	converted := make([]grpo.Group, len(groups))
 	for i, group := range groups {
 		for _, record := range group {

@@ -59,7 +59,7 @@ func newSession(cmd *cobra.Command, o *config.Options) *session.Session {
 // refuseZeros refuses a 0 given for a flag whose zero stands for "use the default".
 func refuseZeros(f *pflag.FlagSet) error {
 	for _, name := range config.Names(config.ZeroIsDefault) {
-		if f.Changed(name) && f.Lookup(name).Value.String() == f.Lookup(name).DefValue {
+		if f.Changed(name) && f.Lookup(name).Value.String() == "0" {
 			return usage.Errorf("--%s 0 is out of range; use a number above 0, or leave it out", name)
 		}
 	}

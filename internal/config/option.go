@@ -61,7 +61,7 @@ const (
 	// Path may be a file or a folder, and CommandLine may have some within it. They follow a project that has moved.
 	Path
 	CommandLine
-	// ZeroIsDefault cannot be given as 0, which stands for a default that depends on other options.
+	// ZeroIsDefault cannot be given as 0. Without a Default, 0 stands for one that depends on other options.
 	ZeroIsDefault
 	// Amount is a real number, finite and not below 0.
 	Amount

@@ -81,8 +81,12 @@ func (d Dir) digests(makeDurable bool) (map[string]string, error) {
 	if d.isWholeModel() {
 		config = modelConfig
 	}
+	access := os.O_RDONLY // or a checkpoint that is read-only would seem damaged
+	if makeDurable {
+		access = os.O_RDWR // which Windows needs in order to sync
+	}
 	for _, name := range append(d.matching("*.safetensors"), config) {
-		file, err := os.OpenFile(d.Path(name), os.O_RDWR, 0)
+		file, err := os.OpenFile(d.Path(name), access, 0)
 		if err != nil {
 			return nil, err
 		}

@@ -135,7 +135,8 @@ func (t *trainer) runAlone(
 	if err != nil {
 		return nil, err
 	}
-	return result, json.Unmarshal(printed, &result)
+	err = json.Unmarshal(printed, &result)
+	return result, err
 }
 
 func (t *trainer) train(ctx context.Context, p parameters, progress *commandLog) (object, error) {
