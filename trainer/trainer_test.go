@@ -1,6 +1,7 @@
 package trainer
 
 import (
+	"io"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -73,5 +74,16 @@ func TestTheCurriculumPrefersAnEvenChance(t *testing.T) {
 	}
 	if want := 0.25 / (0.25 + 0.09); math.Abs(even/5000-want) > 0.02 {
 		t.Errorf("drew it %v of the time, want %v", even/5000, want)
+	}
+}
+
+func TestTheLibraryHasTheBenchmarksAndToolsOfTheBinary(t *testing.T) {
+	options := Defaults()
+	options.Data = "safety"
+	options.Tools = "notes"
+	job := testkit.Must(Prepare(t.Context(), options, io.Discard))
+	defer job.close()
+	if job.Train[0].Benchmark != "safety" || !job.Reward.Has("safety") || job.options.Tools != "depots,notes" {
+		t.Errorf("got %+v with the rewards %v and the tools %s", job.Train[0], job.Reward, job.options.Tools)
 	}
 }
