@@ -57,8 +57,9 @@ func TestATinyModelLearnsThroughTheRealWorker(t *testing.T) {
 func TestAQuantisedModelLearnsAndOneThatCannotFitIsRefused(t *testing.T) {
 	inProject(t)
 	makeTinyModel(t, "llama")
-	const train = "train --model ./tiny --data sevens.jsonl --steps 45 --lr 0.01 --max-tokens 8 " +
-		"--precision fp32 --no-eval --out r "
+	// At a constant rate this high, a run that has learned can collapse again, and rounding decides whether it does.
+	const train = "train --model ./tiny --data sevens.jsonl --steps 40 --batch 16 --lr 0.01 --decay linear " +
+		"--max-tokens 8 --precision fp32 --no-eval --out r "
 	contains(t, rltool(t, 2, train+"--memory 0.1").stderr, "does not fit", "a higher --memory")
 	rltool(t, 0, train+"--quant 4bit")
 	if first, last := rise(t, "r", "reward"); last < first+0.3 {
