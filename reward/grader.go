@@ -24,11 +24,6 @@ func NewGrader(options Options) *Grader {
 	return &Grader{options.Benchmarks, pythonHelper("the symbolic grader", options, "rltool_worker.serve.symbolic")}
 }
 
-// Grade is [Grader.GradeProblem] for a gold whose question is not known.
-func (g *Grader) Grade(ctx context.Context, output, gold string) (Verdict, error) {
-	return g.GradeProblem(ctx, output, dataset.Problem{Gold: gold})
-}
-
 // GradeProblem fails only if Python does.
 func (g *Grader) GradeProblem(ctx context.Context, output string, problem dataset.Problem) (Verdict, error) {
 	verdict := GradeProblem(output, problem)

@@ -125,7 +125,8 @@ func TestSymbolicAnswers(t *testing.T) {
 		{`\boxed{\pi, 2\pi}`, `2\pi`, false},
 		{`\boxed{\pi} or \boxed{2\pi}`, `2\pi`, false},
 	} {
-		if got, err := grader.Grade(t.Context(), c.output, c.gold); err != nil || got.Correct != c.want {
+		got, err := grader.GradeProblem(t.Context(), c.output, dataset.Problem{Gold: c.gold})
+		if err != nil || got.Correct != c.want {
 			t.Errorf("%s against %s gave %+v, %v", c.output, c.gold, got, err)
 		}
 	}

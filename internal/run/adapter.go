@@ -1,8 +1,6 @@
 package run
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -58,8 +56,8 @@ func FindAdapter(name string) (a Adapter, err error) {
 
 // Adapter returns the folder of what the run has learned so far. It is empty if no update was made.
 func (d Dir) Adapter() (folder string, version int, err error) {
-	var state State
-	if err := d.ReadJSON(StateFile, &state); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	state, err := d.State()
+	if err != nil {
 		return "", 0, err
 	}
 	switch {

@@ -8,11 +8,12 @@ import (
 
 	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/internal/run"
 )
 
 // Options returns the public ones of a run's options, by their names in run.json.
 func Options(options any) map[string]any {
-	all := fieldsOf(options)
+	all := run.JSONFields(options)
 	shared := map[string]any{}
 	for _, option := range config.With(config.Public) {
 		if value, given := all[option.Key()]; given {
@@ -39,12 +40,4 @@ func Options(options any) map[string]any {
 		}
 	}
 	return shared
-}
-
-// fieldsOf returns the fields of a value that is a JSON object, and none of any other.
-func fieldsOf(value any) (fields map[string]json.RawMessage) {
-	if text, err := json.Marshal(value); err == nil {
-		_ = json.Unmarshal(text, &fields)
-	}
-	return fields
 }

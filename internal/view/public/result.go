@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/rltool/rltool/internal/run"
 )
 
 // resultFigures are the fields that hold several figures. A field of one number or truth value is public too.
@@ -14,7 +16,7 @@ var resultFigures = []string{"ci95", "causes", "a", "b", "reward", "loss", "marg
 // Result returns a run's result with only its public fields. T is the type of result.json.
 func Result[T any](result T) (shared T) {
 	kept := map[string]any{}
-	for name, value := range fieldsOf(result) {
+	for name, value := range run.JSONFields(result) {
 		var data string
 		var texts []string
 		switch {
