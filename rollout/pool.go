@@ -14,7 +14,7 @@ const GroupsScoredAtOnce = 4
 // A Pool runs groups of episodes in the order given, and scores each group as it ends, while others are still sampled.
 // S is a scored group. One goroutine uses a pool, and calls [Pool.Clear] at the end.
 type Pool[S any] struct {
-	// AnyOrder lets [AwaitTurn] return at once, so that no group waits for a slow one that was started before it.
+	// AnyOrder lets a group overtake a slow one that was started before it, in [Pool.Take] and in [AwaitTurn].
 	AnyOrder bool
 
 	runner Runner
@@ -200,7 +200,7 @@ func (p *Pool[S]) awaitChange() error {
 	return context.Cause(p.episodesCtx)
 }
 
-// Take waits until count groups have been scored, and returns the earliest that were started.
+// Take waits for the earliest count groups to be scored, or under AnyOrder for any so many, and returns them.
 // It tells progress how many of their episodes have ended.
 func (p *Pool[S]) Take(count int, progress func(done, total int)) ([]Result[S], error) {
 	for {
@@ -219,9 +219,13 @@ func (p *Pool[S]) Take(count int, progress func(done, total int)) ([]Result[S], 
 func (p *Pool[S]) progressTowards(count int) (done, total int, ready bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	ended := make([]int, len(p.groups))
+	candidates := p.groups
+	if !p.AnyOrder {
+		candidates = candidates[:count]
+	}
+	ended := make([]int, len(candidates))
 	scored := 0
-	for i, group := range p.groups {
+	for i, group := range candidates {
 		ended[i] = group.ended
 		if group.isScored() {
 			scored++

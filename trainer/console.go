@@ -52,8 +52,11 @@ func (c *console) showPlan(job *Job, journal *journal) {
 	if worker.Ranks > 1 {
 		place += fmt.Sprintf(", %d ranks", worker.Ranks)
 	}
-	if o.Server != "" {
-		place += ", sampling on " + o.Server
+	if sampler := job.session.Sampler; sampler != "" {
+		place += ", sampling on " + sampler
+	}
+	if worker.TakesTurns() {
+		place += ", by turns"
 	}
 	plan := progress.Plan(o, job.stages())
 	c.Printf("Training on %s (%s): %s, %s agent, in %s", job.Source.Name, place, plan, o.Agent, journal.dir)

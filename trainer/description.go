@@ -7,6 +7,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/agents/demo"
+	"github.com/rltool/rltool/internal/backend/fleet"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/session"
 )
@@ -38,6 +39,9 @@ func (j *Job) describe(dir run.Dir, started time.Time) run.Description {
 		d.ModelRevision = worker.Revision
 		d.Device = worker.Device
 		d.Precision = worker.Precision
+		if fleet.IsEngine(j.session.Sampler) {
+			d.Engine = j.session.Sampler
+		}
 		d.Libraries = worker.Libraries
 	}
 	return d

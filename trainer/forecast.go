@@ -10,6 +10,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/backend/fleet"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/view/advice"
 	"github.com/rltool/rltool/rollout"
@@ -52,7 +53,7 @@ func (j *Job) Forecast(ctx context.Context) (f Forecast, err error) {
 		return f, err
 	}
 	parent := ""
-	if j.options.Server != "" {
+	if j.options.OtherServer() != "" {
 		parent = "." // where a server sees it
 	}
 	temporary, err := os.MkdirTemp(parent, ".rltool-forecast-")
@@ -61,7 +62,9 @@ func (j *Job) Forecast(ctx context.Context) (f Forecast, err error) {
 	}
 	defer os.RemoveAll(temporary)
 	t.journal.dir = run.Dir(temporary)
-	err = j.session.WithWorker(ctx, io.Discard, func(ctx context.Context) error { return t.rehearse(ctx, &f) })
+	err = t.withWorker(ctx, io.Discard, func(ctx context.Context, servers fleet.Config) error {
+		return t.rehearse(ctx, servers, &f)
+	})
 	return f, err
 }
 
@@ -77,8 +80,8 @@ func (t *training) rehearseSampling(ctx context.Context, f *Forecast) error {
 	return err
 }
 
-func (t *training) rehearse(ctx context.Context, f *Forecast) error {
-	s, err := t.openStages(ctx, io.Discard)
+func (t *training) rehearse(ctx context.Context, servers fleet.Config, f *Forecast) error {
+	s, err := t.openStages(ctx, servers)
 	if err != nil {
 		return err
 	}

@@ -34,11 +34,13 @@ type Job struct {
 	// resumed is the run that the job continues, and extended is whether it is now to be longer.
 	resumed  *session.Run
 	extended bool
+	// open says which options are left to the device. None is in a resumed run.
+	open config.Open
 }
 
 // NewJob is [Prepare] for the command line, which has its session already.
 func NewJob(ctx context.Context, s *session.Session) (*Job, error) {
-	job := &Job{session: s, options: &s.Options}
+	job := &Job{session: s, options: &s.Options, open: s.Options.FindOpen(s.Given)}
 	if err := run.CheckFree(s.Options.Out); err != nil {
 		return nil, err
 	}
@@ -56,7 +58,7 @@ func NewJob(ctx context.Context, s *session.Session) (*Job, error) {
 
 func (j *Job) prepare(ctx context.Context, init string) (err error) {
 	o, s := j.options, j.session
-	if err := j.resolveOptions(init); err != nil {
+	if err := j.resolveOptions(ctx, init); err != nil {
 		return err
 	}
 	if j.resumed != nil {
@@ -92,7 +94,7 @@ func (j *Job) prepare(ctx context.Context, init string) (err error) {
 }
 
 // resolveOptions refuses all that it can before the data is read, since that may take a download.
-func (j *Job) resolveOptions(init string) (err error) {
+func (j *Job) resolveOptions(ctx context.Context, init string) (err error) {
 	o := j.options
 	// The data may yet change the default agent, so that is only tried here, on a copy.
 	trial := *o
@@ -105,20 +107,20 @@ func (j *Job) resolveOptions(init string) (err error) {
 		o.LoRARank = j.init.Rank
 	}
 	return cmp.Or(session.UseBenchmarkReward(o), o.ResolveTraining(), agentErr,
-		j.checkServers(), report.Check(o.Report))
+		j.checkServers(ctx), report.Check(o.Report))
 }
 
-func (j *Job) checkServers() error {
+func (j *Job) checkServers(ctx context.Context) error {
 	o := j.options
 	if o.Models.Has("", o.Model) || o.Server == "anthropic" {
 		return usage.Errorf("a model behind a chat API can be scored, judge or teach, but not be trained; " +
 			"give --model a Hugging Face name or a folder")
 	}
-	if o.LoRARank == 0 && (o.Server != "" || o.Quant != "none" || o.LoRAAlpha != 0) {
+	if o.LoRARank == 0 && (o.OtherServer() != "" || o.Quant != "none" || o.LoRAAlpha != 0) {
 		return usage.Errorf("--lora-rank 0 trains all weights, which only the built-in server takes; " +
 			"leave out --server, --quant and --lora-alpha")
 	}
-	return cmp.Or(j.session.WorkerConfig().Check(), j.session.FleetConfig().Check())
+	return cmp.Or(j.session.WorkerConfig().Check(), j.session.FleetConfig().Check(ctx))
 }
 
 // addProgramReward adds the agent's own reward to the default ones, or with no golds puts it in their place.

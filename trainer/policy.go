@@ -47,11 +47,11 @@ func (p *policy) score(ctx context.Context, sampled rollout.Group) (run.Group, e
 	return group, err
 }
 
-func (p *policy) startPool(ctx context.Context, runsAhead bool) {
+func (p *policy) startPool(ctx context.Context, overtakes bool) {
 	runner := p.runner
 	runner.Sampling.Temperature = 1 // where the sampler's logprobs are those of the distribution that it drew from
 	p.pool = rollout.NewPool(ctx, runner, p.score)
-	p.pool.AnyOrder = runsAhead // the point of that is not to wait for the slowest
+	p.pool.AnyOrder = overtakes
 }
 
 // stopPool gives up the groups in flight. The state keeps their problems.

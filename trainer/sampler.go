@@ -62,7 +62,7 @@ func (s *sampler) sample(ctx context.Context, next *run.State) (groups []run.Gro
 
 	var restarted []int
 	if s.policy.pool == nil {
-		s.policy.startPool(ctx, s.options.Staleness > 0)
+		s.policy.startPool(ctx, s.options.Staleness > 0 && !s.options.InOrder)
 		restarted = next.Pending
 	}
 	pool := s.policy.pool

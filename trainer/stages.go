@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 
+	"github.com/rltool/rltool/internal/backend/fleet"
 	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/run"
@@ -26,9 +26,9 @@ type stages struct {
 }
 
 // openStages checks the rows of the stages that have them, and starts the learner and the servers.
-func (t *training) openStages(ctx context.Context, serverLog io.Writer) (s *stages, err error) {
+func (t *training) openStages(ctx context.Context, servers fleet.Config) (s *stages, err error) {
 	job, journal := t.job, t.journal
-	job.options.SettleSteps(len(job.Train), job.session.Worker.Device)
+	servers.Staleness = job.suitDevice(servers)
 	if job.init.Folder != "" && journal.state.Start == "" {
 		if err := journal.startFrom(journal.state, job.init.Folder, run.InitDir); err != nil {
 			return nil, err
@@ -43,15 +43,16 @@ func (t *training) openStages(ctx context.Context, serverLog io.Writer) (s *stag
 			return nil, err
 		}
 	}
-	if err := s.enter(ctx); err != nil {
+	if err := job.session.OpenFleet(ctx, servers, &s.policy.runner, func() error { return s.enter(ctx) }); err != nil {
 		return nil, err
 	}
-	servers := job.session.FleetConfig()
-	servers.Folder = string(journal.dir)
-	servers.Log = serverLog
-	err = job.session.OpenFleet(ctx, servers, &s.policy.runner)
 	s.policy.fleet = job.session.Fleet
-	return s, err
+	job.options.Staleness = servers.Staleness
+	job.open = config.Open{}
+	if servers.Staleness == 0 {
+		job.session.NoteUnused("is for sampling ahead, and --staleness is 0", "in-order")
+	}
+	return s, nil
 }
 
 func (t *training) newPolicy() *policy {

@@ -26,5 +26,10 @@ func Defaults() Options { return config.Defaults() }
 // Prepare checks the options and reads the data. It loads no model and writes no run, but starts any MCP server,
 // which [Job.Run] stops. The job writes its progress, for a person to read, to progress.
 func Prepare(ctx context.Context, options Options, progress io.Writer) (*Job, error) {
-	return NewJob(ctx, session.New(options, session.NothingGiven, progress))
+	job, err := NewJob(ctx, session.New(options, session.NothingGiven, progress))
+	if err == nil { // a program cannot say that it has left these open, since their zero is a choice too
+		job.open.Staleness = false
+		job.open.InOrder = false
+	}
+	return job, err
 }

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/backend/fleet"
 	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/run"
@@ -142,8 +142,8 @@ func (t *training) supervise(ctx context.Context) (result Result, err error) {
 	defer t.reporter.Close()
 	for restarts := 0; ; restarts++ {
 		firstStep := t.journal.state.Step
-		err = t.job.session.WithWorker(ctx, log, func(ctx context.Context) (err error) {
-			result, err = t.trainOnWorker(ctx, log)
+		err = t.withWorker(ctx, log, func(ctx context.Context, servers fleet.Config) (err error) {
+			result, err = t.trainOnWorker(ctx, servers)
 			return err
 		})
 		if t.journal.state.Step > firstStep {
@@ -162,13 +162,13 @@ func (t *training) supervise(ctx context.Context) (result Result, err error) {
 }
 
 // trainOnWorker does all that is left of the run, with a worker that has just loaded.
-func (t *training) trainOnWorker(ctx context.Context, serverLog io.Writer) (Result, error) {
+func (t *training) trainOnWorker(ctx context.Context, servers fleet.Config) (Result, error) {
 	if t.recovered { // only now, so that a resume that cannot start costs nothing
 		if err := t.journal.rewind(); err != nil {
 			return Result{}, err
 		}
 	}
-	stages, err := t.openStages(ctx, serverLog)
+	stages, err := t.openStages(ctx, servers)
 	if err != nil {
 		return Result{}, err
 	}

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -15,12 +14,7 @@ func TestACardThatCannotBeUsedStopsTheRunUntilTheCPUIsChosen(t *testing.T) {
 	t.Setenv("RLTOOL_PYTHON", testkit.NeedPython(t))
 	tiny := filepath.Join(testkit.Root(), "cmd", "rltool", "testdata", "format-1", "tiny")
 	inProject(t)
-	bin := t.TempDir()
-	script := []byte("#!/bin/sh\necho 'NVIDIA L4, 470.256.02'")
-	if err := os.WriteFile(filepath.Join(bin, "nvidia-smi"), script, 0o755); err != nil {
-		t.Fatal(err)
-	}
-	t.Setenv("PATH", bin+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	withNvidiaSmi(t, "NVIDIA L4, 470.256.02")
 	t.Setenv("CUDA_VISIBLE_DEVICES", "99") // so that PyTorch cannot use a real card either
 
 	const train = "train --data sevens.jsonl --algo sft --steps 1 --no-eval --precision fp32 --out r --model"

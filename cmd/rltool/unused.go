@@ -52,7 +52,7 @@ func checkReadingFlags(cmd *cobra.Command, data ...string) error {
 }
 
 func checkKeyFlag(cmd *cobra.Command, o *config.Options) error {
-	if o.Server != "" && !fleet.IsEngine(o.Server) {
+	if o.OtherServer() != "" && !fleet.IsEngine(o.Server) {
 		return nil
 	}
 	return refuseUnused(cmd, "is for the URL of --server; a model of the config file has key_env", "key-env")
@@ -64,7 +64,7 @@ func checkModelFlags(cmd *cobra.Command, s *session.Session) error {
 	if err := checkKeyFlag(cmd, o); err != nil {
 		return err
 	}
-	if fleet.IsEngine(o.Server) {
+	if fleet.IsEngine(o.Server) && o.Server != "vllm" {
 		return refuseUnused(cmd, "does not reach "+o.Server+", which takes its own flags in --server-args", "quant")
 	}
 	if !s.OverChat() {

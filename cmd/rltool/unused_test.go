@@ -19,7 +19,7 @@ func TestAFlagWithoutAnEffectIsRefused(t *testing.T) {
 		},
 		"ask Q --server " + url:                {"--quant 4bit", "--data sevens.jsonl"},
 		"ask Q --server anthropic --model m":   {"--think"},
-		"eval r --server vllm":                 {"--quant 4bit", "--key-env HOME"},
+		"eval r --server sglang":               {"--quant 4bit", "--key-env HOME"},
 		"eval --model guesses --data wordmath": {"--map question=q", "--key-env HOME"},
 		"data show --data wordmath":            {"--encoding gbk", "--decimal comma"},
 		"compare r": {

@@ -66,7 +66,7 @@ var algorithmOptions = []Option{
 	},
 	{
 		Name:  "batch",
-		Help:  "problems in each step (default 8, or 4 for sft)",
+		Help:  "problems in each step (default 8, or 4 for sft; four times as many on CUDA)",
 		Range: Range{1, 1 << 16},
 		Roles: Public | ForTraining | ZeroIsDefault,
 	},
@@ -473,8 +473,9 @@ var modelOptions = []Option{
 
 var placeOptions = []Option{
 	{
-		Name:     "server",
-		Help:     "the URLs of replicas; llama, vllm or sglang to start one; or, outside training, anthropic",
+		Name: "server",
+		Help: "builtin; vllm, sglang or llama to start one; the URLs of replicas; or, outside training, anthropic " +
+			"(default: vllm on an NVIDIA card, else builtin)",
 		Commands: serverUsers,
 		Roles:    Resumable | External | ForCheckup,
 	},
@@ -501,9 +502,14 @@ var placeOptions = []Option{
 	},
 	{
 		Name:  "staleness",
-		Help:  "the versions by which sampling may run ahead of the learner",
+		Help:  "the versions by which sampling may run ahead of the learner (default 0, or 2 to 4 with vLLM on CUDA)",
 		Range: Range{0, 16},
 		Roles: Public | ForTraining,
+	},
+	{
+		Name:  "in-order",
+		Help:  "under --staleness, wait for each step's own problems, so that none is dropped (the default on CUDA)",
+		Roles: Public | ForTraining | Resumable,
 	},
 	{
 		Name:     "nproc",

@@ -31,6 +31,7 @@ type Options struct {
 	ServerArgs  string `json:"server_args"`
 	Concurrency int    `json:"concurrency"`
 	Staleness   int    `json:"staleness"`
+	InOrder     bool   `json:"in_order"`
 	NProc       int    `json:"nproc"`
 	FSDP        bool   `json:"fsdp"`
 	Learner     string `json:"learner"`

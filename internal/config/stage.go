@@ -50,18 +50,3 @@ func (o *Options) stage(name string) Stage {
 	loss.MaxCompletionLength = o.MaxTokens
 	return Stage{Preset: preset}
 }
-
-// SettleSteps gives a run its length, which may depend on its data and its device.
-func (o *Options) SettleSteps(problems int, device string) {
-	preset, _ := grpo.FindPreset(o.LastAlgo())
-	switch {
-	case o.Epochs > 0:
-		o.Steps = (o.Epochs*problems + o.Batch - 1) / o.Batch
-		o.Epochs = 0
-	case o.Time > 0:
-	case device == "cuda":
-		o.Steps = cmp.Or(o.Steps, 200)
-	default:
-		o.Steps = cmp.Or(o.Steps, preset.Steps, 32)
-	}
-}

@@ -35,10 +35,12 @@ type Description struct {
 	AgentTools string            `json:"agent_tools,omitempty"`
 	Examples   []dataset.Problem `json:"examples,omitempty"`
 
-	ModelRevision string            `json:"model_revision"`
-	Device        string            `json:"device"`
-	Precision     string            `json:"precision"`
-	Libraries     map[string]string `json:"libraries"`
+	ModelRevision string `json:"model_revision"`
+	Device        string `json:"device"`
+	Precision     string `json:"precision"`
+	// Engine is the server that rltool started to sample, if any.
+	Engine    string            `json:"engine,omitempty"`
+	Libraries map[string]string `json:"libraries"`
 	// Setup is what the held-out scores were taken with, and Changes says when that has changed.
 	Setup   Setup    `json:"setup_sha256,omitempty"`
 	Changes []Change `json:"changes,omitempty"`

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/rltool/rltool/internal/backend/models"
 	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -30,7 +32,7 @@ func (s *Session) WorkerConfig() worker.Config {
 		MemoryGB:        o.Memory,
 		TrustRemoteCode: o.TrustRemoteCode,
 		Timeout:         o.Timeout,
-		LearnsOnly:      o.Server != "",
+		LearnsOnly:      o.OtherServer() != "",
 		Overlaps:        o.Staleness > 0,
 		Learner:         o.Learner,
 		Ranks:           worker.Ranks{NProc: o.NProc, FSDP: o.FSDP},
@@ -41,7 +43,7 @@ func (s *Session) WorkerConfig() worker.Config {
 func (s *Session) FleetConfig() fleet.Config {
 	o := &s.Options
 	return fleet.Config{
-		Server:    o.Server,
+		Server:    o.OtherServer(),
 		KeyEnv:    o.KeyEnv,
 		Args:      o.ServerArgs,
 		Rank:      o.LoRARank,
@@ -52,26 +54,58 @@ func (s *Session) FleetConfig() fleet.Config {
 	}
 }
 
-// WithWorker calls do while the worker runs, with a context that ends if the worker is lost, which is then the error.
-// It closes any fleet that do has opened.
-func (s *Session) WithWorker(ctx context.Context, log io.Writer, do func(context.Context) error) (err error) {
-	if s.Worker, ctx, err = worker.Start(ctx, s.WorkerConfig(), s.Show, log); err != nil {
+// A Job is work that needs the worker. It gets the servers that are to sample, which it may open.
+type Job func(context.Context, fleet.Config) error
+
+// WithWorker does a job while the worker runs, with a context that ends if the worker is lost, which is then the
+// error. It closes any fleet that the job has opened.
+//
+// Where the user has named no server, it tries vLLM first. If that cannot be opened, the job begins again.
+func (s *Session) WithWorker(ctx context.Context, servers fleet.Config, job Job) error {
+	if s.mayUseVLLM(ctx, servers) {
+		err := s.withWorker(ctx, servers, true, job)
+		if _, failed := errors.AsType[fleet.StartError](err); !failed || ctx.Err() != nil || s.Sampler == "" {
+			return err
+		}
+		s.giveUpVLLM(err)
+	}
+	return s.withWorker(ctx, servers, false, job)
+}
+
+func (s *Session) withWorker(ctx context.Context, servers fleet.Config, triesVLLM bool, job Job) (err error) {
+	settings := s.WorkerConfig()
+	wanted := servers
+	if triesVLLM {
+		wanted = servers.WithVLLM()
+	}
+	if settings.Learner == "" {
+		settings.Engine = wanted.Engine()
+	}
+	if s.Worker, ctx, err = worker.Start(ctx, settings, s.Show, servers.Log); err != nil {
 		return err
 	}
 	s.Revision = s.Worker.Revision
 	defer s.Worker.Stop()
 	defer s.closeFleet()
-	return s.Worker.Explain(ctx, do(ctx))
+	if s.Worker.Share != nil {
+		servers = wanted
+	} else if triesVLLM && s.Worker.Device == "cuda" {
+		s.giveUpVLLM(errors.New("the card's free memory does not hold it beside the learner, even by turns"))
+	}
+	s.Sampler = servers.Server
+	return s.Worker.Explain(ctx, job(ctx, servers))
 }
 
 // OpenFleet starts or reaches the servers, and makes them the runner's policy.
-// To prove them it needs the worker to have a learner or a scorer.
-func (s *Session) OpenFleet(ctx context.Context, config fleet.Config, runner *rollout.Runner) (err error) {
-	if s.Fleet, err = fleet.Open(ctx, config, s.Worker, s.Show); err != nil {
+// To prove them it needs the worker to have a learner or a scorer, which startLearner starts.
+func (s *Session) OpenFleet(
+	ctx context.Context, servers fleet.Config, runner *rollout.Runner, startLearner func() error,
+) (err error) {
+	if s.Fleet, err = fleet.Open(ctx, servers, s.Worker, s.Show, startLearner); err != nil {
 		return err
 	}
 	runner.Policy = s.Fleet
-	runner.Concurrency = cmp.Or(s.Options.Concurrency, s.Fleet.Concurrency())
+	runner.Concurrency = cmp.Or(s.Options.Concurrency, s.Fleet.Concurrency(config.IsProgram(s.Options.Agent)))
 	return nil
 }
 
@@ -85,13 +119,13 @@ func (s *Session) closeFleet() {
 // OverChat reports whether the model is behind a chat API, and not one that rltool loads.
 func (s *Session) OverChat() bool {
 	o := &s.Options
-	return o.Models.Has(o.Server, o.Model) && !fleet.IsEngine(o.Server)
+	return o.Models.Has(o.OtherServer(), o.Model) && !fleet.IsEngine(o.Server)
 }
 
 // Connect returns the model behind a chat API. It takes a server's only one, unless --model names one.
 func (s *Session) Connect(ctx context.Context) (*models.Chain, error) {
 	o := &s.Options
-	choice := models.Choice{Server: o.Server, KeyEnv: o.KeyEnv, KeyFlag: "--key-env"}
+	choice := models.Choice{Server: o.OtherServer(), KeyEnv: o.KeyEnv, KeyFlag: "--key-env"}
 	if s.Given("model") {
 		choice.Model = o.Model
 	}
@@ -107,7 +141,7 @@ func (s *Session) Connect(ctx context.Context) (*models.Chain, error) {
 // The run reports a server's faults.
 func (s *Session) UseServedModel(ctx context.Context) {
 	o := &s.Options
-	if o.Server == "" || s.Given("model") || o.Init != "" {
+	if o.OtherServer() == "" || s.Given("model") || o.Init != "" {
 		return
 	}
 	if served, err := fleet.Examine(ctx, o.Server, o.KeyEnv); err == nil {
@@ -115,13 +149,12 @@ func (s *Session) UseServedModel(ctx context.Context) {
 	}
 }
 
-// serveResult calls do while the worker, or the engine that --server names, serves the model with any run's adapter.
+// serveResult calls do while the worker, or an engine, serves the model with any run's adapter.
 func (s *Session) serveResult(ctx context.Context, runner rollout.Runner, do UseFunc) (err error) {
 	servers := s.FleetConfig()
-	servers.KeyEnv, servers.Rank = "", 0
-	servers.Proves = servers.Server != "" // the built-in server is the reference
+	servers.KeyEnv = ""
 	servers.Log = io.Discard
-	if err := cmp.Or(s.WorkerConfig().Check(), servers.Check()); err != nil {
+	if err := cmp.Or(s.WorkerConfig().Check(), servers.Check(ctx)); err != nil {
 		return err
 	}
 	if s.Run != nil {
@@ -133,20 +166,28 @@ func (s *Session) serveResult(ctx context.Context, runner rollout.Runner, do Use
 			s.Show.Notice("It made no update, so this is its base model.")
 		}
 	}
-	if servers.Proves {
-		if servers.Folder, err = os.MkdirTemp("", "rltool-"); err != nil {
+	var scorer worker.LearnerSettings
+	if s.Run == nil || s.Run.Options.LoRARank > 0 {
+		if scorer, err = worker.ScorerSettings(s.Adapter); err != nil {
 			return err
 		}
-		defer os.RemoveAll(servers.Folder)
+	} else if servers.Server != "" {
+		return usage.Errorf("the run trained all weights, so give --model %s in its place", s.Adapter)
 	}
-	return s.WithWorker(ctx, io.Discard, func(ctx context.Context) (err error) {
+	servers.Rank = scorer.LoRARank
+
+	return s.WithWorker(ctx, servers, func(ctx context.Context, servers fleet.Config) (err error) {
 		s.Worker.NoticeTools(s.Show, s.Options.Tools)
+		startScorer := func() error { return nil }
+		servers.Proves = servers.Server != "" // the built-in server is the reference
 		if servers.Proves {
-			if servers.Rank, err = s.startScorer(ctx); err != nil {
+			startScorer = func() error { return s.Worker.StartLearner(ctx, scorer) }
+			if servers.Folder, err = os.MkdirTemp("", "rltool-"); err != nil {
 				return err
 			}
+			defer os.RemoveAll(servers.Folder)
 		}
-		if err := s.OpenFleet(ctx, servers, &runner); err != nil {
+		if err := s.OpenFleet(ctx, servers, &runner, startScorer); err != nil {
 			return err
 		}
 		if err := s.Fleet.Serve(ctx, s.Adapter, s.Version); err != nil {
@@ -154,11 +195,4 @@ func (s *Session) serveResult(ctx context.Context, runner rollout.Runner, do Use
 		}
 		return do(ctx, runner)
 	})
-}
-
-func (s *Session) startScorer(ctx context.Context) (rank int, err error) {
-	if s.Run != nil && s.Run.Options.LoRARank == 0 {
-		return 0, usage.Errorf("the run trained all weights, so give --model %s in its place", s.Adapter)
-	}
-	return s.Worker.StartScorer(ctx, s.Adapter)
 }

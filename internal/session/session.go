@@ -28,6 +28,10 @@ type Session struct {
 	// Revision is the model's, once it is known, so that every worker loads the same one.
 	Revision string
 
+	// SamplesMuch is set by a command that runs enough episodes to repay the start of vLLM.
+	SamplesMuch bool
+	withoutVLLM bool
+
 	// OpenAgent sets this.
 	Agent *assembly.Agent
 	// OpenRewards sets these. Judge is nil unless a reward asks one.
@@ -37,6 +41,8 @@ type Session struct {
 	// These hold a model that rltool loads, while it is in use.
 	Worker *worker.Worker
 	Fleet  *fleet.Fleet
+	// Sampler is the --server that samples, or the one that rltool has chosen. It is empty for the built-in one.
+	Sampler string
 	// Adapter is the folder of Run's result while that is served, and Version counts its updates.
 	Adapter string
 	Version int

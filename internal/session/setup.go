@@ -90,7 +90,7 @@ func outsideModels(o *config.Options) map[string][][2]string {
 // ModelSetup returns the digests of the model that the worker has loaded, and of how it computes.
 func (s *Session) ModelSetup(ctx context.Context) run.Setup {
 	o := &s.Options
-	sampler := o.Server
+	sampler := s.Sampler
 	if sampler != "" && !fleet.IsEngine(sampler) {
 		sampler = "a server" // which has been proved to serve this model, wherever it is
 	}

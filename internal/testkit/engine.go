@@ -39,7 +39,13 @@ func Coin(ctx context.Context, s doubles.Sample) doubles.Sampled {
 }
 
 // IsProbe reports whether a prompt is the fleet's check of a loaded adapter, and not a problem.
-func IsProbe(s doubles.Sample) bool { return len(s.Prompt) == len(probe) && s.Prompt[0] == 'H' }
+func IsProbe(s doubles.Sample) bool {
+	var prompt []rune
+	for _, id := range s.Prompt {
+		prompt = append(prompt, rune(id))
+	}
+	return string(prompt) == probe || string(prompt) == story
+}
 
 // The command lines with which the engines can train.
 const (
@@ -92,6 +98,7 @@ func EnginesOnPath(t *testing.T) {
 
 // actAsEngine serves as a double if the test binary was started under an engine's name, and otherwise returns.
 // If the file "fragile" exists, the double removes it and dies on its first problem after an update.
+// If "deaf" does, it ignores adapters, and if "broken" does, it fails to start as vLLM would.
 func actAsEngine() {
 	start := engines[filepath.Base(os.Args[0])]
 	if start == nil {
@@ -99,11 +106,32 @@ func actAsEngine() {
 	}
 	fmt.Println("pid", os.Getpid())
 	Record("engine started as %q", os.Args)
+	Record("engine has %q", slices.DeleteFunc(os.Environ(), func(v string) bool { return !strings.HasPrefix(v, "VLLM_") }))
+	if _, err := os.Stat("broken"); err == nil {
+		fmt.Println("(EngineCore pid=7) ValueError: no such architecture")
+		fmt.Print(strings.Repeat("(APIServer pid=6)   a line of its traceback\n", 300))
+		fmt.Println("(APIServer pid=6) RuntimeError: Engine core initialization failed. See root cause above.")
+		os.Exit(1)
+	}
 	e := Must(start(os.Args[1:], os.Environ(), func(ctx context.Context, s doubles.Sample) doubles.Sampled {
 		if !IsProbe(s) && weightsIn(s.Adapter).Updates > 0 && os.Remove("fragile") == nil {
 			die()
 		}
+		if _, err := os.Stat("deaf"); err == nil {
+			s.Adapter = ""
+		}
 		return Guess(ctx, s)
 	}))
-	panic(http.ListenAndServe(net.JoinHostPort(e.Host, fmt.Sprint(e.Port)), e))
+	network := "tcp"
+	address := net.JoinHostPort(e.Host, fmt.Sprint(e.Port))
+	if e.Socket != "" {
+		network = "unix"
+		address = e.Socket
+	}
+	panic(http.Serve(Must(net.Listen(network, address)), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/sleep" || r.URL.Path == "/wake_up" {
+			Record("engine was asked %s", r.URL.Path)
+		}
+		e.ServeHTTP(w, r)
+	})))
 }

@@ -63,6 +63,8 @@ func (w *scriptedWorker) learn(route string, request workerRequest, body []byte)
 		return w.update(body)
 	case "/learner/blank":
 		writeAdapterConfig(request.Path, map[string]any{"r": w.settings["lora_rank"]})
+	case "/learner/trial":
+		writeAdapterConfig(request.Path, map[string]any{"r": w.settings["lora_rank"], "updates": 3})
 	case "/learner/save":
 		w.save(request.Path)
 	}

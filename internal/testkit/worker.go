@@ -40,6 +40,7 @@ import (
 // $SCRIPTED_GOLDS names a JSON file of other right answers, by question.
 // $SCRIPTED_REAL_PYTHON runs py: rewards, encoders and the symbolic grader.
 // $SCRIPTED_UPDATE is how long an update takes.
+// $SCRIPTED_CARD gives it a GPU, which is "roomy", "tight" (so that it takes turns with an engine) or "full".
 // $SCRIPTED_RECORD names a file for its command line, its settings and its requests.
 func ActAsWorker() {
 	actAsEngine()
@@ -89,9 +90,8 @@ func (w *scriptedWorker) serve(stdin io.Reader) {
 	}
 	listener := Must(net.Listen("tcp", "127.0.0.1:0"))
 	go func() { _ = http.Serve(listener, w) }()
-	fmt.Printf(`{"port": %d, "info": {"revision": %q, `+
-		`"device": "cpu", "precision": "fp32", "fast_path": true, "max_batch": 64}}`+"\n",
-		listener.Addr().(*net.TCPAddr).Port, cmp.Or(w.Revision, "latest"))
+	ready := map[string]any{"port": listener.Addr().(*net.TCPAddr).Port, "info": w.info()}
+	_ = json.NewEncoder(os.Stdout).Encode(ready)
 	_, _ = io.Copy(io.Discard, stdin)
 	if w.Model == "stalls" {
 		select {} // as a worker does that is stuck in a kernel
@@ -99,8 +99,37 @@ func (w *scriptedWorker) serve(stdin io.Reader) {
 	os.Exit(0)
 }
 
-// probe is the prompt with which the fleet checks a loaded adapter.
-const probe = "Hello"
+func (w *scriptedWorker) info() map[string]any {
+	info := map[string]any{
+		"revision":  cmp.Or(w.Revision, "latest"),
+		"folder":    "/models/" + w.Model,
+		"device":    "cpu",
+		"precision": "fp32",
+		"fast_path": true,
+		"max_batch": 64,
+	}
+	card := os.Getenv("SCRIPTED_CARD")
+	if card != "" {
+		info["device"] = "cuda"
+		info["precision"] = "bf16"
+	}
+	if w.Engine != nil && (card == "roomy" || card == "tight") {
+		info["share"] = map[string]any{
+			"total_bytes": 8e9,
+			"card_bytes":  80e9,
+			"kv_bytes":    5e9,
+			"kv_tokens":   10000,
+			"takes_turns": card == "tight",
+		}
+	}
+	return info
+}
+
+// These are the prompts with which the fleet checks a loaded adapter.
+const (
+	probe = "Hello"
+	story = "Tell me a long story."
+)
 
 func die() {
 	fmt.Fprintln(os.Stderr, "RuntimeError: the scripted fault")
@@ -109,6 +138,7 @@ func die() {
 
 type scriptedWorker struct {
 	Token, Model, Revision string
+	Engine                 *struct{}
 	golds                  map[string]string
 	stalled                atomic.Bool
 	// served has the weights of each adapter, by its name.

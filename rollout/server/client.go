@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -26,6 +27,8 @@ type Config struct {
 	// URL is the server's address, with or without /v1.
 	URL    string
 	APIKey string
+	// Socket is the path of a Unix socket at which the server listens, in place of the URL's host.
+	Socket string
 	// KeyAdvice follows the error of a server that wants another key. It says how to give one.
 	KeyAdvice string
 	// RetryFor is how long a failing call is tried again. Zero tries once.
@@ -56,6 +59,12 @@ func New(config Config) (*Client, error) {
 	transport.MaxIdleConns = 1024
 	transport.MaxIdleConnsPerHost = 1024
 	transport.IdleConnTimeout = 4 * time.Second // uvicorn closes at 5 s, and a POST that meets that is not replayed
+	if config.Socket != "" {
+		transport.Proxy = nil
+		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", config.Socket)
+		}
+	}
 	c := &Client{
 		config: config,
 		root:   strings.TrimSuffix(strings.TrimRight(config.URL, "/"), "/v1"),

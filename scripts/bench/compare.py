@@ -2,57 +2,53 @@
 
 import argparse
 import json
-import subprocess
 import sys
-import time
-from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import mean
 from typing import Any
 
-import psutil
+from measure import measure
 
-COLUMNS = ["seconds", "sample_seconds", "update_seconds", "tokens", "trained_tokens"]
 WORKLOADS = {"single-turn": "gsm8k", "multi-turn": "wordmath"}
+Figures = dict[str, float]
 
 
-def peak_gigabytes(command: list[Any]) -> float:
-    """Runs the command, and returns the most resident memory that its process tree held."""
-    process = psutil.Popen(command, stdout=sys.stderr)
-    peak = 0
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
-        time.sleep(0.25)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return peak / 1e9
+@dataclass(frozen=True)
+class Bench:
+    rltool: Path
+    work: Path
+    on_card: bool = False
+
+    def time_rltool(self, name: str, flags: list[str], timed: range, steps: int) -> Figures:
+        run = self.work / name
+        command = [self.rltool, "train", "--no-eval", "--no-validate", "--steps", str(steps), "--out", run, *flags]
+        return measure(command, run / "metrics.jsonl", timed, self.on_card)
+
+    def time_trl(self, name: str, python: Path | str, settings: list[str], timed: range) -> Figures:
+        """Takes the first steps of the rltool run of that name."""
+        metrics = self.work / f"{name}.jsonl"
+        metrics.unlink(missing_ok=True)
+        script = Path(__file__).with_name("stock.py")
+        command = [python, script, self.work / name, metrics, f"max_steps={timed.stop}", *settings]
+        return measure(command, metrics, timed, self.on_card)
+
+    @staticmethod
+    def compare(name: str, ours: Figures, theirs: Figures) -> dict[str, Any]:
+        print(f"{name:24}{'rltool':>10}{'TRL':>10}")
+        for figure, value in ours.items():
+            print(f"{figure:24}{value:10.3f}{theirs[figure]:10.3f}", flush=True)
+        return {
+            "speedup": theirs["ms_per_token"] / ours["ms_per_token"],
+            "memory_ratio": ours["peak_gb"] / theirs["peak_gb"],
+            "rltool": ours,
+            "trl": theirs,
+        }
 
 
-def summary(metrics: Path, gigabytes: float) -> dict[str, float]:
-    steps = [json.loads(line) for line in metrics.read_text().splitlines()][1:]  # the first warms up
-    means = {column: mean(step[column] for step in steps) for column in COLUMNS}
-    return {**means, "ms_per_token": 1000 * means["seconds"] / means["tokens"], "peak_gb": gigabytes}
-
-
-def compare(workload: str, options: argparse.Namespace) -> dict[str, Any]:
-    run = options.work / workload
-    stock = options.work / f"{workload}.jsonl"
-    train = ["train", "--data", WORKLOADS[workload], "--no-eval", "--steps", str(1 + options.steps), "--out", run]
-    our_peak = peak_gigabytes([options.work / "rltool", *train, "--precision", options.precision])
-    their_peak = peak_gigabytes([sys.executable, Path(__file__).with_name("stock.py"), run, stock, *options.trl])
-    ours = summary(run / "metrics.jsonl", our_peak)
-    theirs = summary(stock, their_peak)
-
-    print(f"{workload:16}{'rltool':>10}{'TRL':>10}")
-    for name, value in ours.items():
-        print(f"{name:16}{value:10.1f}{theirs[name]:10.1f}", flush=True)
+def worst_of(results: list[dict[str, Any]]) -> dict[str, float | None]:
     return {
-        "speedup": theirs["ms_per_token"] / ours["ms_per_token"],
-        "memory_ratio": our_peak / their_peak,
-        "precision": json.loads((run / "run.json").read_text())["precision"],
-        "rltool": ours,
-        "trl": theirs,
+        "speedup": min((result["speedup"] for result in results), default=None),
+        "memory_ratio": max((result["memory_ratio"] for result in results), default=None),
     }
 
 
@@ -65,7 +61,7 @@ def main() -> None:
     parser.add_argument("--precision", default="auto", choices=["auto", "bf16", "fp32"])
     parser.add_argument("--trl", action="append", default=[], metavar="SETTING=JSON", help="change TRL's GRPOConfig")
     options = parser.parse_args()
-    options.steps = options.steps or (1 if options.quick else 3)
+    timed = range(1, 1 + (options.steps or (1 if options.quick else 3)))
     if options.workload:
         workloads = [options.workload]
     elif options.quick:
@@ -73,12 +69,15 @@ def main() -> None:
     else:
         workloads = list(WORKLOADS)
 
-    results = {workload: compare(workload, options) for workload in workloads}
-    worst = {
-        "speedup": min(result["speedup"] for result in results.values()),
-        "memory_ratio": max(result["memory_ratio"] for result in results.values()),
-    }
-    print(json.dumps({**worst, "workloads": results}))
+    bench = Bench(options.work / "rltool", options.work)
+    results = {}
+    for name in workloads:
+        flags = ["--data", WORKLOADS[name], "--device", "cpu", "--precision", options.precision]
+        ours = bench.time_rltool(name, flags, timed, steps=timed.stop)
+        theirs = bench.time_trl(name, sys.executable, options.trl, timed)
+        precision = json.loads((options.work / name / "run.json").read_text())["precision"]
+        results[name] = {**bench.compare(name, ours, theirs), "precision": precision}
+    print(json.dumps({**worst_of(list(results.values())), "workloads": results}))
 
 
 if __name__ == "__main__":

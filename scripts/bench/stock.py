@@ -1,7 +1,9 @@
 """Repeats an rltool run's steps in TRL's stock GRPOTrainer. Run as: stock.py RUN METRICS [SETTING=JSON ...]."""
 
 import ast
+import copy
 import json
+import math
 import operator
 import os
 import sys
@@ -11,14 +13,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import transformers
 from datasets import Dataset
+from packaging.version import Version
 from peft import LoraConfig
 from transformers import AutoTokenizer
-from trl.chat_template_utils import qwen3_template
+from trl.chat_template_utils import qwen3_schema, qwen3_template
 from trl.trainer import grpo_trainer
 from trl.trainer.grpo_config import GRPOConfig
 
 WARM_UP_TOKENS = 8  # TRL's first step only has to load its kernels and weights
+ROW_BYTES = 2.5e9
 OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 
 
@@ -32,7 +37,9 @@ class TimedTrainer(grpo_trainer.GRPOTrainer):
     def _generate(self, *args: Any, **kwargs: Any) -> Any:
         self.tokens = 0
         self.start = time.perf_counter()
-        self.generation_config.max_new_tokens = self.max_completion_length if self.state.global_step else WARM_UP_TOKENS
+        if not self.use_vllm:
+            longest = self.max_completion_length if self.state.global_step else WARM_UP_TOKENS
+            self.generation_config.max_new_tokens = longest
         result = super()._generate(*args, **kwargs)
         self.sampled = time.perf_counter()
         return result
@@ -46,6 +53,8 @@ class TimedTrainer(grpo_trainer.GRPOTrainer):
         """Runs after each optimizer step, and once more at the end of an epoch."""
         if not self.tokens:
             return
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
         end = time.perf_counter()
         times = {"seconds": end - self.start, "sample_seconds": self.sampled - self.start}
         step = {**times, "update_seconds": end - self.sampled, "tokens": self.tokens, "trained_tokens": self.tokens}
@@ -83,6 +92,11 @@ def teach_granite_calls(tokenizer: Any) -> None:
         "start_anchor": "<|start_of_role|>assistant<|end_of_role|>",
         "fields": {"tool_calls": qwen3_template["fields"]["tool_calls"], "content": content},  # type: ignore[index]
     }
+    if Version(transformers.__version__) < Version("5.13"):  # as in vLLM's environment
+        tokenizer.response_schema = copy.deepcopy(qwen3_schema)
+        tokenizer.response_schema["x-regex"] = str(qwen3_schema["x-regex"]).replace("im_end", "end_of_text")
+        call = tokenizer.response_schema["properties"]["tool_calls"]["items"]["properties"]["function"]
+        call["properties"]["arguments"] = {"type": "any"}
     parse = grpo_trainer.parse_response
 
     def parse_arguments_too(*args: Any, **kwargs: Any) -> Any:
@@ -104,23 +118,31 @@ def problems_of(run: Path, gen: int) -> Dataset:
     )
 
 
+def best_settings(device: str, rows: int) -> dict[str, Any]:
+    if device == "cpu":
+        # One row at a time fills the matrix units, and takes the least memory.
+        return {"per_device_train_batch_size": 1, "cache_implementation": "static"}
+    # As many rows as leave room for vLLM, for the default model, and as a power of two.
+    fitting = int(torch.cuda.mem_get_info()[0] / ROW_BYTES)
+    return {"per_device_train_batch_size": math.gcd(rows, 1 << (fitting.bit_length() - 1))}
+
+
 def main(run: Path, metrics: Path, changes: dict[str, Any]) -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     info = json.loads((run / "run.json").read_text())
     options = info["options"]
-    # On a CPU one row at a time fills the matrix units, and takes the least memory.
-    settings: dict[str, Any] = {"activation_checkpointing": False, "per_device_train_batch_size": 1}
-    settings |= {"cache_implementation": "static", **changes}
+    rows = options["batch"] * options["gen"]
+    settings = {"activation_checkpointing": False, **best_settings(info["device"], rows), **changes}
     config = GRPOConfig(
         output_dir=str(run / "stock"),
         use_cpu=info["device"] == "cpu",
         bf16=info["precision"] == "bf16",
         model_init_kwargs={"dtype": torch.bfloat16 if info["precision"] == "bf16" else torch.float32},
-        gradient_accumulation_steps=options["batch"] * options["gen"] // settings["per_device_train_batch_size"],
+        gradient_accumulation_steps=rows // settings["per_device_train_batch_size"],
         num_generations=options["gen"],
         max_completion_length=options["max_tokens"],
         max_tool_calling_iterations=options["max_turns"] - 1,
-        max_steps=options["steps"],
+        save_strategy="no",
         learning_rate=options["lr"],
         lr_scheduler_type="constant",
         router_aux_loss_coef=0.0,

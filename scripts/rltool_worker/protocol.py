@@ -17,6 +17,16 @@ class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+class Engine(Strict):
+    """What an engine that is to sample on the learner's card would like to hold."""
+
+    kv_tokens: int
+    # Of its adapters.
+    rank: int
+    versions: int
+    sleeps: bool  # it can give its memory up for a while
+
+
 class Settings(Strict):
     """The first line of standard input, so the token is in no process list."""
 
@@ -29,6 +39,7 @@ class Settings(Strict):
     memory_gb: float
     trust_remote_code: bool
     samples: bool  # false where another server does
+    engine: Engine | None  # if it fits, it samples in any case
     overlaps: bool  # sampling goes on during updates
     fsdp: bool
 
@@ -77,6 +88,10 @@ class Rows(Strict):
 class Scoring(Rows):
     # A folder that the learner saved or started from. Empty means the base model.
     adapter: str
+
+
+class Trial(Rows):
+    path: str
 
 
 class Batch(Rows):

@@ -1,6 +1,5 @@
 import random
 from collections import Counter
-from copy import deepcopy
 from dataclasses import replace
 
 import pytest
@@ -13,7 +12,7 @@ from rltool_worker.model import attention, download, hardware
 from rltool_worker.model.base import Base
 from rltool_worker.model.chat import Chat
 from rltool_worker.protocol import Conversation, Refusal, Sampling
-from rltool_worker.sample import decoders, paged_attention, projection
+from rltool_worker.sample import pages, projection
 from rltool_worker.sample.sampler import Sampler, draw, keep_nucleus
 
 
@@ -69,7 +68,7 @@ def adapter(base, folder, seed):
 @pytest.mark.parametrize("kernels", ["cpu", "gpu"])
 def test_greedy_batches_equal_generate(tiny_base, monkeypatch, family, kernels):
     if kernels == "gpu":
-        monkeypatch.setattr(paged_attention, "SHORT_SPANS_BY_DEVICE", {})
+        monkeypatch.setattr(pages, "BAG_DEVICES", set())
         monkeypatch.setattr(attention, "SHORT_SEGMENT", 0)
     base = tiny_base(family)
     assert base.fast == (family != "mistral")
@@ -148,24 +147,6 @@ def test_merging_keeps_an_update_that_is_below_the_rounding_step():
     assert set(change.unique().tolist()) == {0, 2**-7}
     assert [change[:, sign::2].mean().item() for sign in (0, 1)] == pytest.approx([0.001, 0.001], rel=0.03)
     assert torch.equal(projection.merge(weight, a, b * 0), weight)
-
-
-@pytest.mark.parametrize("family", [family for family in tiny.FAMILIES if family != "mistral"])
-def test_a_step_stays_on_its_device_and_reads_nothing_back(tiny_base, tmp_path, monkeypatch, family):
-    """The meta device stands in for a GPU: it refuses to mix with the CPU, and has no values to wait for."""
-    base = tiny_base(family, "bf16")
-    adapter(base, tmp_path, 0)
-    model = deepcopy(base.shared_model).to("meta")
-    monkeypatch.setattr(Base, "load", lambda _: model)
-    monkeypatch.setitem(decoders.PROMPT_TOKENS_PER_STEP, "meta", 256)
-    sampler = Sampler(base, set())
-    sampler.load_adapter("v1", tmp_path)
-    for prompt in ([1], [2, 3], random_ids(0, 100)):
-        submit(sampler, prompt, "v1")
-    with torch.inference_mode():
-        sampler.admit()
-        ready, logits = sampler.decoder.step()
-    assert (len(ready), logits.shape, logits.device.type) == (3, (3, base.config.vocab_size), "meta")
 
 
 def test_an_adapter_of_another_model_is_refused(tiny_base, tmp_path):

@@ -2,21 +2,15 @@ package fleet
 
 import (
 	"cmp"
-	"context"
-	"crypto/rand"
 	"fmt"
 	"maps"
-	"net"
-	"os/exec"
+	"math/bits"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/kballard/go-shellquote"
 
-	"github.com/rltool/rltool/internal/base/python"
-	"github.com/rltool/rltool/internal/base/secret"
 	"github.com/rltool/rltool/rollout/server"
 )
 
@@ -26,16 +20,13 @@ type engine struct {
 	// required returns the settings without which the server cannot train, whoever starts it.
 	required func(f *Fleet) (env, args []string)
 	// tuning returns the settings that rltool adds when it starts the server itself.
-	tuning func(f *Fleet, key string, sharesGPU bool) (env, args []string)
+	tuning func(f *Fleet, key string) (env, args []string)
 }
-
-// On a GPU that the learner uses too, the server takes this share of the memory.
-const sharedGPUFraction = "0.4"
 
 var engines = map[string]engine{
 	string(server.VLLM): {
 		program:     "vllm",
-		installHint: "install it in an environment of its own, with: uv tool install vllm",
+		installHint: "install one that suits this machine, with: uv tool install vllm",
 		required:    vllmRequired,
 		tuning:      vllmTuning,
 	},
@@ -53,28 +44,6 @@ var engines = map[string]engine{
 	},
 }
 
-func vllmRequired(f *Fleet) (env, args []string) {
-	// vLLM takes only these ranks, so the adapter's is rounded up.
-	ranks := []int{8, 16, 32, 64, 128, 256, 320, 512}
-	i, _ := slices.BinarySearch(ranks, f.config.Rank)
-	maxRank := ranks[min(i, len(ranks)-1)]
-	args = toArgs(
-		"serve", f.worker.Model,
-		"--enable-lora",
-		"--max-lora-rank", maxRank,
-		"--max-loras", f.config.maxLoadedVersions(),
-	)
-	return []string{"VLLM_ALLOW_RUNTIME_LORA_UPDATING=1"}, args
-}
-
-func vllmTuning(f *Fleet, key string, sharesGPU bool) (env, args []string) {
-	args = append(f.modelFlags(), toArgs("--generation-config", "vllm", "--max-model-len", f.contextLength(16384))...)
-	if sharesGPU {
-		args = append(args, "--gpu-memory-utilization", sharedGPUFraction)
-	}
-	return []string{"VLLM_API_KEY=" + key}, args
-}
-
 func sglangRequired(f *Fleet) (env, args []string) {
 	args = toArgs(
 		"serve", "--model-path", f.worker.Model,
@@ -87,10 +56,10 @@ func sglangRequired(f *Fleet) (env, args []string) {
 	return []string{"SGLANG_ADMIN_API_KEY=$SERVER_KEY"}, args
 }
 
-func sglangTuning(f *Fleet, key string, sharesGPU bool) (env, args []string) {
-	args = append(f.modelFlags(), toArgs("--api-key", key, "--context-length", f.contextLength(16384))...)
-	if sharesGPU {
-		args = append(args, "--mem-fraction-static", sharedGPUFraction)
+func sglangTuning(f *Fleet, key string) (env, args []string) {
+	args = append(f.modelFlags(), toArgs("--api-key", key, "--context-length", f.contextLength(engineContext))...)
+	if share := f.worker.Share; share != nil {
+		args = append(args, "--mem-fraction-static", fmt.Sprintf("%.3f", share.Fraction()))
 	}
 	return []string{"SGLANG_ADMIN_API_KEY=" + key}, args
 }
@@ -100,7 +69,7 @@ func llamaRequired(f *Fleet) (env, args []string) {
 	return nil, args
 }
 
-func llamaTuning(f *Fleet, key string, _ bool) (env, args []string) {
+func llamaTuning(f *Fleet, key string) (env, args []string) {
 	parallel := 32
 	if f.worker.Device == "cpu" {
 		parallel = 8 // parallel requests do not share their prompt, and a CPU gains little from more
@@ -131,7 +100,7 @@ func toArgs(values ...any) (args []string) {
 
 // modelFlags makes vLLM or SGLang load the same model as the worker has.
 func (f *Fleet) modelFlags() (args []string) {
-	if f.worker.Revision != "" {
+	if f.worker.Revision != "" && !f.servesFolder() {
 		args = append(args, "--revision", f.worker.Revision)
 	}
 	if f.worker.TrustRemoteCode {
@@ -140,10 +109,17 @@ func (f *Fleet) modelFlags() (args []string) {
 	return args
 }
 
+// An engine keeps a few of the tokens that its memory holds for itself.
+const spareKVTokens = 256
+
 // contextLength is the longest conversation to serve, in tokens. It is often below the model's own limit, which
 // may take more memory than there is.
 func (f *Fleet) contextLength(usual int) int {
 	wanted := max(usual, 4*f.config.MaxTokens)
+	if share := f.worker.Share; share != nil {
+		// A power of two, because vLLM compiles again for each length, and free memory differs from day to day.
+		wanted = min(wanted, 1<<(bits.Len(uint(share.KVTokens-spareKVTokens))-1))
+	}
 	return min(wanted, cmp.Or(f.worker.Context, wanted))
 }
 
@@ -163,94 +139,4 @@ func (f *Fleet) launchAdvice(dialect server.Dialect) string {
 		text += "\nwhere rltool.ini has the model as GGUF, and whole paths:\n" + preset
 	}
 	return text
-}
-
-// addEngineReplicas adds a replica for each GPU that the learner does not use, or else one beside the learner.
-func (f *Fleet) addEngineReplicas(ctx context.Context, e engine) error {
-	if f.config.Server == string(server.Llama) {
-		if err := f.prepareLlama(ctx); err != nil {
-			return err
-		}
-	}
-	gpus := f.worker.SpareGPUs()
-	sharesGPU := f.worker.UsesGPUHere() && gpus == nil
-	if gpus == nil {
-		gpus = []string{""}
-	}
-	for _, gpu := range gpus {
-		r, err := f.newEngineReplica(e, gpu, sharesGPU)
-		if err != nil {
-			return err
-		}
-		f.replicas = append(f.replicas, r)
-	}
-	return nil
-}
-
-// newEngineReplica prepares an engine's command line and client. Unless gpu is empty, the engine sees only that GPU.
-func (f *Fleet) newEngineReplica(e engine, gpu string, sharesGPU bool) (*replica, error) {
-	port, err := freePort()
-	if err != nil {
-		return nil, err
-	}
-	key := rand.Text()
-	requiredEnv, requiredArgs := e.required(f)
-	tuningEnv, tuningArgs := e.tuning(f, key, sharesGPU)
-	userArgs, _ := shellquote.Split(f.config.Args) // Check has refused bad quoting
-	args := slices.Concat(requiredArgs, tuningArgs, userArgs, toArgs("--host", "127.0.0.1", "--port", port))
-	env := slices.Concat(requiredEnv, tuningEnv)
-
-	r := &replica{name: e.program}
-	if gpu != "" {
-		r.name += " on GPU " + gpu
-		env = append(env, "CUDA_VISIBLE_DEVICES="+gpu)
-	}
-	r.command = func() *exec.Cmd {
-		cmd := exec.Command(e.program, args...)
-		cmd.Env = slices.Concat(secret.ForDownloads.Environ(), env)
-		if f.config.Server == string(server.Llama) {
-			cmd.Dir = f.scratch // where its preset file is
-		}
-		return cmd
-	}
-	r.client, err = f.config.newClient(fmt.Sprint("http://127.0.0.1:", port), key)
-	return r, err
-}
-
-// freePort finds a port for an engine, since none of them can pick one and report it.
-func freePort() (int, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
-	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
-}
-
-// start runs a replica that the fleet owns, and waits until it is healthy.
-func (f *Fleet) start(ctx context.Context, r *replica) (err error) {
-	if r.command == nil {
-		return nil
-	}
-	f.show.Printf("Starting %s", r.name)
-	if r.process, err = python.StartServer(r.name, r.command(), f.config.Log); err != nil {
-		return err
-	}
-	for r.client.Get(ctx, "/health", nil) != nil {
-		select {
-		case <-r.process.Exited():
-			return r.process.Ended()
-		case <-ctx.Done():
-			return r.process.Failure(fmt.Sprintf("did not start: %v", context.Cause(ctx)))
-		case <-time.After(100 * time.Millisecond):
-		}
-	}
-	return nil
-}
-
-// stop ends the replica's process, if the fleet started one.
-func (r *replica) stop() {
-	if r.process != nil {
-		r.process.Stop()
-		r.process = nil
-	}
 }

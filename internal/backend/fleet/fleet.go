@@ -31,6 +31,7 @@ type Fleet struct {
 	// scratch is a temporary folder, and blankAdapter the folder of an adapter that changes nothing and so stands
 	// for the base model. Both are empty with the built-in server.
 	scratch, blankAdapter string
+	socketFolders         []string
 
 	// Close cancels lifetime, and then waits for the background work of unloading and rejoining.
 	lifetime   context.Context
@@ -38,6 +39,8 @@ type Fleet struct {
 	background sync.WaitGroup
 	// loading lets one version be loaded at a time, so that a replica cannot rejoin on an old one.
 	loading sync.Mutex
+	// awake is held for reading by each turn, and for writing while an engine sleeps.
+	awake sync.RWMutex
 
 	// mu guards the fields below, and the counters and flags of every member and deployment.
 	mu      sync.Mutex
@@ -93,6 +96,9 @@ func (f *Fleet) Serve(ctx context.Context, folder string, number int) error {
 	// The switch comes before the check, because the built-in server answers the probe only once the old
 	// version's turns have ended.
 	live := f.switchTo(next, loaded, old)
+	if f.startsVLLM() {
+		return nil // it has passed the trial, which shows more than the probe
+	}
 	return f.onEach(ctx, live, func(i int) error { return f.verify(ctx, live[i], next.folder) })
 }
 
@@ -187,7 +193,9 @@ func (f *Fleet) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, er
 		if err != nil {
 			return rollout.Turn{}, err
 		}
+		f.awake.RLock()
 		turn, err := d.policy.Sample(ctx, call)
+		f.awake.RUnlock()
 		retry := err != nil && f.handleFailure(ctx, d, err, &tried)
 		f.release(d)
 		if !retry {

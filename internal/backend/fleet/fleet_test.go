@@ -92,13 +92,11 @@ func tryOpen(t *testing.T, config fleet.Config, out io.Writer) (*fleet.Fleet, er
 		t.Fatal(err)
 	}
 	t.Cleanup(w.Stop)
-	config.Rank, err = w.StartScorer(ctx, "")
-	if err != nil {
-		t.Fatal(err)
-	}
+	scorer := testkit.Must(worker.ScorerSettings(""))
+	config.Rank = scorer.LoRARank
 	config.Folder = t.TempDir()
 	config.Proves = true
-	return fleet.Open(ctx, config, w, show)
+	return fleet.Open(ctx, config, w, show, func() error { return w.StartLearner(ctx, scorer) })
 }
 
 // open returns a fleet that is closed when the test ends.
@@ -259,7 +257,7 @@ func TestAServerThatCannotTrainIsRefusedAtTheStart(t *testing.T) {
 		want          string
 	}{
 		{"another model", testkit.VLLM, otherModel, "are 3.0 a token from those of --model"},
-		{"no adapters", "vllm serve guesses", testkit.Guess, "vllm serve guesses --enable-lora --max-lora-rank 8"},
+		{"no adapters", "vllm serve guesses", testkit.Guess, "vllm serve guesses --enable-lora --max-lora-rank 16"},
 	}
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
@@ -347,12 +345,12 @@ func TestConfigCheck(t *testing.T) {
 		{fleet.Config{Server: "llama"}, "needs llama-server on the PATH"},
 		{fleet.Config{Server: "vllm", Args: `--seed "1`}, "--server-args: "},
 		{fleet.Config{Server: url, Args: "--seed 1"}, "is for a server that rltool starts"},
-		{fleet.Config{Server: url + ",vlm"}, "nor one of llama, vllm and sglang"},
+		{fleet.Config{Server: url + ",vlm"}, "nor one of builtin, llama, vllm and sglang"},
 		{fleet.Config{Server: url, KeyEnv: "EMPTY_KEY"}, "EMPTY_KEY"},
 		{fleet.Config{Server: ","}, "names no server"},
 	}
 	for _, c := range cases {
-		err := c.config.Check()
+		err := c.config.Check(t.Context())
 		if c.want == "" {
 			if err != nil {
 				t.Errorf("%+v was refused: %v", c.config, err)

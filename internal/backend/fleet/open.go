@@ -19,14 +19,18 @@ import (
 	"github.com/rltool/rltool/internal/backend/models"
 	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/internal/base/display"
+	"github.com/rltool/rltool/internal/base/python"
 	"github.com/rltool/rltool/internal/base/secret"
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/rollout/server"
 )
 
 // Config says which servers sample.
 type Config struct {
 	// Server is empty for the worker's own, the name of an engine to start, or URLs with commas between them.
 	Server string
+	// ByDefault is true if the user has named no server, and rltool has chosen vLLM.
+	ByDefault bool
 	// KeyEnv names the variable that holds the key of those URLs.
 	KeyEnv string
 	// Args are more flags for an engine, quoted as in a shell.
@@ -35,6 +39,8 @@ type Config struct {
 	Rank, MaxTokens int
 	// Staleness is the number of versions by which a turn may lag.
 	Staleness int
+	// Episodes is how many are expected in flight.
+	Episodes int
 	// Folder is on a disk that the servers see. Its path also tells this fleet's adapters from any others.
 	Folder string
 	// Proves checks each load against the learner's logprobs, so the learner must have been started.
@@ -42,7 +48,7 @@ type Config struct {
 	Proves bool
 	// Timeout bounds one reply or load, and Wait the time with no live replica.
 	Timeout, Wait time.Duration
-	// Log gets the output of the engines.
+	// Log gets the output of the worker and the engines.
 	Log io.Writer
 }
 
@@ -53,24 +59,47 @@ func (c Config) maxLoadedVersions() int { return c.Staleness + 3 }
 // IsEngine reports whether a --server is one that rltool starts.
 func IsEngine(name string) bool { return engines[name].program != "" }
 
+// WithVLLM returns the config with vLLM as rltool's own choice of server.
+func (c Config) WithVLLM() Config {
+	c.Server = string(server.VLLM)
+	c.ByDefault = true
+	return c
+}
+
+// An engine's context is at most this long, unless replies are very long.
+const engineContext = 16384
+
+// Engine returns what the engine would like to hold on a GPU, or nil for a server that needs no share of one.
+func (c Config) Engine() *worker.Engine {
+	isVLLM := c.Server == string(server.VLLM)
+	if !isVLLM && c.Server != string(server.SGLang) {
+		return nil
+	}
+	// Most episodes are far shorter than their limit, and a group's share a prompt.
+	episodeTokens := max(1024, 2*c.MaxTokens)
+	episodes := min(max(vllmSequences/2, c.Episodes), vllmSequences)
+	return &worker.Engine{
+		KVTokens: episodes * episodeTokens,
+		Rank:     c.Rank,
+		Versions: c.maxLoadedVersions(),
+		Sleeps:   isVLLM,
+	}
+}
+
 // Check refuses what can be refused before a model loads.
-func (c Config) Check() error {
+func (c Config) Check(ctx context.Context) error {
 	if _, err := shellquote.Split(c.Args); err != nil {
 		return usage.Errorf("--server-args: %w", err)
 	}
 	if IsEngine(c.Server) {
-		e := engines[c.Server]
-		if _, err := exec.LookPath(e.program); err != nil {
-			return usage.Errorf("--server %s needs %s on the PATH; %s", c.Server, e.program, e.installHint)
-		}
-		return nil
+		return c.checkProgram(ctx)
 	}
 	if c.Args != "" {
 		return usage.Errorf("--server-args is for a server that rltool starts: --server llama, vllm or sglang")
 	}
 	for _, url := range models.URLs(c.Server) {
-		if _, err := c.newClient(url, ""); err != nil {
-			return usage.Errorf("%w, nor one of llama, vllm and sglang", err)
+		if _, err := c.newClient(server.Config{URL: url}); err != nil {
+			return usage.Errorf("%w, nor one of builtin, llama, vllm and sglang", err)
 		}
 		if _, err := secret.Key("openai", url, c.KeyEnv); err != nil {
 			return err
@@ -82,8 +111,31 @@ func (c Config) Check() error {
 	return nil
 }
 
+func (c Config) checkProgram(ctx context.Context) error {
+	e := engines[c.Server]
+	if _, err := exec.LookPath(e.program); err == nil {
+		return nil
+	}
+	if c.Server != string(server.VLLM) {
+		return usage.Errorf("--server %s needs %s on the PATH; %s", c.Server, e.program, e.installHint)
+	}
+	if err := python.CheckVLLM(ctx); err != nil && os.Getenv(python.VLLMVariable) == "" {
+		return usage.Errorf("--server vllm needs vllm on the PATH, since rltool cannot set it up here: %v; %s",
+			err, e.installHint)
+	}
+	return nil
+}
+
+// A StartError says that the servers could not be started, or have failed to show that they can train.
+type StartError struct{ error }
+
+func (e StartError) Unwrap() error { return e.error }
+
 // Open starts or finds the servers, and has each serve the base model. One that cannot train is refused.
-func Open(ctx context.Context, config Config, w *worker.Worker, show *display.Display) (*Fleet, error) {
+// It calls startLearner, which takes seconds, while they start.
+func Open(
+	ctx context.Context, config Config, w *worker.Worker, show *display.Display, startLearner func() error,
+) (*Fleet, error) {
 	config.Timeout = cmp.Or(config.Timeout, 10*time.Minute)
 	config.Wait = cmp.Or(config.Wait, 2*time.Minute)
 	f := &Fleet{
@@ -94,15 +146,44 @@ func Open(ctx context.Context, config Config, w *worker.Worker, show *display.Di
 		current: &version{byProblem: map[string]*deployment{}},
 	}
 	f.lifetime, f.cancel = context.WithCancel(ctx)
-	err := f.addReplicas(ctx)
-	if err == nil {
-		err = f.joinAll(ctx)
-	}
-	if err != nil {
+	if err := f.open(ctx, startLearner); err != nil {
 		f.Close()
 		return nil, err
 	}
 	return f, nil
+}
+
+func (f *Fleet) open(ctx context.Context, startLearner func() error) error {
+	if err := f.addReplicas(ctx); err != nil {
+		return StartError{err}
+	}
+	if !f.worker.TakesTurns() {
+		for _, r := range f.replicas {
+			if err := f.launch(r); err != nil {
+				return StartError{err}
+			}
+		}
+	}
+	if err := startLearner(); err != nil {
+		return err
+	}
+	if f.blankAdapter != "" {
+		// Serving this as the base model shows before the first step whether a server can load adapters.
+		if err := f.worker.SaveBlank(ctx, f.blankAdapter); err != nil {
+			return err
+		}
+	}
+	if f.worker.TakesTurns() {
+		f.worker.MakeRoom = f.whileAsleep
+	}
+	err := f.joinAll(ctx)
+	if err == nil && f.startsVLLM() {
+		err = f.holdTrial(ctx, f.current.deployments[0])
+	}
+	if err != nil {
+		return StartError{err}
+	}
+	return nil
 }
 
 // addReplicas lists the servers that the config names. None is started or called yet.
@@ -111,10 +192,9 @@ func (f *Fleet) addReplicas(ctx context.Context) error {
 		f.replicas = []*replica{{client: f.worker.Policy().Server}}
 		return nil
 	}
-	if err := f.saveBlankAdapter(ctx); err != nil {
+	if err := f.makeScratch(); err != nil {
 		return err
 	}
-	f.current.folder = f.blankAdapter
 	if IsEngine(f.config.Server) {
 		return f.addEngineReplicas(ctx, engines[f.config.Server])
 	}
@@ -128,17 +208,16 @@ func (f *Fleet) addReplicas(ctx context.Context) error {
 	return nil
 }
 
-// saveBlankAdapter empties the scratch folder, and writes an adapter there that changes nothing.
-// Serving that as the base model shows before the first step whether a server can load adapters.
-func (f *Fleet) saveBlankAdapter(ctx context.Context) (err error) {
+// makeScratch empties the scratch folder, and names the blank adapter in it.
+func (f *Fleet) makeScratch() (err error) {
 	f.scratch, err = filepath.Abs(filepath.Join(f.config.Folder, ".serving"))
 	if err != nil {
 		return err
 	}
 	f.blankAdapter = filepath.Join(f.scratch, "blank")
+	f.current.folder = f.blankAdapter
 	removeErr := os.RemoveAll(f.scratch)
-	saveErr := f.worker.SaveBlank(ctx, f.blankAdapter)
-	return errors.Join(removeErr, saveErr)
+	return errors.Join(removeErr, os.MkdirAll(f.scratch, 0o755))
 }
 
 // joinAll joins every replica. It fails if one is set up wrongly, or if none can be reached.
@@ -171,7 +250,8 @@ func (f *Fleet) adapterPrefix() string {
 }
 
 // Concurrency is the number of episodes in flight that keeps the servers full.
-func (f *Fleet) Concurrency() int {
+// It is no higher for vLLM than for other engines if each episode may be a process.
+func (f *Fleet) Concurrency(ofProcesses bool) int {
 	if f.config.Server == "" {
 		return f.worker.MaxBatch + f.worker.MaxBatch/8 // some episodes are between turns
 	}
@@ -180,6 +260,9 @@ func (f *Fleet) Concurrency() int {
 	perReplica := 1
 	for _, d := range f.current.deployments {
 		perReplica = max(perReplica, d.capacity)
+	}
+	if f.startsVLLM() && !ofProcesses {
+		perReplica = vllmSequences
 	}
 	return perReplica * len(f.replicas)
 }
@@ -203,5 +286,8 @@ func (f *Fleet) Close() {
 			r.client.Close()
 		}
 	}
-	_ = os.RemoveAll(f.scratch) // the next start removes it too
+	f.worker.MakeRoom = nil
+	for _, folder := range append(f.socketFolders, f.scratch) {
+		_ = os.RemoveAll(folder) // the next start removes the scratch folder too
+	}
 }

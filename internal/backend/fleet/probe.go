@@ -37,8 +37,12 @@ type baseline struct {
 
 // probe samples a few tokens greedily, always for the same prompt.
 func (d *deployment) probe(ctx context.Context) (rollout.Turn, error) {
-	hello := rollout.Request{Messages: []rollout.Message{{Role: rollout.RoleUser, Content: "Hello"}}}
-	turn, err := d.policy.Sample(ctx, rollout.Call{Request: hello, Sampling: rollout.Sampling{MaxTokens: 4}})
+	return d.reply(ctx, "Hello", rollout.Sampling{MaxTokens: 4})
+}
+
+func (d *deployment) reply(ctx context.Context, prompt string, sampling rollout.Sampling) (rollout.Turn, error) {
+	request := rollout.Request{Messages: []rollout.Message{{Role: rollout.RoleUser, Content: prompt}}}
+	turn, err := d.policy.Sample(ctx, rollout.Call{Request: request, Sampling: sampling})
 	turn.Parent = -1 // it continues no earlier turn
 	return turn, err
 }
@@ -94,13 +98,17 @@ func adapterIgnored(serverChange, learnerChange float64) bool {
 
 // scoreWithLearner returns the learner's logprobs of a turn's tokens, under the adapter in folder.
 func (f *Fleet) scoreWithLearner(ctx context.Context, turn rollout.Turn, folder string) ([]float64, error) {
-	var batch grpo.Batch
-	batch.Add(rollout.Episode{Turns: []rollout.Turn{turn}}, 1)
-	logprobs, err := f.worker.Score(ctx, batch.Rows, folder)
+	logprobs, err := f.worker.Score(ctx, rowsOf(turn), folder)
 	if err != nil {
 		return nil, err
 	}
 	return logprobs[0], nil
+}
+
+func rowsOf(turn rollout.Turn) []grpo.Row {
+	var batch grpo.Batch
+	batch.Add(rollout.Episode{Turns: []rollout.Turn{turn}}, 1)
+	return batch.Rows
 }
 
 // meanDistance returns the mean of |a[i] - b[i]|, or 0 if there are no values.

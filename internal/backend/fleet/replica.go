@@ -28,9 +28,10 @@ type replica struct {
 	// name is empty for the worker's built-in server.
 	name   string
 	client *server.Client
-	// command and process are nil unless the fleet starts the server itself.
+	// These are nil unless the fleet starts the server itself.
 	command func() *exec.Cmd
 	process *python.Process
+	cause   *causeLog
 }
 
 func (r *replica) builtIn() bool { return r.name == "" }
@@ -50,14 +51,11 @@ type member struct {
 }
 
 // newClient returns a client that soon gives up on a failing call, since the fleet does its own retrying.
-func (c Config) newClient(url, key string) (*server.Client, error) {
-	return server.New(server.Config{
-		URL:       url,
-		APIKey:    key,
-		KeyAdvice: models.KeyAdvice("--key-env"),
-		RetryFor:  time.Second,
-		Timeout:   c.Timeout,
-	})
+func (c Config) newClient(address server.Config) (*server.Client, error) {
+	address.KeyAdvice = models.KeyAdvice("--key-env")
+	address.RetryFor = time.Second
+	address.Timeout = c.Timeout
+	return server.New(address)
 }
 
 // newExternalClient returns a client for a server that the user has started, with the user's key.
@@ -66,7 +64,7 @@ func (c Config) newExternalClient(url string) (*server.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.newClient(url, key)
+	return c.newClient(server.Config{URL: url, APIKey: key})
 }
 
 // withLoadTimeout limits the time that a replica may take to start or to load an adapter.

@@ -28,6 +28,8 @@ type Config struct {
 	Heartbeat time.Duration
 	// LearnsOnly leaves out the worker's own server.
 	LearnsOnly bool
+	// Engine is one that would run on the worker's card. If it gets a share, the worker's own server is left out.
+	Engine *Engine
 	// Overlaps says that the worker samples during updates too.
 	Overlaps bool
 	// Learner is the URL of a Host to run on.
@@ -135,6 +137,7 @@ func (c Config) settings(token string) map[string]any {
 		"memory_gb":         c.MemoryGB,
 		"trust_remote_code": c.TrustRemoteCode,
 		"samples":           !c.LearnsOnly,
+		"engine":            c.Engine,
 		"overlaps":          c.Overlaps,
 		"fsdp":              c.Ranks.FSDP,
 	}

@@ -34,7 +34,7 @@ func (w *Worker) StartLearner(ctx context.Context, settings LearnerSettings) (er
 		return err
 	}
 	var held LearnerSettings
-	if err := w.Call(ctx, "/learner/start", settings, &held); err != nil {
+	if err := w.callOnCard(ctx, "/learner/start", settings, &held); err != nil {
 		return fmt.Errorf("starting the learner: %w", err)
 	}
 	if held != settings {
@@ -44,26 +44,23 @@ func (w *Worker) StartLearner(ctx context.Context, settings LearnerSettings) (er
 	return nil
 }
 
-// StartScorer starts a learner that only scores, in the shape of an adapter if one is given, and returns its rank.
-func (w *Worker) StartScorer(ctx context.Context, adapter string) (rank int, err error) {
+// ScorerSettings are those of a learner that only scores, in the shape of an adapter if one is given.
+func ScorerSettings(adapter string) (settings LearnerSettings, err error) {
 	shape := run.Adapter{Rank: 8, Alpha: 8}
 	if adapter != "" {
-		if shape, err = run.FindAdapter(adapter); err != nil {
-			return 0, err
-		}
+		shape, err = run.FindAdapter(adapter)
 	}
-	settings := LearnerSettings{
+	return LearnerSettings{
 		Loss:      grpo.Loss{Type: "sft", Level: "token"},
 		Init:      adapter,
 		LoRARank:  shape.Rank,
 		LoRAAlpha: shape.Alpha,
-	}
-	return shape.Rank, w.StartLearner(ctx, settings)
+	}, err
 }
 
 // Update takes one optimizer step.
 func (w *Worker) Update(ctx context.Context, update Update) (stats grpo.UpdateStats, err error) {
-	if err := w.Call(ctx, "/learner/update", update, &stats); err != nil {
+	if err := w.callOnCard(ctx, "/learner/update", update, &stats); err != nil {
 		return stats, fmt.Errorf("updating: %w", err)
 	}
 	return stats, nil
@@ -74,7 +71,7 @@ func (w *Worker) Score(ctx context.Context, rows []grpo.Row, adapter string) ([]
 	var reply struct{ Logprobs [][]float64 }
 	path, err := w.path(ctx, adapter)
 	if err == nil {
-		err = w.Call(ctx, "/learner/score", map[string]any{"rows": rows, "adapter": path}, &reply)
+		err = w.callOnCard(ctx, "/learner/score", map[string]any{"rows": rows, "adapter": path}, &reply)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("scoring tokens: %w", err)
@@ -96,12 +93,17 @@ func (w *Worker) Load(ctx context.Context, folder string) error {
 
 // Save writes the adapter and the optimizer to a folder.
 func (w *Worker) Save(ctx context.Context, folder string) error {
-	return w.write(ctx, "/learner/save", map[string]string{}, folder)
+	return w.write(ctx, "/learner/save", map[string]any{}, folder)
 }
 
 // SaveBlank writes an adapter of the learner's shape that changes nothing.
 func (w *Worker) SaveBlank(ctx context.Context, folder string) error {
-	return w.write(ctx, "/learner/blank", map[string]string{}, folder)
+	return w.write(ctx, "/learner/blank", map[string]any{}, folder)
+}
+
+// SaveTrial writes a random adapter of the learner's shape that clearly changes the logprobs of the rows.
+func (w *Worker) SaveTrial(ctx context.Context, rows []grpo.Row, folder string) error {
+	return w.onCard(ctx, func() error { return w.write(ctx, "/learner/trial", map[string]any{"rows": rows}, folder) })
 }
 
 // WriteGGUF writes model.gguf in a folder: an adapter, or with none the base model.
@@ -112,10 +114,10 @@ func (w *Worker) WriteGGUF(ctx context.Context, adapter, folder string) error {
 	if err != nil {
 		return err
 	}
-	return w.write(ctx, "/gguf", map[string]string{"adapter": path}, folder)
+	return w.write(ctx, "/gguf", map[string]any{"adapter": path}, folder)
 }
 
-func (w *Worker) write(ctx context.Context, route string, request map[string]string, folder string) error {
+func (w *Worker) write(ctx context.Context, route string, request map[string]any, folder string) error {
 	err := w.files.receive(ctx, folder, func(path string) error {
 		request["path"] = path
 		return w.client.Post(ctx, route, request, nil)

@@ -22,12 +22,17 @@ type lostError struct{ error }
 
 func (lostError) Is(target error) bool { return target == ErrLost }
 
+// Lost marks an error as one that only a new start of the worker, and of all that shares its card, can mend.
+func Lost(err error) error { return lostError{err} }
+
 // The user is told if memory holds fewer tokens of conversation than this.
 const usualLongestEpisode = 8192
 
 // Info is what the worker found when it loaded the model.
 type Info struct {
-	Revision  string `json:"revision"`
+	Revision string `json:"revision"`
+	// Folder holds the model's files, on the worker's machine.
+	Folder    string `json:"folder"`
 	Device    string `json:"device"`
 	Precision string `json:"precision"`
 	FastPath  bool   `json:"fast_path"`
@@ -41,13 +46,18 @@ type Info struct {
 	// Ranks counts the learner's processes, and GPUs names those of the first one's machine.
 	Ranks int      `json:"ranks"`
 	GPUs  []string `json:"gpus"`
+	// Share is nil unless an engine has a part of the first rank's card.
+	Share *Share `json:"share"`
 }
 
 // A Worker is a running Python process with a model loaded, here or on another machine.
 type Worker struct {
 	Info
 	Model           string
+	Quant           string
 	TrustRemoteCode bool
+	// MakeRoom is set while an engine takes turns with the learner.
+	MakeRoom RoomMaker
 
 	config     Config
 	process    process
@@ -70,7 +80,7 @@ type process interface {
 // Start returns the worker once it serves, and a context that ends with a named error if it dies or hangs.
 func Start(ctx context.Context, config Config, show *display.Display, log io.Writer) (*Worker, context.Context, error) {
 	defer show.Clear()
-	w := &Worker{Model: config.Model, TrustRemoteCode: config.TrustRemoteCode, config: config}
+	w := &Worker{Model: config.Model, Quant: config.Quant, TrustRemoteCode: config.TrustRemoteCode, config: config}
 	ctx, w.cancel = context.WithCancelCause(ctx)
 	var err error
 	if config.Learner != "" {
@@ -93,7 +103,7 @@ func Start(ctx context.Context, config Config, show *display.Display, log io.Wri
 
 // noticeLimits tells the user what will make sampling slow or short.
 func (w *Worker) noticeLimits(show *display.Display) {
-	if !w.FastPath && !w.config.LearnsOnly {
+	if !w.FastPath && !w.config.LearnsOnly && w.Share == nil {
 		show.Notice("The fast path does not cover this architecture, so replies are decoded one at a time.")
 	}
 	if w.MaxLength < min(w.Context, usualLongestEpisode) {
@@ -154,12 +164,12 @@ func (w *Worker) LoadAdapter(ctx context.Context, name, folder string) error {
 	return w.Call(ctx, "/v1/load_lora_adapter", map[string]string{"lora_name": name, "lora_path": path}, nil)
 }
 
-// UsesGPUHere reports whether the worker takes any of this machine's GPUs.
-func (w *Worker) UsesGPUHere() bool { return w.config.Learner == "" && len(w.GPUs) > 0 }
+// IsHere reports whether the worker runs on this machine.
+func (w *Worker) IsHere() bool { return w.config.Learner == "" }
 
 // SpareGPUs returns the GPUs of this machine that no rank uses.
 func (w *Worker) SpareGPUs() []string {
-	if !w.UsesGPUHere() || len(w.GPUs) <= w.Ranks {
+	if !w.IsHere() || len(w.GPUs) <= w.Ranks {
 		return nil
 	}
 	return w.GPUs[w.Ranks:]

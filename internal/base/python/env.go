@@ -75,6 +75,8 @@ func ForReports(ctx context.Context, status func(string)) (string, error) {
 type environment struct {
 	lock  []byte
 	torch torchBuild
+	// needsCUDA keeps the lock's own PyTorch, where otherwise the build for the CPU would do.
+	needsCUDA bool
 	// size tells the user what a build will cost.
 	size string
 }
@@ -92,7 +94,7 @@ func (e environment) open(ctx context.Context, status func(string)) (string, err
 	waiting := func() { status("Waiting for another rltool to build the Python environment") }
 	env, err := buildOnce(ctx, "env", interpreter(""), e.key(), waiting, func(dir string) error {
 		status("Building a Python environment, once, in " + dir + " (" + e.size + ")")
-		return (&installation{dir: dir, status: status}).install(ctx, e.lock, e.torch)
+		return (&installation{dir: dir, status: status}).install(ctx, e)
 	})
 	return interpreter(env), err
 }

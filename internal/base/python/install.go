@@ -47,7 +47,7 @@ type installation struct {
 	unread []byte
 }
 
-func (in *installation) install(ctx context.Context, lock []byte, torch torchBuild) error {
+func (in *installation) install(ctx context.Context, e environment) error {
 	create, add, err := in.commands(ctx)
 	if err != nil {
 		return err
@@ -56,12 +56,12 @@ func (in *installation) install(ctx context.Context, lock []byte, torch torchBui
 		return fmt.Errorf("%w\n%s", err, installAdvice())
 	}
 	switch {
-	case torch == torchBuild{}:
-		err = in.addWithoutGPU(ctx, add, lock)
-	case torch.isOnPyPI(runtime.GOOS):
-		err = in.addLock(ctx, add, lock)
+	case e.needsCUDA || e.torch.isOnPyPI(runtime.GOOS):
+		err = in.addLock(ctx, add, e.lock)
+	case e.torch == torchBuild{}:
+		err = in.addWithoutGPU(ctx, add, e.lock)
 	default:
-		err = in.addWithTorch(ctx, add, lock, torch)
+		err = in.addWithTorch(ctx, add, e.lock, e.torch)
 	}
 	if err != nil {
 		return fmt.Errorf("%w\n%s", err, cmp.Or(withoutPyTorch[runtime.GOOS+"/"+runtime.GOARCH], networkAdvice))
@@ -108,7 +108,7 @@ func (in *installation) addLock(ctx context.Context, add []string, lock []byte) 
 // commands returns those that create an environment and add packages to it.
 func (in *installation) commands(ctx context.Context) (create, add []string, err error) {
 	if uv, err := exec.LookPath("uv"); err == nil {
-		return []string{uv, "venv", "--no-project", "--python", ">=3.11", in.dir},
+		return []string{uv, "venv", "--no-project", "--python", ">=3.11,<3.15", in.dir},
 			[]string{uv, "pip", "install", "--python", interpreter(in.dir)}, nil
 	}
 	for _, name := range []string{"python3", "python", "py", "python3.14", "python3.13", "python3.12", "python3.11"} {

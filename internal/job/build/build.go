@@ -47,7 +47,7 @@ func (b *Builder) EmptySet(format string) (dataset.Set, error) {
 	case b.FromRun == "" && !b.AsksTeacher() && o.Tools != "" && !strings.Contains(o.Tools, "calculator"):
 		err = usage.Errorf("without a model that answers, only calls of calculator can be made; " +
 			"add it to --tools, or give --server or --model")
-	case b.Toolformer && o.Models.Has(o.Server, o.Model):
+	case b.Toolformer && o.Models.Has(o.OtherServer(), o.Model):
 		err = usage.Errorf("--toolformer measures a loss, which a server does not give; use --model")
 	case o.Gen < 1 || o.Gen > 1 && !b.AsksTeacher():
 		err = usage.Errorf("--gen must be 1 or more, and needs --server or --model")

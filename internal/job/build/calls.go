@@ -10,6 +10,7 @@ import (
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/agents/demo"
+	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/tool"
@@ -88,7 +89,8 @@ func (b *Builder) startToolformer(ctx context.Context) (demo.Toolformer, error) 
 	if err != nil {
 		return demo.Toolformer{}, err
 	}
-	_, err = b.Worker.StartScorer(ctx, "")
+	scorer, _ := worker.ScorerSettings("") // only an adapter can be unreadable
+	err = b.Worker.StartLearner(ctx, scorer)
 	score := func(ctx context.Context, rows []grpo.Row) ([][]float64, error) { return b.Worker.Score(ctx, rows, "") }
 	return demo.Toolformer{
 		Policy:     b.Fleet.BuiltIn(),

@@ -67,6 +67,7 @@ func (b *Builder) askTeacher(
 		return finish(kept)
 	}
 	sets := [][]dataset.Problem{demo.Unseen(b.Setting.Examples, problems)}
+	b.SamplesMuch = true
 	return b.Use(ctx, func(ctx context.Context, runner rollout.Runner) error {
 		_, err := e.Score(ctx, runner, sets, "Sampling", save)
 		return err

@@ -40,7 +40,8 @@ func Examine(ctx context.Context, s *session.Session, forecasts bool) (c Checkup
 	if forecasts {
 		job, err = trainer.NewJob(ctx, training)
 	} else if !onlyChats {
-		err = cmp.Or(s.WorkerConfig().Check(), fleet.Config{Server: s.Options.Server, KeyEnv: s.Options.KeyEnv}.Check())
+		servers := fleet.Config{Server: s.Options.OtherServer(), KeyEnv: s.Options.KeyEnv}
+		err = cmp.Or(s.WorkerConfig().Check(), servers.Check(ctx))
 	}
 	if err != nil {
 		return c, err
@@ -110,7 +111,7 @@ func greet(ctx context.Context, policy rollout.Policy) error {
 }
 
 func serverCheck(o *config.Options, failure, cannotTrain error) Check {
-	address := cmp.Or(o.Server, o.Models[o.Model].Server)
+	address := cmp.Or(o.OtherServer(), o.Models[o.Model].Server)
 	if failure == nil {
 		found := o.Model + " answers at " + address
 		if cannotTrain != nil {

@@ -2,6 +2,7 @@
 package evaluate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -42,6 +43,7 @@ func (e *Evaluation) Evaluate(ctx context.Context) (result *Result, err error) {
 	if err != nil {
 		return nil, err
 	}
+	e.SamplesMuch = true
 	err = e.Use(ctx, func(ctx context.Context, runner rollout.Runner) (err error) {
 		slow := !e.OverChat() && e.Worker.Device != "cuda"
 		limited := e.Given("eval-limit") || e.Options.Limit != 0
@@ -130,7 +132,7 @@ func (e *Evaluation) settings(ctx context.Context, tasks []rollout.Task) run.Eva
 	s.Model = e.Name()
 	s.PolicyVersion = e.Version
 	s.Base = o.Model
-	s.Server = o.Server
+	s.Server = cmp.Or(e.Sampler, o.OtherServer())
 	s.Precision = o.Precision
 	s.Data = o.Data
 	s.Temperature = e.Temperature

@@ -44,6 +44,8 @@ type Brain func(ctx context.Context, s Sample) Sampled
 type Engine struct {
 	Host string
 	Port int
+	// Socket is the path of a Unix socket, which takes their place.
+	Socket string
 
 	mux              http.ServeMux
 	brain            Brain

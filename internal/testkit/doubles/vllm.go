@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/pflag"
 )
@@ -16,6 +17,7 @@ type vllm struct {
 	*Engine
 	defaults completion
 	noCache  bool
+	asleep   atomic.Bool
 }
 
 // VLLM returns the server that "vllm args..." would start under env, a list of NAME=VALUE.
@@ -36,10 +38,15 @@ func VLLM(args, env []string, brain Brain) (*Engine, error) {
 	onCPU := c.Int("max-cpu-loras", 0, "")
 	memory := c.Float64("gpu-memory-utilization", 0.92, "")
 	generation := c.String("generation-config", "auto", "")
+	sleeps := c.Bool("enable-sleep-mode", false, "")
+	c.StringVar(&e.Socket, "uds", "", "")
 	c.Int("seed", 0, "")
+	c.Int("kv-cache-memory-bytes", 0, "")
+	c.Int("max-num-batched-tokens", 0, "")
+	c.stringFlags("compilation-config", "quantization")
 	c.Int("max-num-seqs", 0, "")
 	c.choice("logprobs-mode", "raw_logprobs", "processed_logprobs", "raw_logits", "processed_logits")
-	c.boolFlags("enable-prefix-caching", "enforce-eager", "enable-sleep-mode")
+	c.boolFlags("enable-prefix-caching", "enforce-eager", "disable-log-stats")
 	c.boolFlags("enable-auto-tool-choice", "enable-log-requests", "disable-uvicorn-access-log")
 	if err := c.parse(e, args); err != nil {
 		return nil, err
@@ -62,6 +69,10 @@ func VLLM(args, env []string, brain Brain) (*Engine, error) {
 		e.mux.Handle("POST /v1/load_lora_adapter", guard(key, v.load))
 		e.mux.Handle("POST /v1/unload_lora_adapter", guard(key, v.unload))
 	}
+	if *sleeps && getenv(env, "VLLM_SERVER_DEV_MODE") == "1" { // no key guards these
+		e.mux.HandleFunc("POST /sleep", func(http.ResponseWriter, *http.Request) { v.asleep.Store(true) })
+		e.mux.HandleFunc("POST /wake_up", func(http.ResponseWriter, *http.Request) { v.asleep.Store(false) })
+	}
 	return e, nil
 }
 
@@ -81,6 +92,8 @@ func (v *vllm) completions(r *http.Request) reply {
 	dir, known := v.folder(c.Model)
 	room := v.context - len(c.Prompt)
 	switch {
+	case v.asleep.Load():
+		return vllmError(400, bad, nil, "this double is asleep, where vLLM would leave the request waiting")
 	case !known:
 		return vllmError(404, "NotFoundError", "model", "The model `%s` does not exist.", c.Model)
 	case c.fault() != "":

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..model.devices import runs_ahead
+
 HEAD_CHUNK = 256  # positions whose logits exist at once
 SOFTMAX_CHUNK = {"cpu": 8}  # positions whose fp32 logits stay in the cache
 UNLIKELY = 1e-6
@@ -17,8 +19,7 @@ class TokenLogprobs(torch.autograd.Function):
 
         d logprob / d state = scale * (onehot - softmax) @ head
 
-    can be computed in the forward pass, a chunk at a time, and only that is kept. Tokens that are UNLIKELY at every
-    position of a chunk are left out of the product: most of the vocabulary.
+    can be computed in the forward pass, a chunk at a time, and only that is kept.
     """
 
     @staticmethod
@@ -29,21 +30,17 @@ class TokenLogprobs(torch.autograd.Function):
         softmax_rows = SOFTMAX_CHUNK.get(states.device.type, HEAD_CHUNK)
         # Chunks are views, so writing to one fills in the tensors above.
         head_chunks = chunks(HEAD_CHUNK, states, gradients, targets[:, None], logprobs, entropies)
-        for chunk_states, chunk_gradients, *per_position in head_chunks:
+        for chunk_states, chunk_gradients, chunk_targets, *per_position in head_chunks:
             logits = chunk_states @ head.T
-            likely = torch.zeros(len(head), dtype=torch.bool, device=head.device)
-            for some_logits, target, logprob, entropy in chunks(softmax_rows, logits, *per_position):
+            for some_logits, target, logprob, entropy in chunks(softmax_rows, logits, chunk_targets, *per_position):
                 log_p = (some_logits.float() * scale).log_softmax(-1)
                 p = log_p.softmax(-1)
                 logprob.copy_(log_p.gather(1, target)[:, 0])
                 entropy.copy_(-log_p.mul_(p).sum(-1))
-                likely |= p.amax(0) > UNLIKELY
-                likely[target] = True
                 # These logits are needed no more, so their memory takes softmax - onehot.
                 p.scatter_(1, target, p.gather(1, target) - 1)
                 some_logits.copy_(p)
-            kept = likely.nonzero()[:, 0]
-            chunk_gradients.copy_(logits.index_select(1, kept) @ head.index_select(0, kept) * -scale)
+            chunk_gradients.copy_(weigh_rows(logits, head, chunk_targets) * -scale)
         ctx.save_for_backward(gradients)
         ctx.mark_non_differentiable(entropies)
         return logprobs, entropies
@@ -52,6 +49,20 @@ class TokenLogprobs(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor, None, None, None]:
         (gradients,) = ctx.saved_tensors
         return (upstream[:, None] * gradients).to(gradients.dtype), None, None, None
+
+
+def weigh_rows(weights: Tensor, head: Tensor, targets: Tensor) -> Tensor:
+    """Returns weights @ head.
+
+    Most of the vocabulary is UNLIKELY at every position of a chunk, and a CPU saves its time by leaving that out.
+    A GPU would lose more by waiting to hear what is left.
+    """
+    if runs_ahead(head.device):
+        return weights @ head
+    likely = weights.amax(0) > UNLIKELY
+    likely[targets] = True
+    kept = likely.nonzero()[:, 0]
+    return weights.index_select(1, kept) @ head.index_select(0, kept)
 
 
 def chunks(rows: int, *tensors: Tensor) -> list[tuple[Tensor, ...]]:

@@ -4,7 +4,8 @@ import gc
 import math
 import shutil
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,31 +19,12 @@ from ..model.base import Base
 from ..protocol import Batch, LearnerSettings, Refusal, Row, UpdateStats
 from . import adapter, packing, trl_bridge
 from .padded import Padded, Scores
+from .tally import RankStats, Tally, token_means
 
 # The most tokens in one forward pass, where memory allows.
 TOKEN_BUDGET = {"cpu": 1024, "mps": 1024, "cuda": 8192}
 # What a rank runs when it has no rows left, but others still need its shard of the weights.
 FILLER_ROW = Row(tokens=[0, 0], trained=[False, True], advantages=[0, 0], logprobs=[None, None])
-
-
-@dataclass
-class RankStats:
-    """The loss and the metrics of one rank's rows."""
-
-    loss: float = 0.0
-    checkpointed: bool = False
-    per_token: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-
-
-def token_means(all_stats: list[RankStats]) -> dict[str, float]:
-    """Returns each metric's mean over the tokens of all ranks. One that has no finite mean is left out."""
-    means = {}
-    for name in {name for stats in all_stats for name in stats.per_token}:
-        values = [value for stats in all_stats for value in stats.per_token[name]]
-        mean = torch.tensor(values).nanmean()
-        if mean.isfinite():
-            means[name] = mean.item()
-    return means
 
 
 class Learner:
@@ -70,7 +52,8 @@ class Learner:
         self.reference: adapter.Weights | None = None
         if settings.loss.beta:
             self.reference = {name: weight.clone() for name, weight in initial.items()}
-        self.optimizer = torch.optim.AdamW(self.weights.values(), betas=(0.9, 0.99), weight_decay=0.0)
+        fused = self.hardware.device == "cuda"
+        self.optimizer = torch.optim.AdamW(self.weights.values(), betas=(0.9, 0.99), weight_decay=0.0, fused=fused)
 
     def effective_settings(self) -> LearnerSettings:
         """Returns the settings that PEFT and TRL really use, for rltool to compare with what it sent."""
@@ -122,13 +105,13 @@ class Learner:
     def try_backward(self, rows_by_rank: list[list[Row]], batch: Batch) -> RankStats | None:
         """Back-propagates this rank's rows. If memory runs out, it halves `tokens_that_fit` and returns None."""
         self.optimizer.zero_grad()
-        stats = RankStats()
+        tally = Tally()
         micro_batches = self.micro_batches(rows_by_rank[self.hardware.ranks.rank], self.rows_are_pairs)
         for rows, tokens in micro_batches:
             too_long = tokens > self.tokens_that_fit
             self.checkpoint_activations(too_long)
             try:
-                self.backward(rows, batch, stats)
+                self.backward(rows, batch, tally)
             except RuntimeError as error:
                 # A sharded pass cannot start again, since the other ranks are in the middle of it.
                 if self.base.sharded or not allocator.is_out_of_memory(error):
@@ -140,32 +123,31 @@ class Learner:
                     ) from error
                 self.tokens_that_fit = tokens // 2
                 return None
-            stats.checkpointed |= too_long
+            tally.checkpointed |= too_long
         if self.base.sharded:
             # Every pass needs every rank's shard, so all ranks must make the same number of passes.
             most_passes = max(len(self.micro_batches(rows, self.rows_are_pairs)) for rows in rows_by_rank)
             for _ in range(most_passes - len(micro_batches)):
                 self.backward_filler()
-        return stats
+        return tally.read()
 
     def backward_filler(self) -> None:
         """Makes a forward and a backward pass that add nothing to the gradient."""
         _, scores = self.forward_with_reference([FILLER_ROW])
         torch.autograd.backward(0 * scores.logprobs.sum())
 
-    def backward(self, rows: list[Row], batch: Batch, stats: RankStats) -> None:
-        """Adds one micro-batch to the gradient, and its metrics to `stats`."""
+    def backward(self, rows: list[Row], batch: Batch, tally: Tally) -> None:
+        """Adds one micro-batch to the gradient, and its metrics to the tally. It reads nothing back from a GPU."""
         padded, scores = self.forward_with_reference(rows)
         loss = self.loss.micro_batch_loss(padded, scores, batch)
         torch.autograd.backward(loss)
 
-        stats.loss += loss.item()
-        entropies = scores.entropies.detach()[padded.trained].tolist()
-        stats.per_token["entropy"] += entropies
+        tally.losses.append(loss.detach())
         gaps = scores.logprobs.detach() - padded.sampler_logprobs
-        stats.per_token["logprob_gap"] += gaps[padded.trained].abs().tolist()
+        tally.add("logprob_gap", padded.of_trained(gaps).abs())
+        tally.add("entropy", padded.of_trained(scores.entropies.detach()))
         for name, mean in trl_bridge.take_metrics(self.loss):
-            stats.per_token[name] += [mean] * len(entropies)  # which weights the mean by its tokens
+            tally.add(name, mean.expand(len(padded.trained_places)))  # which weights the mean by its tokens
 
     def forward_with_reference(self, rows: list[Row]) -> tuple[Padded, Scores]:
         padded = Padded.of(rows, self.model.device)
@@ -190,9 +172,9 @@ class Learner:
         by_row: dict[int, list[float]] = {}  # micro-batches take the rows in another order
         for micro_batch, _ in self.micro_batches(rows, pairs=False):
             padded = Padded.of(micro_batch, self.model.device)
-            all_logprobs = self.forward(micro_batch, padded).logprobs
-            for row, logprobs, trained in zip(micro_batch, all_logprobs, padded.trained, strict=True):
-                by_row[id(row)] = logprobs[trained].tolist()
+            logprobs = iter(padded.of_trained(self.forward(micro_batch, padded).logprobs).tolist())
+            for row in micro_batch:
+                by_row[id(row)] = list(islice(logprobs, sum(row.trained)))
         return [by_row[id(row)] for row in rows]
 
     def clear_cache(self) -> None:
@@ -201,22 +183,16 @@ class Learner:
 
     def micro_batches(self, rows: list[Row], pairs: bool) -> list[tuple[list[Row], int]]:
         """Returns the rows of each forward pass, and the tokens that they take."""
-        if pairs:
-            return [(pair, packing.packed_length(pair)) for pair in packing.in_pairs(rows)]
         # Rows that are not packed share nothing, so they go one at a time.
         budget = min(TOKEN_BUDGET[self.hardware.device], self.tokens_that_fit) if self.packed else 0
-        return list(packing.micro_batches(rows, budget))
+        return list(packing.micro_batches(rows, budget, pairs))
 
     def forward(self, rows: list[Row], padded: Padded) -> Scores:
         pulse.beat()
-        with torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.hardware.precision == "bf16"):
+        with torch.autocast(self.hardware.device, torch.bfloat16, enabled=self.hardware.precision == "bf16"):
             if self.packed:
                 logprobs, entropies = packing.score(self.model.get_base_model(), rows)
-                zeros = torch.zeros_like(padded.sampler_logprobs)
-                return Scores(
-                    logprobs=zeros.masked_scatter(padded.trained, logprobs),
-                    entropies=zeros.masked_scatter(padded.trained, entropies),
-                )
+                return Scores(padded.spread(logprobs), padded.spread(entropies))
             is_label = torch.nn.functional.pad(padded.trained, (1, 0))
             labels = padded.ids.masked_fill(~is_label, -100)  # Hugging Face's mark for a token without a loss
             output = self.model(
@@ -239,9 +215,7 @@ class Learner:
                 moments[f"{name}.{kind}"] = moment
         try:
             if self.settings.lora_rank:
-                # Left to decide about the embeddings, PEFT would ask the Hub at every save.
-                self.model.save_pretrained(folder, save_embedding_layers=False)
-                (folder / "README.md").unlink()  # PEFT's blank form for a model card
+                self.save_adapter(folder)
             else:
                 self.model.save_pretrained(folder)
                 self.tokenizer.save_pretrained(folder)
@@ -250,10 +224,15 @@ class Learner:
             shutil.rmtree(folder, ignore_errors=True)  # on a full disk, rltool needs that room to stop cleanly
             raise Refusal(f"{error}; if the disk is full, free some space, and resume", status=507) from error
 
+    def save_adapter(self, folder: Path) -> None:
+        # Left to decide about the embeddings, PEFT would ask the Hub at every save.
+        self.model.save_pretrained(folder, save_embedding_layers=False)
+        (folder / "README.md").unlink()  # PEFT's blank form for a model card
+
     def save_blank(self, folder: Path) -> None:
         """Saves an adapter of the same shape that changes nothing."""
         with adapter.swapped(self.weights, adapter.read(self.base, "", self.weights)):
-            self.model.save_pretrained(folder, save_embedding_layers=False)
+            self.save_adapter(folder)
 
     def load(self, folder: Path | str) -> None:
         """Restores what `save` wrote."""

@@ -1,54 +1,47 @@
 """Scores many rows in one forward pass, in which a common prefix, such as a group's prompt, is computed once."""
 
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ..model.attention import attend_segment, causal_mask
+from ..model.attention import segments
 from ..model.base import hidden_states, logit_scale, shared_length
+from ..model.devices import send
 from ..protocol import Row
 from .head import TokenLogprobs
 
 
-def micro_batches(rows: list[Row], token_budget: int) -> Iterator[tuple[list[Row], int]]:
-    """Yields rows, and their tokens once packed. A row over the budget goes alone."""
+def units_of(rows: list[Row], pairs: bool) -> list[list[Row]]:
+    """Returns what must stay together: preference pairs, or else single rows, with common prefixes side by side."""
+    if pairs:
+        return [rows[i : i + 2] for i in range(0, len(rows), 2)]
+    return [[row] for row in sorted(rows, key=lambda row: row.tokens)]
+
+
+def micro_batches(rows: list[Row], token_budget: int, pairs: bool) -> Iterator[tuple[list[Row], int]]:
+    """Yields rows, and their tokens once packed. A row or a pair that is over the budget goes alone."""
     batch: list[Row] = []
     used = 0
-    for row in sorted(rows, key=lambda row: row.tokens):  # which puts common prefixes side by side
-        cost = len(row.tokens)
-        if batch:
-            cost -= shared_length(batch[-1].tokens, row.tokens)
+    for unit in units_of(rows, pairs):
+        cost = packed_length(unit, after=batch)
         if batch and used + cost > token_budget:
             yield batch, used
             batch = []
             used = 0
-            cost = len(row.tokens)
-        batch.append(row)
+            cost = packed_length(unit, after=batch)
+        batch += unit
         used += cost
     if batch:
         yield batch, used
 
 
-def in_pairs(rows: list[Row]) -> list[list[Row]]:
-    return [rows[i : i + 2] for i in range(0, len(rows), 2)]
-
-
 def split_among_ranks(rows: list[Row], ranks: int, pairs: bool) -> list[list[Row]]:
     """Returns each rank's rows, of about equal packed length. A preference pair stays together."""
-    if pairs:
-        units = in_pairs(rows)
-        costs = [packed_length(pair) for pair in units]
-    else:
-        units = []
-        costs = []
-        previous: list[int] = []
-        for row in sorted(rows, key=lambda row: row.tokens):
-            units.append([row])
-            costs.append(len(row.tokens) - shared_length(previous, row.tokens))
-            previous = row.tokens
+    units = units_of(rows, pairs)
+    costs = [packed_length(unit, after=before) for before, unit in pairwise([[], *units])]
     rows_by_rank: list[list[Row]] = [[] for _ in range(ranks)]
     total = sum(costs)
     # Laid end to end, the units are cut into equal lengths. Each goes to the rank that its middle falls in.
@@ -59,8 +52,9 @@ def split_among_ranks(rows: list[Row], ranks: int, pairs: bool) -> list[list[Row
     return rows_by_rank
 
 
-def packed_length(rows: list[Row]) -> int:
-    shared = sum(shared_length(a.tokens, b.tokens) for a, b in pairwise(rows))
+def packed_length(rows: list[Row], after: list[Row]) -> int:
+    """The tokens that rows add to a pack which ends with `after`."""
+    shared = sum(shared_length(a.tokens, b.tokens) for a, b in pairwise([*after[-1:], *rows]))
     return sum(len(row.tokens) for row in rows) - shared
 
 
@@ -75,7 +69,7 @@ class PackedLayout:
         self.tokens: list[int] = []
         self.positions: list[int] = []
         self.paths: list[list[int]] = []  # for each row, where its tokens stand in the pack
-        self.masks: list[Tensor] = []
+        added_lengths = []
         for before, row in zip([[], *rows], rows, strict=False):
             shared = min(shared_length(before, row), len(row) - 1)
             shared_path = self.paths[-1][:shared] if shared else []
@@ -83,16 +77,14 @@ class PackedLayout:
             self.paths.append([*shared_path, *added_path])
             self.tokens += row[shared:]
             self.positions += range(shared, len(row))
-            self.masks.append(causal_mask(shared, len(row), device, dtype))
-        self.all_paths = torch.tensor([index for path in self.paths for index in path], device=device)
+            added_lengths.append(len(row) - shared)
+        self.all_paths = send(list(chain(*self.paths)), device)
+        self.segments = segments(added_lengths, [len(row) for row in rows], device, dtype)
 
     def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        added_lengths = [mask.shape[0] for mask in self.masks]
-        path_lengths = [mask.shape[1] for mask in self.masks]
-        keys = key.index_select(0, self.all_paths).split(path_lengths)
-        values = value.index_select(0, self.all_paths).split(path_lengths)
-        segments = zip(query.split(added_lengths), keys, values, self.masks, strict=True)
-        return torch.cat([attend_segment(*segment, scale) for segment in segments])
+        keys = key.index_select(0, self.all_paths)
+        values = value.index_select(0, self.all_paths)
+        return self.segments.attend(query, keys, values, scale)
 
 
 def score(model: Any, rows: list[Row]) -> tuple[Tensor, Tensor]:
@@ -107,7 +99,8 @@ def score(model: Any, rows: list[Row]) -> tuple[Tensor, Tensor]:
             if trained:
                 prediction = (path[i - 1], row.tokens[i])
                 order.append(predictions.setdefault(prediction, len(predictions)))
-    sources, targets = torch.tensor(list(predictions), device=model.device).T
-    states = hidden_states(model, layout.tokens, layout.positions, layout)[sources]
+    sources, targets = send(list(predictions), model.device).T
+    states = hidden_states(model, layout.tokens, layout.positions, layout).index_select(0, sources)
     logprobs, entropies = TokenLogprobs.apply(states, model.lm_head.weight, targets, logit_scale(model.config))
-    return logprobs[order], entropies[order]
+    by_token = send(order, model.device)
+    return logprobs.index_select(0, by_token), entropies.index_select(0, by_token)

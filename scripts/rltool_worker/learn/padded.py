@@ -1,13 +1,13 @@
 """A micro-batch as rectangular tensors, which is the form that TRL's losses take."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
+from ..model.devices import send
 from ..protocol import Row
 
 
@@ -22,21 +22,37 @@ class Padded:
     trained: Tensor
     advantages: Tensor
     sampler_logprobs: Tensor  # NaN where the sampler gave none
+    # Where `trained` is true, in the flattened tensor. To index by the mask itself would read its count back.
+    trained_places: Tensor
 
     @classmethod
     def of(cls, rows: list[Row], device: torch.device) -> "Padded":
-        def pad(lists: list[list[Any]], dtype: torch.dtype) -> Tensor:
-            tensors = [torch.tensor(values, dtype=dtype) for values in lists]
-            return pad_sequence(tensors, batch_first=True).to(device)
-
-        logprobs = [[math.nan if logprob is None else logprob for logprob in row.logprobs[1:]] for row in rows]
+        trained = pad([row.trained[1:] for row in rows], bool)
         return cls(
-            ids=pad([row.tokens for row in rows], torch.long),
-            attention_mask=pad([[1] * len(row.tokens) for row in rows], torch.long),
-            trained=pad([row.trained[1:] for row in rows], torch.bool),
-            advantages=pad([row.advantages[1:] for row in rows], torch.float),
-            sampler_logprobs=pad(logprobs, torch.float),
+            ids=send(pad([row.tokens for row in rows], int), device),
+            attention_mask=send(pad([[1] * len(row.tokens) for row in rows], int), device),
+            trained=send(trained, device, bool),
+            advantages=send(pad([row.advantages[1:] for row in rows], float), device, numpy.float32),
+            sampler_logprobs=send(pad([row.logprobs[1:] for row in rows], float), device, numpy.float32),
+            trained_places=send(numpy.flatnonzero(trained), device),
         )
+
+    def spread(self, values: Tensor) -> Tensor:
+        """Takes a value for each trained token, row after row, and returns a tensor in the shape of `trained`."""
+        zeros = values.new_zeros(self.trained.numel())
+        return zeros.index_copy(0, self.trained_places, values).view_as(self.trained)
+
+    def of_trained(self, values: Tensor) -> Tensor:
+        """The reverse of `spread`."""
+        return values.flatten().index_select(0, self.trained_places)
+
+
+def pad(lists: list[list[Any]], dtype: type) -> Any:
+    """NumPy turns a None into NaN."""
+    array: Any = numpy.zeros((len(lists), max(map(len, lists))), dtype)
+    for row, values in zip(array, lists, strict=True):
+        row[: len(values)] = values
+    return array
 
 
 @dataclass

@@ -12,6 +12,7 @@ Undocumented, though without an underscore:
     current_gradient_accumulation_steps  a divisor of the loss, which only TRL's own loop sets
     beta, precompute_ref_logps           set after construction, so that TRL keeps no reference model of its own
     epsilon_low and the other settings   read back, so that rltool can check what the trainer really uses
+    accelerator.gather and its kin       replaced, since all the metrics that compute_loss reads back pass through them
     disable_dropout_in_model             what TRL's trainers call, so that logprobs are repeatable
     the keys of compute_loss's inputs, and the fields of the fused LM head's output
 """
@@ -48,6 +49,7 @@ class Loss(Protocol):
     """One of TRL's trainers, cut down to its loss."""
 
     _metrics: dict[str, Any]  # by mode and then by name, a value for each call of compute_loss
+    accelerator: Any
 
     def micro_batch_loss(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
         """Returns the rows' part of the batch's loss. The parts of all micro-batches add up to the whole."""
@@ -56,7 +58,29 @@ class Loss(Protocol):
         """Returns the settings that the trainer really uses, under the names of LossSettings."""
 
 
-def take_metrics(loss: Loss) -> list[tuple[str, float]]:
+class Unread(Tensor):
+    """A tensor that feeds only TRL's metrics. Neither of these makes Python wait for a GPU, as they otherwise would."""
+
+    def item(self) -> Any:
+        return self.as_subclass(Tensor).detach()
+
+    def __getitem__(self, index: Any) -> Tensor:
+        is_mask = isinstance(index, Tensor)
+        return self if is_mask else super().__getitem__(index)
+
+
+def leave_metrics_unread(loss: Loss) -> None:
+    """The metrics that rltool keeps are reduced, and stay on the device. The others are gathered, and become ones."""
+
+    def ones(tensor: Tensor) -> Tensor:
+        return torch.ones(tensor.shape)
+
+    loss.accelerator.reduce = lambda tensor, **_: tensor.as_subclass(Unread)
+    loss.accelerator.gather = ones
+    loss.accelerator.gather_for_metrics = ones
+
+
+def take_metrics(loss: Loss) -> list[tuple[str, Tensor]]:
     """Returns the last micro-batch's metrics by their names in UpdateStats, and makes the trainer forget them."""
     logged = loss._metrics["train"]
     metrics = [(METRIC_NAMES[name], values[-1]) for name, values in logged.items() if name in METRIC_NAMES]
@@ -68,15 +92,15 @@ def disable_dropout(model: Any) -> None:
     disable_dropout_in_model(model)
 
 
-def stand_in_model(rows: Padded, scores: Scores) -> Any:
+def stand_in_model(trained: Tensor, scores: Scores) -> Any:
     """Returns a function that answers as a model with TRL's fused LM head would, from scores that are known."""
     outputs = SimpleNamespace(
         log_probs=scores.logprobs,
         entropy=scores.entropies,
-        label_mask=rows.trained,
+        label_mask=trained,
         # These two feed only metrics that rltool does not keep.
-        is_top1=torch.zeros_like(rows.trained),
-        mean_logits=torch.zeros_like(scores.entropies),
+        is_top1=torch.zeros_like(trained),
+        mean_logits=torch.zeros_like(scores.entropies).as_subclass(Unread),
     )
     return lambda **_: outputs
 
@@ -144,7 +168,7 @@ class PolicyLoss(GRPOTrainer):
             "tool_mask": rows.trained.long(),
             "advantages": advantages,
             "old_per_token_logps": old_logprobs,
-            "num_items_in_batch": torch.tensor(float(batch.sampled_tokens), device=logprobs.device),
+            "num_items_in_batch": logprobs.new_full((), batch.sampled_tokens),
         }
         if scores.reference_logprobs is not None:
             inputs["ref_per_token_logps"] = scores.reference_logprobs.minimum(logprobs + MAX_LOG_RATIO)
@@ -170,7 +194,7 @@ class ImitationLoss(SFTTrainer):
         super().__init__(model=model, args=config, processing_class=tokenizer, train_dataset=data)
 
     def micro_batch_loss(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
-        model = stand_in_model(rows, scores)
+        model = stand_in_model(rows.trained, scores)
         inputs = {"attention_mask": rows.attention_mask}
         loss: Tensor = self.compute_loss(model, inputs, num_items_in_batch=batch.sampled_tokens)
         return loss
@@ -180,7 +204,7 @@ class ImitationLoss(SFTTrainer):
 
 
 class PreferenceLoss(DPOTrainer):
-    """DPO. It takes one pair at a time: the chosen row, then the rejected one."""
+    """DPO. Each pair is the chosen row, then the rejected one."""
 
     def __init__(self, model: Any, tokenizer: Any, settings: LossSettings) -> None:
         config = DPOConfig(**common_config(model), beta=settings.beta)
@@ -197,24 +221,29 @@ class PreferenceLoss(DPOTrainer):
 
     def micro_batch_loss(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
         assert scores.reference_logprobs is not None
-        chosen, rejected = scores.reference_logprobs.sum(1).chunk(2)
+        reference = scores.reference_logprobs.sum(1)
         inputs = {
-            "input_ids": rows.ids,
-            "attention_mask": rows.attention_mask,
-            "completion_mask": torch.nn.functional.pad(rows.trained.long(), (1, 0)),
-            "ref_chosen_logps": chosen,
-            "ref_rejected_logps": rejected,
+            "input_ids": chosen_first(rows.ids),
+            "attention_mask": chosen_first(rows.attention_mask),
+            "completion_mask": torch.nn.functional.pad(chosen_first(rows.trained).long(), (1, 0)),
+            "ref_chosen_logps": reference[0::2],
+            "ref_rejected_logps": reference[1::2],
         }
-        loss: Tensor = self.compute_loss(stand_in_model(rows, scores), inputs)
+        ordered = Scores(chosen_first(scores.logprobs), chosen_first(scores.entropies))
+        loss: Tensor = self.compute_loss(stand_in_model(chosen_first(rows.trained), ordered), inputs)
         return loss * len(rows.ids) / batch.episodes
 
     def effective_settings(self) -> dict[str, Any]:
         return {"loss_type": "dpo", "beta": self.beta}
 
 
+def chosen_first(pairs: Tensor) -> Tensor:
+    """TRL takes all the chosen rows, and then all the rejected ones."""
+    return torch.cat([pairs[0::2], pairs[1::2]])
+
+
 def build_loss(model: Any, tokenizer: Any, settings: LossSettings) -> Loss:
-    if settings.loss_type == "sft":
-        return ImitationLoss(model, tokenizer, settings)
-    if settings.loss_type == "dpo":
-        return PreferenceLoss(model, tokenizer, settings)
-    return PolicyLoss(model, tokenizer, settings)
+    trainer = {"sft": ImitationLoss, "dpo": PreferenceLoss}.get(settings.loss_type, PolicyLoss)
+    loss: Loss = trainer(model, tokenizer, settings)
+    leave_metrics_unread(loss)
+    return loss

@@ -1,28 +1,106 @@
-"""Causal attention for a stretch of tokens that continues a sequence."""
+"""Causal attention for segments: stretches of tokens, each of which continues a sequence of its own."""
 
+from itertools import accumulate
+from typing import Protocol
+
+import numpy
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from .devices import runs_ahead, send
+
 # Up to this many query-key pairs, plain products beat the CPU's fused kernel twice over, and their scores fit.
 SHORT_SEGMENT = 512 * 1024
+# The memory-efficient kernel's code for a causal mask that lines the last query up with the last key.
+CAUSAL_FROM_BOTTOM_RIGHT = 2
 
 
-def causal_mask(start: int, end: int, device: torch.device, dtype: torch.dtype) -> Tensor:
-    """Lets each of the positions from start to end see those up to its own."""
-    return torch.full((end - start, end), -torch.inf, dtype=dtype, device=device).triu_(start + 1)
+class Segments(Protocol):
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        """Takes and returns tensors of shape [tokens, heads, head size], which hold the segments end to end.
+
+        A segment's keys are those of its whole sequence, and its queries those of the last positions.
+        """
+
+
+def segments(query_lengths: list[int], key_lengths: list[int], device: torch.device, dtype: torch.dtype) -> Segments:
+    if runs_ahead(device):
+        return AllAtOnce(query_lengths, key_lengths, device, dtype)
+    return OneByOne(query_lengths, key_lengths, device, dtype)
+
+
+class AllAtOnce:
+    """One call of a kernel for sequences of variable length.
+
+    These are the operators behind torch.nn.attention.varlen. That has no kernel for fp32 or for cards before Ampere,
+    and its arguments differ between the releases of PyTorch that rltool installs.
+    """
+
+    def __init__(
+        self, query_lengths: list[int], key_lengths: list[int], device: torch.device, dtype: torch.dtype
+    ) -> None:
+        starts = [[0, *accumulate(lengths)] for lengths in (query_lengths, key_lengths)]
+        query_starts, key_starts = send(starts, device, numpy.int32)
+        self.bounds = (query_starts, key_starts, max(query_lengths), max(key_lengths))
+        self.has_flash = dtype == torch.bfloat16  # which the same cards have as FlashAttention
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        output: Tensor
+        if self.has_flash:
+            output, *_ = torch.ops.aten._flash_attention_forward(
+                query, key, value, *self.bounds, dropout_p=0.0, is_causal=True, return_debug_mask=False, scale=scale
+            )
+            return output
+        key, value = (repeat_heads(states, query.shape[1]) for states in (key, value))
+        output, *_ = torch.ops.aten._efficient_attention_forward(
+            query[None],
+            key[None],
+            value[None],
+            None,
+            *self.bounds,
+            dropout_p=0.0,
+            custom_mask_type=CAUSAL_FROM_BOTTOM_RIGHT,
+            compute_log_sumexp=torch.is_grad_enabled(),
+            scale=scale,
+        )
+        return output[0]
+
+
+class OneByOne:
+    """A call for each segment, for devices that have no such kernel."""
+
+    def __init__(
+        self, query_lengths: list[int], key_lengths: list[int], device: torch.device, dtype: torch.dtype
+    ) -> None:
+        self.query_lengths = query_lengths
+        self.key_lengths = key_lengths
+        self.masks = [
+            torch.full((queries, keys), -torch.inf, dtype=dtype, device=device).triu_(keys - queries + 1)
+            for queries, keys in zip(query_lengths, key_lengths, strict=True)
+        ]
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        queries = query.split(self.query_lengths)
+        keys = key.split(self.key_lengths)
+        values = value.split(self.key_lengths)
+        parts = zip(queries, keys, values, self.masks, strict=True)
+        return torch.cat([attend_segment(*part, scale) for part in parts])
 
 
 def attend_segment(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float) -> Tensor:
-    """Takes and returns tensors of shape [tokens, heads, head size]."""
-    q, k, v = (states.transpose(0, 1) for states in (query, key, value))
     if query.device.type != "cpu" or mask.numel() > SHORT_SEGMENT:
-        # CUDA's fused kernels take a mask or grouped heads, but not both.
-        k, v = (states.repeat_interleave(len(q) // len(states), 0) for states in (k, v))
-        output = scaled_dot_product_attention(q[None], k[None], v[None], mask, scale=scale)[0]
-    else:
-        # The query heads that share a key head go in as one longer query, so keys are never repeated.
-        scores = (q.reshape(len(k), -1, q.shape[2]) @ k.mT).view(len(q), *mask.shape)
-        weights = torch.add(mask, scores, alpha=scale).softmax(-1)
-        output = (weights.view(len(k), -1, mask.shape[1]) @ v).view(q.shape)
-    return output.transpose(0, 1)
+        # The fused kernels take a mask or grouped heads, but not both.
+        key, value = (repeat_heads(states, query.shape[1]) for states in (key, value))
+        q, k, v = (states.transpose(0, 1)[None] for states in (query, key, value))
+        return scaled_dot_product_attention(q, k, v, mask, scale=scale)[0].transpose(0, 1)
+    # The query heads that share a key head go in as one longer query, so keys are never repeated.
+    q, k, v = (states.transpose(0, 1) for states in (query, key, value))
+    scores = (q.reshape(len(k), -1, q.shape[2]) @ k.mT).view(len(q), *mask.shape)
+    weights = torch.add(mask, scores, alpha=scale).softmax(-1)
+    return (weights.view(len(k), -1, mask.shape[1]) @ v).view(q.shape).transpose(0, 1)
+
+
+def repeat_heads(states: Tensor, heads: int) -> Tensor:
+    """Gives each query head its own copy of the keys or the values that it shares."""
+    return states.repeat_interleave(heads // states.shape[1], 1)

@@ -4,7 +4,8 @@ On the fast path tokens go in as one flat row, and a Layout says which of them s
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ from transformers import CONFIG_MAPPING, AttentionInterface, AutoConfig, AutoMod
 
 from ..protocol import Refusal
 from . import memory
+from .devices import send
 from .hardware import Hardware
 
 FAST_FAMILIES = {"llama", "qwen2", "qwen3", "granite", "granitemoehybrid"}
@@ -80,6 +82,30 @@ class Base:
         """The one copy of the frozen weights. Nothing changes its modules."""
         return self.read(self.hardware.device)
 
+    @contextmanager
+    def on_card(self) -> Iterator[None]:
+        """Where the learner takes turns with an engine, the frozen weights are on the card only inside this."""
+        if not self.plan.takes_turns:
+            yield
+            return
+        try:
+            for weight, at_home in self.weights_at_home:
+                weight.data = at_home.to(self.hardware.device)
+            yield
+        finally:
+            for weight, at_home in self.weights_at_home:
+                weight.data = at_home
+            torch.cuda.empty_cache()
+
+    @cached_property
+    def weights_at_home(self) -> list[tuple[Tensor, Tensor]]:
+        """Each frozen weight, with its copy in the machine's own memory. It never changes, so is copied only once."""
+        weights = []
+        for weight in self.shared_model.parameters():
+            weight.data = weight.data.cpu()
+            weights.append((weight, weight.data))
+        return weights
+
     def read(self, device: str) -> Any:
         if not any(self.folder.glob("*.safetensors")):
             raise Refusal(f"{self.name} has no weights in .safetensors files, and no other kind is loaded")
@@ -140,7 +166,7 @@ def has_fast_path(config: Any) -> bool:
 
 def hidden_states(model: Any, tokens: list[int], positions: list[int], layout: Layout) -> Tensor:
     """Runs the model up to its LM head, and returns [tokens, hidden size]."""
-    ids, position_ids = torch.tensor([tokens, positions], device=model.device).split(1)
+    ids, position_ids = send([tokens, positions], model.device).split(1)
     states: Tensor = model.model(input_ids=ids, position_ids=position_ids, use_cache=False, layout=layout)[0]
     return states[0]
 

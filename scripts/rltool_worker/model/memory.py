@@ -12,6 +12,8 @@ from .hardware import Hardware
 
 QUANTISED_BYTES = {"8bit": 1.0, "4bit": 0.5625}  # 4 bits, and an fp32 scale for each block of 64
 MIN_SPARE_BYTES = 0.5e9  # for some keys and values, and one checkpointed row
+# A full batch of ordinary episodes. On a GPU, unlike a CPU, the pages take their memory whether or not they are used.
+MOST_KV_TOKENS_ON_CUDA = 256 * 1024
 # Bytes for each weight that is trained.
 ADAPTER_BYTES = 24  # an fp32 weight, its gradient, Adam's two moments, and two versions on the server
 FULL_TRAINING_BYTES = 20  # the same, with one other copy: the reference, or a version that is being scored
@@ -25,6 +27,8 @@ class Shape:
     other_weights: int
     # The inputs and outputs of all linear layers, for one token.
     linear_features: int
+    # The keys and values of all layers, for one token.
+    kv_features: int
 
     @classmethod
     def of(cls, config: Any, trusted: bool = False) -> "Shape":
@@ -34,10 +38,18 @@ class Shape:
         layers = [layer for layer in model.modules() if isinstance(layer, nn.Linear) and layer is not head]
         linear = sum(layer.weight.numel() for layer in layers)
         features = sum(layer.in_features + layer.out_features for layer in layers)
-        return cls(linear, model.num_parameters() - linear, features)
+        return cls(linear, model.num_parameters() - linear, features, kv_features(config))
 
     def weight_bytes(self, itemsize: int, quant: str, shards: int = 1) -> float:
         return self.linear_weights * QUANTISED_BYTES.get(quant, itemsize) / shards + self.other_weights * itemsize
+
+
+def kv_features(config: Any) -> int:
+    """An upper bound, since it takes every layer for full attention."""
+    heads = getattr(config, "num_attention_heads", None) or 1
+    kv_heads = getattr(config, "num_key_value_heads", None) or heads
+    head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
+    return int(2 * config.num_hidden_layers * kv_heads * head_size)
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,9 @@ class Plan:
     merge: bool  # the sampler may keep a copy of the weights with the adapter merged in
     shape: Shape
     itemsize: int  # the bytes of one number, at the chosen precision
+    weight_bytes: float  # on this rank
+    whole_weight_bytes: float  # which differs under FSDP
+    takes_turns: bool = False  # with an engine, so the weights are on the card only while the learner works
 
     def overlapping(self) -> "Plan":
         """The plan for sampling during updates, when the merged weights and the activations are held at once."""
@@ -94,7 +109,10 @@ def plan(name: str, config: Any, hardware: Hardware, quant: str, trusted: bool =
     spare = free - weights
     room = spare / 2
     merge = quant == "none" and weights < room
-    return Plan(kv_bytes=int(spare / 4), room_bytes=room, merge=merge, shape=shape, itemsize=itemsize)
+    kv_bytes = int(spare / 4)
+    if hardware.device == "cuda":
+        kv_bytes = min(kv_bytes, MOST_KV_TOKENS_ON_CUDA * shape.kv_features * itemsize)
+    return Plan(kv_bytes, room, merge, shape, itemsize, weights, shape.weight_bytes(itemsize, quant))
 
 
 def remedies(shape: Shape, hardware: Hardware, quant: str, free: float) -> list[str]:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..model.base import hidden_states, logit_scale, shared_length
+from ..model.devices import send
 from .paged_attention import PagedLayout, Span
 from .pages import PAGE, PagePool, pages_for
 
@@ -112,7 +113,7 @@ class BatchDecoder:
         states = hidden_states(self.model, tokens, positions, PagedLayout(self.pool, spans))
         if not ready:
             return [], torch.empty(0)
-        last_states = states[list(ready.values())]
+        last_states = states.index_select(0, send(list(ready.values()), states.device))
         return list(ready), self.model.lm_head(last_states * logit_scale(self.model.config))
 
     def finish(self, sequence: Sequence) -> None:

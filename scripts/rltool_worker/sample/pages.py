@@ -7,6 +7,7 @@ import torch
 from ..model import allocator
 
 PAGE = 64  # tokens
+BAG_DEVICES = {"cpu"}
 
 
 def pages_for(tokens: int) -> int:
@@ -24,10 +25,19 @@ class PagePool:
         head_size = getattr(config, "head_dim", None) or config.hidden_size // self.query_heads
         page_bytes = 2 * layers * heads * head_size * PAGE * model.dtype.itemsize
         self.capacity = max(1, min(max_pages, budget_bytes // page_bytes))
-        # On a CPU, memory that is never written is never resident, so the pool costs only what was used.
-        # Keys are stored transposed, which is how BaggedShortSpans reads them.
-        self.keys = torch.empty(layers, self.capacity, heads, head_size, PAGE, dtype=model.dtype, device=model.device)
-        self.values = torch.empty(layers, self.capacity, heads, PAGE, head_size, dtype=model.dtype, device=model.device)
+        self.has_bags = model.device.type in BAG_DEVICES
+
+        def pages(*shape: int) -> torch.Tensor:
+            # On a CPU, memory that is never written is never resident, so the pool costs only what was used.
+            return torch.empty(layers, self.capacity, *shape, dtype=model.dtype, device=model.device)
+
+        # Both have the shapes in which BaggedSpans reads them. Where it does not, a token's numbers lie together.
+        if self.has_bags:
+            self.keys = pages(heads, head_size, PAGE)
+            self.values = pages(heads, PAGE, head_size)
+        else:
+            self.keys = pages(PAGE, heads, head_size).movedim(2, 4)
+            self.values = pages(PAGE, heads, head_size).movedim(2, 3)
         self.clear()
 
     def clear(self) -> None:
@@ -40,9 +50,9 @@ class PagePool:
     def take(self) -> int:
         page = self.free.pop()
         self.ref_counts[page] = 1
-        # Unwritten positions get a weight of 0, which would not cancel a NaN.
-        self.keys[:, page] = 0
-        self.values[:, page] = 0
+        if self.has_bags:  # they give unwritten positions a weight of 0, which would not cancel a NaN
+            self.keys[:, page] = 0
+            self.values[:, page] = 0
         return page
 
     def fork(self, pages: list[int], tokens: int) -> list[int]:

@@ -29,8 +29,7 @@ def main() -> None:
         found.update(device=chosen.device, precision=chosen.precision, free_gb=chosen.free_bytes() / 1e9)
         folder = download.fetch(settings.model, lambda *_: None, weights=False)
         base = Base.open(settings.model, folder, chosen, settings.quant, settings.trust_remote_code)
-        weight_bytes = base.plan.shape.weight_bytes(base.plan.itemsize, base.quant)
-        found.update(weights_gb=weight_bytes / 1e9, fast_path=base.fast)
+        found.update(weights_gb=base.plan.weight_bytes / 1e9, fast_path=base.fast)
     except Refusal as refusal:
         found["refusal"] = str(refusal)
     parent.send(**found)

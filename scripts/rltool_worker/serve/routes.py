@@ -178,3 +178,8 @@ def add_learner(app: FastAPI, worker: Worker) -> None:
     @app.post("/learner/blank")
     async def blank(request: protocol.Folder) -> None:
         await wrap_future(worker.submit(lambda: learners.local.save_blank(Path(request.path))))
+
+    @app.post("/learner/trial")
+    async def trial(request: protocol.Trial) -> None:
+        saved = worker.submit(lambda: learners.run_on_all_ranks(learners.save_trial, request.path, request.rows))
+        await wrap_future(saved)

@@ -1,19 +1,20 @@
 """Loads the model, reports the worker's port and serves."""
 
 import socket
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from threading import Thread
 
+import torch
 import uvicorn
 from huggingface_hub import constants as hub_constants
 
-from ..model import download, hardware
+from ..model import download, hardware, memory, sharing
 from ..model.base import Base
 from ..model.ranks import Ranks
 from ..parent import Parent
-from ..protocol import Settings
+from ..protocol import Refusal, Settings
 from .routes import application
 from .worker import Worker
 
@@ -30,9 +31,9 @@ def serve(parent: Parent, settings: Settings, ranks: Ranks) -> None:
     base = Base.open(settings.model, folder, chosen, settings.quant, settings.trust_remote_code, settings.fsdp)
     folder = download.fetch(settings.model, report_download, revision=settings.revision)
     hub_constants.HF_HUB_OFFLINE = True  # online, bitsandbytes, which PEFT imports, would fetch a kernel and run it
-    plan = base.plan.overlapping() if settings.samples and settings.overlaps else base.plan
+    plan, share = place(base, settings)
     base = replace(base, folder=folder, plan=plan)
-    worker = Worker(base, samples=settings.samples and ranks.rank == 0)
+    worker = Worker(base, samples=settings.samples and share is None and ranks.rank == 0)
     ranks.gather(lambda: None)  # the port is reported once all have loaded
     if ranks.rank != 0:
         worker.learners.follow()  # never returns: only rank 0 serves HTTP
@@ -43,6 +44,7 @@ def serve(parent: Parent, settings: Settings, ranks: Ranks) -> None:
     Thread(target=server.run, args=([listener],), daemon=True).start()
     info = {
         "revision": "" if Path(settings.model).is_dir() else folder.name,
+        "folder": str(folder.absolute()),
         "device": chosen.device,
         "precision": chosen.precision,
         "fast_path": worker.base.fast,
@@ -52,8 +54,28 @@ def serve(parent: Parent, settings: Settings, ranks: Ranks) -> None:
         "stop_ids": sorted(worker.chat.stop_ids),
         "ranks": ranks.count,
         "gpus": ranks.gpus if chosen.device == "cuda" else [],
+        "share": share and {**asdict(share), "card_bytes": torch.cuda.mem_get_info()[1]},
         "tool_format": worker.chat.tool_format or "",
         "libraries": {name: version(name) for name in ["torch", "transformers", "trl", "peft"]},
     }
     parent.send(port=listener.getsockname()[1], info=info)
     worker.run()
+
+
+def place(base: Base, settings: Settings) -> tuple[memory.Plan, sharing.Share | None]:
+    """Returns this rank's plan, and what an engine gets of its card, if one is to run there."""
+    ranks = base.hardware.ranks
+    has_own_card = not settings.samples and len(ranks.gpus) > ranks.count
+    if settings.engine and base.hardware.device == "cuda" and ranks.rank == 0 and not has_own_card:
+        free = base.hardware.free_bytes()
+        divided = sharing.divide(base.plan, settings.engine, free)
+        if divided:
+            return divided
+        if not settings.samples:
+            raise Refusal(
+                f"the {free / 1e9:.1f} GB that are free on the card do not hold both the learner and --server, "
+                "each with its own weights; use --server builtin, --quant 4bit or a smaller --model"
+            )
+    if settings.samples and settings.overlaps:
+        return base.plan.overlapping(), None
+    return base.plan, None
