@@ -56,7 +56,7 @@ func TestOnACardABareRunSamplesOnVLLMWithDefaultsThatSuitIt(t *testing.T) {
 	has(t, storedOptions(t, "r"), map[string]any{"server": "", "batch": 32, "staleness": 2, "in_order": true})
 	started := recorded(`engine started as .*`)
 	contains(t, started[0], `"/models/ibm-granite/granite-4.0-350m"`, `"--kv-cache-memory-bytes" "5000000000"`,
-		`"--max-model-len" "8192"`, `"--max-loras" "5"`)
+		`"--max-model-len" "8192"`, `"--max-loras" "7"`)
 	contains(t, read("r/worker.log"), "0.000 a token from the learner's under a trial adapter")
 	if recorded(`worker was asked /v1/completions`) != nil {
 		t.Error("the built-in server sampled")

@@ -24,6 +24,7 @@ from trl.trainer.grpo_config import GRPOConfig
 
 WARM_UP_TOKENS = 8  # TRL's first step only has to load its kernels and weights
 ROW_BYTES = 2.5e9
+OLD_TRANSFORMERS = Version(transformers.__version__) < Version("5.13")  # as in vLLM's environment
 OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 
 
@@ -92,7 +93,7 @@ def teach_granite_calls(tokenizer: Any) -> None:
         "start_anchor": "<|start_of_role|>assistant<|end_of_role|>",
         "fields": {"tool_calls": qwen3_template["fields"]["tool_calls"], "content": content},  # type: ignore[index]
     }
-    if Version(transformers.__version__) < Version("5.13"):  # as in vLLM's environment
+    if OLD_TRANSFORMERS:
         tokenizer.response_schema = copy.deepcopy(qwen3_schema)
         tokenizer.response_schema["x-regex"] = str(qwen3_schema["x-regex"]).replace("im_end", "end_of_text")
         call = tokenizer.response_schema["properties"]["tool_calls"]["items"]["properties"]["function"]
@@ -132,7 +133,8 @@ def main(run: Path, metrics: Path, changes: dict[str, Any]) -> None:
     info = json.loads((run / "run.json").read_text())
     options = info["options"]
     rows = options["batch"] * options["gen"]
-    settings = {"activation_checkpointing": False, **best_settings(info["device"], rows), **changes}
+    checkpointing = "gradient_checkpointing" if OLD_TRANSFORMERS else "activation_checkpointing"
+    settings = {checkpointing: False, **best_settings(info["device"], rows), **changes}
     config = GRPOConfig(
         output_dir=str(run / "stock"),
         use_cpu=info["device"] == "cpu",

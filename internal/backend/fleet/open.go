@@ -22,6 +22,7 @@ import (
 	"github.com/rltool/rltool/internal/base/python"
 	"github.com/rltool/rltool/internal/base/secret"
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/rollout/server"
 )
 
@@ -54,7 +55,13 @@ type Config struct {
 
 // maxLoadedVersions is how many adapters a server may hold at once: the Staleness+1 that are in use, the next one,
 // and one that is being unloaded.
-func (c Config) maxLoadedVersions() int { return c.Staleness + 3 }
+// A vLLM that rltool starts has room for any default staleness, since it compiles again for each number.
+func (c Config) maxLoadedVersions() int {
+	if c.Server == string(server.VLLM) {
+		return max(c.Staleness, config.MostOverlap) + 3
+	}
+	return c.Staleness + 3
+}
 
 // IsEngine reports whether a --server is one that rltool starts.
 func IsEngine(name string) bool { return engines[name].program != "" }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 from peft.tuners.lora import LoraLayer
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn.functional import linear
 
@@ -71,7 +72,20 @@ def read(base: Base, folder: str, like: Weights) -> Weights:
     if not folder:
         return {name: torch.zeros_like(weight) for name, weight in like.items()}
     saved = load_file(Path(folder) / "adapter_model.safetensors")
-    return {name: saved[name.replace(".default.", ".")].to(weight, copy=True) for name, weight in like.items()}
+    return {name: saved[stored_name(name)].to(weight, copy=True) for name, weight in like.items()}
+
+
+def write(model: Any, weights: Weights, folder: Path) -> None:
+    """Writes a PEFT folder. PEFT's own way searches the whole model, which takes longer than a step on a GPU."""
+    config = copy(model.peft_config["default"])
+    config.inference_mode = True
+    config.save_pretrained(str(folder))
+    tensors = {stored_name(name): weight.data for name, weight in weights.items()}
+    save_file(tensors, folder / "adapter_model.safetensors", {"format": "pt"})
+
+
+def stored_name(name: str) -> str:
+    return name.replace(".default.", ".")
 
 
 def assign(weights: Weights, values: Weights) -> None:

@@ -225,9 +225,7 @@ class Learner:
             raise Refusal(f"{error}; if the disk is full, free some space, and resume", status=507) from error
 
     def save_adapter(self, folder: Path) -> None:
-        # Left to decide about the embeddings, PEFT would ask the Hub at every save.
-        self.model.save_pretrained(folder, save_embedding_layers=False)
-        (folder / "README.md").unlink()  # PEFT's blank form for a model card
+        adapter.write(self.model, self.weights, folder)
 
     def save_blank(self, folder: Path) -> None:
         """Saves an adapter of the same shape that changes nothing."""
