@@ -81,6 +81,7 @@ func (s *stages) enter(ctx context.Context) error {
 		journal:  journal,
 		console:  s.console,
 		reporter: s.reporter,
+		onGPU:    s.job.session.Worker.Device == "cuda",
 	}
 	s.loop = &loop{
 		source:    &sampler{policy: s.policy, problems: s.job.Train, schedule: s.schedule, options: o},

@@ -31,14 +31,20 @@ type validator struct {
 	journal  *journal
 	console  *console
 	reporter *report.Reporter
+	onGPU    bool
 }
 
-// interval is longer where the replies are the data's own, since those steps are several times quicker.
+// interval is longer where steps are several times quicker than a validation: where the replies are the data's own,
+// and on a GPU, where validation waits for its longest reply and a step need not.
 func (v *validator) interval() int {
-	if v.schedule.stage.FromData {
-		return cmp.Or(v.schedule.options.ValidateEvery, 50)
+	usual := 10
+	switch {
+	case v.schedule.stage.FromData:
+		usual = 50
+	case v.onGPU:
+		usual = 25
 	}
-	return cmp.Or(v.schedule.options.ValidateEvery, 10)
+	return cmp.Or(v.schedule.options.ValidateEvery, usual)
 }
 
 // pending reports whether the latest step could be validated, and has not been.

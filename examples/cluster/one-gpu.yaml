@@ -1,7 +1,6 @@
 # rltool train --config examples/cluster/one-gpu.yaml
-# vLLM takes 40% of the GPU's memory, and the learner uses the rest.
+# rltool installs and starts vLLM, and shares the card between it and the learner.
 model: Qwen/Qwen3-0.6B
-server: vllm
 batch: 32
 gen: 8
 eval-limit: 0

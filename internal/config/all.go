@@ -296,7 +296,7 @@ var dataOptions = []Option{
 	},
 	{
 		Name:  "validate-every",
-		Help:  "steps between validations, which pick the best checkpoint (default 10, or 50 for sft)",
+		Help:  "steps between validations, which pick the best checkpoint (default 10, 25 on CUDA, or 50 for sft)",
 		Range: Range{0, mostSteps},
 		Roles: Public | ForTraining | ZeroIsDefault,
 	},

@@ -22,7 +22,12 @@ type Open struct{ Batch, SFTBatch, Staleness, InOrder bool }
 
 // FindOpen must come before [Options.ResolveTraining], which fills in the defaults for a CPU.
 func (o *Options) FindOpen(given Given) Open {
-	return Open{Batch: o.Batch == 0, SFTBatch: o.SFTBatch == 0, Staleness: !given("staleness"), InOrder: !given("in-order")}
+	return Open{
+		Batch:     o.Batch == 0,
+		SFTBatch:  o.SFTBatch == 0,
+		Staleness: !given("staleness"),
+		InOrder:   !given("in-order"),
+	}
 }
 
 // A GPU takes hardly longer for this many times the problems.

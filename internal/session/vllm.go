@@ -36,6 +36,6 @@ func (s *Session) mayUseVLLM(ctx context.Context, servers fleet.Config) bool {
 func (s *Session) giveUpVLLM(cause error) {
 	s.withoutVLLM = true
 	s.Show.Notice(fmt.Sprintf("vLLM is not used: %v", cause))
-	s.Show.Notice("The built-in server samples in its place. On a GPU it is several times slower, " +
-		"and cannot sample during updates. --server builtin chooses it at once.")
+	s.Show.Notice("The built-in server samples in its place. Expect steps to be several times slower, " +
+		"since it has no CUDA graphs and cannot sample during updates. --server builtin chooses it at once.")
 }

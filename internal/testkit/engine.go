@@ -1,8 +1,10 @@
 package testkit
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -106,7 +108,8 @@ func actAsEngine() {
 	}
 	fmt.Println("pid", os.Getpid())
 	Record("engine started as %q", os.Args)
-	Record("engine has %q", slices.DeleteFunc(os.Environ(), func(v string) bool { return !strings.HasPrefix(v, "VLLM_") }))
+	isOther := func(variable string) bool { return !strings.HasPrefix(variable, "VLLM_") }
+	Record("engine has %q", slices.DeleteFunc(os.Environ(), isOther))
 	if _, err := os.Stat("broken"); err == nil {
 		fmt.Println("(EngineCore pid=7) ValueError: no such architecture")
 		fmt.Print(strings.Repeat("(APIServer pid=6)   a line of its traceback\n", 300))
@@ -129,8 +132,10 @@ func actAsEngine() {
 		address = e.Socket
 	}
 	panic(http.Serve(Must(net.Listen(network, address)), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/sleep" || r.URL.Path == "/wake_up" {
-			Record("engine was asked %s", r.URL.Path)
+		if r.Method == http.MethodPost {
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			Record("engine was asked %s %s", r.URL.Path, body)
 		}
 		e.ServeHTTP(w, r)
 	})))

@@ -11,7 +11,7 @@ from test_sampler import drain, random_ids, submit
 from rltool_worker.learn.learner import Learner
 from rltool_worker.learn.learners import Learners
 from rltool_worker.learn.tally import Tally
-from rltool_worker.model.attention import AllAtOnce, OneByOne
+from rltool_worker.model.attention import AllAtOnce, OneByOne, kernel_works
 from rltool_worker.model.base import Base
 from rltool_worker.model.hardware import Hardware
 from rltool_worker.protocol import Row
@@ -34,6 +34,7 @@ def on_card(base, precision):
     ("queries", "keys"), [([200, 1, 37, 130], [200, 90, 300, 131]), ([1, 1, 1], [1, 70, 700]), ([5], [5])]
 )
 def test_one_call_equals_a_call_for_each_segment(precision, dtype, queries, keys):
+    assert kernel_works(torch.device("cuda"), dtype)
     torch.manual_seed(0)
     shapes = [(sum(queries), 8, 64), (sum(keys), 2, 64), (sum(keys), 2, 64)]
     exact = [torch.randn(shape).to(dtype).double().requires_grad_() for shape in shapes]
@@ -84,6 +85,7 @@ def test_a_micro_batch_never_waits_for_the_card(tiny_base, loss_type):
     loss = LOSS.model_copy(update={"loss_type": loss_type, "beta": 0 if loss_type == "sft" else 0.1})
     learner = Learner(on_card(tiny_base(), "bf16"), tiny.tokenizer(), SETTINGS.model_copy(update={"loss": loss}))
     batch, tally = batch_of(episodes()[:6]), Tally()
+    learner.score(batch.rows)  # the first pass tries the kernel, and waits for that
     torch.cuda.set_sync_debug_mode("error")
     try:
         learner.backward(batch.rows, batch, tally)
@@ -92,7 +94,7 @@ def test_a_micro_batch_never_waits_for_the_card(tiny_base, loss_type):
     assert tally.read().loss != 0
 
 
-@pytest.mark.parametrize("quant", ["none", "4bit", "8bit"])
+@pytest.mark.parametrize("quant", ["none", "4bit"])
 def test_taking_turns_leaves_the_card_and_changes_no_update(tiny_base, quant):
     resident, by_turns = (on_card(tiny_base(quant=quant), "bf16") for _ in range(2))
     by_turns = replace(by_turns, plan=replace(by_turns.plan, takes_turns=True))

@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from rltool_worker.learn.learner import Learner
 from rltool_worker.learn.tally import Tally
+from rltool_worker.model import attention
 from rltool_worker.model.base import Base
 from rltool_worker.sample import decoders
 from rltool_worker.sample.sampler import Sampler
@@ -83,3 +84,31 @@ def test_a_micro_batch(tiny_base, loss_type, beta, precision):
     few = operators(4)
     assert few == operators(40)
     assert few[KERNELS[precision]] == LAYERS * (2 if beta else 1)
+
+
+def attend_from_top_left(self, query, key, value, scale):
+    """What a kernel would give that lined each first query up with the first key."""
+    right = attention.OneByOne([70, 1, 5], [70, 90, 140], query.device, query.dtype)
+    right.masks = [torch.full_like(mask, -torch.inf).triu_(1) for mask in right.masks]
+    return right.attend(query, key, value, scale)
+
+
+def attend_rightly(self, query, key, value, scale):
+    return attention.OneByOne([70, 1, 5], [70, 90, 140], query.device, torch.float32).attend(
+        query.float(), key.float(), value.float(), scale
+    )
+
+
+@pytest.mark.parametrize(
+    ("kernel", "works"), [(attend_rightly, True), (attend_from_top_left, False), (attention.AllAtOnce.attend, False)]
+)
+@pytest.mark.parametrize("mode", [torch.inference_mode, torch.no_grad])
+def test_a_kernel_that_is_wrong_or_missing_is_not_used(monkeypatch, capsys, kernel, works, mode):
+    """The real one is missing on a CPU."""
+    monkeypatch.setattr(attention.AllAtOnce, "attend", kernel)
+    monkeypatch.setattr(attention, "runs_ahead", lambda _: True)
+    attention.kernel_works.cache_clear()
+    with mode():
+        chosen = attention.segments([1], [3], torch.device("cpu"), torch.bfloat16)
+    assert isinstance(chosen, attention.AllAtOnce) == works
+    assert ("one sequence at a time" in capsys.readouterr().err) != works

@@ -27,6 +27,11 @@ worker = Worker(Base.open(options.model, Path(options.model), hardware, "4bit" i
 if ignored := os.environ.get("DOUBLE_IGNORES"):  # the layers whose adapters it leaves out
     read = worker.sampler.projections.read
     worker.sampler.projections.read = lambda path: {name: ab for name, ab in read(path).items() if ignored not in name}
+compiled = Path(os.environ.get("VLLM_CACHE_ROOT", "/nonexistent"), "graphs")
+if compiled.exists():
+    print("Directly load the compiled graphs", flush=True)
+elif compiled.parent.exists():
+    compiled.touch()
 app = FastAPI()
 
 

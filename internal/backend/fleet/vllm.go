@@ -52,7 +52,12 @@ func vllmRequired(f *Fleet) (env, args []string) {
 	if f.servesFolder() {
 		model = f.worker.Folder
 	}
-	args = toArgs("serve", model, "--enable-lora", "--max-lora-rank", maxRank, "--max-loras", f.config.maxLoadedVersions())
+	args = toArgs(
+		"serve", model,
+		"--enable-lora",
+		"--max-lora-rank", maxRank,
+		"--max-loras", f.config.maxLoadedVersions(),
+	)
 	return []string{"VLLM_ALLOW_RUNTIME_LORA_UPDATING=1"}, args
 }
 

@@ -243,7 +243,7 @@ def chosen_first(pairs: Tensor) -> Tensor:
 
 
 def build_loss(model: Any, tokenizer: Any, settings: LossSettings) -> Loss:
-    trainer = {"sft": ImitationLoss, "dpo": PreferenceLoss}.get(settings.loss_type, PolicyLoss)
-    loss: Loss = trainer(model, tokenizer, settings)
+    trainers: dict[str, Any] = {"sft": ImitationLoss, "dpo": PreferenceLoss}
+    loss: Loss = trainers.get(settings.loss_type, PolicyLoss)(model, tokenizer, settings)
     leave_metrics_unread(loss)
     return loss

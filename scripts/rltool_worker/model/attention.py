@@ -1,5 +1,7 @@
 """Causal attention for segments: stretches of tokens, each of which continues a sequence of its own."""
 
+import sys
+from functools import cache
 from itertools import accumulate
 from typing import Protocol
 
@@ -14,6 +16,7 @@ from .devices import runs_ahead, send
 SHORT_SEGMENT = 512 * 1024
 # The memory-efficient kernel's code for a causal mask that lines the last query up with the last key.
 CAUSAL_FROM_BOTTOM_RIGHT = 2
+MOST_KERNEL_ERROR = 0.05  # bf16 alone makes about 0.01
 
 
 class Segments(Protocol):
@@ -25,9 +28,35 @@ class Segments(Protocol):
 
 
 def segments(query_lengths: list[int], key_lengths: list[int], device: torch.device, dtype: torch.dtype) -> Segments:
-    if runs_ahead(device):
+    if device.type == "meta" or (runs_ahead(device) and kernel_works(device, dtype)):
         return AllAtOnce(query_lengths, key_lengths, device, dtype)
     return OneByOne(query_lengths, key_lengths, device, dtype)
+
+
+@cache
+@torch.inference_mode(False)
+def kernel_works(device: torch.device, dtype: torch.dtype) -> bool:
+    """Tries AllAtOnce against OneByOne, forward and backward. Not every card has the kernel for every precision."""
+    queries = [70, 1, 5]
+    keys = [70, 90, 140]
+    generator = torch.Generator().manual_seed(0)
+    shapes = [(sum(queries), 4, 64), (sum(keys), 2, 64), (sum(keys), 2, 64)]
+    states = [torch.randn(shape, generator=generator).to(device, dtype).requires_grad_() for shape in shapes]
+
+    def results(kind: type[AllAtOnce | OneByOne]) -> Tensor:
+        output = kind(queries, keys, device, dtype).attend(states[0], states[1], states[2], 0.2)
+        gradients = torch.autograd.grad(output.square().sum(), states)
+        return torch.cat([tensor.detach().flatten().float() for tensor in (output, *gradients)])
+
+    try:
+        expected = results(OneByOne)
+        error = float((results(AllAtOnce) - expected).norm() / expected.norm())
+        fault = "" if error < MOST_KERNEL_ERROR else f"its relative error is {error:.2g}"
+    except RuntimeError as failure:
+        fault = str(failure).partition("\n")[0]
+    if fault:
+        print(f"Attention takes one sequence at a time, since the kernel for many fails: {fault}", file=sys.stderr)
+    return not fault
 
 
 class AllAtOnce:
@@ -46,14 +75,14 @@ class AllAtOnce:
         self.has_flash = dtype == torch.bfloat16  # which the same cards have as FlashAttention
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        output: Tensor
+        results: tuple[Tensor, ...]
         if self.has_flash:
-            output, *_ = torch.ops.aten._flash_attention_forward(
+            results = torch.ops.aten._flash_attention_forward(
                 query, key, value, *self.bounds, dropout_p=0.0, is_causal=True, return_debug_mask=False, scale=scale
             )
-            return output
+            return results[0]
         key, value = (repeat_heads(states, query.shape[1]) for states in (key, value))
-        output, *_ = torch.ops.aten._efficient_attention_forward(
+        results = torch.ops.aten._efficient_attention_forward(
             query[None],
             key[None],
             value[None],
@@ -64,7 +93,7 @@ class AllAtOnce:
             compute_log_sumexp=torch.is_grad_enabled(),
             scale=scale,
         )
-        return output[0]
+        return results[0].squeeze(0)
 
 
 class OneByOne:

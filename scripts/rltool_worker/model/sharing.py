@@ -29,7 +29,7 @@ class Share:
     takes_turns: bool
 
 
-def divide(plan: Plan, engine: Engine, free_bytes: float) -> tuple[Plan, Share] | None:
+def divide(plan: Plan, engine: Engine, free_bytes: float, quant: str) -> tuple[Plan, Share] | None:
     """Returns the learner's plan and the engine's share, or None if they do not fit even by turns."""
     shape = plan.shape
     weights = plan.weight_bytes
@@ -47,7 +47,8 @@ def divide(plan: Plan, engine: Engine, free_bytes: float) -> tuple[Plan, Share] 
         # The adapter and its optimizer stay on the card.
         kv_tokens = min(engine.kv_tokens, int((free_bytes - engine_bytes - learner_bytes) / token_bytes))
         work_bytes = free_bytes - ENGINE_ASLEEP_BYTES - weights - learner_bytes
-        both_can_wait = engine.sleeps and 2 * weights < psutil.virtual_memory().available
+        both_can_leave = engine.sleeps and quant != "8bit"  # bitsandbytes' 8-bit layers hold on to their weights
+        both_can_wait = both_can_leave and 2 * weights < psutil.virtual_memory().available
         if not both_can_wait or kv_tokens < LEAST_KV_TOKENS or work_bytes < LEAST_LEARNER_BYTES:
             return None
     kv_bytes = kv_tokens * token_bytes

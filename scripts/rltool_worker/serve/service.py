@@ -68,7 +68,7 @@ def place(base: Base, settings: Settings) -> tuple[memory.Plan, sharing.Share | 
     has_own_card = not settings.samples and len(ranks.gpus) > ranks.count
     if settings.engine and base.hardware.device == "cuda" and ranks.rank == 0 and not has_own_card:
         free = base.hardware.free_bytes()
-        divided = sharing.divide(base.plan, settings.engine, free)
+        divided = sharing.divide(base.plan, settings.engine, free, base.quant)
         if divided:
             return divided
         if not settings.samples:
