@@ -75,14 +75,14 @@ class AllAtOnce:
         self.has_flash = dtype == torch.bfloat16  # which the same cards have as FlashAttention
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        results: tuple[Tensor, ...]
+        output: Tensor
         if self.has_flash:
-            results = torch.ops.aten._flash_attention_forward(
+            output = torch.ops.aten._flash_attention_forward(
                 query, key, value, *self.bounds, dropout_p=0.0, is_causal=True, return_debug_mask=False, scale=scale
-            )
-            return results[0]
+            )[0]
+            return output
         key, value = (repeat_heads(states, query.shape[1]) for states in (key, value))
-        results = torch.ops.aten._efficient_attention_forward(
+        output = torch.ops.aten._efficient_attention_forward(
             query[None],
             key[None],
             value[None],
@@ -92,8 +92,8 @@ class AllAtOnce:
             custom_mask_type=CAUSAL_FROM_BOTTOM_RIGHT,
             compute_log_sumexp=torch.is_grad_enabled(),
             scale=scale,
-        )
-        return results[0].squeeze(0)
+        )[0]
+        return output.squeeze(0)
 
 
 class OneByOne:
