@@ -37,6 +37,12 @@ const (
 	StopFailed   Stop = "failed"
 )
 
+// A Move says that a version of the policy sampled a turn's tokens from an index on.
+type Move struct {
+	From          int `json:"from"`
+	PolicyVersion int `json:"policy_version"`
+}
+
 // A Turn is one call to the model. Its ids are absent where a server offers only chat.
 type Turn struct {
 	// Parent is the index of the turn that this one continues, or -1.
@@ -61,6 +67,8 @@ type Turn struct {
 	Tokens        int  `json:"tokens"`
 	PolicyVersion int  `json:"policy_version"`
 	Trained       bool `json:"trained"`
+	// Moves lists the later versions that took over, if the policy was updated before the reply had ended.
+	Moves []Move `json:"moves,omitempty"`
 	// Outside is true if another model than the policy answered.
 	Outside bool `json:"outside,omitempty"`
 }

@@ -70,7 +70,7 @@ func (s *sampler) sample(ctx context.Context, next *run.State) (groups []run.Gro
 
 	wanted := stage.Batch
 	for round := 0; round < stage.Rounds && wanted > 0; {
-		ahead := s.options.Staleness * stage.Batch
+		ahead := s.stepsAhead() * stage.Batch
 		lacking := max(0, wanted+ahead-len(pool.Pending())-len(restarted))
 		revisited := passRates.revisit(rng, lacking/2)
 		fresh := shuffled(len(s.problems), s.options.Seed, next.Drawn, lacking-len(revisited))
@@ -97,6 +97,15 @@ func (s *sampler) sample(ctx context.Context, next *run.State) (groups []run.Gro
 	next.PassRates = passRates
 	next.Pending = pool.Pending()
 	return groups, nil
+}
+
+// stepsAhead is how many later steps have their problems in flight. In order, none is started for a step that will
+// not come. Otherwise the spare groups let the last steps pass over slow ones too.
+func (s *sampler) stepsAhead() int {
+	if !s.options.InOrder {
+		return s.options.Staleness
+	}
+	return int(max(0, min(float64(s.options.Staleness), s.schedule.stepsLeft()-1)))
 }
 
 // start gives the pool a group for each of these problems, under the problem's index.

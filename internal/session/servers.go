@@ -33,7 +33,6 @@ func (s *Session) WorkerConfig() worker.Config {
 		TrustRemoteCode: o.TrustRemoteCode,
 		Timeout:         o.Timeout,
 		LearnsOnly:      o.OtherServer() != "",
-		Overlaps:        o.Staleness > 0,
 		Learner:         o.Learner,
 		Ranks:           worker.Ranks{NProc: o.NProc, FSDP: o.FSDP},
 	}

@@ -31,6 +31,7 @@ type completion struct {
 	ReturnTokenIDs    bool     `json:"return_token_ids"`
 	SkipSpecialTokens bool     `json:"skip_special_tokens"`
 	Stream            bool     `json:"stream,omitempty"`
+	FollowUpdates     bool     `json:"follow_updates,omitempty"`
 }
 
 type completionReply struct {
@@ -43,8 +44,15 @@ type completionReply struct {
 		Logprobs         struct {
 			TokenLogprobs []*float64 `json:"token_logprobs"`
 		} `json:"logprobs"`
+		Moves []move `json:"moves"`
 	} `json:"choices"`
 	Usage *openai.Usage `json:"usage"`
+}
+
+// A move is the worker's report that a reply went on under another adapter.
+type move struct {
+	Model string `json:"model"`
+	From  int    `json:"from"`
 }
 
 func topP(call rollout.Call) float64 { return cmp.Or(call.TopP, 1) }
@@ -71,6 +79,7 @@ func (p TokenPolicy) completion(call rollout.Call, prompt []int) completion {
 		Stop:              serverStops(call),
 		StopIDs:           p.StopIDs,
 		ReturnTokenIDs:    true,
+		FollowUpdates:     p.VersionOf != nil,
 	}
 	if p.Dialect == SGLang { // it would answer an adapter's name with the base model
 		c.Model = "default"
@@ -93,6 +102,7 @@ func (p TokenPolicy) complete(ctx context.Context, call rollout.Call, prompt []i
 		logprobs: choice.Logprobs.TokenLogprobs,
 		text:     choice.Text,
 		finish:   choice.FinishReason,
+		moves:    choice.Moves,
 	}
 	if gen.ids == nil {
 		gen.ids = choice.ResponseTokenIDs

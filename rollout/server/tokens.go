@@ -30,6 +30,9 @@ type TokenPolicy struct {
 	// Model names a loaded adapter or the base model, which for SGLang has no name. Version is stamped on each turn.
 	Model   string
 	Version int
+	// VersionOf gives the version of a later adapter. If it is set, the worker's server moves a reply that is under
+	// way on to each one that is loaded.
+	VersionOf func(model string) int
 	// ToolFormat is "llama3", or else Hermes-style <tool_call> tags are read.
 	ToolFormat string
 	// StopIDs end a turn, beside the server's own.
@@ -50,6 +53,7 @@ type generation struct {
 	reportedTokens int
 	text           string
 	finish         string
+	moves          []move
 }
 
 // Sample renders only the messages that are new. Earlier turns keep the ids that were sampled,
@@ -81,6 +85,11 @@ func (p TokenPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Tur
 	turn, err := p.newTurn(ctx, call, gen)
 	turn.PromptIDs = newIDs
 	turn.PolicyVersion = p.Version
+	for _, move := range gen.moves {
+		if move.From < turn.Tokens { // a stop string may have cut the rest off
+			turn.Moves = append(turn.Moves, rollout.Move{From: move.From, PolicyVersion: p.VersionOf(move.Model)})
+		}
+	}
 	turn.Trained = true
 	return turn, err
 }

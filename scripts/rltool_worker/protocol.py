@@ -40,7 +40,6 @@ class Settings(Strict):
     trust_remote_code: bool
     samples: bool  # false where another server does
     engine: Engine | None  # if it fits, it samples in any case
-    overlaps: bool  # sampling goes on during updates
     fsdp: bool
 
 
@@ -158,6 +157,7 @@ class Sampling(Strict):
     temperature: float = Field(default=1.0, ge=0)
     seed: int | None = None
     top_p: float = Field(default=1, gt=0, le=1)
+    follow_updates: bool = False  # the reply goes on under each adapter that is loaded after its own
     # Clients state these so that no server applies defaults of its own. Only neutral values are served.
     top_k: Literal[-1, 0] = -1
     min_p: float = Field(default=0, ge=0, le=0)

@@ -49,6 +49,7 @@ def test_a_decoding_pass(tiny_base, tmp_path, monkeypatch, family, precision):
         for i in range(rows):  # single tokens, as in decoding, among prompts
             submit(sampler, [i, *random_ids(i, i % 2 * 100)], "v1")
         sampler.admit()
+        sampler.projections.use(sampler.lora)
         with Counting() as counting:
             ready, logits = sampler.decoder.step()
         assert (len(ready), logits.shape, logits.device.type) == (rows, (rows, base.config.vocab_size), "meta")

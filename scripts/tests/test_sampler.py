@@ -13,7 +13,8 @@ from rltool_worker.model.base import Base
 from rltool_worker.model.chat import Chat
 from rltool_worker.protocol import Conversation, Refusal, Sampling
 from rltool_worker.sample import pages, projection
-from rltool_worker.sample.sampler import Sampler, draw, keep_nucleus
+from rltool_worker.sample.drawing import draw, keep_nucleus
+from rltool_worker.sample.sampler import Sampler
 
 
 def planned(base, **changes):

@@ -40,7 +40,7 @@ def placed(monkeypatch, config, card_gb, quant="none", engine=VLLM, named=False,
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=host_gb * 1e9))
     hardware = Hardware("cuda", "bf16", ranks=Ranks(gpus=gpus))
     base = SimpleNamespace(hardware=hardware, quant=quant, plan=memory.plan("model", config, hardware, quant))
-    return place(base, SimpleNamespace(engine=engine, samples=not named, overlaps=False))
+    return place(base, SimpleNamespace(engine=engine, samples=not named))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rltool/rltool/internal/backend/worker"
@@ -22,7 +24,8 @@ import (
 )
 
 // A Fleet is a policy that spreads its turns over the replicas.
-// Each turn begins on the newest version, and finishes on the version that it began on.
+// Each turn begins on the newest version. On the built-in server it moves on to each later one, and elsewhere it
+// finishes on the version that it began on.
 type Fleet struct {
 	config   Config
 	worker   *worker.Worker
@@ -38,7 +41,8 @@ type Fleet struct {
 	cancel     context.CancelFunc
 	background sync.WaitGroup
 	// loading lets one version be loaded at a time, so that a replica cannot rejoin on an old one.
-	loading sync.Mutex
+	loading   sync.Mutex
+	hasLoaded atomic.Bool
 	// awake is held for reading by each turn, and for writing while an engine sleeps.
 	awake sync.RWMutex
 
@@ -73,7 +77,7 @@ type deployment struct {
 	retired bool
 }
 
-// Serve makes an adapter's folder the policy, or with no folder the base model. Turns under way finish as they began.
+// Serve makes an adapter's folder the policy, or with no folder the base model.
 func (f *Fleet) Serve(ctx context.Context, folder string, number int) error {
 	f.loading.Lock()
 	defer f.loading.Unlock()
@@ -93,8 +97,7 @@ func (f *Fleet) Serve(ctx context.Context, folder string, number int) error {
 	if err != nil {
 		return err
 	}
-	// The switch comes before the check, because the built-in server answers the probe only once the old
-	// version's turns have ended.
+	// The switch comes before the check, because the built-in server holds one version at a time.
 	live := f.switchTo(next, loaded, old)
 	if f.startsVLLM() {
 		return nil // it has passed the trial, which shows more than the probe
@@ -145,17 +148,28 @@ func (f *Fleet) load(ctx context.Context, m *member, v *version) (*deployment, e
 	defer cancel()
 	d := &deployment{member: m, policy: m.basePolicy}
 	d.policy.Version = v.number
+	// Once there has been an adapter, the base model is served only to be scored.
+	if m.builtIn() && f.config.Staleness > 0 && (v.folder != "" || !f.hasLoaded.Load()) {
+		d.policy.VersionOf = f.versionOf
+	}
 	if v.folder == "" {
 		return d, nil
 	}
 	// Servers key their prefix caches by the adapter's name. So each load gets a new name, even after a resume.
 	name := fmt.Sprintf("%s%d-%.6s", f.adapterPrefix(), v.number, rand.Text())
+	f.hasLoaded.Store(true)
 	model, err := m.loader.load(ctx, name, v.folder)
 	if err != nil {
 		return nil, fmt.Errorf("loading the adapter: %w", err)
 	}
 	d.policy.Model = model
 	return d, nil
+}
+
+// versionOf reads the version from the name that load has given it.
+func (f *Fleet) versionOf(name string) (number int) {
+	_, _ = fmt.Sscanf(strings.TrimPrefix(name, f.adapterPrefix()), "%d-", &number)
+	return number
 }
 
 // unloadIfDrained unloads a retired deployment in the background, if its turns have ended. The caller holds f.mu.

@@ -30,8 +30,6 @@ type Config struct {
 	LearnsOnly bool
 	// Engine is one that would run on the worker's card. If it gets a share, the worker's own server is left out.
 	Engine *Engine
-	// Overlaps says that the worker samples during updates too.
-	Overlaps bool
 	// Learner is the URL of a Host to run on.
 	Learner string
 	Ranks   Ranks
@@ -138,7 +136,6 @@ func (c Config) settings(token string) map[string]any {
 		"trust_remote_code": c.TrustRemoteCode,
 		"samples":           !c.LearnsOnly,
 		"engine":            c.Engine,
-		"overlaps":          c.Overlaps,
 		"fsdp":              c.Ranks.FSDP,
 	}
 }

@@ -100,7 +100,6 @@ func machineChecks(ctx context.Context, s *session.Session) []Check {
 	}
 	single := s.WorkerConfig()
 	single.Ranks = worker.Ranks{}
-	single.Overlaps = false
 	return append(checks, Worker(ctx, single, func(status string) { s.Show.Printf("%s", status) })...)
 }
 

@@ -17,6 +17,7 @@ from torch.nn.functional import linear
 from ..model import full_weights
 from ..model.base import Base
 from ..protocol import LearnerSettings, Refusal
+from .products import frozen_linear, prefers_onednn
 from .trl_bridge import disable_dropout
 
 Weights = dict[str, Tensor]
@@ -61,7 +62,10 @@ def lora_forward(layer: Any, x: Tensor) -> Tensor:
     a = layer.lora_A["default"].weight.to(x.dtype)
     b = layer.lora_B["default"].weight.to(x.dtype)
     y = linear(rows @ a.T * layer.scaling["default"], b, base.bias)
-    y.addmm_(rows, base.weight.T)
+    if prefers_onednn(base.weight):
+        y += frozen_linear(rows, base.weight)
+    else:
+        y.addmm_(rows, base.weight.T)
     return y.view(*x.shape[:-1], -1)
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..model.devices import runs_ahead
+from .products import frozen_linear
 
 HEAD_CHUNK = 256  # positions whose logits exist at once
 SOFTMAX_CHUNK = {"cpu": 8}  # positions whose fp32 logits stay in the cache
@@ -31,7 +32,7 @@ class TokenLogprobs(torch.autograd.Function):
         # Chunks are views, so writing to one fills in the tensors above.
         head_chunks = chunks(HEAD_CHUNK, states, gradients, targets[:, None], logprobs, entropies)
         for chunk_states, chunk_gradients, chunk_targets, *per_position in head_chunks:
-            logits = chunk_states @ head.T
+            logits = frozen_linear(chunk_states, head)
             for some_logits, target, logprob, entropy in chunks(softmax_rows, logits, chunk_targets, *per_position):
                 log_p = (some_logits.float() * scale).log_softmax(-1)
                 p = log_p.softmax(-1)
@@ -59,10 +60,12 @@ def weigh_rows(weights: Tensor, head: Tensor, targets: Tensor) -> Tensor:
     """
     if runs_ahead(head.device):
         return weights @ head
-    likely = weights.amax(0) > UNLIKELY
+    # As integers, positive floats keep their order, and bf16 is compared many times faster.
+    bits = torch.int16 if weights.itemsize == 2 else torch.int32
+    likely = weights.view(bits).amax(0).view(weights.dtype) > UNLIKELY
     likely[targets] = True
     kept = likely.nonzero()[:, 0]
-    return weights.index_select(1, kept) @ head.index_select(0, kept)
+    return frozen_linear(weights.index_select(1, kept), head.index_select(0, kept).T)
 
 
 def chunks(rows: int, *tensors: Tensor) -> list[tuple[Tensor, ...]]:

@@ -21,8 +21,8 @@ from . import adapter, packing, trl_bridge
 from .padded import Padded, Scores
 from .tally import RankStats, Tally, token_means
 
-# The most tokens in one forward pass, where memory allows.
-TOKEN_BUDGET = {"cpu": 1024, "mps": 1024, "cuda": 8192}
+# The tokens in one forward pass after its first prompt, where memory allows. A CPU is no faster with more.
+TOKEN_BUDGET = {"cpu": 448, "mps": 1024, "cuda": 8192}
 # What a rank runs when it has no rows left, but others still need its shard of the weights.
 FILLER_ROW = Row(tokens=[0, 0], trained=[False, True], advantages=[0, 0], logprobs=[None, None])
 
@@ -184,8 +184,8 @@ class Learner:
     def micro_batches(self, rows: list[Row], pairs: bool) -> list[tuple[list[Row], int]]:
         """Returns the rows of each forward pass, and the tokens that they take."""
         # Rows that are not packed share nothing, so they go one at a time.
-        budget = min(TOKEN_BUDGET[self.hardware.device], self.tokens_that_fit) if self.packed else 0
-        return list(packing.micro_batches(rows, budget, pairs))
+        most = self.tokens_that_fit if self.packed else 0
+        return list(packing.micro_batches(rows, TOKEN_BUDGET[self.hardware.device], most, pairs))
 
     def forward(self, rows: list[Row], padded: Padded) -> Scores:
         pulse.beat()

@@ -21,13 +21,16 @@ def units_of(rows: list[Row], pairs: bool) -> list[list[Row]]:
     return [[row] for row in sorted(rows, key=lambda row: row.tokens)]
 
 
-def micro_batches(rows: list[Row], token_budget: int, pairs: bool) -> Iterator[tuple[list[Row], int]]:
-    """Yields rows, and their tokens once packed. A row or a pair that is over the budget goes alone."""
+def micro_batches(rows: list[Row], budget: int, most: int, pairs: bool) -> Iterator[tuple[list[Row], int]]:
+    """Yields rows, and their tokens once packed. A row or a pair that is too long goes alone.
+
+    The budget leaves out the first row's prompt, so that a group's rows share even a long one. `most` does not.
+    """
     batch: list[Row] = []
     used = 0
     for unit in units_of(rows, pairs):
         cost = packed_length(unit, after=batch)
-        if batch and used + cost > token_budget:
+        if batch and used + cost > min(most, batch[0].trained.index(True) + budget):
             yield batch, used
             batch = []
             used = 0

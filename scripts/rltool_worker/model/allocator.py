@@ -4,14 +4,20 @@ import ctypes
 import mmap
 import platform
 import sys
+from functools import cache
 
 from torch import Tensor
+
+
+@cache
+def libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
 
 
 def release_free_memory() -> None:
     """rltool tells glibc to keep freed memory, for speed. Gaps that no tensor fits would add up from step to step."""
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+        libc().malloc_trim(0)
 
 
 def discard(tensor: Tensor) -> None:
@@ -21,7 +27,7 @@ def discard(tensor: Tensor) -> None:
         start = (tensor.data_ptr() + mmap.PAGESIZE - 1) // mmap.PAGESIZE * mmap.PAGESIZE
         end = tensor.data_ptr() + tensor.nbytes
         length = max(0, end - start) // mmap.PAGESIZE * mmap.PAGESIZE
-        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED)
+        libc().madvise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED)
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:

@@ -1,6 +1,6 @@
 """Divides the memory between the weights, the sampler and the learner, or refuses a model that cannot fit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -64,13 +64,6 @@ class Plan:
     weight_bytes: float  # on this rank
     whole_weight_bytes: float  # which differs under FSDP
     takes_turns: bool = False  # with an engine, so the weights are on the card only while the learner works
-
-    def overlapping(self) -> "Plan":
-        """The plan for sampling during updates, when the merged weights and the activations are held at once."""
-        merged_bytes = self.shape.weight_bytes(self.itemsize, "none")
-        if self.merge and 2 * merged_bytes < self.room_bytes:
-            return replace(self, room_bytes=self.room_bytes - merged_bytes)
-        return replace(self, merge=False)
 
     def tokens_that_fit(self, lora_rank: int) -> int:
         """The tokens of a micro-batch whose activations fit without checkpointing."""

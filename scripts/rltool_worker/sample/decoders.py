@@ -30,6 +30,9 @@ class Sequence:
     temperature: float
     rng: random.Random
     top_p: float = 1
+    follows: bool = False  # it moves on to each new adapter
+    # For each move: the adapter, and how many tokens had been sampled before it.
+    moves: list[tuple[str, int]] = field(default_factory=list)
     # Hears of each token, on the sampler's thread.
     listener: Callable[[], object] | None = None
     abandoned: bool = False  # its client has gone
@@ -37,10 +40,16 @@ class Sequence:
     logprobs: list[float] = field(default_factory=list)
     computed: int = 0  # the leading tokens whose keys and values are held
     pages: list[int] = field(default_factory=list)
+    stale: bool = False  # those may be an earlier adapter's, so no other sequence may share them
 
     @property
     def sampled(self) -> list[int]:
         return self.tokens[len(self.tokens) - len(self.logprobs) :]
+
+    def move_to(self, adapter: str) -> None:
+        if adapter != self.adapter:
+            self.adapter = adapter
+            self.moves.append((adapter, len(self.logprobs)))
 
 
 class Decoder(Protocol):
@@ -56,7 +65,7 @@ class Decoder(Protocol):
     def finish(self, sequence: Sequence) -> None: ...
 
     def clear_cache(self) -> None:
-        """Drops what finished sequences left behind, which a new adapter makes stale. None may be running."""
+        """Keeps new sequences from all that has been computed so far, which a new adapter makes stale."""
 
 
 class BatchDecoder:
@@ -79,7 +88,8 @@ class BatchDecoder:
         self.free_a_page()
         prompt = sequence.tokens[:-1]  # the last token must run, to give logits
         # For each other sequence: the prefix that it has in common with this one, and how much of that is computed.
-        common = {other: shared_length(prompt, other.tokens) for other in [*self.running, *self.finished]}
+        others = [other for other in [*self.running, *self.finished] if not other.stale]
+        common = {other: shared_length(prompt, other.tokens) for other in others}
         cached = {other: min(length, other.computed) for other, length in common.items()}
         if cached:
             source = max(cached, key=lambda other: cached[other])
@@ -123,8 +133,11 @@ class BatchDecoder:
             self.pool.release(self.finished.popleft().pages)
 
     def clear_cache(self) -> None:
-        self.finished.clear()
-        self.pool.clear()
+        while self.finished:
+            self.pool.release(self.finished.popleft().pages)
+        for sequence in self.running:
+            sequence.stale = True
+        self.pool.discard_free()
 
     def free_a_page(self) -> None:
         """Evicts finished sequences, oldest first, until a page is free."""

@@ -1,5 +1,6 @@
 """Keys and values in pages, which sequences with a common prefix share."""
 
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -38,18 +39,23 @@ class PagePool:
         else:
             self.keys = pages(PAGE, heads, head_size).movedim(2, 4)
             self.values = pages(PAGE, heads, head_size).movedim(2, 3)
-        self.clear()
-
-    def clear(self) -> None:
-        """Frees every page."""
-        allocator.discard(self.keys)
-        allocator.discard(self.values)
         self.ref_counts = [0] * self.capacity
         self.free = list(reversed(range(self.capacity)))
+        self.touched = 0  # the pages from this one on have never been written
+
+    def discard_free(self) -> None:
+        """Gives the memory of the free pages back to the system, and hands out the lowest first again."""
+        self.free.sort(reverse=True)
+        for is_free, run in groupby(range(self.touched), lambda page: not self.ref_counts[page]):
+            pages = list(run)
+            if is_free and self.has_bags:
+                for layer in (*self.keys, *self.values):
+                    allocator.discard(layer[pages[0] : pages[-1] + 1])
 
     def take(self) -> int:
         page = self.free.pop()
         self.ref_counts[page] = 1
+        self.touched = max(self.touched, page + 1)
         if self.has_bags:  # they give unwritten positions a weight of 0, which would not cancel a NaN
             self.keys[:, page] = 0
             self.values[:, page] = 0

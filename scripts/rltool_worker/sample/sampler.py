@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
 from ..model import full_weights
 from ..model.base import Base
 from ..protocol import Refusal, Sampling
 from .decoders import BatchDecoder, Decoder, PlainDecoder, Sequence
+from .drawing import draw, keep_nucleus
 from .projection import Lora, Projections
 
 MAX_BATCH = {"cpu": 64, "mps": 64, "cuda": 256}
@@ -28,7 +28,10 @@ class Sampler:
         self.build(base)
         # The policy versions, by name. A Path is a fully trained model, which is read when it is first asked for.
         self.adapters: dict[str, Lora | Path] = {base.name: {}}
-        self.in_use: Lora | Path | None = None
+        self.in_use = base.name
+        # The adapter in use, which outlives its unloading, and whether the layers have it yet.
+        self.lora: Lora = {}
+        self.applied = False
         self.waiting: list[Sequence] = []
 
     def build(self, base: Base) -> None:
@@ -39,19 +42,16 @@ class Sampler:
             BatchDecoder(model, base.plan.kv_bytes, self.max_batch) if base.fast else PlainDecoder(model)
         )
 
-    def use(self, version: Lora | Path) -> None:
-        """Switches to another policy version. No sequence may be running."""
-        if isinstance(version, Path):
-            base = replace(self.base, folder=version)
-            lora: Lora = {}
-        else:
-            base = self.base
-            lora = version
+    def use(self, name: str) -> None:
+        """Switches to another policy version. Running sequences go on under it, with the keys and values they have."""
+        version = self.adapters[name]
+        base = replace(self.base, folder=version) if isinstance(version, Path) else self.base
         if base.folder != self.built_from:
             self.build(base)
-        self.projections.use(lora)
         self.decoder.clear_cache()
-        self.in_use = version
+        self.in_use = name
+        self.lora = {} if isinstance(version, Path) else version
+        self.applied = False
 
     def request(self, prompt: list[int], sampling: Sampling) -> Sequence:
         """Checks a request and returns its sequence, which starts once it is added to `waiting`."""
@@ -62,7 +62,8 @@ class Sampler:
             raise Refusal(f"the prompt has an id outside the vocabulary of {self.vocab_size}")
         max_length = min(limit, len(prompt) + sampling.max_tokens)
         rng = random.Random(sampling.seed)
-        return Sequence(sampling.model, list(prompt), max_length, sampling.temperature, rng, sampling.top_p)
+        follows = sampling.follow_updates
+        return Sequence(sampling.model, list(prompt), max_length, sampling.temperature, rng, sampling.top_p, follows)
 
     def load_adapter(self, name: str, folder: Path) -> None:
         if name in self.adapters:
@@ -75,11 +76,10 @@ class Sampler:
         del self.adapters[name]
 
     def release_memory(self) -> None:
-        """Gives the memory of the merged weights and the pages to the learner, until the next request."""
-        if not self.decoder.running:
-            self.projections.drop()
-            self.decoder.clear_cache()
-            self.in_use = None
+        """Gives the learner the memory of the merged weights, and of all pages but the running sequences'."""
+        self.projections.drop()
+        self.decoder.clear_cache()
+        self.applied = False
 
     @property
     def busy(self) -> bool:
@@ -87,9 +87,13 @@ class Sampler:
 
     @torch.inference_mode()
     def step(self) -> None:
+        self.follow_newest()
         self.admit()
         if not self.decoder.running:
             return
+        if not self.applied:
+            self.projections.use(self.lora)
+            self.applied = True
         ready, logits = self.decoder.step()
         if not ready:
             return
@@ -108,53 +112,33 @@ class Sampler:
                 self.decoder.finish(sequence)
                 sequence.done.set_result(None)
 
+    def follow_newest(self) -> None:
+        """Moves the sequences that have asked for it on to the newest adapter, in the middle of a reply if need be."""
+        newest = next(reversed(self.adapters))
+        if isinstance(self.adapters[newest], Path):  # a whole model has a decoder of its own
+            return
+        running = self.decoder.running
+        moving = [sequence for sequence in self.waiting if sequence.follows]
+        if running and newest != self.in_use and all(sequence.follows for sequence in running):
+            self.use(newest)
+            moving += running
+        for sequence in moving:
+            sequence.move_to(newest)
+
     def admit(self) -> None:
         """Starts the waiting sequences that the decoder has room for, in the order in which they came."""
         for sequence in list(self.waiting):
-            lora = self.adapters.get(sequence.adapter)
             if sequence.abandoned:
                 self.waiting.remove(sequence)
                 sequence.done.set_exception(Refusal("the client has hung up"))
                 continue
-            if lora is None:
+            if sequence.adapter not in self.adapters:
                 self.waiting.remove(sequence)
                 sequence.done.set_exception(Refusal(f"the model {sequence.adapter} does not exist", status=404))
                 continue
-            if lora is not self.in_use:
+            if sequence.adapter != self.in_use:
                 if self.decoder.running:
-                    return  # a turn finishes on the version that it began with
-                self.use(lora)
+                    return  # they finish on the version that they began with
+                self.use(sequence.adapter)
             if self.decoder.admit(sequence):
                 self.waiting.remove(sequence)
-
-
-def keep_nucleus(logits: Tensor, temperature: float, top_p: float) -> None:
-    """Rules out all but the fewest likeliest tokens whose probabilities add up to top_p."""
-    probabilities = (logits.float() / max(temperature, 1e-4)).softmax(-1)
-    ranked, order = probabilities.sort(descending=True)
-    mass_before = ranked.cumsum(-1) - ranked
-    logits[order[mass_before >= top_p]] = -torch.inf
-
-
-def draw(logits: Tensor, temperatures: list[float], uniforms: list[float]) -> tuple[list[int], list[float]]:
-    """Draws a token for each row by inverting its distribution, so a seed gives the same draw in any batch.
-
-    Temperature 0 is greedy. As in vLLM, the logprobs are those before temperature.
-    """
-    probabilities = logits.softmax(-1, dtype=torch.float32)
-    temperature, uniform = torch.tensor([temperatures, uniforms], device=logits.device)[:, :, None]
-    if any(temperatures):
-        tempered = probabilities
-        if set(temperatures) - {0, 1}:  # otherwise a second softmax would change nothing
-            tempered = (logits / temperature.clamp(min=1e-4)).softmax(-1)
-        cumulative = tempered.cumsum(-1)
-        # Rounding leaves the total a little off 1. The floor keeps a draw of 0 from picking an impossible token.
-        threshold = (uniform * cumulative[:, -1:]).clamp(min=1e-30)
-        tokens = torch.searchsorted(cumulative, threshold)
-        if 0 in temperatures:
-            greedy = probabilities.max(-1, keepdim=True).indices
-            tokens = torch.where(temperature == 0, greedy, tokens)
-    else:
-        tokens = probabilities.max(-1, keepdim=True).indices
-    logprobs = probabilities.gather(1, tokens)[:, 0].clamp(min=1e-37).log()
-    return tokens[:, 0].tolist(), logprobs.tolist()

@@ -90,7 +90,10 @@ def add_sampling(app: FastAPI, worker: Worker, sampler: Sampler) -> None:
             return StreamingResponse(events(worker, sampler, sequence), media_type=EVENT_STREAM)
         text, reason = await sample(http, sequence, request.stop)
         logprobs = {"token_logprobs": sequence.logprobs}
-        return reply(sequence, text=text, finish_reason=reason, token_ids=sequence.sampled, logprobs=logprobs)
+        moves = [{"model": adapter, "from": index} for adapter, index in sequence.moves]
+        return reply(
+            sequence, text=text, finish_reason=reason, token_ids=sequence.sampled, logprobs=logprobs, moves=moves
+        )
 
     @app.post("/v1/chat/completions")
     async def chat_completions(request: protocol.ChatCompletion, http: Request) -> Reply:

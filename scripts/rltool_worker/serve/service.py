@@ -76,6 +76,4 @@ def place(base: Base, settings: Settings) -> tuple[memory.Plan, sharing.Share | 
                 f"the {free / 1e9:.1f} GB that are free on the card do not hold both the learner and --server, "
                 "each with its own weights; use --server builtin, --quant 4bit or a smaller --model"
             )
-    if settings.samples and settings.overlaps:
-        return base.plan.overlapping(), None
     return base.plan, None
