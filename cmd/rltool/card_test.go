@@ -153,16 +153,15 @@ func TestAVLLMThatTheUserAskedForIsNotReplaced(t *testing.T) {
 
 func TestOnATightCardVLLMSleepsWheneverTheLearnerWorks(t *testing.T) {
 	withScriptedCard(t, "tight")
-	contains(t, rltool(t, 0, onCard+"--algo sft,grpo --sft-steps 1").stderr, "sampling on vllm, by turns")
+	contains(t, rltool(t, 0, onCard+"--algo sft,grpo --sft-steps 2").stderr, "sampling on vllm, by turns")
 	has(t, storedOptions(t, "r"), map[string]any{"staleness": 0})
-	events := recorded(`engine started|/sleep|/wake_up|/learner/(start|update|score|trial)`)
-	if !slices.Equal(events[:2], []string{"/learner/start", "engine started"}) {
-		t.Fatalf("the two loaded at once: %v", events)
+	events := strings.Join(recorded(`engine started|/sleep|/wake_up|/learner/(start|update|score|trial|leave)`), " ")
+	const learnersTurn = `/sleep( /learner/(start|update|score|trial))+`
+	const byTurns = `^/learner/start /learner/leave engine started( ` + learnersTurn + ` /learner/leave /wake_up){5,}$`
+	if !regexp.MustCompile(byTurns).MatchString(events) {
+		t.Errorf("the two were on the card at once: %s", events)
 	}
-	turn := regexp.MustCompile(`/sleep /learner/\w+ /wake_up ?`)
-	if stray := turn.ReplaceAllString(strings.Join(events[2:], " "), ""); stray != "" || len(events) < 20 {
-		t.Errorf("%q was out of turn in %v", stray, events)
-	}
+	contains(t, events, "/learner/update /learner/update") // SFT has no need to wake it
 
 	rltool(t, 0, onCard+"--out ahead --staleness 2")
 	for _, step := range metricsOf(t, "ahead") {

@@ -1,11 +1,17 @@
 package main
 
 import (
+	"encoding/json"
 	"flag"
+	"fmt"
+	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
+	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/testkit"
 )
 
@@ -52,6 +58,42 @@ func TestATinyModelLearnsThroughTheRealWorker(t *testing.T) {
 	}
 	evaluated := rltool(t, 0, "eval r --precision fp32 --json").stdout
 	has(t, decode(t, evaluated), map[string]any{"accuracy": result["after"]})
+}
+
+func TestRepliesGoOnThroughUpdatesAndAResumedRunTrainsEachProblemOnce(t *testing.T) {
+	inProject(t)
+	makeTinyModel(t, "llama")
+	write(t, "any.py", "def reward(completions, **_):\n    return [sum(map(ord, str(c))) % 7 for c in completions]\n")
+	rltool(t, 0, "train --model ./tiny --data sevens.jsonl --reward py:any.py:reward --steps 8 --batch 2 --no-eval "+
+		"--max-tokens 200 --staleness 2 --in-order --concurrency 12 --precision fp32 --out r")
+	// As a kill after step 7 leaves it, with the last step's problems in flight.
+	for _, lost := range []string{"checkpoints/step-000008", "adapter", "result.json", "state.json"} {
+		_ = os.RemoveAll("r/" + lost)
+	}
+	state := decode(t, read("r/checkpoints/step-000007/checkpoint.json"))["state"]
+	write(t, "r/state.json", string(testkit.Must(json.Marshal(state))))
+	contains(t, rltool(t, 0, "train --resume r --steps 10").stderr, "Resuming after step 7")
+
+	episodes := map[string]int{}
+	moves := 0
+	for step := 1; step <= 10; step++ {
+		for _, record := range testkit.ReadLines[run.Record](t, fmt.Sprintf("r/episodes/step-%06d.jsonl", step)) {
+			episodes[record.Problem.ID]++
+			turn := record.Turns[0]
+			version := turn.PolicyVersion
+			for _, move := range turn.Moves {
+				if move.PolicyVersion <= version || move.PolicyVersion >= step || move.From >= len(turn.Logprobs) {
+					t.Errorf("in step %d, a turn of version %d has the move %+v", step, version, move)
+				}
+				version = move.PolicyVersion
+				moves++
+			}
+		}
+	}
+	counts := slices.Compact(slices.Sorted(maps.Values(episodes)))
+	if len(episodes) != 20 || len(counts) != 1 || moves == 0 {
+		t.Errorf("%d turns went on through an update, and the problems had these episodes: %v", moves, episodes)
+	}
 }
 
 func TestAQuantisedModelLearnsAndOneThatCannotFitIsRefused(t *testing.T) {

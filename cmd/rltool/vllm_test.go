@@ -141,7 +141,7 @@ func TestTheGPUScriptRunsToItsEndOnDoubles(t *testing.T) {
 			}
 		}
 	}
-	if ran != 11 || result["ok"] != false || cmd.ProcessState.ExitCode() != 1 {
+	if ran != 12 || result["ok"] != false || cmd.ProcessState.ExitCode() != 1 {
 		t.Errorf("it ended with %v:\n%s", cmd.ProcessState, printed)
 	}
 }

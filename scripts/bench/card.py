@@ -13,7 +13,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from checks import CHECKS, RUN_GIGABYTES, Findings, Run
+from checks import ALONE, RUN_GIGABYTES, SIDE_BY_SIDE, Check, Findings, Run, require_engine
 from compare import Bench, Figures, worst_of
 from measure import card_gigabytes
 
@@ -26,8 +26,8 @@ WORKLOADS = {
 COLOCATED = ["use_vllm=true", 'vllm_mode="colocate"']
 # Each comparison's workload, and whether TRL has vLLM.
 COMPARISONS = {**{name: (name, True) for name in WORKLOADS}, "8x4-without-vllm": ("8x4", False)}
-# rltool samples ahead, so its first steps find their episodes ready, and its last has the card to itself.
-# Neither is timed. TRL's first step warms its kernels up.
+# rltool samples ahead, so its first steps find their episodes ready, and are not timed.
+# TRL's first step warms its kernels up.
 OUR_STEPS = range(6, 18)
 STEPS_WITH_VLLM = range(1, 5)
 STEPS_WITHOUT = range(1, 2)
@@ -49,14 +49,17 @@ def run_checks(options: argparse.Namespace, on_card: bool) -> dict[str, Findings
     # Most of a check's time is the start of its programs, so they run side by side where there is room.
     at_once = int(card_gigabytes("free") / (RUN_GIGABYTES + 2)) if on_card else 1
     at_once = max(1, min(at_once, (os.cpu_count() or 1) // 2))
-    results = {}
+
+    def run(check: Check) -> tuple[str, Findings]:
+        name = check.__name__
+        return name, attempt(name, partial(check, Run(options.rltool, options.work / name, options.train)))
+
+    def chosen(checks: list[Check]) -> list[Check]:
+        return [check for check in checks if check.__name__ in options.only]
+
     with ThreadPoolExecutor(at_once) as pool:
-        for check in CHECKS:
-            name = check.__name__
-            if name in options.only:
-                run = Run(options.rltool, options.work / name, options.train)
-                results[name] = pool.submit(attempt, name, partial(check, run))
-    return {name: result.result() for name, result in results.items()}
+        results = dict(pool.map(run, chosen(SIDE_BY_SIDE)))
+    return results | dict(map(run, chosen(ALONE)))
 
 
 def run_benchmark(options: argparse.Namespace, on_card: bool) -> dict[str, Findings]:
@@ -64,8 +67,9 @@ def run_benchmark(options: argparse.Namespace, on_card: bool) -> dict[str, Findi
 
     @cache
     def ours(workload: str) -> Figures:
-        flags = [*WORKLOADS[workload].split(), "--server", "vllm", *options.train]
-        return bench.time_rltool(workload, flags, OUR_STEPS, steps=OUR_STEPS.stop + 1)
+        figures = bench.time_rltool(workload, [*WORKLOADS[workload].split(), *options.train], OUR_STEPS)
+        require_engine(options.work / workload, "vllm")
+        return figures
 
     def compare(name: str) -> Findings:
         workload, with_vllm = COMPARISONS[name]
@@ -80,7 +84,7 @@ def run_benchmark(options: argparse.Namespace, on_card: bool) -> dict[str, Findi
 
 
 def main() -> None:
-    names = [*(check.__name__ for check in CHECKS), *COMPARISONS]
+    names = [*(check.__name__ for check in SIDE_BY_SIDE + ALONE), *COMPARISONS]
     parser = argparse.ArgumentParser(prog="scripts/test-gpu", description=__doc__)
     for hidden in ["work", "rltool", "vllm_python"]:
         parser.add_argument(hidden, type=Path, help=argparse.SUPPRESS)

@@ -30,6 +30,12 @@ def require(holds: object, otherwise: str) -> None:
         raise Failure(otherwise)
 
 
+def require_engine(run: Path, wanted: str) -> None:
+    """A run that names no server goes on without vLLM if that fails, and must not pass for one that had it."""
+    engine = json.loads((run / "run.json").read_text()).get("engine", "builtin")
+    require(engine == wanted, f"{run} sampled on {engine}, and not on {wanted}")
+
+
 @dataclass(frozen=True)
 class Run:
     """One check's run. All that its commands print goes to a log beside its folder."""
@@ -47,15 +53,13 @@ class Run:
             ended = subprocess.run(command, stdout=log, stderr=log, timeout=SECONDS_A_COMMAND)
         require(ended.returncode == 0, "\n".join(self.log.read_text().splitlines()[-6:]))
 
-    def train(self, flags: str, gigabytes: float = RUN_GIGABYTES) -> None:
+    def train(self, flags: str, gigabytes: float = RUN_GIGABYTES, engine: str = "vllm") -> None:
         usual = f"--data wordmath --steps 3 --batch 8 --eval-limit 32 --no-validate --memory {gigabytes}"
         self.execute(self.rltool, "train", "--out", self.folder, *usual.split(), *self.flags, *flags.split())
+        require_engine(self.folder, engine)
 
     def steps(self) -> list[dict[str, Any]]:
         return [json.loads(line) for line in (self.folder / "metrics.jsonl").read_text().splitlines()]
-
-    def engine(self) -> str:
-        return str(json.loads((self.folder / "run.json").read_text()).get("engine", "builtin"))
 
     def logprob_gap(self, most: float) -> float:
         """The widest in any step that learned from episodes of its own policy."""
@@ -77,7 +81,6 @@ def kernels(run: Run) -> Findings:
 def default_resume_export(run: Run) -> Findings:
     """A bare train samples on vLLM, whose second start compiles nothing."""
     run.train("")
-    require(run.engine() == "vllm", "a bare train did not sample on vLLM")
     engine_log = run.folder / "worker.log"
     first_start = len(engine_log.read_text())
     run.execute(run.rltool, "train", "--resume", run.folder, "--steps", "5")
@@ -89,13 +92,13 @@ def default_resume_export(run: Run) -> Findings:
 
 
 def builtin(run: Run) -> Findings:
-    run.train("--server builtin")
+    run.train("--server builtin", engine="builtin")
     return {"logprob_gap": run.logprob_gap(MOST_GAP)}
 
 
 def sft_then_kl(run: Run) -> Findings:
     """SFT moves the adapter far, so the gap would show any part of it that vLLM left out."""
-    run.train("--server vllm --staleness 0 --algo sft,grpo --sft-steps 6 --sft-batch 4 --kl 0.01 --lr 1e-4")
+    run.train("--staleness 0 --algo sft,grpo --sft-steps 6 --sft-batch 4 --kl 0.01 --lr 1e-4")
     steps = run.steps()
     require(steps[5]["loss"] < steps[0]["loss"], "the loss of SFT did not fall")
     kl = max(step.get("kl", 0) for step in steps)
@@ -104,15 +107,26 @@ def sft_then_kl(run: Run) -> Findings:
 
 
 def quant(run: Run) -> Findings:
-    run.train("--server vllm --staleness 0 --quant 4bit")
+    run.train("--staleness 0 --quant 4bit")
     return {"logprob_gap": run.logprob_gap(MOST_QUANTISED_GAP)}
 
 
 def turns(run: Run) -> Findings:
     """With little memory, vLLM sleeps during each update."""
-    run.train("--server vllm --lr 1e-4", TIGHT_GIGABYTES)
+    run.train("--lr 1e-4", TIGHT_GIGABYTES)
     require("by turns" in run.log.read_text(), "vLLM and the learner did not take turns")
     return {"logprob_gap": run.logprob_gap(MOST_GAP)}
 
 
-CHECKS: list[Callable[[Run], Findings]] = [default_resume_export, quant, sft_then_kl, turns, builtin, kernels]
+def wordmath(run: Run) -> Findings:
+    """The manual's first command learns. Its time includes the start and both scores."""
+    run.execute(run.rltool, "train", "--data", "wordmath", "--steps", "40", "--out", run.folder, *run.flags)
+    result = json.loads((run.folder / "result.json").read_text())
+    require(result["after"] >= 0.85, f"it went from {result['before']:.0%} to only {result['after']:.0%}")
+    return {"before": result["before"], "after": result["after"]}
+
+
+Check = Callable[[Run], Findings]
+SIDE_BY_SIDE: list[Check] = [default_resume_export, quant, sft_then_kl, builtin, kernels]
+# vLLM fails to sleep if another process takes memory at that moment, and wordmath is timed.
+ALONE: list[Check] = [turns, wordmath]

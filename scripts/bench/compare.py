@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import shlex
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any
 from measure import measure
 
 WORKLOADS = {"single-turn": "gsm8k", "multi-turn": "wordmath"}
+# More than rltool may sample ahead, since its last steps have less to do.
+SPARE_STEPS = 5
 Figures = dict[str, float]
 
 
@@ -19,8 +22,9 @@ class Bench:
     work: Path
     on_card: bool = False
 
-    def time_rltool(self, name: str, flags: list[str], timed: range, steps: int) -> Figures:
+    def time_rltool(self, name: str, flags: list[str], timed: range) -> Figures:
         run = self.work / name
+        steps = timed.stop + SPARE_STEPS
         command = [self.rltool, "train", "--no-eval", "--no-validate", "--steps", str(steps), "--out", run, *flags]
         return measure(command, run / "metrics.jsonl", timed, self.on_card)
 
@@ -55,13 +59,17 @@ def worst_of(results: list[dict[str, Any]]) -> dict[str, float | None]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench/run", description=__doc__)
     parser.add_argument("work", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("--quick", action="store_true", help="by default time one step, of the single-turn workload")
+    parser.add_argument("--quick", action="store_true", help="the single-turn workload, and by default one step of TRL")
     parser.add_argument("--workload", choices=WORKLOADS, help="default: both")
-    parser.add_argument("--steps", type=int, help="steps to time, after one that warms up (default 3)")
+    parser.add_argument("--steps", type=int, help="TRL's steps to time (default 3); rltool's are at least 4")
+    parser.add_argument("--train", type=shlex.split, default=[], metavar="FLAGS", help="more flags for rltool train")
     parser.add_argument("--precision", default="auto", choices=["auto", "bf16", "fp32"])
     parser.add_argument("--trl", action="append", default=[], metavar="SETTING=JSON", help="change TRL's GRPOConfig")
     options = parser.parse_args()
-    timed = range(1, 1 + (options.steps or (1 if options.quick else 3)))
+    steps = options.steps or (1 if options.quick else 3)
+    # One step warms the kernels up. If rltool samples ahead, it takes another to reach its steady state.
+    our_steps = range(2, 2 + max(4, steps))
+    their_steps = range(1, 1 + steps)
     if options.workload:
         workloads = [options.workload]
     elif options.quick:
@@ -73,8 +81,8 @@ def main() -> None:
     results = {}
     for name in workloads:
         flags = ["--data", WORKLOADS[name], "--device", "cpu", "--precision", options.precision]
-        ours = bench.time_rltool(name, flags, timed, steps=timed.stop)
-        theirs = bench.time_trl(name, sys.executable, options.trl, timed)
+        ours = bench.time_rltool(name, [*flags, *options.train], our_steps)
+        theirs = bench.time_trl(name, sys.executable, options.trl, their_steps)
         precision = json.loads((options.work / name / "run.json").read_text())["precision"]
         results[name] = {**bench.compare(name, ours, theirs), "precision": precision}
     print(json.dumps({**worst_of(list(results.values())), "workloads": results}))

@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 
 COLUMNS = ["sample_seconds", "update_seconds", "tokens", "trained_tokens"]
+MOST_SECONDS_ON_A_CARD = 480
 POLL_SECONDS = 0.02
 WEIGHING_SECONDS = 0.5
 
@@ -55,16 +56,24 @@ def measure(command: list[Any], metrics: Path, timed: range, on_card: bool) -> d
         time.sleep(POLL_SECONDS)
         lines = metrics.read_bytes().count(b"\n") if metrics.exists() else 0
         ends += [time.perf_counter()] * (lines - len(ends))
-    if process.returncode:
+        hangs = on_card and time.perf_counter() - start > MOST_SECONDS_ON_A_CARD
+        # It may have more steps to go, so that the timed ones are in a steady state.
+        if (hangs or len(ends) >= timed.stop) and process.poll() is None:
+            process.terminate()
+            scales.join()
+    if len(ends) < timed.stop:
         raise subprocess.CalledProcessError(process.returncode, command)
 
     steps = [json.loads(line) for line in metrics.read_text().splitlines()]
     means = {column: mean(steps[i][column] for i in timed) for column in COLUMNS}
-    seconds = (ends[timed[-1]] - ends[timed[0] - 1]) / len(timed)
+    seconds = mean(ends[i] - ends[i - 1] for i in timed)
+    each = [1000 * (ends[i] - ends[i - 1]) / steps[i]["tokens"] for i in timed]
     return {
         "seconds": seconds,
         **means,
         "ms_per_token": 1000 * seconds / means["tokens"],
+        "least_ms_per_token": min(each),
+        "most_ms_per_token": max(each),
         "peak_gb": peak,
         "seconds_to_first_step": ends[0] - start,
     }

@@ -129,7 +129,8 @@ def best_settings(device: str, rows: int) -> dict[str, Any]:
 
 
 def main(run: Path, metrics: Path, changes: dict[str, Any]) -> None:
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    # vLLM's environment has no FlashInfer, which would only cut a distribution's tail, and these runs cut none.
+    os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", VLLM_NO_USAGE_STATS="1", VLLM_USE_FLASHINFER_SAMPLER="0")
     info = json.loads((run / "run.json").read_text())
     options = info["options"]
     rows = options["batch"] * options["gen"]

@@ -102,6 +102,9 @@ def test_taking_turns_leaves_the_card_and_changes_no_update(tiny_base, quant):
     for base in (resident, by_turns):
         learners = Learners(base, tiny.tokenizer())
         learners.start(SETTINGS)
-        norms.append([learners.update(batch_of(episodes())).grad_norm for _ in range(2)])
-    assert norms[1] == pytest.approx(norms[0], rel=0.05)
+        for _ in range(2):
+            norms.append(learners.update(batch_of(episodes())).grad_norm)
+            if base.plan.takes_turns:
+                base.leave_card()
+    assert norms[2:] == pytest.approx(norms[:2], rel=0.05)
     assert {weight.device.type for weight in by_turns.shared_model.parameters()} == {"cpu"}

@@ -151,6 +151,13 @@ def test_leaving_out_unlikely_tokens_keeps_the_gradient():
     torch.testing.assert_close(*slopes, rtol=1e-4, atol=1e-4)
 
 
+def test_a_group_shares_a_prompt_that_is_longer_than_the_budget_if_memory_allows():
+    rows = batch_of([([1] * 100, [i] * 10, [1] * 10, 1.0) for i in range(2, 8)]).rows
+    assert [tokens for _, tokens in packing.micro_batches(rows, 40, 1000, pairs=False)] == [140, 120]
+    assert [tokens for _, tokens in packing.micro_batches(rows, 40, 125, pairs=False)] == [120, 120, 120]
+    assert [len(batch) for batch, _ in packing.micro_batches(rows, 30, 1000, pairs=True)] == [2, 2, 2]
+
+
 def test_a_common_prefix_is_packed_once():
     layout = packing.PackedLayout([[1, 2, 3, 4], [1, 2, 3, 5, 6], [1, 7]], torch.device("cpu"), torch.float32)
     assert layout.tokens == [1, 2, 3, 4, 5, 6, 7]

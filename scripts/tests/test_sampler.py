@@ -132,11 +132,43 @@ def test_releasing_memory_frees_the_merged_weights_and_changes_no_reply(tiny_bas
     for _ in range(2):
         sequence = submit(sampler, [1, 2, 3], "v1", max_tokens=5)
         sampler.step()
-        sampler.release_memory()  # a running turn keeps its weights
+        sampler.release_memory()  # a running turn keeps its keys and values
         drain(sampler)
         assert_equals_generate(sequence, model, 5)
         sampler.release_memory()
         assert not any(layer.weight.numel() for layer in sampler.projections.replacements)
+
+
+def continue_greedily(models, prompt):
+    """Decodes a token with each model in turn, on one cache, as a reply that goes on through updates does."""
+    ids, logprobs, cache, new = [], [], None, prompt
+    for model in models:
+        output = model(input_ids=torch.tensor([new]), cache=cache, use_cache=True)
+        logprob, token = output.logits[0, -1].log_softmax(-1).max(0)
+        ids.append(token.item())
+        logprobs.append(logprob.item())
+        cache, new = output.cache, ids[-1:]
+    return ids, logprobs
+
+
+@pytest.mark.parametrize("family", ["llama", "mistral"])
+def test_a_reply_that_follows_updates_goes_on_under_each_and_lends_no_stale_keys(tiny_base, tmp_path, family):
+    base, prompt = tiny_base(family), random_ids(0, 100)
+    sampler = Sampler(base, set())
+    old, new = AutoModelForCausalLM.from_pretrained(base.folder), adapter(base, tmp_path, 0)
+    under_way = submit(sampler, prompt, max_tokens=12, follow_updates=True)
+    for _ in range(5):
+        sampler.step()
+    sampler.release_memory()
+    sampler.load_adapter("v1", tmp_path)
+    late = submit(sampler, prompt, max_tokens=6, follow_updates=True)  # it still names the old version
+    drain(sampler)
+
+    ids, logprobs = continue_greedily([old] * 5 + [new] * 7, prompt)
+    assert under_way.sampled == ids != generate(old, prompt, 12)[0]
+    assert under_way.logprobs == pytest.approx(logprobs, abs=2e-4)
+    assert (under_way.moves, late.moves) == ([("v1", 5)], [("v1", 0)])
+    assert_equals_generate(late, new, 6)
 
 
 def test_merging_keeps_an_update_that_is_below_the_rounding_step():
@@ -188,6 +220,18 @@ def test_draws_follow_the_distribution(temperature, expected):
     logits = torch.tensor([[0.2, 0.0, 0.8]]).log().repeat(1000, 1)
     tokens, _ = draw(logits, [temperature] * 1000, [(i + 0.5) / 1000 for i in range(1000)])
     assert [Counter(tokens)[i] for i in range(3)] == expected
+
+
+def test_drawing_by_blocks_inverts_the_whole_distribution():
+    torch.manual_seed(0)
+    logits = (torch.randn(1000) * 3).masked_fill(torch.rand(1000) < 0.5, -torch.inf)
+    logits[:300] = logits[900:] = -torch.inf  # whole blocks, at both ends
+    uniforms = torch.cat([torch.rand(500), torch.tensor([0, 1 - 1e-9])])
+    tokens, logprobs = draw(logits.repeat(502, 1), [1] * 502, uniforms.tolist())
+    totals = logits.double().softmax(0).cumsum(0)
+    assert logits[tokens].isfinite().all()
+    assert (totals[torch.tensor(tokens) - 1] - 1e-6 <= uniforms).all() and (uniforms <= totals[tokens] + 1e-6).all()
+    assert logprobs == pytest.approx(logits.log_softmax(0)[tokens].tolist(), abs=1e-5)
 
 
 @pytest.mark.parametrize(("top_p", "kept"), [(0.1, [1]), (0.6, [1, 2]), (0.9, [0, 1, 2])])

@@ -1,6 +1,5 @@
 from types import SimpleNamespace
 
-import psutil
 import pytest
 import torch
 from transformers import AutoConfig
@@ -37,7 +36,7 @@ CUDA_CONTEXT = 0.6e9  # what the worker has taken of the card before it plans
 def placed(monkeypatch, config, card_gb, quant="none", engine=VLLM, named=False, host_gb=64, gpus=("0",)):
     free = card_gb * 1e9 - CUDA_CONTEXT
     monkeypatch.setattr(Hardware, "free_bytes", lambda _: free)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=host_gb * 1e9))
+    monkeypatch.setattr(sharing, "free_host_bytes", lambda: host_gb * 1e9)
     hardware = Hardware("cuda", "bf16", ranks=Ranks(gpus=gpus))
     base = SimpleNamespace(hardware=hardware, quant=quant, plan=memory.plan("model", config, hardware, quant))
     return place(base, SimpleNamespace(engine=engine, samples=not named))

@@ -101,6 +101,10 @@ def count_adapted_layers(config):
 
 pretend_to_have_a_card()
 arguments, config = read_command_line()
+# The engine imports these as it starts, so they must do without the packages that the lock leaves out.
+import vllm.model_executor.warmup.minimax_m3_msa_warmup  # noqa: E402
+import vllm.v1.worker.gpu.model_runner  # noqa: E402
+import vllm.v1.worker.gpu_worker  # noqa: E402, F401
 from vllm import envs  # noqa: E402
 
 found = {

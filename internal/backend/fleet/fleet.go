@@ -43,8 +43,7 @@ type Fleet struct {
 	// loading lets one version be loaded at a time, so that a replica cannot rejoin on an old one.
 	loading   sync.Mutex
 	hasLoaded atomic.Bool
-	// awake is held for reading by each turn, and for writing while an engine sleeps.
-	awake sync.RWMutex
+	card      card
 
 	// mu guards the fields below, and the counters and flags of every member and deployment.
 	mu      sync.Mutex
@@ -158,11 +157,13 @@ func (f *Fleet) load(ctx context.Context, m *member, v *version) (*deployment, e
 	// Servers key their prefix caches by the adapter's name. So each load gets a new name, even after a resume.
 	name := fmt.Sprintf("%s%d-%.6s", f.adapterPrefix(), v.number, rand.Text())
 	f.hasLoaded.Store(true)
-	model, err := m.loader.load(ctx, name, v.folder)
+	err := f.whileAwake(ctx, func() (err error) {
+		d.policy.Model, err = m.loader.load(ctx, name, v.folder)
+		return err
+	})
 	if err != nil {
 		return nil, fmt.Errorf("loading the adapter: %w", err)
 	}
-	d.policy.Model = model
 	return d, nil
 }
 
@@ -207,9 +208,7 @@ func (f *Fleet) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, er
 		if err != nil {
 			return rollout.Turn{}, err
 		}
-		f.awake.RLock()
-		turn, err := d.policy.Sample(ctx, call)
-		f.awake.RUnlock()
+		turn, err := f.sampleOn(ctx, d, call)
 		retry := err != nil && f.handleFailure(ctx, d, err, &tried)
 		f.release(d)
 		if !retry {
@@ -218,12 +217,20 @@ func (f *Fleet) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, er
 	}
 }
 
+func (f *Fleet) sampleOn(ctx context.Context, d *deployment, call rollout.Call) (turn rollout.Turn, err error) {
+	err = f.whileAwake(ctx, func() (err error) {
+		turn, err = d.policy.Sample(ctx, call)
+		return err
+	})
+	return turn, err
+}
+
 // handleFailure counts a turn's failure, drops the replica if it has died, and reports whether to try again.
 func (f *Fleet) handleFailure(ctx context.Context, d *deployment, err error, tried *retries) (retry bool) {
 	if ctx.Err() != nil || errors.Is(err, rollout.ErrContextFull) || d.builtIn() {
 		return false
 	}
-	if d.healthy(ctx) {
+	if f.healthy(ctx, d) {
 		tried.transientFailures++
 		badRequest := refusalStatus(err)/100 == 4
 		return !badRequest && tried.transientFailures < maxTransientFailures && time.Since(tried.start) < f.config.Wait

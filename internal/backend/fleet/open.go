@@ -181,6 +181,9 @@ func (f *Fleet) open(ctx context.Context, startLearner func() error) error {
 		}
 	}
 	if f.worker.TakesTurns() {
+		if err := f.worker.LeaveCard(ctx); err != nil {
+			return err
+		}
 		f.worker.MakeRoom = f.whileAsleep
 	}
 	err := f.joinAll(ctx)

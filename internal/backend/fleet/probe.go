@@ -36,22 +36,24 @@ type baseline struct {
 }
 
 // probe samples a few tokens greedily, always for the same prompt.
-func (d *deployment) probe(ctx context.Context) (rollout.Turn, error) {
-	return d.reply(ctx, "Hello", rollout.Sampling{MaxTokens: 4})
+func (f *Fleet) probe(ctx context.Context, d *deployment) (rollout.Turn, error) {
+	return f.reply(ctx, d, "Hello", rollout.Sampling{MaxTokens: 4})
 }
 
-func (d *deployment) reply(ctx context.Context, prompt string, sampling rollout.Sampling) (rollout.Turn, error) {
+func (f *Fleet) reply(
+	ctx context.Context, d *deployment, prompt string, sampling rollout.Sampling,
+) (rollout.Turn, error) {
 	request := rollout.Request{Messages: []rollout.Message{{Role: rollout.RoleUser, Content: prompt}}}
-	turn, err := d.policy.Sample(ctx, rollout.Call{Request: request, Sampling: sampling})
+	turn, err := f.sampleOn(ctx, d, rollout.Call{Request: request, Sampling: sampling})
 	turn.Parent = -1 // it continues no earlier turn
 	return turn, err
 }
 
 // healthy reports whether the replica still answers the probe.
-func (d *deployment) healthy(ctx context.Context) bool {
+func (f *Fleet) healthy(ctx context.Context, d *deployment) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	_, err := d.probe(ctx)
+	_, err := f.probe(ctx, d)
 	return err == nil
 }
 
@@ -61,7 +63,7 @@ func (f *Fleet) verify(ctx context.Context, d *deployment, folder string) error 
 	if !f.config.Proves {
 		return nil
 	}
-	turn, err := d.probe(ctx)
+	turn, err := f.probe(ctx, d)
 	if err != nil || turn.Logprobs == nil {
 		return err
 	}

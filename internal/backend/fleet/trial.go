@@ -61,7 +61,7 @@ func followsAdapter(baseGap, gap, gapWithout float64) bool {
 
 // tellStory samples one, and returns its distance from the learner under the adapter in folder.
 func (f *Fleet) tellStory(ctx context.Context, d *deployment, folder string) (rollout.Turn, float64, error) {
-	story, err := d.reply(ctx, storyPrompt, storySampling)
+	story, err := f.reply(ctx, d, storyPrompt, storySampling)
 	if err == nil && story.Logprobs == nil {
 		err = errors.New("it gives no logprobs")
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/internal/base/python"
 	"github.com/rltool/rltool/rollout/server"
 )
@@ -17,12 +16,11 @@ import (
 const vllmSequences = 512
 
 // A pass of up to so many tokens is one CUDA graph. Its cost is then the GPU's, and not Python's, which for a small
-// model is many times more. vLLM's own list has 51 sizes, each with and without an adapter, which are captured at
-// every start, and stops short of the passes in which prompts join the running replies.
+// model is many times more. vLLM's own list has 51 sizes, which are captured at every start, and stops short of
+// the passes in which prompts join the running replies.
 const (
 	vllmTokensAPass = 2048
-	vllmGraphs      = `{"cudagraph_capture_sizes": [4, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048], ` +
-		`"cudagraph_specialize_lora": false}`
+	vllmGraphs      = `{"cudagraph_capture_sizes": [4, 16, 32, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 2048]}`
 )
 
 // vllmQuantisations are vLLM's nearest to the learner's. It cannot make bitsandbytes' 8 bits from a model's weights.
@@ -102,22 +100,3 @@ func vllmTuning(f *Fleet, _ string) (env, args []string) {
 
 // Given the size of its cache, vLLM only checks that its fraction is free. By then it has taken some for CUDA itself.
 const freeAtStart = 0.75
-
-// whileAsleep is the worker's way to make room on a card that it uses by turns with vLLM.
-// It waits for the turns under way, and holds new ones back.
-func (f *Fleet) whileAsleep(ctx context.Context, work func() error) error {
-	f.awake.Lock()
-	defer f.awake.Unlock()
-	client := f.replicas[0].client
-	// At level 1 the weights wait in the machine's own memory, and the cache is dropped.
-	if err := client.Post(ctx, "/sleep?level=1", struct{}{}, nil); err != nil {
-		return worker.Lost(fmt.Errorf("vllm did not give the card up: %w", err))
-	}
-	if err := work(); err != nil {
-		return err
-	}
-	if err := client.Post(ctx, "/wake_up", struct{}{}, nil); err != nil {
-		return worker.Lost(fmt.Errorf("vllm did not wake up: %w", err))
-	}
-	return nil
-}

@@ -30,6 +30,11 @@ func (s Share) Fraction() float64 { return float64(s.TotalBytes) / float64(s.Car
 // TakesTurns reports whether the learner may use the card only while the engine sleeps.
 func (w *Worker) TakesTurns() bool { return w.Share != nil && w.Share.TakesTurns }
 
+// LeaveCard moves the learner's frozen weights off a card that it uses by turns, until it next needs them.
+func (w *Worker) LeaveCard(ctx context.Context) error {
+	return w.Call(ctx, "/learner/leave", struct{}{}, nil)
+}
+
 // A RoomMaker calls work while the engine is off the card.
 type RoomMaker func(ctx context.Context, work func() error) error
 

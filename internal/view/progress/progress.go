@@ -79,9 +79,10 @@ func (t Table) samplingColumns(m run.Metrics) []column {
 		columns = append(columns, column{"    kl", fmt.Sprintf("%.4f", *m.KL)})
 	}
 	if t.Options.Staleness > 0 {
-		columns = append(columns,
-			column{"stale", fmt.Sprintf("%.1f", m.Staleness)},
-			column{"dropped", fmt.Sprint(m.DroppedGroups)})
+		columns = append(columns, column{"stale", fmt.Sprintf("%.1f", m.Staleness)})
+	}
+	if t.Options.Staleness > 0 && !t.Options.InOrder {
+		columns = append(columns, column{"dropped", fmt.Sprint(m.DroppedGroups)})
 	}
 	return append(columns, column{"useful", fmt.Sprintf("%d/%d", m.UsefulGroups, m.Groups)})
 }

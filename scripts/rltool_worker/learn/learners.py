@@ -51,14 +51,15 @@ class Learners:
             return self.started.tokens_that_fit
 
         self.started = None  # so that two are never held
-        with self.ranks.copy_from_rank_0(settings.init) as init, self.base.on_card():
+        self.base.take_card()
+        with self.ranks.copy_from_rank_0(settings.init) as init:
             tokens_that_fit = self.ranks.gather(build)
         self.local.tokens_that_fit = min(tokens_that_fit)
         return self.local.effective_settings().model_copy(update={"init": settings.init})
 
     def update(self, batch: Batch) -> UpdateStats:
-        with self.base.on_card():
-            stats = self.local.update(batch)
+        self.base.take_card()
+        stats = self.local.update(batch)
         allocator.release_free_memory()
         return stats
 
@@ -70,14 +71,15 @@ class Learners:
         """Rank 0 scores alone, unless it holds only a shard of the weights."""
         if self.base.sharded:
             return self.run_on_all_ranks(self.score_together, rows, folder)
-        with self.base.on_card():
-            return self.local.score(rows, folder)
+        self.base.take_card()
+        return self.local.score(rows, folder)
 
     def save_trial(self, folder: str, rows: list[Row]) -> None:
         """Under FSDP every rank must make each pass. Only rank 0 keeps the result."""
         from .trial import trial_adapter
 
-        with self.base.on_card(), trial_adapter(self.local, rows):
+        self.base.take_card()
+        with trial_adapter(self.local, rows):
             if self.ranks.rank == 0:
                 self.local.save_adapter(Path(folder))
 

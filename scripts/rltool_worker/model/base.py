@@ -4,8 +4,7 @@ On the fast path tokens go in as one flat row, and a Layout says which of them s
 """
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
@@ -82,20 +81,16 @@ class Base:
         """The one copy of the frozen weights. Nothing changes its modules."""
         return self.read(self.hardware.device)
 
-    @contextmanager
-    def on_card(self) -> Iterator[None]:
-        """Where the learner takes turns with an engine, the frozen weights are on the card only inside this."""
-        if not self.plan.takes_turns:
-            yield
-            return
-        try:
-            for weight, at_home in self.weights_at_home:
-                weight.data = at_home.to(self.hardware.device)
-            yield
-        finally:
-            for weight, at_home in self.weights_at_home:
-                weight.data = at_home
-            torch.cuda.empty_cache()
+    def take_card(self) -> None:
+        """Where the learner takes turns with an engine, this brings the frozen weights back to the card."""
+        if self.plan.takes_turns:
+            for weight, _ in self.weights_at_home:
+                weight.data = weight.data.to(self.hardware.device)
+
+    def leave_card(self) -> None:
+        for weight, at_home in self.weights_at_home:
+            weight.data = at_home
+        torch.cuda.empty_cache()
 
     @cached_property
     def weights_at_home(self) -> list[tuple[Tensor, Tensor]]:

@@ -30,14 +30,18 @@ class Hardware:
         if self.device == "cuda":
             free = float(torch.cuda.mem_get_info()[0])
         else:
-            free = min(psutil.virtual_memory().available, container_bytes() - self.used_bytes())
-            free /= self.ranks.local_count
+            free = free_host_bytes() / self.ranks.local_count
         if self.memory_gb:
             free = min(free, self.memory_gb * 1e9 - self.used_bytes())
         return free
 
     def used_bytes(self) -> int:
         return torch.cuda.memory_reserved() if self.device == "cuda" else int(psutil.Process().memory_info().rss)
+
+
+def free_host_bytes() -> float:
+    """The machine's own memory, as against a card's."""
+    return float(min(psutil.virtual_memory().available, container_bytes() - psutil.Process().memory_info().rss))
 
 
 def container_bytes() -> float:

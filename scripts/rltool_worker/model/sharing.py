@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-import psutil
-
 from ..protocol import Engine
+from .hardware import free_host_bytes
 from .memory import ADAPTER_BYTES, Plan
 
 # Beside its weights, keys and values, an engine holds CUDA's context, its graphs, and a batch's activations and logits.
@@ -48,7 +47,7 @@ def divide(plan: Plan, engine: Engine, free_bytes: float, quant: str) -> tuple[P
         kv_tokens = min(engine.kv_tokens, int((free_bytes - engine_bytes - learner_bytes) / token_bytes))
         work_bytes = free_bytes - ENGINE_ASLEEP_BYTES - weights - learner_bytes
         both_can_leave = engine.sleeps and quant != "8bit"  # bitsandbytes' 8-bit layers hold on to their weights
-        both_can_wait = both_can_leave and 2 * weights < psutil.virtual_memory().available
+        both_can_wait = both_can_leave and 2 * weights < free_host_bytes()
         if not both_can_wait or kv_tokens < LEAST_KV_TOKENS or work_bytes < LEAST_LEARNER_BYTES:
             return None
     kv_bytes = kv_tokens * token_bytes

@@ -186,3 +186,7 @@ def add_learner(app: FastAPI, worker: Worker) -> None:
     async def trial(request: protocol.Trial) -> None:
         saved = worker.submit(lambda: learners.run_on_all_ranks(learners.save_trial, request.path, request.rows))
         await wrap_future(saved)
+
+    @app.post("/learner/leave")
+    async def leave() -> None:
+        await wrap_future(worker.submit(worker.base.leave_card))
