@@ -24,5 +24,5 @@ def test_rows_are_split_by_their_tokens():
     rows = batch_of([([i, 1], [2] * n, [1] * n, 1.0) for i, n in enumerate(lengths)]).rows
     shares = split_among_ranks(rows, 8, pairs=False)
     assert sorted(id(row) for share in shares for row in share) == sorted(map(id, rows))
-    assert all(abs(packed_length(share) - packed_length(rows) / 8) <= max(lengths) for share in shares)
+    assert all(abs(packed_length(share, []) - packed_length(rows, []) / 8) <= max(lengths) for share in shares)
     assert [len(share) % 2 for share in split_among_ranks(rows[:6], 4, pairs=True)] == [0] * 4

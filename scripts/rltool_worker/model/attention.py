@@ -75,14 +75,13 @@ class AllAtOnce:
         self.has_flash = dtype == torch.bfloat16  # which the same cards have as FlashAttention
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        output: Tensor
         if self.has_flash:
-            output = torch.ops.aten._flash_attention_forward(
+            output: Tensor = torch.ops.aten._flash_attention_forward(
                 query, key, value, *self.bounds, dropout_p=0.0, is_causal=True, return_debug_mask=False, scale=scale
             )[0]
             return output
         key, value = (repeat_heads(states, query.shape[1]) for states in (key, value))
-        output = torch.ops.aten._efficient_attention_forward(
+        batched: Tensor = torch.ops.aten._efficient_attention_forward(
             query[None],
             key[None],
             value[None],
@@ -93,7 +92,7 @@ class AllAtOnce:
             compute_log_sumexp=torch.is_grad_enabled(),
             scale=scale,
         )[0]
-        return output.squeeze(0)
+        return batched.squeeze(0)
 
 
 class OneByOne:
