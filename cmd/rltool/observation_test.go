@@ -107,11 +107,11 @@ var noises = []struct {
 	{"127.0.0.1:", regexp.MustCompile(`127\.0\.0\.1:\d+`), "HOST"},
 	{"port", regexp.MustCompile(`port" "\d+`), "port"},
 	{"token", regexp.MustCompile(`"token":"\w+"`), "TOKEN"},
+	{"rltool-", regexp.MustCompile(`"model":"rltool-[^"]+"`), "ADAPTER"},
 	{"rltool-", regexp.MustCompile(`rltool-([a-z]+-)?\d+`), "TEMPORARY"},
 	{"unchecked-", regexp.MustCompile(`unchecked-\d+`), "TEMPORARY"},
 	{"pid ", regexp.MustCompile(`pid \d+`), "pid"},
 	{"lora_name", regexp.MustCompile(`"lora_name":"[^"]+"`), "ADAPTER"},
-	{"rltool-", regexp.MustCompile(`"model":"rltool-[^"]+"`), "ADAPTER"},
 }
 
 // takeFiles returns the contents of the new files by their paths, and removes them.
