@@ -21,7 +21,7 @@ from . import adapter, packing, trl_bridge
 from .padded import Padded, Scores
 from .tally import RankStats, Tally, token_means
 
-# The tokens in one forward pass after its first prompt, where memory allows. A CPU is no faster with more.
+# The tokens in one forward pass after its first prompt, where memory allows. More gain a CPU little for their memory.
 TOKEN_BUDGET = {"cpu": 448, "mps": 1024, "cuda": 8192}
 # What a rank runs when it has no rows left, but others still need its shard of the weights.
 FILLER_ROW = Row(tokens=[0, 0], trained=[False, True], advantages=[0, 0], logprobs=[None, None])
