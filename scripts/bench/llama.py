@@ -34,7 +34,7 @@ def llama_tokens_a_second(model: Path, steps: list[list[list[int]]], flags: list
     assert server.stderr
     with ThreadPoolExecutor(33) as pool:
         try:
-            if not any("server is listening" in line for line in server.stderr):
+            if not any("listening on" in line for line in server.stderr):
                 sys.exit("llama-server did not start")
             pool.submit(server.stderr.read)
             complete(steps[0][0])  # warms up

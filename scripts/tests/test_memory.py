@@ -1,11 +1,13 @@
 import sys
+from dataclasses import replace
 
 import pytest
 import tiny
 import torch
+from peft import PeftModel
 from test_learner import SETTINGS, batch_of, episodes, moved_learner
-from test_sampler import drain, random_ids, submit
-from transformers import AutoConfig
+from test_sampler import assert_equals_generate, drain, planned, random_ids, submit
+from transformers import AutoConfig, AutoModelForCausalLM
 
 from rltool_worker.learn.learner import Learner
 from rltool_worker.model import allocator, memory
@@ -64,6 +66,32 @@ def test_the_sampler_and_the_learner_share_the_frozen_weights(tiny_base):
     first, second = tiny_base().load(), tiny_base().load()
     assert first.lm_head is not second.lm_head
     assert first.lm_head.weight is second.lm_head.weight
+
+
+@pytest.mark.parametrize("merge", [True, False])
+def test_weights_published_in_bf16_stay_so_under_fp32_and_give_the_same_results(tiny_base, tmp_path, merge):
+    folder = tiny.save(tmp_path / "model", "qwen2")  # which has biases
+    AutoModelForCausalLM.from_pretrained(folder).bfloat16().save_pretrained(folder)
+    narrow = planned(Base.open("narrow", folder, Hardware("cpu", "fp32")), merge=merge)
+    wide = replace(narrow)
+    vars(wide)["shared_model"] = wide.read("cpu")
+    assert narrow.load().model.layers[0].mlp.up_proj.weight.dtype == torch.bfloat16
+    assert tiny_base().load().model.layers[0].mlp.up_proj.weight.dtype == torch.float32
+
+    moved_learner(wide).save(tmp_path / "adapter")
+    gradients = []
+    for base in (narrow, wide):
+        learner = Learner(base, tiny.tokenizer(), SETTINGS.model_copy(update={"init": str(tmp_path / "adapter")}))
+        learner.accumulate(batch_of(episodes()))
+        gradients.append([weight.grad for weight in learner.weights.values()])
+    torch.testing.assert_close(*gradients)
+
+    sampler = Sampler(narrow, set())
+    sampler.load_adapter("trained", tmp_path / "adapter")
+    sequence = submit(sampler, random_ids(0, 20), "trained", max_tokens=8)
+    drain(sampler)
+    stock = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    assert_equals_generate(sequence, PeftModel.from_pretrained(stock, tmp_path / "adapter"), 8)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux is asked to discard")

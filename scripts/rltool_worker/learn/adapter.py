@@ -16,8 +16,8 @@ from torch.nn.functional import linear
 
 from ..model import full_weights
 from ..model.base import Base
+from ..model.products import frozen_linear, is_fp32_on_cpu
 from ..protocol import LearnerSettings, Refusal
-from .products import frozen_linear, prefers_onednn
 from .trl_bridge import disable_dropout
 
 Weights = dict[str, Tensor]
@@ -62,7 +62,7 @@ def lora_forward(layer: Any, x: Tensor) -> Tensor:
     a = layer.lora_A["default"].weight.to(x.dtype)
     b = layer.lora_B["default"].weight.to(x.dtype)
     y = linear(rows @ a.T * layer.scaling["default"], b, base.bias)
-    if prefers_onednn(base.weight):
+    if is_fp32_on_cpu(rows):
         y += frozen_linear(rows, base.weight)
     else:
         y.addmm_(rows, base.weight.T)

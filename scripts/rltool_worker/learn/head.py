@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ..model.devices import runs_ahead
-from .products import frozen_linear
+from ..model.products import frozen_linear
 
 HEAD_CHUNK = 256  # positions whose logits exist at once
 SOFTMAX_CHUNK = {"cpu": 8}  # positions whose fp32 logits stay in the cache

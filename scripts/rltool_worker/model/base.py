@@ -19,6 +19,7 @@ from ..protocol import Refusal
 from . import memory
 from .devices import send
 from .hardware import Hardware
+from .products import narrow_weights
 
 FAST_FAMILIES = {"llama", "qwen2", "qwen3", "granite", "granitemoehybrid"}
 
@@ -79,7 +80,10 @@ class Base:
     @cached_property
     def shared_model(self) -> Any:
         """The one copy of the frozen weights. Nothing changes its modules."""
-        return self.read(self.hardware.device)
+        model = self.read(self.hardware.device)
+        if self.fast and self.quant == "none" and (self.hardware.device, self.hardware.precision) == ("cpu", "fp32"):
+            narrow_weights(model)
+        return model
 
     def take_card(self) -> None:
         """Where the learner takes turns with an engine, this brings the frozen weights back to the card."""

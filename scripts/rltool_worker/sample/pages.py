@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ..model import allocator
+from ..model import allocator, memory
 
 PAGE = 64  # tokens
 BAG_DEVICES = {"cpu"}
@@ -24,7 +24,7 @@ class PagePool:
         heads = config.num_key_value_heads
         self.query_heads = config.num_attention_heads
         head_size = getattr(config, "head_dim", None) or config.hidden_size // self.query_heads
-        page_bytes = 2 * layers * heads * head_size * PAGE * model.dtype.itemsize
+        page_bytes = memory.kv_features(config) * PAGE * model.dtype.itemsize
         self.capacity = max(1, min(max_pages, budget_bytes // page_bytes))
         self.has_bags = model.device.type in BAG_DEVICES
 

@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from ..model.products import onednn_linear
 from ..protocol import Refusal
 
 Factors = tuple[Tensor, Tensor]  # A and the scaled B, in fp32
@@ -41,7 +42,7 @@ class Projections:
                 self.replacements.append(unmerged)
                 model.set_submodule(name, unmerged)
         for group in groups.values():
-            merged = MergedLinears(group)
+            merged = MergedLinears(group, model.dtype)
             self.replacements.append(merged)
             for index, name in enumerate(group):
                 model.set_submodule(name, MergedOutput(merged, index))
@@ -111,7 +112,8 @@ class UnmergedLinear(nn.Module):
 class MergedLinears:
     """Layers that take the same input, as one product with the adapter in its weight."""
 
-    def __init__(self, layers: dict[str, nn.Linear]) -> None:
+    def __init__(self, layers: dict[str, nn.Linear], dtype: torch.dtype) -> None:
+        self.dtype = dtype
         self.bases = {name: layer.weight.detach() for name, layer in layers.items()}
         self.sizes = [len(weight) for weight in self.bases.values()]
         biases = [layer.bias.detach() for layer in layers.values() if layer.bias is not None]
@@ -120,7 +122,8 @@ class MergedLinears:
 
     def use(self, lora: Lora) -> None:
         self.drop()
-        parts = [merge(weight, *lora[name]) if name in lora else weight for name, weight in self.bases.items()]
+        bases = {name: weight.to(self.dtype) for name, weight in self.bases.items()}
+        parts = [merge(weight, *lora[name]) if name in lora else weight for name, weight in bases.items()]
         self.weight = prepacked(torch.cat(parts) if len(parts) > 1 else parts[0])
 
     def drop(self) -> None:
@@ -143,10 +146,8 @@ class MergedLinears:
         return output
 
     def product(self, x: Tensor) -> Tensor:
-        if not self.weight.is_mkldnn:
-            return linear(x, self.weight, self.bias)
-        y: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, self.weight, self.bias, "none", [], "")
-        return y
+        multiply = onednn_linear if self.weight.is_mkldnn else linear
+        return multiply(x, self.weight, self.bias)
 
 
 class MergedOutput(nn.Module):
