@@ -30,7 +30,10 @@ type sampler struct {
 func (s *sampler) groups(ctx context.Context, next *run.State) ([]run.Group, run.Flow, error) {
 	start := time.Now()
 	// Stale groups go first, since they hold old versions on the servers.
-	dropped := s.policy.dropBefore(next.PolicyVersion - s.options.Staleness)
+	dropped := 0
+	if s.dropsOldGroups() {
+		dropped = s.policy.dropBefore(next.PolicyVersion - s.options.Staleness)
+	}
 	if err := s.policy.serve(ctx, *next); err != nil {
 		return nil, run.Flow{}, err
 	}
@@ -99,10 +102,17 @@ func (s *sampler) sample(ctx context.Context, next *run.State) (groups []run.Gro
 	return groups, nil
 }
 
-// stepsAhead is how many later steps have their problems in flight. In order, none is started for a step that will
-// not come. Otherwise the spare groups let the last steps pass over slow ones too.
+// dropsOldGroups is false in order, where no group can grow too old, and on the built-in server, where a slow reply
+// moves on to each new version and so holds no old one.
+func (s *sampler) dropsOldGroups() bool {
+	fleet := s.policy.fleet // nil in a forecast on a chat server
+	return !s.options.InOrder && fleet != nil && !fleet.IsBuiltIn()
+}
+
+// stepsAhead is how many later steps have their problems in flight. Where every group is trained, none is started
+// for a step that will not come. Otherwise the spare groups let the last steps pass over slow ones too.
 func (s *sampler) stepsAhead() int {
-	if !s.options.InOrder {
+	if s.dropsOldGroups() {
 		return s.options.Staleness
 	}
 	return int(max(0, min(float64(s.options.Staleness), s.schedule.stepsLeft()-1)))

@@ -1,12 +1,16 @@
 package main
 
 import (
+	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/rltool/rltool/internal/testkit"
 )
@@ -51,5 +55,45 @@ done`)
 	received := problemsOf("lines.jsonl")
 	if len(stored) != 6 || len(asked) != 6 || !slices.Equal(received[len(received)-6:], stored) {
 		t.Errorf("the step has %v, the judge saw %v, and the program got %v", stored, asked, received)
+	}
+}
+
+func TestOnTheBuiltInServerASlowGroupIsOvertakenAndStillTrained(t *testing.T) {
+	withScriptedWorker(t)
+	question := regexp.MustCompile(`Q\d+`)
+	var slow atomic.Pointer[string]
+	judge := testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
+		problem := question.FindString(r.Body)
+		if _, err := os.Stat("r"); err == nil && slow.CompareAndSwap(nil, &problem) {
+			for t.Context().Err() == nil {
+				if _, err := os.Stat("r/episodes/step-000004.jsonl"); err == nil {
+					break
+				}
+				time.Sleep(5 * time.Millisecond)
+			}
+		}
+		return testkit.Say("[5]")
+	})
+	train := "train --model guesses --data sevens.jsonl --no-eval --steps 6 --batch 3 --reward accuracy,judge " +
+		"--rubric Brief --judge-model m --judge-server " + judge
+	rltool(t, 0, train+" --staleness 1 --out r")
+	rltool(t, 0, train+" --out sync")
+
+	stepsOf := func(dir string) map[string]int {
+		steps := map[string]int{}
+		for step := 1; step <= 6; step++ {
+			episodes := read(fmt.Sprintf("%s/episodes/step-%06d.jsonl", dir, step))
+			for _, problem := range question.FindAllString(episodes, -1) {
+				steps[problem] = step
+			}
+		}
+		return steps
+	}
+	ahead, synchronous := stepsOf("r"), stepsOf("sync")
+	if step := ahead[*slow.Load()]; step < 5 {
+		t.Errorf("the slow group was trained in step %d, want 5 or 6", step)
+	}
+	if len(ahead) != 18 || !slices.Equal(slices.Sorted(maps.Keys(ahead)), slices.Sorted(maps.Keys(synchronous))) {
+		t.Errorf("trained on %v, want the problems of %v", ahead, synchronous)
 	}
 }

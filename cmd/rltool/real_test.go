@@ -65,7 +65,7 @@ func TestRepliesGoOnThroughUpdatesAndAResumedRunTrainsEachProblemOnce(t *testing
 	makeTinyModel(t, "llama")
 	write(t, "any.py", "def reward(completions, **_):\n    return [sum(map(ord, str(c))) % 7 for c in completions]\n")
 	rltool(t, 0, "train --model ./tiny --data sevens.jsonl --reward py:any.py:reward --steps 8 --batch 2 --no-eval "+
-		"--max-tokens 200 --staleness 2 --in-order --concurrency 12 --precision fp32 --out r")
+		"--max-tokens 200 --staleness 2 --concurrency 12 --precision fp32 --out r")
 	// As a kill after step 7 leaves it, with the last step's problems in flight.
 	for _, lost := range []string{"checkpoints/step-000008", "adapter", "result.json", "state.json"} {
 		_ = os.RemoveAll("r/" + lost)

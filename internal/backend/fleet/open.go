@@ -198,7 +198,7 @@ func (f *Fleet) open(ctx context.Context, startLearner func() error) error {
 
 // addReplicas lists the servers that the config names. None is started or called yet.
 func (f *Fleet) addReplicas(ctx context.Context) error {
-	if f.config.Server == "" {
+	if f.IsBuiltIn() {
 		f.replicas = []*replica{{client: f.worker.Policy().Server}}
 		return nil
 	}
@@ -259,10 +259,13 @@ func (f *Fleet) adapterPrefix() string {
 	return fmt.Sprintf("rltool-%.3x-v", sha256.Sum256([]byte(f.scratch)))
 }
 
+// IsBuiltIn reports whether the worker's own server samples.
+func (f *Fleet) IsBuiltIn() bool { return f.config.Server == "" }
+
 // Concurrency is the number of episodes in flight that keeps the servers full.
 // It is no higher for vLLM than for other engines if each episode may be a process.
 func (f *Fleet) Concurrency(ofProcesses bool) int {
-	if f.config.Server == "" {
+	if f.IsBuiltIn() {
 		return f.worker.MaxBatch + f.worker.MaxBatch/8 // some episodes are between turns
 	}
 	f.mu.Lock()
