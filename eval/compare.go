@@ -3,20 +3,26 @@ package eval
 import (
 	"strings"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/rltool/rltool/rollout"
 )
 
-// A Comparison is B minus A, on the N problems that both ran without failing.
+// A Comparison is B minus A by one metric, on the N problems that both ran without failing.
 type Comparison struct {
-	N          int        `json:"n"`
+	N int `json:"n"`
+	// Before is the metric's mean in A, and After that in B.
+	Before     float64    `json:"before"`
+	After      float64    `json:"after"`
 	Difference float64    `json:"difference"`
 	CI95       [2]float64 `json:"ci95"`
-	// PValue is from McNemar's exact test.
+	// PValue is from the Test that [ComparePaired] has picked.
 	PValue float64 `json:"p_value"`
-	// Fixed counts the problems that only B got right, and Broken those that only A did.
+	Test   Test    `json:"test"`
+	// Fixed counts the problems on which B scored higher, and Broken those on which A did.
 	Fixed  int `json:"fixed"`
 	Broken int `json:"broken"`
-	// Causes divides those problems by what the wrong episode lacked.
+	// Causes divides those problems by what the wrong episode lacked, if the metric is accuracy.
 	Causes Causes `json:"causes"`
 	// Needed is how many problems would show a difference of this size, or 0 if there is none.
 	Needed int     `json:"needed"`
@@ -86,28 +92,60 @@ func promptKey(o Outcome) string {
 	return strings.Join(words, " ")
 }
 
-// Compare tests the difference between the [Pairs] of a and b.
+// Compare tests the difference in accuracy between the [Pairs] of a and b. It takes each verdict as it stands.
 func Compare(a, b []Outcome) Comparison {
-	var c Comparison
+	pairs := Pairs(a, b)
+	var before, after []float64
+	for _, pair := range pairs {
+		before = append(before, float64(count(pair[0].Correct)))
+		after = append(after, float64(count(pair[1].Correct)))
+	}
+	return Accuracy.comparison(pairs, before, after)
+}
+
+// CompareBy tests the difference in a metric, on those [Pairs] of a and b that have a value on both sides.
+func CompareBy(metric Metric, a, b []Outcome) Comparison {
+	return metric.comparison(metric.paired(Pairs(a, b)))
+}
+
+// CompareValues is [CompareBy] for values that are not those of sampled episodes. It has no summaries or causes.
+func CompareValues(before, after []float64) Comparison {
+	means := ComparePaired(before, after)
+	differences := pairedDifferences(before, after)
+	c := Comparison{
+		N:          means.N,
+		Before:     means.Before,
+		After:      means.After,
+		Difference: floats.Sum(differences) / float64(max(1, means.N)),
+		CI95:       means.CI95,
+		PValue:     means.PValue,
+		Test:       means.Test,
+	}
+	c.Fixed, c.Broken = countChanges(differences)
+	if c.Test == McNemar {
+		c.Needed = neededPairs(c.Fixed, c.Broken, c.N)
+	} else {
+		c.Needed = neededForMean(differences)
+	}
+	return c
+}
+
+func (m Metric) comparison(pairs [][2]Outcome, before, after []float64) Comparison {
+	c := CompareValues(before, after)
 	var pairedA, pairedB []Outcome
-	for _, pair := range Pairs(a, b) {
-		before, after := pair[0], pair[1]
-		pairedA = append(pairedA, before)
-		pairedB = append(pairedB, after)
-		if after.Correct && !before.Correct {
-			c.Fixed++
-			c.Causes.of(before, after).Fixed++
-		} else if before.Correct && !after.Correct {
-			c.Broken++
-			c.Causes.of(after, before).Broken++
+	for _, pair := range pairs {
+		a, b := pair[0], pair[1]
+		pairedA = append(pairedA, a)
+		pairedB = append(pairedB, b)
+		switch {
+		case m != Accuracy:
+		case b.Correct && !a.Correct:
+			c.Causes.of(a, b).Fixed++
+		case a.Correct && !b.Correct:
+			c.Causes.of(b, a).Broken++
 		}
 	}
-	c.N = len(pairedA)
 	c.A = Summarize(pairedA)
 	c.B = Summarize(pairedB)
-	c.Difference = float64(c.Fixed-c.Broken) / float64(max(1, c.N))
-	c.CI95 = pairedInterval(c.Fixed, c.Broken, c.N)
-	c.PValue = mcNemar(c.Fixed, c.Broken)
-	c.Needed = neededPairs(c.Fixed, c.Broken, c.N)
 	return c
 }

@@ -17,6 +17,8 @@ type Outcome struct {
 	Sample int `json:"sample"`
 	reward.Attempt
 	Class Class `json:"class"`
+	// Score is nil for an episode that no reward has scored, such as one that failed or is the data's own.
+	*reward.Score
 }
 
 // Grade grades and classes an episode. It fails only if the grader does.

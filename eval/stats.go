@@ -3,12 +3,13 @@ package eval
 import (
 	"math"
 
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-var z95 = distuv.UnitNormal.Quantile(0.975)
+var (
+	z95 = distuv.UnitNormal.Quantile(0.975)
+	z80 = distuv.UnitNormal.Quantile(0.8)
+)
 
 // wilson returns the 95% Wilson score interval of a share p of n trials:
 // (p + z²/2n ± z·sqrt(p(1-p)/n + z²/4n²)) / (1 + z²/n). With no trials it is [0, 1].
@@ -61,39 +62,6 @@ func neededPairs(fixed, broken, n int) int {
 	}
 	q := float64(fixed+broken) / float64(n)
 	d := float64(fixed-broken) / float64(n)
-	needed := math.Pow((z95*math.Sqrt(q)+distuv.UnitNormal.Quantile(0.8)*math.Sqrt(q-d*d))/d, 2)
-	return int(math.Ceil(max(needed, 6/math.Abs(d)))) // the exact test needs six problems to change
-}
-
-// A MeanComparison is the paired comparison of a score that is not just right or wrong.
-type MeanComparison struct {
-	N      int     `json:"n"`
-	Before float64 `json:"before"`
-	After  float64 `json:"after"`
-	// CI95 is the interval of After minus Before. It and PValue are from the paired t test.
-	CI95   [2]float64 `json:"ci95"`
-	PValue float64    `json:"p_value"`
-}
-
-// CompareMeans compares before[i] with after[i]. With t = mean(d) / (std(d) / sqrt(n)) over the
-// differences d, p is two-sided on n-1 degrees of freedom. Differences that are all the same leave
-// t undefined, and get the sign test's p.
-func CompareMeans(before, after []float64) MeanComparison {
-	n := min(len(before), len(after))
-	if n == 0 {
-		return MeanComparison{PValue: 1}
-	}
-	c := MeanComparison{N: n, Before: stat.Mean(before[:n], nil), After: stat.Mean(after[:n], nil), PValue: 1}
-	mean, std := stat.MeanStdDev(floats.SubTo(make([]float64, n), after[:n], before[:n]), nil)
-	c.CI95 = [2]float64{mean, mean}
-	if std > 1e-12 {
-		t := distuv.StudentsT{Sigma: 1, Nu: float64(n - 1)}
-		stderr := std / math.Sqrt(float64(n))
-		half := t.Quantile(0.975) * stderr
-		c.CI95 = [2]float64{mean - half, mean + half}
-		c.PValue = 2 * t.Survival(math.Abs(mean/stderr))
-	} else if math.Abs(mean) > 1e-12 {
-		c.PValue = mcNemar(n, 0)
-	}
-	return c
+	needed := math.Pow((z95*math.Sqrt(q)+z80*math.Sqrt(q-d*d))/d, 2)
+	return int(math.Ceil(max(needed, leastChanged/math.Abs(d))))
 }
