@@ -50,6 +50,30 @@ func BestAgainstWorst(r []float64) []float64 {
 	return advantages
 }
 
+// A reward of fullMark is taken for a success, and up to mostBonus on top of it for an extra, such as for brevity.
+const (
+	fullMark  = 1
+	mostBonus = 0.2
+)
+
+// Passes returns 1 for each reward in the upper half of the group's range, and 0 for the others.
+// A group whose rewards are all successes, and differ only by a bonus, passes whole. Any other tie fails whole.
+// So with a reward of 0 or 1, or the default one, exactly the correct episodes pass.
+func Passes(r []float64) []float64 {
+	passes := make([]float64, len(r))
+	if len(r) == 0 {
+		return passes
+	}
+	low, high := floats.Min(r), floats.Max(r)
+	allSucceed := low >= fullMark && high-low <= mostBonus+tieTolerance
+	for i := range r {
+		if allSucceed || r[i] > (low+high)/2+tieTolerance/2 {
+			passes[i] = 1
+		}
+	}
+	return passes
+}
+
 // Tied reports whether the rewards give nothing to compare.
 func Tied(r []float64) bool {
 	return len(r) < 2 || floats.Max(r)-floats.Min(r) <= tieTolerance

@@ -13,8 +13,6 @@ type Algorithm struct {
 	Loss Loss
 	// Compare returns the advantages of one group's rewards.
 	Compare func(rewards []float64) []float64
-	// ByVerdict compares the grader's verdicts, 1 or 0, in place of the rewards.
-	ByVerdict bool
 	// Filters leaves the episodes without an advantage out of the loss's divisor too.
 	Filters bool
 	// Updates is the number of optimizer steps that share one step's groups.
@@ -31,20 +29,6 @@ type Group struct {
 // Teaches reports whether any episode has an advantage.
 func (g Group) Teaches() bool {
 	return slices.ContainsFunc(g.Advantages, func(advantage float64) bool { return advantage != 0 })
-}
-
-// Advantages returns those of one group's episodes, of which it is given the rewards and the verdicts.
-func (a Algorithm) Advantages(rewards []float64, correct []bool) []float64 {
-	if !a.ByVerdict {
-		return a.Compare(rewards)
-	}
-	verdicts := make([]float64, len(correct))
-	for i := range correct {
-		if correct[i] {
-			verdicts[i] = 1
-		}
-	}
-	return a.Compare(verdicts)
 }
 
 // Batches deals the groups into a batch for each update, so that each gets its share of those that teach.

@@ -62,3 +62,19 @@ func TestDPORefusesAnEpisodeOfTwoConversations(t *testing.T) {
 		t.Errorf("got %v, want an error that names the problem", err)
 	}
 }
+
+func TestPassesGoByTheReward(t *testing.T) {
+	for want, groups := range map[string][][]float64{
+		"[1 0 1]": {{1, 0, 1}, {1.19, 0, 1}, {0.75, 0.25, 0.6}, {11, 10, 11}, {-1, -9, -2}},
+		"[1 1 1]": {{1, 1, 1}, {1.2, 1, 1.07}},
+		"[0 0 0]": {{0, 0, 0}, {0.25, 0.25, 0.25}, {0.3, 0.1 + 0.2, 0.3}, {-1, -1, -1}},
+		"[1]":     {{1}},
+		"[]":      {nil},
+	} {
+		for _, rewards := range groups {
+			if got := fmt.Sprint(grpo.Passes(rewards)); got != want {
+				t.Errorf("%v gives %s, want %s", rewards, got, want)
+			}
+		}
+	}
+}

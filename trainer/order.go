@@ -6,6 +6,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/run"
 )
 
@@ -24,7 +27,7 @@ func shuffled(n int, seed uint64, position, count int) []int {
 	return chosen
 }
 
-// A curriculum holds the pass rate of each problem whose last group had both right and wrong episodes,
+// A curriculum holds the pass rate of each problem whose last group had episodes that passed and others that did not,
 // by the problem's index. Such a problem is likely to teach again.
 type curriculum map[int]float64
 
@@ -42,7 +45,13 @@ func (c curriculum) revisit(rng *rand.Rand, most int) []int {
 }
 
 func (c curriculum) observe(problem int, group run.Group) {
-	if rate := group.PassRate(); rate > 0 && rate < 1 {
+	var rewards []float64
+	for _, record := range group {
+		if record.Score != nil {
+			rewards = append(rewards, record.Reward)
+		}
+	}
+	if rate := stat.Mean(grpo.Passes(rewards), nil); rate > 0 && rate < 1 {
 		c[problem] = rate
 	} else {
 		delete(c, problem)
