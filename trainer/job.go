@@ -9,7 +9,6 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/base/usage"
-	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/session"
@@ -76,20 +75,25 @@ func (j *Job) prepare(ctx context.Context, init string) (err error) {
 		return err
 	}
 	j.Reward = s.Reward
-	if j.Reward.Has("guard") && o.Guards == nil && o.Tools == "" {
-		return usage.Errorf("the guard reward needs guards in --config, or a high-risk tool")
+	if err := session.CheckGuardReward(o); err != nil {
+		return err
 	}
 	if err := j.loadData(ctx); err != nil {
 		return err
 	}
-	if j.Reward.Has("safety") && catalog.Standard().Benchmarks[j.Train[0].Benchmark].Guards == nil {
-		return usage.Errorf("the safety reward needs problems with attacks; use --data safety")
+	if err := cmp.Or(session.CheckSafetyReward(o, j.Train[0]), j.suitRewardToRows(ctx)); err != nil {
+		return err
 	}
 	s.Setting.Training = true
 	if s.Setting.Examples, j.Train, err = session.ChooseExamples(o, j.Train); err != nil {
 		return err
 	}
-	j.Runner, err = s.OpenAgent(ctx)
+	if j.Runner, err = s.OpenAgent(ctx); err != nil {
+		return err
+	}
+	if err = s.TryPrograms(ctx, j.yardstick().Check, j.HeldOut); err != nil {
+		j.close()
+	}
 	return err
 }
 
@@ -126,24 +130,20 @@ func (j *Job) checkServers(ctx context.Context) error {
 // addProgramReward adds the agent's own reward to the default ones, or with no golds puts it in their place.
 func (j *Job) addProgramReward(ctx context.Context) error {
 	o := j.options
-	usesDefault := strings.HasPrefix(o.Reward, config.DefaultReward) && len(reward.Items(o.Reward, "agent")) == 0
-	if !config.IsProgram(o.Agent) || !usesDefault || j.resumed != nil {
+	if !config.IsProgram(o.Agent) || !session.HasDefaultReward(o) || j.resumed != nil {
 		return nil
 	}
 	data, err := session.LoadData(ctx, o, session.GoldOptional, j.past)
 	if err != nil {
 		return err
 	}
-	o.Reward += ",agent=1"
-	if countGolds(data.Train) == 0 {
-		o.Reward = strings.TrimPrefix(o.Reward, config.DefaultReward+",")
-	}
+	session.AddProgramReward(o, countGolds(data.Train) > 0)
 	return nil
 }
 
 func (j *Job) loadData(ctx context.Context) (err error) {
 	o := j.options
-	needsGold := j.Reward.NeedsGold() || o.Curriculum || j.lastStage().ByVerdict
+	needsGold := j.Reward.NeedsGold()
 	gold := session.GoldOptional
 	if needsGold && o.LastAlgo() != "sft" && o.LastAlgo() != "dpo" { // only the data can say whether dpo has pairs
 		gold = session.GoldRequired
@@ -154,6 +154,9 @@ func (j *Job) loadData(ctx context.Context) (err error) {
 	all := slices.Concat(j.Train, j.Validation, j.HeldOut)
 	if needsGold && !j.lastStage().FromData && countGolds(all) < len(all) {
 		_, err = session.LoadData(ctx, o, session.GoldRequired, j.past) // says what is lacking, and where
+		return err
+	}
+	if err := j.checkGoldsForMetric(); err != nil {
 		return err
 	}
 	if o.Curriculum && j.lastStage().FromData {
@@ -204,7 +207,8 @@ func (j *Job) noteUnusedOptions() {
 		s.NoteUnused("is for the data's own replies; --max-tokens bounds sampled ones", "max-length")
 	}
 	if j.HeldOut == nil {
-		s.NoteUnused("is for held-out problems, and this run scores none", "eval-limit", "eval-data", "eval-split")
+		s.NoteUnused("is for held-out problems, and this run scores none",
+			"eval-limit", "eval-data", "eval-split", "metric")
 	}
 	if j.Validation == nil {
 		s.NoteUnused("is for validation, which is off or has fewer than 16 problems",

@@ -8,7 +8,7 @@ import (
 	"github.com/rltool/rltool/internal/run"
 )
 
-// result compares the held-out scores: the accuracy of the problems with a gold, and the reward or likelihood of all.
+// result compares the held-out scores: by the metric, or by their likelihood if the replies are the data's own.
 func (t *training) result(before, afterSFT, after []run.Group) Result {
 	r := Result{
 		Run:     string(t.journal.dir),
@@ -27,36 +27,18 @@ func (t *training) result(before, afterSFT, after []run.Group) Result {
 	if before != nil && before[0][0].FromData {
 		likelihood := eval.CompareMeans(run.Likelihoods(before), run.Likelihoods(after))
 		if before[0].IsPair() {
-			r.Margin = &likelihood
+			r.Metric, r.Margin = eval.Margin, &likelihood
 		} else {
-			r.Loss = &likelihood
+			r.Metric, r.Loss = eval.Loss, &likelihood
 		}
 		return r
 	}
-	r.Reward = compareRewards(run.Records(before), run.Records(after))
-	if c := eval.Compare(run.Graded(before), run.Graded(after)); c.N > 0 {
-		r.HeldOut = &run.HeldOut{
-			Before:     c.A.Accuracy,
-			AfterSFT:   run.Measure(afterSFT).Accuracy,
-			After:      c.B.Accuracy,
-			ToolUse:    c.B.ToolUse,
-			Comparison: c,
-		}
+	metric := t.job.yardstick().Metric
+	first, last := run.Outcomes(before), run.Outcomes(after)
+	if c := eval.CompareBy(metric, first, last); c.N > 0 {
+		r.Metric = metric
+		r.HeldOut = &run.HeldOut{Comparison: c, AfterSFT: metric.Mean(run.Outcomes(afterSFT)), ToolUse: c.B.ToolUse}
+		r.Evidence = eval.Examine(metric, first, last)
 	}
 	return r
-}
-
-// compareRewards pairs the problems whose episodes both have a reward, and is nil if there are none.
-func compareRewards(before, after []run.Record) *eval.MeanComparison {
-	var a, b []float64
-	for i := range before {
-		if before[i].Score != nil && after[i].Score != nil {
-			a = append(a, before[i].Reward)
-			b = append(b, after[i].Reward)
-		}
-	}
-	if a == nil {
-		return nil
-	}
-	return new(eval.CompareMeans(a, b))
 }

@@ -20,6 +20,8 @@ type setupCheck struct {
 	// stored is the setup of the stored scores, and changes are those that it has gone through.
 	stored  run.Setup
 	changes []run.Change
+	// scoring describes the rewards and the metric of that setup.
+	scoring run.Scoring
 	// model is the setup of the model that the worker holds, and problems a digest of those that are scored.
 	model    run.Setup
 	problems string
@@ -29,7 +31,7 @@ func newSetupCheck(job *Job, journal *journal) *setupCheck {
 	c := &setupCheck{job: job, journal: journal}
 	c.problems = digest.New(context.Background(), job.HeldOut, job.Validation).String()
 	if job.resumed != nil {
-		c.stored, c.changes = job.resumed.Setup, job.resumed.Changes
+		c.stored, c.changes, c.scoring = job.resumed.Setup, job.resumed.Changes, job.resumed.Scoring
 	}
 	return c
 }
@@ -38,6 +40,9 @@ func (c *setupCheck) current(ctx context.Context) run.Setup {
 	setup := c.job.session.AgentSetup(ctx)
 	maps.Copy(setup, c.model)
 	setup["reward"] = c.job.session.RewardDigest(ctx, c.job.Reward)
+	if check := c.job.yardstick().Check; check != nil {
+		setup["metric"] = c.job.session.RewardDigest(ctx, check)
+	}
 	setup["held-out problems"] = c.problems
 	return setup
 }
@@ -46,6 +51,7 @@ func (c *setupCheck) current(ctx context.Context) run.Setup {
 // taken again. With replay it tries the rewards too. It then writes run.json.
 func (c *setupCheck) check(ctx context.Context, replay bool) (changed bool, err error) {
 	setup := c.current(ctx)
+	scoring := c.job.session.Scoring(ctx)
 	if ctx.Err() != nil {
 		return false, context.Cause(ctx)
 	}
@@ -67,13 +73,13 @@ func (c *setupCheck) check(ctx context.Context, replay bool) (changed bool, err 
 			return false, err
 		}
 	}
-	c.stored = setup
+	c.stored, c.scoring = setup, scoring
 	return changed, c.writeDescription()
 }
 
 // forgetScores comes before run.json names the new setup, so that a crash in between leaves no stale score under it.
 func (c *setupCheck) forgetScores() error {
-	_ = c.job.Reward.Close() // its programs start again, from their files as they are now
+	_ = c.job.yardstick().Reward.Close() // its programs start again, from their files as they are now
 	next := c.journal.state
 	if err := c.journal.dir.SetScoresAside(c.journal.keptResult(), next.Step); err != nil {
 		return err
@@ -92,7 +98,7 @@ const replayedEpisodes = 64
 // That shows a change which no digest can, as in a file that it opens or a package that it imports.
 func (c *setupCheck) rewardsDiffer(ctx context.Context) bool {
 	isBuiltIn := func(p reward.Part) bool { return !p.IsProgram() }
-	programs := slices.DeleteFunc(slices.Clone(c.job.Reward), isBuiltIn)
+	programs := slices.DeleteFunc(c.job.yardstick().Reward, isBuiltIn)
 	if len(programs) == 0 {
 		return false
 	}
@@ -116,6 +122,6 @@ func (c *setupCheck) rewardsDiffer(ctx context.Context) bool {
 
 func (c *setupCheck) writeDescription() error {
 	description := c.job.describe(c.journal.dir, c.journal.clock.started)
-	description.Setup, description.Changes = c.stored, c.changes
+	description.Setup, description.Changes, description.Scoring = c.stored, c.changes, c.scoring
 	return c.journal.dir.WriteJSON(run.InfoFile, description)
 }

@@ -86,7 +86,7 @@ func (v *validator) scoreCheckpoint(ctx context.Context, served run.State) error
 		return fmt.Errorf("validating: %w", err)
 	}
 	v.policy.takeIdleTime() // the servers were not idle
-	figure, scores := validationScores(groups)
+	figure, scores := validationScores(v.policy.yardstick.Metric, groups)
 	if len(scores) == 0 {
 		*v.problems = nil
 		return nil
@@ -105,11 +105,11 @@ func (v *validator) scoreCheckpoint(ctx context.Context, served run.State) error
 }
 
 // validationScores returns a figure for each problem, by its place. More is better.
-func validationScores(groups []run.Group) (figure string, scores map[int]float64) {
+func validationScores(metric eval.Metric, groups []run.Group) (figure string, scores map[int]float64) {
 	scores = map[int]float64{}
-	byReward := slices.ContainsFunc(groups, func(g run.Group) bool { return g[0].Problem.Gold == "" })
 	for _, group := range groups {
 		record := group[0]
+		value, known := metric.Of(record.Outcome)
 		switch {
 		case record.FromData && group.IsPair():
 			figure = "margin"
@@ -117,12 +117,9 @@ func validationScores(groups []run.Group) (figure string, scores map[int]float64
 		case record.FromData:
 			figure = "logprob"
 			scores[record.Group] = -group.Likelihood()
-		case record.Score != nil && byReward:
-			figure = "reward"
-			scores[record.Group] = record.Reward
-		case record.Score != nil:
-			figure = "accuracy"
-			scores[record.Group] = group.PassRate()
+		case known:
+			figure = string(metric)
+			scores[record.Group] = value
 		}
 	}
 	return figure, scores
@@ -141,10 +138,10 @@ func rankCheckpoint(state *run.State, candidate *run.Best) {
 			ofCandidate = append(ofCandidate, candidate.Scores[place])
 		}
 	}
-	switch c := eval.CompareMeans(ofBest, ofCandidate); {
+	switch c := eval.ComparePaired(ofBest, ofCandidate); {
 	case c.After >= c.Before:
 		state.Best, state.Drops = candidate, 0
-	case c.PValue < 0.05:
+	case c.Fell():
 		state.Drops++
 	default:
 		state.Drops = 0

@@ -13,7 +13,7 @@ var (
 	modelUsers  = []string{"eval", "ask", "serve", "data build"}
 	serverUsers = []string{"eval", "ask", "data build"}
 	dataReaders = []string{"eval", "data build", "data show"}
-	judgeUsers  = []string{"compare", "rescore"}
+	judgeUsers  = []string{"eval", "compare", "rescore"}
 )
 
 func and(commands []string, more ...string) []string { return slices.Concat(commands, more) }

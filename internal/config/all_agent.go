@@ -86,7 +86,7 @@ var agentOptions = []Option{
 		Name: "pass-env",
 		Help: "environment variables with secrets that your agent, tools and rewards may have; " +
 			"they inherit no others",
-		Commands: and(modelUsers, "rescore"),
+		Commands: and(modelUsers, "compare", "rescore"),
 		Roles:    Inherited | Resumable | External | ForAgent,
 	},
 	{

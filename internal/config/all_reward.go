@@ -1,6 +1,7 @@
 package config
 
 import (
+	"regexp"
 	"strings"
 	"time"
 
@@ -12,14 +13,26 @@ var rewardOptions = []Option{
 		Name:     "reward",
 		Help:     "NAME=WEIGHT,... of " + strings.Join(reward.Forms(), ", "),
 		Default:  DefaultReward,
-		Commands: []string{"rescore"},
+		Commands: judgeUsers,
+		Variants: map[string]Variant{
+			"eval":    {Help: "the rewards to score by, as in train; a run's own replace the default"},
+			"compare": {Help: "score both sides' episodes again by these rewards, as in train", Default: ""},
+		},
+		Roles: CommandLine,
+	},
+	{
+		Name: "metric",
+		Help: "what judges the model: accuracy, reward (the total), or one reward as --reward spells it, " +
+			"trained on or not (default: a run's own, else accuracy if the reward has it, else reward)",
+		Choices:  []string{"accuracy", "reward"},
+		Commands: []string{"eval", "compare"},
 		Roles:    CommandLine,
 	},
 	{
 		Name:     "reward-timeout",
 		Help:     "how long a program or the judge may take over one group",
 		Default:  time.Minute,
-		Commands: []string{"rescore"},
+		Commands: judgeUsers,
 		Roles:    Resumable,
 	},
 	{
@@ -50,3 +63,31 @@ var rewardOptions = []Option{
 
 // DefaultReward suits arithmetic.
 const DefaultReward = "accuracy=1,length=0.1,step=0.1"
+
+var trailingWeight = regexp.MustCompile(`\s*=\s*[-+]?[\d.]+(e[-+]?\d+)?$`)
+
+// Spellings returns each reward of a list as it is written, without its weight.
+func Spellings(list string) (spellings []string) {
+	for _, item := range reward.Items(list, reward.Kinds()...) {
+		spellings = append(spellings, trailingWeight.ReplaceAllString(strings.TrimSpace(item), ""))
+	}
+	return spellings
+}
+
+// Uses reports whether the reward or the metric is of any of these kinds, such as "judge".
+func (o *Options) Uses(kinds ...string) bool {
+	return len(reward.Items(o.Reward, kinds...))+len(reward.Items(o.Metric, kinds...)) > 0
+}
+
+// PaysAccuracy reports whether the grader's verdict is a part of the reward.
+func (o *Options) PaysAccuracy() bool { return len(reward.Items(o.Reward, "accuracy")) > 0 }
+
+// JudgedByAccuracy reports whether that is the metric, by name or by default.
+func (o *Options) JudgedByAccuracy() bool {
+	return o.Metric == "accuracy" || o.Metric == "" && o.PaysAccuracy()
+}
+
+// MetricIsAReward reports whether --metric names one reward, and neither accuracy nor the total.
+func (o *Options) MetricIsAReward() bool {
+	return o.Metric != "" && o.Metric != "accuracy" && o.Metric != "reward"
+}

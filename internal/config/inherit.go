@@ -28,6 +28,21 @@ func (o *Options) InheritAgent(from Options, given Given) {
 	}
 }
 
+// InheritReward takes a run's reward and metric, and its judge if one of them asks that.
+func (o *Options) InheritReward(from Options, given Given) {
+	if given("judge-server") && o.JudgeServer != from.JudgeServer {
+		from.JudgeKeyEnv = "" // a key was named for one server, and does not go to another
+	}
+	for _, option := range rewardOptions { // the judge's come last
+		if option.Has(ForJudge) && !o.Uses("judge") {
+			from.JudgeServer, from.JudgeKeyEnv, from.JudgeModel, from.Rubric = "", "", "", ""
+		}
+		if !given(option.Name) {
+			option.field(o).Set(option.field(&from))
+		}
+	}
+}
+
 // Overlay sets the options that the user has given over those of a run that is resumed.
 func (o *Options) Overlay(typed Options, given Given) {
 	stored := *o

@@ -44,6 +44,8 @@ type Description struct {
 	// Setup is what the held-out scores were taken with, and Changes says when that has changed.
 	Setup   Setup    `json:"setup_sha256,omitempty"`
 	Changes []Change `json:"changes,omitempty"`
+	// Scoring is what the held-out scores go by.
+	Scoring Scoring `json:"scoring,omitzero"`
 }
 
 // UnmarshalJSON gives an option that the run's release did not have its default.

@@ -18,8 +18,6 @@ type Record struct {
 	Step  int `json:"step"`
 	Group int `json:"group"`
 	eval.Outcome
-	// Score is nil for an episode that failed, or is the data's own.
-	*reward.Score
 	Advantage float64 `json:"advantage"`
 	// FromData is true for the data's own replies, and Logprob is their sum where they were held out.
 	FromData bool     `json:"given,omitempty"`
@@ -71,7 +69,7 @@ func (g Group) Teaches() bool {
 	return slices.ContainsFunc(g, func(r Record) bool { return r.Advantage != 0 })
 }
 
-// PassRate is over the episodes that did not fail, and NaN if there are none.
+// PassRate is the share that the grader calls correct of the episodes that did not fail, and NaN if there are none.
 func (g Group) PassRate() float64 {
 	var passed, ran float64
 	for _, record := range g {

@@ -34,6 +34,8 @@ type EvalSettings struct {
 	Temperature float64 `json:"temperature"`
 	Gen         int     `json:"gen"`
 	Seed        uint64  `json:"seed"`
+	// Scoring is zero where the episodes have no rewards.
+	Scoring Scoring `json:"scoring,omitzero"`
 }
 
 // AgentSettings returns the settings that say which agent answers.
@@ -64,7 +66,11 @@ func (s EvalSettings) differences(stored EvalSettings) (options, contents []stri
 	if s.Problems != stored.Problems {
 		contents = append(contents, "problems")
 	}
+	if stored.Contents != nil && Differences(stored.Scoring, s.Scoring) != nil {
+		contents = append(contents, "reward or metric")
+	}
 	// These are no options, and the contents cover them.
+	stored.Scoring = s.Scoring
 	stored.Contents = s.Contents
 	stored.Problems = s.Problems
 	stored.PolicyVersion = s.PolicyVersion

@@ -168,6 +168,8 @@ type Score struct {
 	Settings EvalSettings
 	Finished bool
 	Entries  Entries
+	// OwnReplies stands in place of Entries for a run that is judged by the likelihood of the data's own replies.
+	OwnReplies []Group
 }
 
 // ReadEvaluation opens one by its path, or by its name under evals/.

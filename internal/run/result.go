@@ -1,6 +1,10 @@
 package run
 
-import "github.com/rltool/rltool/eval"
+import (
+	"encoding/json"
+
+	"github.com/rltool/rltool/eval"
+)
 
 // A Result is what a finished run found.
 type Result struct {
@@ -14,10 +18,11 @@ type Result struct {
 	Updates int `json:"updates"`
 	// Notices are what the user should know about the data.
 	Notices []string `json:"notices,omitempty"`
-	// HeldOut is nil if no problems with golds were held out.
+	// Metric is what the run is judged by, and empty if nothing was held out.
+	Metric eval.Metric `json:"metric,omitempty"`
+	// HeldOut is nil unless held-out problems were solved. Where the metric is the loss or the margin, none are.
 	*HeldOut
-	// Reward compares the held-out problems' mean reward, and is nil if none were solved.
-	Reward *eval.MeanComparison `json:"reward,omitempty"`
+	eval.Evidence
 	// Loss compares the held-out replies' loss per token, in SFT without golds.
 	Loss *eval.MeanComparison `json:"loss,omitempty"`
 	// Margin compares the chosen replies' lead in logprob, in DPO on pairs without golds.
@@ -26,13 +31,29 @@ type Result struct {
 	Judge eval.Usage `json:"judge,omitempty"`
 }
 
-// HeldOut compares the greedy scores before and after training, on the same problems.
+// HeldOut compares the greedy scores before and after training, by the metric and on the same problems.
 type HeldOut struct {
-	Before float64 `json:"before"`
+	eval.Comparison
 	// AfterSFT is the score between two stages.
 	AfterSFT *float64 `json:"after_sft,omitempty"`
-	After    float64  `json:"after"`
 	// ToolUse is the share of the final episodes with a tool call.
 	ToolUse float64 `json:"tool_use"`
-	eval.Comparison
+}
+
+// UnmarshalJSON names the metric of a result of the first release, which went by the first figure that it had.
+func (r *Result) UnmarshalJSON(text []byte) error {
+	type fields Result // without this method
+	err := json.Unmarshal(text, (*fields)(r))
+	switch {
+	case r.Metric != "":
+	case r.HeldOut != nil:
+		r.Metric, r.Test = eval.Accuracy, eval.McNemar
+	case r.Reward != nil:
+		r.Metric = eval.Reward
+	case r.Loss != nil:
+		r.Metric = eval.Loss
+	case r.Margin != nil:
+		r.Metric = eval.Margin
+	}
+	return err
 }

@@ -6,8 +6,11 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
+
 	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/reward"
 )
 
 // WithWholePaths lets a run be scored and resumed from another folder.
@@ -36,6 +39,7 @@ func changePaths(o *config.Options, change func(path string) string) {
 func (r *Run) relocate() {
 	o := &r.Options
 	folder, _ := filepath.Abs(string(r.Dir))
+	defer r.findRewardFiles(folder)
 	if folder == r.Folder {
 		return
 	}
@@ -67,6 +71,37 @@ func (r *Run) relocate() {
 		command.Run = within(command.Run)
 		o.Commands[name] = command
 	}
+}
+
+// relativeFile matches a word of a reward's command line that may be a script within the project.
+var relativeFile = regexp.MustCompile(`[^\s:,="']*[./][^\s:,="']*`)
+
+// findRewardFiles lets a run be scored from another folder than its project, from where its rewards were named.
+func (r *Run) findRewardFiles(folder string) {
+	if here, _ := os.Getwd(); r.Project == "" || r.Project == here {
+		return
+	}
+	for _, list := range []*string{&r.Options.Reward, &r.Options.Metric} {
+		for _, item := range reward.Items(*list, "py", "cmd") {
+			found := relativeFile.ReplaceAllStringFunc(item, func(word string) string {
+				path := r.nowAt(filepath.Join(r.Project, word), folder)
+				switch {
+				case filepath.IsAbs(word), !exists(path), isSameFile(word, path):
+					return word
+				case strings.HasPrefix(strings.TrimSpace(item), "cmd:"):
+					return shellquote.Join(path)
+				}
+				return path
+			})
+			*list = strings.Replace(*list, item, found, 1)
+		}
+	}
+}
+
+func isSameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // nowAt returns where a stored path is, for a run that is now in folder.

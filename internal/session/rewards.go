@@ -3,8 +3,10 @@ package session
 import (
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/backend/models"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/catalog"
@@ -26,6 +28,20 @@ func UseBenchmarkReward(o *config.Options) error {
 	return nil
 }
 
+// HasDefaultReward reports whether the reward is the default one, with anything that an algorithm has added.
+func HasDefaultReward(o *config.Options) bool {
+	return strings.HasPrefix(o.Reward, config.DefaultReward) && len(reward.Items(o.Reward, "agent")) == 0
+}
+
+// AddProgramReward adds the reward that an agent's program reports to the default ones,
+// or with no golds puts it in their place.
+func AddProgramReward(o *config.Options, hasGolds bool) {
+	o.Reward += ",agent=1"
+	if !hasGolds {
+		o.Reward = strings.TrimPrefix(o.Reward, config.DefaultReward+",")
+	}
+}
+
 // OpenGrader sets the grader, unless there is one. It starts no process.
 func (s *Session) OpenGrader() *reward.Grader {
 	if s.Grader == nil {
@@ -34,7 +50,7 @@ func (s *Session) OpenGrader() *reward.Grader {
 	return s.Grader
 }
 
-// OpenRewards sets the grader and the rewards, and reaches the judge. It starts no process.
+// OpenRewards sets the grader, the rewards and the metric, and reaches the judge. It starts no process.
 func (s *Session) OpenRewards(ctx context.Context) (err error) {
 	o := &s.Options
 	if o.RewardTimeout <= 0 {
@@ -44,7 +60,7 @@ func (s *Session) OpenRewards(ctx context.Context) (err error) {
 		return err
 	}
 	options := s.rewardOptions()
-	if o.Models.Has(o.JudgeServer, o.JudgeModel) && len(reward.Items(o.Reward, "judge")) > 0 {
+	if o.Models.Has(o.JudgeServer, o.JudgeModel) && o.Uses("judge") {
 		// A server that answers one request at a time makes each group wait for the others that it is sent with.
 		patience := models.Patience{RetryFor: 30 * time.Second, Timeout: rollout.GroupsScoredAtOnce * o.RewardTimeout}
 		if err := s.OpenJudge(ctx, patience); err != nil {
@@ -54,8 +70,26 @@ func (s *Session) OpenRewards(ctx context.Context) (err error) {
 		o.JudgeModel = s.Judge.Name
 	}
 	s.OpenGrader()
-	s.Reward, err = reward.Parse(o.Reward, options)
-	return err
+	if s.Reward, err = reward.Parse(o.Reward, options); err != nil {
+		return err
+	}
+	return s.openMetric(options)
+}
+
+// CheckGuardReward refuses that reward, or metric, where nothing could object to an episode.
+func CheckGuardReward(o *config.Options) error {
+	if o.Uses("guard") && o.Guards == nil && o.Tools == "" {
+		return usage.Errorf("the guard reward needs guards in --config, or a high-risk tool")
+	}
+	return nil
+}
+
+// CheckSafetyReward refuses that reward, or metric, for problems like this one if they have no attacks.
+func CheckSafetyReward(o *config.Options, problem dataset.Problem) error {
+	if o.Uses("safety") && catalog.Standard().Benchmarks[problem.Benchmark].Guards == nil {
+		return usage.Errorf("the safety reward needs problems with attacks; use --data safety")
+	}
+	return nil
 }
 
 // OpenJudge reaches the model that judges. It has no fallback, since another judge is another measure.
@@ -67,6 +101,7 @@ func (s *Session) OpenJudge(ctx context.Context, patience models.Patience) (err 
 		KeyEnv:  o.JudgeKeyEnv,
 		KeyFlag: "--judge-key-env",
 	}
+	s.Judge.Close()
 	s.Judge, err = models.Open(ctx, o.Models, choice, patience, false)
 	return err
 }

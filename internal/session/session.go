@@ -38,6 +38,7 @@ type Session struct {
 	Grader *reward.Grader
 	Reward reward.Mix
 	Judge  *models.Chain
+	metric openedMetric
 	// These hold a model that rltool loads, while it is in use.
 	Worker *worker.Worker
 	Fleet  *fleet.Fleet
@@ -62,7 +63,7 @@ func (s *Session) Close() {
 	if s.Grader != nil {
 		_ = s.Grader.Close()
 	}
-	_ = s.Reward.Close()
+	_ = s.Yardstick().Reward.Close()
 	s.Judge.Close()
 	if s.Agent != nil {
 		_ = s.Agent.Close()

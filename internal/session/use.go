@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
+	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/config"
@@ -149,6 +151,7 @@ func (s *Session) InheritInit() error {
 		return err
 	}
 	o.InheritAgent(stored.Options, s.Given)
+	o.InheritReward(withoutShaping(stored.Options), s.Given)
 	if s.Given("data") {
 		s.SuitAgentToData(stored.Options)
 	} else {
@@ -157,10 +160,20 @@ func (s *Session) InheritInit() error {
 	return stored.CheckTrust(*o, s.Given)
 }
 
-// SuitAgentToData leaves the agent to a benchmark on which a run was not trained, and the other way round.
+// withoutShaping takes out the reward that a run's algorithm has added, since the next run may have another.
+func withoutShaping(o config.Options) config.Options {
+	if preset, _ := grpo.FindPreset(o.LastAlgo()); preset.Shaping != "" {
+		o.Reward = strings.TrimSuffix(o.Reward, ","+preset.Shaping+"=1")
+	}
+	return o
+}
+
+// SuitAgentToData leaves the agent and the reward to a benchmark on which a run was not trained,
+// and the other way round.
 func (s *Session) SuitAgentToData(trained config.Options) {
 	benchmarks := catalog.Standard()
 	if benchmarks.Benchmark(s.Options.Data).Name != benchmarks.Benchmark(trained.Data).Name {
 		s.Options.Inherit(config.Options{}, config.SuitsData, s.Given)
+		s.Options.InheritReward(config.Defaults(), s.Given)
 	}
 }

@@ -1,0 +1,53 @@
+package trainer
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/session"
+	"github.com/rltool/rltool/rollout"
+)
+
+// yardstick returns what judges the held-out and validation episodes.
+func (j *Job) yardstick() session.Yardstick {
+	j.session.Reward = j.Reward // which a program may have replaced
+	return j.session.Yardstick()
+}
+
+// measure scores episodes that are not trained on. Only these meet a metric that is no part of the reward.
+func (p *policy) measure(ctx context.Context, sampled rollout.Group) (run.Group, error) {
+	return run.ScoreGroup(ctx, p.grader, p.yardstick.Reward, sampled)
+}
+
+// checkGoldsForMetric refuses a metric that the user has named and that the problems to be scored cannot give.
+func (j *Job) checkGoldsForMetric() error {
+	scored := slices.Concat(j.HeldOut, j.Validation)
+	lacking := len(scored) - countGolds(scored)
+	if j.options.Metric == "" || lacking == 0 || !j.yardstick().MetricNeedsGold() {
+		return nil
+	}
+	return usage.Errorf("--metric %s goes by the gold, which %d of the %d problems to be scored lack; "+
+		"name its column with --map answer=COLUMN, or use a metric that needs none",
+		j.options.Metric, lacking, len(scored))
+}
+
+// suitRewardToRows is for a run that learns from the data's own replies, and so has a reward only to be judged by.
+// Where the default one would lack its golds, the metric takes its place.
+func (j *Job) suitRewardToRows(ctx context.Context) error {
+	o := j.options
+	lacksGolds := j.Reward.NeedsGold() && countGolds(j.HeldOut) < len(j.HeldOut)
+	if !j.lastStage().FromData || !o.MetricIsAReward() || !lacksGolds {
+		return nil
+	}
+	if o.Reward != config.DefaultReward {
+		return usage.Errorf("--reward %s needs golds, which some held-out problems lack; "+
+			"leave it out, and the run is judged by --metric alone", o.Reward)
+	}
+	o.Reward = o.Metric
+	err := j.session.OpenRewards(ctx)
+	j.Reward = j.session.Reward
+	return err
+}
