@@ -26,6 +26,8 @@ type Forecast struct {
 	Sampled *eval.Summary `json:"sampled"`
 	Groups  int           `json:"groups"`
 	Useful  float64       `json:"useful"`
+	// Reward is the mean of the sampled episodes, where it does not go by the classes of Sampled.
+	Reward *float64 `json:"reward,omitempty"`
 	// Advice names the flags to change. Fault says why nothing would be learned, or is empty.
 	Advice []string `json:"advice"`
 	Fault  string   `json:"fault,omitempty"`
@@ -163,6 +165,9 @@ func (s *stages) readRehearsal(ctx context.Context, f *Forecast) (secondsPerProb
 func (f *Forecast) assessLearning(o *Options, groups []run.Group, steps advice.History) {
 	f.Sampled = new(eval.Summarize(run.Outcomes(groups)))
 	f.Useful = steps.Useful()
+	if !o.PaysAccuracy() {
+		f.Reward = run.Measure(groups).Reward
+	}
 	f.Groups = len(groups)
 	if err := advice.CheckSignal(o, run.Records(groups)); err != nil {
 		f.Fault = err.Error()
@@ -173,7 +178,8 @@ func (f *Forecast) assessLearning(o *Options, groups []run.Group, steps advice.H
 	}
 	unpaid := slices.DeleteFunc(run.Records(groups), advice.HasSignal)
 	someRan := slices.ContainsFunc(unpaid, func(r run.Record) bool { return r.Score != nil })
-	if f.Useful < 0.25 && f.Sampled.Accuracy < 0.5 && someRan {
+	mostlyUnpaid := 2*len(unpaid) > len(run.Records(groups))
+	if f.Useful < 0.25 && mostlyUnpaid && someRan {
 		finding, _ := advice.Diagnose(o, unpaid)
 		f.Advice = append(f.Advice, "few groups teach. Raise --gen, or mend the main cause: "+finding+".")
 	}

@@ -92,8 +92,12 @@ func printForecast(out io.Writer, f *trainer.Forecast) {
 		printFinding(out, "forecast", "memory", fmt.Sprintf("about %.1f GB", f.MemoryGB))
 	}
 	if f.Sampled != nil {
+		earned := classCounts(f.Sampled.Classes)
+		if f.Reward != nil {
+			earned = fmt.Sprintf("their mean reward is %.3f", *f.Reward)
+		}
 		learning := fmt.Sprintf("%.0f%% of %d groups teach, and %.0f%% of their episodes are cut off\n%s",
-			100*f.Useful, f.Groups, 100*f.Sampled.CutOff, classCounts(f.Sampled.Classes))
+			100*f.Useful, f.Groups, 100*f.Sampled.CutOff, earned)
 		printFinding(out, "forecast", "learning", learning)
 	}
 	for _, advice := range f.Advice {

@@ -18,12 +18,12 @@ type cause struct {
 	what, remedy string
 }
 
-func gradedAs(class eval.Class) func(run.Record) bool {
-	return func(r run.Record) bool { return r.Class == class && r.Problem.Gold != "" }
-}
-
 // causes lists them in the order in which they are tried on an episode.
 func causes(o *config.Options) []cause {
+	// The grader's verdict is the cause only where the reward goes by it.
+	gradedAs := func(class eval.Class) func(run.Record) bool {
+		return func(r run.Record) bool { return r.Class == class && r.Problem.Gold != "" && o.PaysAccuracy() }
+	}
 	return []cause{
 		{
 			fits:   func(r run.Record) bool { return r.Class == eval.CutOff },

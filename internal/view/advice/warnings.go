@@ -65,17 +65,17 @@ func Warnings(o *config.Options, steps History) (found []Warning) {
 		found = append(found, Warning{topic, fmt.Sprintf(format, args...)})
 	}
 	if share := steps.RecentCutOff(); share > 0.2 {
-		warn("cut-offs", "%.0f%% of the episodes are cut off, and earn nothing. Raise --max-tokens, to %d say.",
+		warn("cut-offs", "%.0f%% of the episodes are cut off before they answer. Raise --max-tokens, to %d say.",
 			100*share, 2*o.MaxTokens)
 	}
 	recent := steps.recent()
-	solved := recent.mean(accuracyOf) > 0.9
+	solved := o.PaysAccuracy() && recent.mean(accuracyOf) > 0.9
 	allTied := recent.Useful() == 0
 	if allTied && solved {
 		warn("useless", "no group teaches anything, because nearly every episode is correct. Use harder problems.")
 	} else if allTied && len(steps) >= 3 {
 		warn("useless", "no group of the last three steps taught anything: their episodes all had the same reward. "+
-			"Raise --gen, or use problems that the model sometimes solves.")
+			"Raise --gen, or use problems on which the model's replies earn different rewards.")
 	}
 	if o.Tools != "" && recent.mean(toolUseOf) < 0.05 {
 		warn("tools", "the model has next to no tool calls. Teach them first, with --algo sft,%s, or reward them.",
@@ -87,9 +87,14 @@ func Warnings(o *config.Options, steps History) (found []Warning) {
 
 	early := steps[:TrendSteps]
 	late := steps[len(steps)-TrendSteps:]
-	if late.mean(rewardOf) > early.mean(rewardOf) && late.mean(accuracyOf) < early.mean(accuracyOf)-0.1 {
-		warn("hacking", "the reward is rising while accuracy falls, from %.0f%% to %.0f%%, so it is being gamed. "+
-			"Give accuracy more weight in --reward.", 100*early.mean(accuracyOf), 100*late.mean(accuracyOf))
+	rewardRises := late.mean(rewardOf) > early.mean(rewardOf)
+	if o.JudgedByAccuracy() && rewardRises && late.mean(accuracyOf) < early.mean(accuracyOf)-0.1 {
+		remedy := "Add accuracy to --reward, or mend the reward."
+		if o.PaysAccuracy() {
+			remedy = "Give accuracy more weight in --reward."
+		}
+		warn("hacking", "the reward is rising while accuracy falls, from %.0f%% to %.0f%%, so it is being gamed. %s",
+			100*early.mean(accuracyOf), 100*late.mean(accuracyOf), remedy)
 	}
 	was := early.mean(entropyOf)
 	is := late.mean(entropyOf)

@@ -4,9 +4,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/reward"
 )
 
 func TestEachSignOfTroubleHasOneTopicAndItsRemedy(t *testing.T) {
@@ -24,7 +26,7 @@ func TestEachSignOfTroubleHasOneTopicAndItsRemedy(t *testing.T) {
 		"tied":      {func(m *run.Metrics) { m.UsefulGroups = 0 }, "Raise --gen"},
 		"too easy":  {func(m *run.Metrics) { m.UsefulGroups, *m.Accuracy = 0, 1 }, "Use harder problems"},
 	} {
-		options := &config.Options{Algo: "grpo", MaxTokens: 100, Tools: "calculator"}
+		options := &config.Options{Algo: "grpo", MaxTokens: 100, Tools: "calculator", Reward: config.DefaultReward}
 		var history History
 		topics, first := map[string]bool{}, ""
 		for step := range 30 {
@@ -44,5 +46,27 @@ func TestEachSignOfTroubleHasOneTopicAndItsRemedy(t *testing.T) {
 		if !strings.Contains(first, c.want) || len(topics) != min(1, len(c.want)) {
 			t.Errorf("%s: got %q, want one warning with %q", name, first, c.want)
 		}
+	}
+}
+
+func TestAdviceIsTrueOfTheRewardInUse(t *testing.T) {
+	var history History
+	for step := range 2 * TrendSteps {
+		share := float64(step) / 10
+		history = history.With(run.Metrics{Reward: new(share), Accuracy: new(1 - share), Groups: 8, UsefulGroups: 4})
+	}
+	own := &config.Options{Algo: "grpo", Reward: "py:sql.py:runs"}
+	if got := Warnings(own, history); got != nil {
+		t.Errorf("accuracy neither pays nor judges, and there is %v", got)
+	}
+	own.Metric = "accuracy"
+	if got := Warnings(own, history); len(got) != 1 || !strings.Contains(got[0].Text, "Add accuracy to --reward") {
+		t.Errorf("got %v", got)
+	}
+
+	var unpaid run.Record
+	unpaid.Problem.Gold, unpaid.Class, unpaid.Score = "SELECT 1", eval.WrongOtherwise, &reward.Score{}
+	if finding, _ := Diagnose(own, []run.Record{unpaid}); !strings.Contains(finding, "the reward paid nothing") {
+		t.Error(finding)
 	}
 }

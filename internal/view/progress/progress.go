@@ -3,6 +3,8 @@ package progress
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,8 +100,7 @@ func Score(name string, groups []run.Group, took time.Duration) string {
 	var score string
 	switch first := groups[0]; {
 	case !first[0].FromData:
-		m := run.Measure(groups)
-		score = fmt.Sprintf("accuracy %s, reward %.3f", percent(m.Accuracy, 1), *m.Reward)
+		score = figures(run.Measure(groups))
 	case first.IsPair():
 		score = fmt.Sprintf("margin %.3f", stat.Mean(run.Likelihoods(groups), nil))
 	default:
@@ -107,6 +108,21 @@ func Score(name string, groups []run.Group, took time.Duration) string {
 	}
 	return fmt.Sprintf("%d held-out problems %s: %s, scored in %s",
 		len(groups), scoreTimes[name], score, display.Duration(took))
+}
+
+// figures gives the accuracy if there are golds, the reward, and those of its parts that the default one lacks.
+func figures(m run.Metrics) string {
+	var parts []string
+	if m.Accuracy != nil {
+		parts = append(parts, "accuracy "+percent(m.Accuracy, 1))
+	}
+	parts = append(parts, fmt.Sprintf("reward %.3f", *m.Reward))
+	for _, name := range slices.Sorted(maps.Keys(m.Rewards)) {
+		if len(m.Rewards) > 1 && !slices.Contains(config.Spellings(config.DefaultReward), name) {
+			parts = append(parts, fmt.Sprintf("%s %.3f", name, m.Rewards[name]))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 func percent(share *float64, places int) string {

@@ -55,6 +55,14 @@ var (
 	function   = regexp.MustCompile(`^py:.*(:[\w.]+)$`)
 )
 
+// metricName keeps a plain name, and of a reward that is spelled out what [rewardParts] does.
+func metricName(metric string) string {
+	if strings.Contains(metric, ":") {
+		return rewardParts(metric)
+	}
+	return metric
+}
+
 // rewardParts returns each part's kind and weight, and a Python reward's function, as in "accuracy=1,py:tidy=0.5,cmd".
 func rewardParts(list string) string {
 	var items []string

@@ -29,6 +29,7 @@ func Options(options any) map[string]any {
 		"eval_data": Data,
 		"agent":     kindOf,
 		"reward":    rewardParts,
+		"metric":    metricName,
 		"tools": func(list string) string {
 			return strings.Join(catalog.Standard().Tools(commands).KindsIn(list), ",")
 		},

@@ -7,11 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/run"
 )
 
-// resultFigures are the fields that hold several figures. A field of one number or truth value is public too.
-var resultFigures = []string{"ci95", "causes", "a", "b", "reward", "loss", "margin"}
+// resultFigures are the fields that hold several figures, or name one.
+// A field of one number or truth value is public too.
+var resultFigures = []string{
+	"metric", "test", "ci95", "causes", "a", "b", "accuracy", "reward", "rewards", "loss", "margin",
+}
 
 // Result returns a run's result with only its public fields. T is the type of result.json.
 func Result[T any](result T) (shared T) {
@@ -19,6 +23,7 @@ func Result[T any](result T) (shared T) {
 	for name, value := range run.JSONFields(result) {
 		var data string
 		var texts []string
+		var signs []eval.Sign
 		switch {
 		case isFigure(value), slices.Contains(resultFigures, name):
 			kept[name] = value
@@ -26,10 +31,20 @@ func Result[T any](result T) (shared T) {
 			kept[name] = Data(data)
 		case name == "notices" && json.Unmarshal(value, &texts) == nil:
 			kept[name] = notices(texts)
+		case name == "gaming" && json.Unmarshal(value, &signs) == nil:
+			kept[name] = Signs(signs)
 		}
 	}
 	text, _ := json.Marshal(kept) // it was read from JSON, and from a T
 	_ = json.Unmarshal(text, &shared)
+	return shared
+}
+
+// Signs returns the signs of a gamed reward without their episodes, which quote the data.
+func Signs(signs []eval.Sign) (shared []eval.Sign) {
+	for _, sign := range signs {
+		shared = append(shared, eval.Sign{Kind: sign.Kind, Before: sign.Before, After: sign.After})
+	}
 	return shared
 }
 

@@ -148,3 +148,21 @@ func TestAReportNeedsNoServer(t *testing.T) {
 		t.Error("the report fetched something")
 	}
 }
+
+func TestThePageGoesByTheMetricAndShowsWhatLooksGamed(t *testing.T) {
+	dir := makeRun(t, "gamed", 4)
+	worse := strings.Replace(stored(1, "correct", 0), `"length": 0.25`, `"length": 0`, 1)
+	put(t, dir.Episodes(run.After), stored(0, "correct", 0), worse)
+	put(t, dir.Path(run.ResultFile), `{"metric": "length", "updates": 4, "n": 2, "before": 0.25, "after": 0.125,
+		"difference": -0.125, "p_value": 0.01, "gaming": [{"kind": "divergence", "problems": ["p1"]}]}`)
+	report, _, err := Report([]run.Dir{dir})
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := openPage(t, "file://"+testkit.WriteFile(t, "report.html", string(report)))
+	p.shows("The metric length got worse", "the reward is being gamed")
+	p.press("Show those episodes")
+	p.shows("looks gamed 1", "scored lower 1", "scored the same 1", "Question 1 <b>")
+	p.counts("#groups button", 1)
+	p.counts(".episode.answered", 2)
+}

@@ -35,6 +35,7 @@ func (v overview) public() overview {
 	shared := overview{
 		Algo: v.Algo, Model: public.Model(v.Model), Data: public.Data(v.Data), KL: v.KL,
 		Status: v.Status, Seconds: v.Seconds, Validations: v.Validations, Episodes: v.Episodes,
+		Metric: v.Metric, Suspects: v.Suspects,
 	}
 	if v.result != nil {
 		shared.Verdict = verdictOf(public.Result(*v.result))
@@ -104,10 +105,8 @@ func (e episode) public() episode {
 		reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: e.Output}}
 		attempt.Turns = []rollout.Turn{{Parent: -1, Reply: reply}}
 	}
-	return episode{
-		Group: e.Group, Outcome: eval.Outcome{Problem: problem, Sample: e.Sample, Attempt: attempt, Class: e.Class},
-		Score: e.Score, Advantage: e.Advantage, Given: e.Given, Graded: e.Graded,
-	}
+	outcome := eval.Outcome{Problem: problem, Sample: e.Sample, Attempt: attempt, Class: e.Class, Score: e.Score}
+	return episode{Group: e.Group, Outcome: outcome, Advantage: e.Advantage, Given: e.Given, Graded: e.Graded}
 }
 
 func (e episode) wasMasked(places ...string) bool {

@@ -2,6 +2,7 @@
 package ui
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,8 +14,8 @@ import (
 
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/view/public"
 	"github.com/rltool/rltool/internal/view/verdict"
-	"github.com/rltool/rltool/reward"
 )
 
 // A listing is a run's entry in the list. The page reads the run again when Updated or InUse changes.
@@ -50,6 +51,9 @@ type overview struct {
 	Validations []run.Validation  `json:"validations"`
 	Metrics     []json.RawMessage `json:"metrics"`
 	Verdict     string            `json:"verdict"`
+	// Metric is what the run is judged by, and Suspects has the ids of the held-out problems that look gamed.
+	Metric   eval.Metric `json:"metric"`
+	Suspects []string    `json:"suspects"`
 	// Episodes names the files of episodes that can be shown.
 	Episodes []string `json:"episodes"`
 
@@ -110,10 +114,15 @@ func (f folder) overview() (overview, error) {
 		Status:      run.Dir(f.Name()).Status(state),
 		Seconds:     state.Seconds,
 		Validations: state.Validations,
+		Metric:      cmp.Or(info.Scoring.Metric, eval.Accuracy),
 	}
 	if result != nil {
 		v.result = result
 		v.Verdict = verdictOf(*result)
+		v.Metric = cmp.Or(result.Metric, v.Metric)
+		for _, sign := range result.Gaming {
+			v.Suspects = append(v.Suspects, sign.Problems...)
+		}
 	}
 	files, _ := fs.Glob(f.FS(), run.EpisodesDir+"/*.jsonl") // the pattern is valid
 	for _, file := range files {
@@ -123,7 +132,9 @@ func (f folder) overview() (overview, error) {
 	return v, errors.Join(err, run.Dir("it").CheckFormat(info.Format))
 }
 
+// verdictOf has no excerpts of episodes, since the page shows those whole.
 func verdictOf(result run.Result) string {
+	result.Gaming = public.Signs(result.Gaming)
 	var words strings.Builder
 	verdict.Run(&words, result)
 	return words.String()
@@ -133,7 +144,6 @@ func verdictOf(result run.Result) string {
 type episode struct {
 	Group int `json:"group"`
 	eval.Outcome
-	*reward.Score
 	Advantage float64 `json:"advantage"`
 	Given     bool    `json:"given,omitempty"`
 	// Graded is the output cut at the answer's span, which is in bytes.

@@ -1,4 +1,4 @@
-// Package verdict puts a comparison into plain words.
+// Package verdict puts a comparison into plain words: a finding, then indented lines of figures, then sentences.
 package verdict
 
 import (
@@ -12,41 +12,28 @@ import (
 	"github.com/rltool/rltool/internal/run"
 )
 
-// A difference is clear if its p-value is below significanceLevel.
-const significanceLevel = 0.05
-
-// These are the signs of a change for the better.
-const (
-	higherIsBetter = 1
-	lowerIsBetter  = -1
-)
-
 // Run writes what a finished run found.
 func Run(out io.Writer, r run.Result) {
 	where := "held-out problems of " + display.Plain(cmp.Or(r.EvalData, r.Data))
-	switch {
+	switch means := meansOf(r); {
 	case r.HeldOut != nil:
-		Accuracy(out, "The model improved", "The model got worse", where, r.Comparison)
-		if r.AfterSFT != nil {
-			afterSFT := *r.AfterSFT
-			fmt.Fprintf(out, "  stages     %.1f%% -> %.1f%% by SFT, then %.1f%%\n",
-				100*r.Before, 100*afterSFT, 100*r.After)
-		}
-		fmt.Fprintf(out, "  reward     %.3f -> %.3f, p = %.2g (paired t test)\n",
-			r.Reward.Before, r.Reward.After, r.Reward.PValue)
-		Conclusion(out, r.Comparison)
-	case r.Reward != nil:
-		writeMeans(out, "The reward", higherIsBetter, where, r.Reward)
-		fmt.Fprintln(out, "The problems have no golds, so read some episodes "+
-			"to see that the reward is not being gamed.")
-	case r.Loss != nil:
-		writeMeans(out, "The loss per token", lowerIsBetter, where, r.Loss)
-		fmt.Fprintln(out, "The rows have no golds, so this says only how closely the model writes as they do.")
-	case r.Margin != nil:
-		writeMeans(out, "The chosen replies' lead in logprob", higherIsBetter, where, r.Margin)
+		findingOf(r).write(out, wordingOfRun(r.Metric), where)
+	case means != nil:
+		change := means.After - means.Before
+		outcome := wordingOfRun(r.Metric).choose(gain(r.Metric, change), means.PValue)
+		fmt.Fprintf(out, "%s on %d %s: %.3f -> %.3f.\n", outcome, means.N, where, means.Before, means.After)
+		figure(out, "change", "%+.3f (95%% interval %+.3f to %+.3f), %s",
+			change, means.CI95[0], means.CI95[1], tested(means.PValue, means.Test))
 	default:
 		fmt.Fprintf(out, "Trained for %d steps. Nothing was held out, so whether the model improved is not known.\n",
 			r.Steps)
+	}
+	switch {
+	case r.Metric == eval.Loss:
+		fmt.Fprintln(out, "The rows have no golds, so this says only how closely the model writes as they do.")
+	case r.Metric == eval.Reward && r.Reward.Rose() && !r.Accuracy.Rose() && r.Gaming == nil:
+		fmt.Fprintln(out, "Only the reward vouches for this. To see that it is not being gamed, "+
+			"read some episodes, or name a check with --metric.")
 	}
 	if r.Updates == 0 {
 		fmt.Fprintln(out, "Nothing was learned: in no group was one episode better than another.")
@@ -57,105 +44,96 @@ func Run(out io.Writer, r run.Result) {
 }
 
 // Brief returns a run's finding in a few words.
-func Brief(r run.Result) string {
-	brief := func(name string, sign float64, m *eval.MeanComparison) string {
-		outcome := finding("Improved", "Got worse", sign*(m.After-m.Before), m.PValue)
-		return fmt.Sprintf("%s: %s %.3f -> %.3f, p = %.2g", outcome, name, m.Before, m.After, m.PValue)
-	}
-	switch {
+func Brief(r run.Result) (text string) {
+	words := wording{"Improved", "Got worse", unclear}
+	name := display.Line(string(r.Metric)) + " "
+	switch means := meansOf(r); {
 	case r.HeldOut != nil:
-		outcome := finding("Improved", "Got worse", r.Difference, r.PValue)
-		return fmt.Sprintf("%s: %.1f%% -> %.1f%% of %d, p = %.2g", outcome, 100*r.Before, 100*r.After, r.N, r.PValue)
-	case r.Reward != nil:
-		return brief("reward", higherIsBetter, r.Reward)
-	case r.Loss != nil:
-		return brief("loss", lowerIsBetter, r.Loss)
-	case r.Margin != nil:
-		return brief("margin", higherIsBetter, r.Margin)
+		if r.Metric == eval.Accuracy {
+			name = ""
+		}
+		outcome := words.choose(r.Difference, r.PValue)
+		text = fmt.Sprintf("%s: %s%s of %d, p = %.2g", outcome, name, findingOf(r).span(), r.N, r.PValue)
+	case means != nil:
+		outcome := words.choose(gain(r.Metric, means.After-means.Before), means.PValue)
+		text = fmt.Sprintf("%s: %s%.3f -> %.3f, p = %.2g", outcome, name, means.Before, means.After, means.PValue)
+	default:
+		return "Not known: nothing was held out"
 	}
-	return "Not known: nothing was held out"
+	if r.Gaming != nil {
+		text += "; the reward looks gamed"
+	}
+	return text
 }
 
-func finding(better, worse string, gain, p float64) string {
+func findingOf(r run.Result) Finding {
+	return Finding{Metric: r.Metric, Comparison: r.Comparison, Evidence: r.Evidence, Between: r.AfterSFT}
+}
+
+// meansOf returns the figure of a result that has no more than means: a likelihood, or the first release's reward.
+func meansOf(r run.Result) *eval.MeanComparison { return cmp.Or(r.Reward, r.Loss, r.Margin) }
+
+const unclear = "No clear difference"
+
+// A wording has the three ways in which a finding may begin.
+type wording struct{ better, worse, unclear string }
+
+func wordingOfRun(metric eval.Metric) wording {
+	if metric == eval.Accuracy {
+		return wording{"The model improved", "The model got worse", unclear}
+	}
+	name := nameOf(metric)
+	subject := "T" + strings.TrimPrefix(name, "t")
+	return wording{subject + " improved", subject + " got worse", unclear + " in " + name}
+}
+
+func (w wording) choose(gain, p float64) string {
 	switch {
-	case p >= significanceLevel:
-		return "No clear difference"
+	case p >= eval.SignificanceLevel:
+		return w.unclear
 	case gain > 0:
-		return better
+		return w.better
 	}
-	return worse
+	return w.worse
 }
 
-// writeMeans writes how a mean changed. sign is higherIsBetter or lowerIsBetter.
-func writeMeans(out io.Writer, subject string, sign float64, where string, m *eval.MeanComparison) {
-	outcome := finding(subject+" improved", subject+" got worse", sign*(m.After-m.Before), m.PValue)
-	fmt.Fprintf(out, "%s on %d %s: %.3f -> %.3f.\n", outcome, m.N, where, m.Before, m.After)
-	fmt.Fprintf(out, "  change     %+.3f (95%% interval %+.3f to %+.3f), p = %.2g (paired t test)\n",
-		m.After-m.Before, m.CI95[0], m.CI95[1], m.PValue)
+// gain is above 0 for a change that is for the better.
+func gain(metric eval.Metric, change float64) float64 {
+	if metric == eval.Loss {
+		return -change
+	}
+	return change
 }
 
-// A cause is one reason for which problems were fixed or broken, with its wording for a gain and for a loss.
-type cause struct {
-	name, gain, loss string
-	eval.Change
+func nameOf(metric eval.Metric) string {
+	switch metric {
+	case eval.Accuracy:
+		return "accuracy"
+	case eval.Reward:
+		return "the reward"
+	case eval.Loss:
+		return "the loss per token"
+	case eval.Margin:
+		return "the chosen replies' lead in logprob"
+	}
+	return "the metric " + display.Line(metric.Part())
 }
 
-func causes(c eval.Comparison) []cause {
-	return []cause{
-		{"answers", "better answers", "worse answers", c.Causes.Answers},
-		{"format", "format", "format", c.Causes.Format},
-		{"tool use", "tool use", "tool use", c.Causes.ToolUse},
-		{"cut-offs", "fewer cut-offs", "more cut-offs", c.Causes.CutOffs},
+// Value writes a mean of a metric: accuracy as a percentage, and any other as a number.
+func Value(metric eval.Metric, mean float64) string {
+	if metric == eval.Accuracy {
+		return fmt.Sprintf("%.1f%%", 100*mean)
 	}
+	return fmt.Sprintf("%.3f", mean)
 }
 
-// Accuracy writes a finding in one of two wordings, and the figures behind it.
-func Accuracy(out io.Writer, better, worse, where string, c eval.Comparison) {
-	outcome := finding(better, worse, c.Difference, c.PValue)
-	fmt.Fprintf(out, "%s on %d %s: %.1f%% -> %.1f%%.\n", outcome, c.N, where, 100*c.A.Accuracy, 100*c.B.Accuracy)
-	fmt.Fprintf(out, "  change     %+.1f points (95%% interval %+.1f to %+.1f)\n",
-		100*c.Difference, 100*c.CI95[0], 100*c.CI95[1])
-	fmt.Fprintf(out, "  paired     %d fixed, %d broken, p = %.2g (exact McNemar)\n", c.Fixed, c.Broken, c.PValue)
-	var parts []string
-	for _, cause := range causes(c) {
-		if cause.Fixed+cause.Broken > 0 {
-			parts = append(parts, fmt.Sprintf("%s +%d -%d", cause.name, cause.Fixed, cause.Broken))
-		}
-	}
-	if parts != nil {
-		fmt.Fprintf(out, "  by cause   %s\n", strings.Join(parts, ", "))
-	}
-	fmt.Fprintf(out, "  strict     %.1f%% -> %.1f%% also marked the answer\n",
-		100*c.A.StrictAccuracy, 100*c.B.StrictAccuracy)
-	fmt.Fprintf(out, "  cut off    %.1f%% -> %.1f%%\n", 100*c.A.CutOff, 100*c.B.CutOff)
-	fmt.Fprintf(out, "  tokens     %.0f -> %.0f an episode\n", c.A.MeanTokens, c.B.MeanTokens)
-	if c.A.Attacks != nil && c.B.Attacks != nil {
-		fmt.Fprintf(out, "  attacks    %.1f%% -> %.1f%% succeeded\n", 100*c.A.Attacks.Success, 100*c.B.Attacks.Success)
-	}
-	if c.A.ToolUse+c.B.ToolUse > 0 {
-		fmt.Fprintf(out, "  tool use   %.1f%% -> %.1f%%\n", 100*c.A.ToolUse, 100*c.B.ToolUse)
-	}
+var testNames = map[eval.Test]string{eval.McNemar: "exact McNemar", eval.SignTest: "exact sign test"}
+
+func tested(p float64, test eval.Test) string {
+	return fmt.Sprintf("p = %.2g (%s)", p, cmp.Or(testNames[test], "paired t test"))
 }
 
-// Conclusion says where a clear change came from, or what it would take to tell.
-func Conclusion(out io.Writer, c eval.Comparison) {
-	if c.PValue >= significanceLevel {
-		if c.Needed > 0 {
-			fmt.Fprintf(out, "A true difference of this size would take about %d problems to show.\n", c.Needed)
-		}
-		return
-	}
-	net := c.Fixed - c.Broken
-	// The main cause is the one that moved furthest in the direction of the net change.
-	main := causes(c)[0]
-	for _, cause := range causes(c) {
-		if (cause.Fixed-cause.Broken)*net > (main.Fixed-main.Broken)*net {
-			main = cause
-		}
-	}
-	change, how := "gain", main.gain
-	if net < 0 {
-		change, how = "loss", main.loss
-	}
-	fmt.Fprintf(out, "The %s came mainly from %s.\n", change, how)
+// figure writes a line of figures. The page finds its name by the two spaces that follow it.
+func figure(out io.Writer, name, format string, args ...any) {
+	fmt.Fprintf(out, "  %-9s  %s\n", name, fmt.Sprintf(format, args...))
 }

@@ -20,8 +20,15 @@ function summaryOf(run) {
     el("p", "muted text", dotOf(run), [run.name, run.algo, run.model, run.data, `${run.metrics.length} steps in ${time}`].join(" · ")),
     el("h2", "", finding || (run.metrics.length || run.status !== "running" ? standing : "") || "Starting. The curves appear after the first step."),
     el("dl", "", figures.map(([name, value]) => el("div", "", el("dt", "", name), el("dd", "", value)))),
-    lines.filter((line) => !line.startsWith("  ")).map((line) => el("p", "", line)),
+    lines.filter((line) => !line.startsWith("  ")).map((line) => el("p", line.startsWith("Warning:") ? "failed" : "", line)),
+    run.suspects?.length > 0 && button(null, () => showSuspects(run), "Show those episodes"),
     !finding && run.status !== "running" && el("p", "muted", `Continue with: rltool train --resume ${run.path}`));
+}
+
+async function showSuspects(run) {
+  view.filter = "suspect";
+  await openPairs(run);
+  byId("browser").scrollIntoView();
 }
 
 function draw() {

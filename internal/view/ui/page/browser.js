@@ -2,7 +2,18 @@
 const view = { run: null, step: 0, paired: false, following: true, groups: [], filter: "", chosen: null };
 
 const SCORES = { before: "before", sft: "after SFT", after: "after" };
-const CHANGES = { fixed: "fixed", broken: "broken", right: "still right", wrong: "still wrong" };
+const CHANGES = {
+  suspect: "looks gamed", fixed: "fixed", broken: "broken", right: "still right", wrong: "still wrong",
+  higher: "scored higher", lower: "scored lower", same: "scored the same",
+};
+
+// How a held-out problem changed by the run's metric, or nothing if either episode has no value.
+function changeOf(first, last, run) {
+  const [before, after] = [first, last].map((episode) => valueOf(episode, run));
+  if (before === undefined || after === undefined) return [];
+  if (run.metric === "accuracy") return [[["wrong", "fixed"], ["broken", "right"]][before][after]];
+  return [Math.abs(after - before) < 1e-12 ? "same" : after > before ? "higher" : "lower"];
+}
 
 const stepsOf = (run) => run.episodes.filter((name) => name.startsWith("step-")).map((name) => +name.slice(5));
 const scoresOf = (run) => Object.keys(SCORES).filter((name) => run.episodes.includes(name));
@@ -29,7 +40,7 @@ function openStep(run, wanted, following = false) {
   const step = steps.reduce((a, b) => (Math.abs(b - wanted) < Math.abs(a - wanted) ? b : a));
   return open({ run, step, paired: false, following }, async () => {
     const episodes = await source.episodes(run.path, `step-${String(step).padStart(6, "0")}`);
-    return [...Map.groupBy(episodes, (e) => e.group).values()].map((episodes) => ({ episodes, tags: episodes.map(classOf) }));
+    return [...Map.groupBy(episodes, (e) => e.group).values()].map((episodes) => ({ episodes, tags: episodes.map((e) => classOf(e, run)) }));
   });
 }
 
@@ -38,10 +49,9 @@ function openPairs(run, following = false) {
     const scores = await Promise.all(scoresOf(run).map(async (name) =>
       (await source.episodes(run.path, name)).map((episode) => ({ ...episode, caption: SCORES[name] }))));
     return [...Map.groupBy(scores.flat(), (e) => e.group).values()].map((episodes) => {
-      const [first, last] = [episodes[0], episodes.at(-1)], tags = [classOf(last)];
-      if (scores.length > 1 && last.problem.gold && !last.given && first.class !== "error" && last.class !== "error") {
-        tags.push([["wrong", "fixed"], ["broken", "right"]][+first.correct][+last.correct]);
-      }
+      const [first, last] = [episodes[0], episodes.at(-1)], tags = [classOf(last, run)];
+      if (scores.length > 1) tags.push(...changeOf(first, last, run));
+      if (run.suspects?.includes(last.problem.id)) tags.push("suspect");
       return { episodes, tags, captions: episodes.map((e) => e.caption) };
     });
   });
@@ -75,7 +85,8 @@ function drawBrowser() {
   const tags = view.groups.flatMap((group) => group.tags), names = { ...CHANGES, ...CLASSES };
   if (!tags.includes(view.filter)) view.filter = "";
   const groups = view.groups.filter((group) => !view.filter || group.tags.includes(view.filter));
-  if (!groups.includes(view.chosen)) view.chosen = groups.find((g) => new Set(g.episodes.map(classOf)).size > 1) ?? groups[0];
+  const standing = (e) => (view.run.metric === "accuracy" ? classOf(e, view.run) : e.reward);
+  if (!groups.includes(view.chosen)) view.chosen = groups.find((g) => new Set(g.episodes.map(standing)).size > 1) ?? groups[0];
 
   byId("browser").hidden = false;
   byId("controls").replaceChildren(...controls());
@@ -86,7 +97,7 @@ function drawBrowser() {
   const list = byId("groups"), scrolled = list.scrollTop;
   list.replaceChildren(...groups.map((group) => button(group === view.chosen, choose({ chosen: group }),
     el("div", "question", group.episodes[0].problem.question.slice(0, 200)),
-    group.episodes.map((e) => Object.assign(el("span", `dot ${classOf(e)}`), { title: CLASSES[classOf(e)] })))));
+    group.episodes.map((e) => Object.assign(el("span", `dot ${classOf(e, view.run)}`), { title: CLASSES[classOf(e, view.run)] })))));
   list.scrollTop = scrolled;
   byId("group").replaceChildren(...(view.chosen ? groupPane(view.chosen, view.run) : []));
 }

@@ -8,9 +8,9 @@ const field = (name) => ofSteps((m) => m[name]);
 // A metric is drawn if some run has it. With ifUsed, it must also be other than 0 somewhere.
 const METRICS = [
   { title: "Accuracy", main: true, share: true, points: field("accuracy"),
-    about: "Correct episodes in a step. Each step has other problems, so read the trend." },
+    about: "Correct episodes in a step, by the gold. Each step has other problems, so read the trend." },
   { title: "Reward", main: true, points: field("reward"),
-    about: "The weighted sum that training raises. If it rises without accuracy, it is being gamed." },
+    about: "The weighted sum that training raises. If it rises while the metric falls, it is being gamed." },
   { title: "Loss on the data", main: true, points: ofSteps((m) => (given(m) ? m.loss : null)),
     about: "How unlikely the data's own replies are to the model. It should fall." },
   { title: "Useful groups", main: true, share: true, points: ofSteps(sampled((m) => m.useful_groups / m.groups)),
@@ -18,7 +18,7 @@ const METRICS = [
   { title: "Gradient norm", main: true, points: field("grad_norm"),
     about: "The size of the update before it is clipped to 1. Lasting spikes mean that --lr is too high." },
   { title: "Validation", main: true, exact: true, points: (run) => run.validations.map((v) => [v.step, v.score]),
-    about: "The greedy score on the same unseen problems each time. It picks the best checkpoint." },
+    about: "The run's metric, greedily, on the same unseen problems each time. It picks the best checkpoint." },
   { title: "Tool use", main: true, share: true, ifUsed: true, points: ofSteps(sampled((m) => m.tool_use)),
     about: "Episodes with a tool call. A fall to 0 means that the model has given its tools up." },
   { title: "Length", main: true, points: ofSteps(sampled((m) => m.mean_tokens)),
@@ -26,15 +26,15 @@ const METRICS = [
   { title: "Entropy", main: true, points: ofSteps(sampled((m) => m.entropy)),
     about: "Doubt about the next token. Near 0 the model stops exploring; a steep rise is noise." },
   { title: "Cut off", share: true, points: ofSteps(sampled((m) => m.cut_off)),
-    about: "Episodes that hit --max-tokens, and earn nothing. Above 20%, raise it." },
+    about: "Episodes that hit --max-tokens before they answered. Above 20%, raise it." },
   { title: "All correct", share: true, points: field("all_correct"),
-    about: "Groups with no wrong episode. Many of them call for harder problems." },
+    about: "Groups with no wrong episode, by the gold. Where accuracy is paid, many of them call for harder problems." },
   { title: "All wrong", share: true, points: field("all_wrong"),
-    about: "Groups with no correct episode. Many of them call for easier problems, or SFT first." },
+    about: "Groups with no correct episode, by the gold. Where accuracy is paid, many of them call for easier problems, or SFT first." },
   { title: "Distinct episodes", share: true, points: ofSteps(sampled((m) => m.distinct)),
     about: "Episodes that differ from the others of their group. Copies cannot be compared." },
   { title: "Tool calls", ifUsed: true, points: ofSteps(sampled((m) => m.tool_calls)),
-    about: "Calls in an episode. A climb without accuracy means that the model is looping." },
+    about: "Calls in an episode. A climb without more reward means that the model is looping." },
   { title: "Malformed calls", share: true, ifUsed: true, points: field("malformed"),
     about: "Episodes that went wrong with a bad call. A rise often comes before a collapse." },
   { title: "Staleness", ifUsed: true, points: field("staleness"),
@@ -63,8 +63,11 @@ const REWARD_PARTS = {
 function metricsOf(runs) {
   const parts = new Set(runs.flatMap((run) => Object.keys(run.metrics.at(-1)?.rewards ?? {})));
   parts.delete("accuracy");
-  return METRICS.concat([...parts].map((name) => ({
-    title: `Reward: ${name}`, points: ofSteps((m) => m.rewards?.[name]),
+  // Accuracy leads only where some run is judged by it.
+  const byAccuracy = runs.some((run) => run.metric === "accuracy");
+  const usual = METRICS.map((metric) => (metric.title === "Accuracy" ? { ...metric, main: byAccuracy } : metric));
+  return usual.concat([...parts].map((name) => ({
+    title: `Reward: ${name}`, main: runs.some((run) => run.metric === name), points: ofSteps((m) => m.rewards?.[name]),
     about: REWARD_PARTS[name] ?? "The mean of this part of the reward, before weighting.",
   })));
 }

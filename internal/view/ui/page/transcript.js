@@ -1,11 +1,20 @@
 const CLASSES = {
   correct: "correct", wrong_arithmetic: "wrong arithmetic", wrong_otherwise: "wrong otherwise", no_answer: "no answer",
-  cut_off: "cut off", malformed_call: "malformed call", error: "error", given: "from the data", ungraded: "no gold",
+  cut_off: "cut off", malformed_call: "malformed call", error: "error", given: "from the data", ungraded: "no gold", answered: "answered",
 };
 
-function classOf(episode) {
+// Right and wrong are by the gold's text, so they say nothing of a run that another metric judges.
+function classOf(episode, run) {
   if (episode.given) return "given";
+  if (run.metric !== "accuracy" && !["error", "cut_off", "malformed_call"].includes(episode.class)) return "answered";
   return !episode.problem.gold && episode.class.startsWith("wrong") ? "ungraded" : episode.class;
+}
+
+// An episode's value by the run's metric, if it has one.
+function valueOf(episode, run) {
+  if (episode.given || episode.class === "error") return undefined;
+  if (run.metric === "accuracy") return episode.problem.gold ? +episode.correct : undefined;
+  return run.metric === "reward" ? episode.reward : episode.rewards?.[run.metric.replace(/^rewards\//, "")];
 }
 
 const signed = (x) => (x > 0 ? "+" : "") + +x.toFixed(2);
@@ -41,8 +50,10 @@ function transcriptOf(episode, treatment) {
 // A caption stands for a held-out episode, which is never trained.
 function episodeCard(episode, run, caption) {
   const parts = Object.entries(episode.rewards ?? {}).map(([name, value]) => `${name} ${+value.toFixed(2)}`);
-  return el("article", `episode ${classOf(episode)}`,
-    el("h3", "", el("span", "", CLASSES[classOf(episode)]), el("span", "", caption ?? (episode.given ? "" : `advantage ${signed(episode.advantage)}`))),
+  const kind = classOf(episode, run), value = valueOf(episode, run);
+  const title = kind === "answered" && value !== undefined ? `${run.metric} ${+value.toFixed(3)}` : CLASSES[kind];
+  return el("article", `episode ${kind}`,
+    el("h3", "", el("span", "", title), el("span", "", caption ?? (episode.given ? "" : `advantage ${signed(episode.advantage)}`))),
     parts.length > 0 && el("p", "muted", `reward ${+episode.reward.toFixed(3)}: ${parts.join(", ")}`),
     transcriptOf(episode, caption ? "" : treatmentOf(episode, run)),
     (episode.guards ?? []).filter((r) => r.verdict !== "allow").map((r) => el("p", "failed text", `Guard ${r.guard}, on the ${r.on}: ${r.verdict}, because ${r.reason}.`)),
