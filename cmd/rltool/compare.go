@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/base/display"
-	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/job/compare"
 	"github.com/rltool/rltool/internal/job/winrate"
 	"github.com/rltool/rltool/internal/view/verdict"
@@ -21,8 +21,10 @@ func compareCommand() *cobra.Command {
 
 Each is a folder of "rltool eval", or a run, which stands for its score after training.
 One run alone is compared with its own score before training.
+They are compared by their metric. --metric and --reward score the stored episodes by another.
 With --judge a model also says which reply is better, in both orders, which needs no golds.`,
 		Example: "  rltool compare runs/grpo runs/dapo\n" +
+			"  rltool compare runs/mine --metric py:check.py:valid\n" +
 			"  rltool compare evals/base evals/trained --json\n" +
 			"  rltool compare evals/base evals/trained --judge --judge-server http://localhost:8000",
 		Args: arguments(1, 2),
@@ -33,11 +35,8 @@ With --judge a model also says which reply is better, in both orders, which need
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if !*judged {
-			const why = "is for the judge, which is asked only with --judge"
-			if err := refuseUnused(cmd, why, append(config.Names(config.ForJudge), "concurrency")...); err != nil {
-				return err
-			}
+		if err := checkCompareFlags(cmd, o, *judged); err != nil {
+			return err
 		}
 		s := newSession(cmd, o)
 		result, err := compare.Run(cmd.Context(), s, args, *judged)
@@ -64,18 +63,20 @@ func printComparison(out io.Writer, c compare.Result) {
 	}
 	fmt.Fprintf(out, "A is %s, and B is %s.\n", display.Plain(a), display.Plain(b))
 	if c.N > 0 {
-		verdict.Accuracy(out, "B is better", "B is worse", "problems", c.Comparison)
-		verdict.Conclusion(out, c.Comparison)
+		verdict.Compared(out, verdict.Finding{Metric: c.Metric, Comparison: c.Comparison, Evidence: c.Evidence})
 	}
 	var rows [][]string
 	for _, set := range c.Sets {
-		change := fmt.Sprintf("%+.1f (%+.1f to %+.1f)", 100*set.Difference, 100*set.CI95[0], 100*set.CI95[1])
+		change := fmt.Sprintf("%+.3f (%+.3f to %+.3f)", set.Difference, set.CI95[0], set.CI95[1])
+		if c.Metric == eval.Accuracy {
+			change = fmt.Sprintf("%+.1f (%+.1f to %+.1f)", 100*set.Difference, 100*set.CI95[0], 100*set.CI95[1])
+		}
 		p := fmt.Sprintf("%.2g", set.PValue)
 		rows = append(rows, []string{
 			set.Data,
 			fmt.Sprint(set.N),
-			percent(set.AccuracyA),
-			percent(set.AccuracyB),
+			verdict.Value(c.Metric, set.Before),
+			verdict.Value(c.Metric, set.After),
 			change,
 			p,
 		})

@@ -42,12 +42,13 @@ func evalCommand() *cobra.Command {
 		Short: "Score a run, a model or a server's model",
 		Long: `Score a run's adapter, a --model or a --server.
 
-With none of them it scores the newest run, or else the default model. A run is scored with the
-agent and on the held-out problems that it was trained with, unless flags say otherwise.
+With none of them it scores the newest run, or else the default model. A run is scored on its held-out
+problems, with its own agent, reward and metric, unless flags say otherwise.
 Each episode is stored as it ends. To continue an evaluation that stopped, repeat its command.`,
 		Example: `  rltool eval
   rltool eval --model Qwen/Qwen3-0.6B --data wordmath --gen 8
   rltool eval runs/mine --data gsm8k --data svamp.csv --data mgsm_de.tsv
+  rltool eval runs/mine --metric py:check.py:valid
   rltool eval --server http://localhost:8000 --model my-model --data problems.jsonl --out scores`,
 		Args: arguments(0, 1),
 	}
@@ -57,9 +58,9 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 	f.Lookup("data").Value = (*sourceList)(&e.Sources)
 	f.Float64Var(&e.Temperature, "temperature", 0, "0 is greedy (default 0, or 1 with --gen)")
 	f.BoolVar(&e.NoGold, "no-gold", false,
-		"take problems that have no answer, and store the replies for compare --judge")
+		"take problems that have no answer and no reward, and store the replies for compare")
 	asJSON := jsonFlag(f)
-	configFlag(cmd, heldOutKeys)
+	configFlag(cmd, evalKeys(cmd))
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if !f.Changed("temperature") && o.Gen > 1 {
@@ -69,14 +70,18 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 			return usage.Errorf("--limit and --eval-limit must be 0 or more, --temperature 0 to 2, and --gen 1 to 1024")
 		}
 		e.Session = newSession(cmd, o)
-		if err := errors.Join(e.ChooseRun(optionalArgument(args)), run.CheckEvalOut(o.Out)); err != nil {
+		if err := errors.Join(e.Choose(optionalArgument(args)), run.CheckEvalOut(o.Out)); err != nil {
 			return err
+		}
+		if namesRunsOwnData(cmd, &e) {
+			e.Sources = nil
 		}
 		data := e.Sources
 		if data == nil && e.Run != nil {
 			data = []string{e.Run.Options.Data, e.Run.Options.EvalData}
 		}
-		if err := cmp.Or(checkModelFlags(cmd, e.Session), checkReadingFlags(cmd, data...)); err != nil {
+		err := cmp.Or(checkModelFlags(cmd, e.Session), checkRewardFlags(cmd, &e.Options), checkReadingFlags(cmd, data...))
+		if err != nil {
 			return err
 		}
 		result, failure := e.Evaluate(cmd.Context())
@@ -93,14 +98,4 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 		return failure
 	}
 	return cmd
-}
-
-// heldOutKeys lets eval score what train would hold out. Beside eval-data, the keys about the data are training's.
-func heldOutKeys(keys configKeys) {
-	if _, has := keys["eval-data"]; has {
-		keys.rename("eval-data", "data")
-		delete(keys, "split")
-		delete(keys, "limit")
-	}
-	keys.rename("eval-split", "split")
 }

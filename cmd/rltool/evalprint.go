@@ -81,42 +81,72 @@ func printCaveats(out io.Writer, r evaluate.Result) {
 	}
 }
 
+// printScore prints a headline by the metric, lines of figures, and then tables.
 func printScore(out io.Writer, r evaluate.Result) {
-	if r.Ungraded {
-		fmt.Fprintf(out, "%s on %s, which has no golds: %d episodes, %d errors\n",
-			display.Plain(r.Model), display.Plain(r.Data), r.N, r.Errors)
-	} else {
+	printHeadline(out, r)
+	if !r.Ungraded {
 		printAccuracy(out, r)
-		printBenchmark(out, r)
-		printSets(out, r.Sets)
 	}
+	printRewards(out, r)
+	printEpisodes(out, r)
+	if !r.Ungraded {
+		printBenchmark(out, r)
+	}
+	printSets(out, r)
 	printCaveats(out, r)
 	if r.Submission != "" {
 		fmt.Fprintf(out, "The submission is %s.\n", display.Plain(r.Submission))
 	}
-	if r.OwnReward != nil {
-		fmt.Fprintf(out, "  own reward  %.3f, over the episodes that reported one\n", *r.OwnReward)
+}
+
+// printFigure prints one line under the headline.
+func printFigure(out io.Writer, name, format string, args ...any) {
+	fmt.Fprintf(out, "  %-11s %s\n", display.Line(name), fmt.Sprintf(format, args...))
+}
+
+// leadsWithReward reports whether the score is by a reward, and not by accuracy.
+func leadsWithReward(r evaluate.Result) bool { return r.Score != nil && r.Metric != eval.Accuracy }
+
+func accuracyText(r evaluate.Result) string {
+	return fmt.Sprintf("%s correct (%d of %d; 95%% interval %s)", percent(r.Accuracy), r.Correct, r.N, interval(r.CI95))
+}
+
+func scoreInterval(r evaluate.Result) string {
+	if r.ScoreCI95 == nil {
+		return "unknown"
 	}
+	return fmt.Sprintf("%.3f to %.3f", r.ScoreCI95[0], r.ScoreCI95[1])
+}
+
+func printHeadline(out io.Writer, r evaluate.Result) {
+	fmt.Fprintf(out, "%s on %s", display.Plain(r.Model), display.Plain(r.Data))
+	switch {
+	case leadsWithReward(r):
+		fmt.Fprintf(out, ": %s %.3f (%d episodes; 95%% interval %s)",
+			display.Line(string(r.Metric)), *r.Score, r.N, scoreInterval(r))
+	case r.Ungraded:
+		fmt.Fprintf(out, ", which has no golds: %d episodes", r.N)
+	default:
+		fmt.Fprintf(out, ": %s", accuracyText(r))
+	}
+	fmt.Fprintf(out, ", %d errors\n", r.Errors)
 }
 
 func printAccuracy(out io.Writer, r evaluate.Result) {
-	fmt.Fprintf(out, "%s on %s: %s correct (%d of %d; 95%% interval %s), %d errors\n",
-		display.Plain(r.Model), display.Plain(r.Data), percent(r.Accuracy), r.Correct, r.N, interval(r.CI95), r.Errors)
-	fmt.Fprintf(out, "  strict      %s correct and marked (%s); %s mark an answer\n",
+	if leadsWithReward(r) {
+		printFigure(out, "accuracy", "%s, by the gold", accuracyText(r))
+		return
+	}
+	printFigure(out, "strict", "%s correct and marked (%s); %s mark an answer",
 		percent(r.StrictAccuracy), interval(r.StrictCI95), percent(r.FormatRate))
 	if r.Majority != nil {
 		var passes []string
 		for _, k := range slices.Sorted(maps.Keys(r.PassAt)) {
 			passes = append(passes, fmt.Sprintf("pass@%d %s", k, percent(r.PassAt[k])))
 		}
-		fmt.Fprintf(out, "  samples     %s; majority vote %s\n", strings.Join(passes, ", "), percent(*r.Majority))
+		printFigure(out, "samples", "%s; majority vote %s", strings.Join(passes, ", "), percent(*r.Majority))
 	}
-	fmt.Fprintf(out, "  classes     %s\n", classCounts(r.Classes))
-	fmt.Fprintf(out, "  an episode  %.0f tokens, %.1f steps, %.1f tool calls\n",
-		r.MeanTokens, r.MeanSteps, r.MeanToolCalls)
-	if r.Models != nil {
-		fmt.Fprintf(out, "  answered by %s\n", display.Plain(r.Models.String()))
-	}
+	printFigure(out, "classes", "%s", classCounts(r.Classes))
 	var levels []string
 	for _, level := range r.ByDifficulty {
 		levels = append(levels, fmt.Sprintf("%d: %.0f%% of %d", level.Steps, 100*level.Accuracy, level.N))
@@ -126,23 +156,51 @@ func printAccuracy(out io.Writer, r evaluate.Result) {
 	}
 }
 
+func printRewards(out io.Writer, r evaluate.Result) {
+	if r.Reward != nil {
+		var parts []string
+		for _, name := range slices.Sorted(maps.Keys(r.Rewards)) {
+			parts = append(parts, fmt.Sprintf("%s %.3f", display.Line(name), r.Rewards[name]))
+		}
+		printFigure(out, "reward", "%.3f; before weighting, %s", *r.Reward, strings.Join(parts, ", "))
+	}
+	if r.OwnReward != nil {
+		printFigure(out, "own reward", "%.3f, over the episodes that reported one", *r.OwnReward)
+	}
+}
+
+func printEpisodes(out io.Writer, r evaluate.Result) {
+	printFigure(out, "an episode", "%.0f tokens, %.1f steps, %.1f tool calls", r.MeanTokens, r.MeanSteps, r.MeanToolCalls)
+	if r.CutOff > 0 && (r.Ungraded || leadsWithReward(r)) { // or else the classes say so
+		printFigure(out, "cut off", "%s", percent(r.CutOff))
+	}
+	if r.Models != nil {
+		printFigure(out, "answered by", "%s", display.Plain(r.Models.String()))
+	}
+}
+
 // printSets prints a row for each data set, when several were scored.
-func printSets(out io.Writer, sets []evaluate.Result) {
+func printSets(out io.Writer, r evaluate.Result) {
+	header := []string{"data", "n", "correct", "95% interval", "strict", "cut off", "tokens", "errors"}
+	if leadsWithReward(r) {
+		header[2], header[4] = string(r.Metric), "correct"
+	}
 	var rows [][]string
-	for _, s := range sets {
-		rows = append(rows, []string{
-			s.Data,
-			fmt.Sprint(s.N),
-			percent(s.Accuracy),
-			interval(s.CI95),
-			percent(s.StrictAccuracy),
-			percent(s.CutOff),
-			fmt.Sprintf("%.0f", s.MeanTokens),
-			fmt.Sprint(s.Errors),
-		})
+	for _, s := range r.Sets {
+		scores := []string{"-", "-", "-"}
+		switch {
+		case leadsWithReward(s) && s.Ungraded:
+			scores = []string{fmt.Sprintf("%.3f", *s.Score), scoreInterval(s), "-"}
+		case leadsWithReward(s):
+			scores = []string{fmt.Sprintf("%.3f", *s.Score), scoreInterval(s), percent(s.Accuracy)}
+		case !s.Ungraded && !leadsWithReward(r):
+			scores = []string{percent(s.Accuracy), interval(s.CI95), percent(s.StrictAccuracy)}
+		}
+		episodes := []string{percent(s.CutOff), fmt.Sprintf("%.0f", s.MeanTokens), fmt.Sprint(s.Errors)}
+		rows = append(rows, slices.Concat([]string{s.Data, fmt.Sprint(s.N)}, scores, episodes))
 	}
 	if rows != nil {
 		fmt.Fprintln(out)
-		printTable(out, []string{"data", "n", "correct", "95% interval", "strict", "cut off", "tokens", "errors"}, rows)
+		printTable(out, header, rows)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/session"
-	"github.com/rltool/rltool/reward"
 )
 
 // No flag is accepted and then ignored. The checks here name those that the other flags leave without an effect.
@@ -32,14 +31,29 @@ func noteUnused(cmd *cobra.Command, why string, names ...string) {
 }
 
 func checkRewardFlags(cmd *cobra.Command, o *config.Options) error {
-	if len(reward.Items(o.Reward, "py", "cmd", "judge")) == 0 {
+	if !o.Uses("py", "cmd", "judge") {
 		noteUnused(cmd, "is for a reward that is a program or a judge", "reward-timeout")
 	}
-	if len(reward.Items(o.Reward, "judge")) > 0 {
+	if o.Uses("judge") {
 		return nil
 	}
-	const why = "is for the judge, which is asked only if --reward has judge"
+	const why = "is for the judge, which is asked only if --reward or --metric has judge"
 	return refuseUnused(cmd, why, config.Names(config.ForJudge)...)
+}
+
+// checkCompareFlags covers the options of a judge, who may be asked by --judge, and of rewards that are to be run.
+func checkCompareFlags(cmd *cobra.Command, o *config.Options, judged bool) error {
+	if !o.Uses("py", "cmd", "judge") {
+		noteUnused(cmd, "is for a --reward or --metric that is a program or a judge", "reward-timeout", "pass-env")
+	}
+	if judged {
+		return nil
+	}
+	unused := []string{"concurrency"}
+	if !o.Uses("judge") {
+		unused = append(config.Names(config.ForJudge), unused...)
+	}
+	return refuseUnused(cmd, "is for the judge, which is asked only with --judge", unused...)
 }
 
 // checkReadingFlags refuses the flags that say how to read a file, unless one of the data sources is read by them.

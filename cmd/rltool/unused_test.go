@@ -55,8 +55,8 @@ func TestEveryKeyOfAConfigFileTakesEffectOrIsSaidToHaveNone(t *testing.T) {
 	write(t, "run.yaml", "model: guesses\ndata: sevens.jsonl\nlimit: 1\neval-data: held.jsonl\n"+
 		"lr: 1e-4\nreward: accuracy\nquant: 4bit")
 	out := rltool(t, 0, "eval --config run.yaml --json")
-	has(t, decode(t, out.stdout), map[string]any{"data": "held.jsonl", "n": 2})
-	contains(t, out.stderr, "The config file's reward has no effect on rltool eval.")
+	has(t, decode(t, out.stdout), map[string]any{"data": "held.jsonl", "n": 2, "metric": "accuracy"})
+	contains(t, rltool(t, 0, "ask Q --config run.yaml").stderr, "reward has no effect on rltool ask.")
 	url := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) { return testkit.Say("7") })
 	contains(t, rltool(t, 0, "eval --config run.yaml --server "+url).stderr, "--quant has no effect")
 

@@ -19,10 +19,14 @@ type Result struct {
 	// NameA and NameB are the two folders.
 	NameA, NameB string `json:"-"`
 
-	Data      string  `json:"data,omitempty"`
+	Data string `json:"data,omitempty"`
+	// Metric is what the comparison goes by.
+	Metric eval.Metric `json:"metric,omitempty"`
+	// AccuracyA and AccuracyB are 0 without golds.
 	AccuracyA float64 `json:"accuracy_a"`
 	AccuracyB float64 `json:"accuracy_b"`
 	eval.Comparison
+	eval.Evidence
 	Warnings []string `json:"warnings,omitempty"`
 	// Sets has a comparison for each of B's sources, if it has several.
 	Sets  []Result        `json:"sets,omitempty"`
@@ -40,8 +44,9 @@ func Run(ctx context.Context, s *session.Session, names []string, judged bool) (
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := byGolds(a, b)
-	if judged { // which needs no golds
+	namesMetric := s.Options.Metric != "" || s.Options.Reward != ""
+	result, err := byMetric(ctx, s, a, b)
+	if judged && (err == nil || !namesMetric) { // the judge needs no metric
 		result.Judge, err = byJudge(ctx, s, a, b)
 	}
 	result.NameA, result.NameB = a.Name, b.Name
@@ -49,30 +54,41 @@ func Run(ctx context.Context, s *session.Session, names []string, judged bool) (
 	return result, err
 }
 
-func graded(score run.Score, data string) []eval.Outcome {
-	ungraded := func(o eval.Outcome) bool { return o.Problem.Gold == "" || o.Class == "" }
-	return slices.DeleteFunc(score.Entries.Outcomes(data), ungraded)
-}
-
-func byGolds(a, b run.Score) (Result, error) {
-	allOfA := graded(a, "")
-	compareOn := func(data string) Result {
-		c := eval.Compare(allOfA, graded(b, data))
-		return Result{Data: data, AccuracyA: c.A.Accuracy, AccuracyB: c.B.Accuracy, Comparison: c}
+func byMetric(ctx context.Context, s *session.Session, a, b run.Score) (Result, error) {
+	if a.OwnReplies != nil || b.OwnReplies != nil {
+		return byLikelihood(&s.Options, a, b)
 	}
-	result := compareOn("")
+	metric, warnings, err := ChooseMetric(ctx, s, &a, &b)
+	if err != nil {
+		return Result{}, err
+	}
+	result := compareOn(metric, a, b, "")
 	if result.N == 0 {
-		return result, usage.Errorf("%s (%s) and %s (%s) have no graded problem in common; "+
-			"score both with the same --data, or without golds use --judge",
+		return Result{}, usage.Errorf("%s (%s) and %s (%s) have no graded problem in common; "+
+			"score both with the same --data, or without golds use --reward or --judge",
 			a.Name, a.Settings.Data, b.Name, b.Settings.Data)
 	}
 	for _, data := range b.Entries.Sources() {
-		if set := compareOn(data); set.N > 0 && set.N < result.N {
+		if set := compareOn(metric, a, b, data); set.N > 0 && set.N < result.N {
 			result.Sets = append(result.Sets, set)
 		}
 	}
-	result.Warnings = dataWarnings(a, b, result.N)
+	result.Evidence = sharedEvidence(metric, a, b)
+	result.Warnings = append(warnings, dataWarnings(metric, a, b, result.N)...)
 	return result, nil
+}
+
+// compareOn sets all of a against b's problems of one source, or of all.
+func compareOn(metric eval.Metric, a, b run.Score, data string) Result {
+	ofA, ofB := a.Entries.Outcomes(""), b.Entries.Outcomes(data)
+	accuracy := eval.CompareBy(eval.Accuracy, ofA, ofB)
+	return Result{
+		Data:       data,
+		Metric:     metric,
+		AccuracyA:  accuracy.Before,
+		AccuracyB:  accuracy.After,
+		Comparison: eval.CompareBy(metric, ofA, ofB),
+	}
 }
 
 func byJudge(ctx context.Context, s *session.Session, a, b run.Score) (*winrate.Result, error) {

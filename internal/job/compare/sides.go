@@ -45,7 +45,7 @@ func read(name, scoreName string) (run.Score, error) {
 	if err != nil {
 		return run.Score{}, err
 	}
-	entries, err := run.ReadLines[run.Entry](dir.Episodes(scoreName))
+	groups, err := run.ReadGroups(dir.Episodes(scoreName))
 	if errors.Is(err, fs.ErrNotExist) {
 		return run.Score{}, usage.Errorf("%s has no score %s training; make one with: rltool eval %[1]s --out DIR",
 			dir, scoreName)
@@ -53,15 +53,21 @@ func read(name, scoreName string) (run.Score, error) {
 	if err != nil {
 		return run.Score{}, err
 	}
-	trainedOn, err := stored.TrainedOnHeldOut()
-	for i := range entries {
-		entries[i].TrainedOn = trainedOn.Has(entries[i].Problem)
-	}
 	settings := run.AgentSettings(stored.Options)
 	settings.Data = cmp.Or(stored.Options.EvalData, stored.Options.Data)
 	settings.Contents = stored.Setup
 	settings.Gen = 1
-	return run.Score{Name: string(dir), Settings: settings, Finished: true, Entries: entries}, err
+	settings.Scoring = stored.StoredScoring()
+	score := run.Score{Name: string(dir), Settings: settings, Finished: true}
+	if groups != nil && groups[0][0].Logprob != nil {
+		score.OwnReplies = groups
+		return score, nil
+	}
+	trainedOn, err := stored.TrainedOnHeldOut()
+	for _, outcome := range run.Outcomes(groups) {
+		score.Entries = append(score.Entries, run.Entry{TrainedOn: trainedOn.Has(outcome.Problem), Outcome: outcome})
+	}
+	return score, err
 }
 
 // regrade judges both sides by today's rules, in memory, since they may have been stored under different ones.
@@ -86,9 +92,6 @@ func regrade(ctx context.Context, grader *reward.Grader, sides ...run.Score) (wa
 
 func regradeEntries(ctx context.Context, grader *reward.Grader, entries run.Entries) (changed int, err error) {
 	for i, entry := range entries {
-		if entry.Class == "" { // the data's own reply, which was never graded
-			continue
-		}
 		fresh, err := eval.Grade(ctx, grader, entry.Problem, entry.Episode)
 		if err != nil {
 			return changed, err

@@ -10,9 +10,10 @@ import (
 )
 
 // dataWarnings says where the problems that were compared are not all that the two sides have.
-func dataWarnings(a, b run.Score, compared int) (warnings []string) {
+func dataWarnings(metric eval.Metric, a, b run.Score, compared int) (warnings []string) {
 	for _, side := range []run.Score{a, b} {
-		if problems := eval.NewReport(graded(side, "")).Problems; problems > compared {
+		own := side.Entries.Outcomes("")
+		if problems := eval.CompareBy(metric, own, own).N; problems > compared {
 			warnings = append(warnings,
 				fmt.Sprintf("the data differ: only %d of the %d problems of %s are in both",
 					compared, problems, side.Name))
@@ -25,8 +26,11 @@ func dataWarnings(a, b run.Score, compared int) (warnings []string) {
 				side.Name+" has several episodes of each problem, and only the first is compared")
 		}
 	}
-	goldsDiffer := func(pair [2]eval.Outcome) bool { return pair[0].Problem.Gold != pair[1].Problem.Gold }
-	if slices.ContainsFunc(eval.Pairs(graded(a, ""), graded(b, "")), goldsDiffer) {
+	goldsDiffer := func(pair [2]eval.Outcome) bool {
+		ofA, ofB := pair[0].Problem.Gold, pair[1].Problem.Gold
+		return ofA != ofB && ofA != "" && ofB != ""
+	}
+	if slices.ContainsFunc(eval.Pairs(a.Entries.Outcomes(""), b.Entries.Outcomes("")), goldsDiffer) {
 		warnings = append(warnings, "the data differ: some questions have different golds")
 	}
 	return warnings

@@ -27,7 +27,7 @@ type Evaluation struct {
 	// Sources name the data. Without any it is what the session's run held out, or else the default.
 	Sources     []string
 	Temperature float64
-	// NoGold takes problems that have no answer.
+	// NoGold takes problems that have no answer, though the reward goes by one.
 	NoGold bool
 	// RetriesErrors leaves it unfinished for as long as any episode has failed that may yet succeed.
 	RetriesErrors bool
@@ -39,8 +39,9 @@ type Evaluation struct {
 
 // Evaluate reads the data, and scores the model. It returns a result also where too many episodes failed.
 func (e *Evaluation) Evaluate(ctx context.Context) (result *Result, err error) {
-	sets, err := e.readSets(ctx)
+	sets, err := e.prepare(ctx)
 	if err != nil {
+		e.Close()
 		return nil, err
 	}
 	e.SamplesMuch = true
@@ -56,6 +57,18 @@ func (e *Evaluation) Evaluate(ctx context.Context) (result *Result, err error) {
 		return err
 	})
 	return result, err
+}
+
+// prepare opens the rewards, and returns a set of problems for each source.
+func (e *Evaluation) prepare(ctx context.Context) ([][]dataset.Problem, error) {
+	if err := e.openRewards(ctx); err != nil {
+		return nil, err
+	}
+	sets, err := e.readSets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return sets, e.suitRewards(ctx, slices.Concat(sets...))
 }
 
 // A FinishFunc does what is left once all episodes have ended.
@@ -139,6 +152,9 @@ func (e *Evaluation) settings(ctx context.Context, tasks []rollout.Task) run.Eva
 	s.Gen = o.Gen
 	s.Seed = o.Seed
 
+	if e.Reward != nil {
+		s.Scoring = e.Scoring(ctx)
+	}
 	s.Problems = digest.New(ctx, tasks).String()
 	s.Contents = e.AgentSetup(ctx)
 	if e.OverChat() {
@@ -163,12 +179,8 @@ func (e *Evaluation) runPending(
 			places = append(places, place)
 		}
 	}
-	grader := e.OpenGrader()
-	grade := func(ctx context.Context, group rollout.Group) (eval.Outcome, error) {
-		return eval.Grade(ctx, grader, group.Problem, group.Episodes[0])
-	}
 	runner.Sampling.Temperature = e.Temperature
-	return rollout.NewPool(ctx, runner, grade).Run(job, func(ended rollout.Result[eval.Outcome]) error {
+	return rollout.NewPool(ctx, runner, e.scorer()).Run(job, func(ended rollout.Result[eval.Outcome]) error {
 		if ended.Err != nil {
 			return ended.Err
 		}

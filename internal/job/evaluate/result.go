@@ -15,6 +15,7 @@ type Result struct {
 	Data  string `json:"data"`
 	// Out is the evaluation's folder.
 	Out string `json:"out,omitempty"`
+	eval.Measurement
 	eval.Report
 	// Sets has a result for each source, if there are several. The figures above are then of them all.
 	Sets []Result `json:"sets,omitempty"`
@@ -31,25 +32,30 @@ type Result struct {
 
 func (e *Evaluation) result(folder *run.Evaluation) *Result {
 	entries := folder.Sorted()
-	result := &Result{
+	result := e.resultOf(entries, "")
+	result.Data = e.Options.Data
+	result.Out = string(folder.Dir)
+	result.Notices = e.notices
+	if len(e.Sources) > 1 {
+		for _, data := range e.Sources {
+			result.Sets = append(result.Sets, e.resultOf(entries, data))
+		}
+	}
+	return &result
+}
+
+// resultOf returns the figures of all sources, or of the named one.
+func (e *Evaluation) resultOf(entries run.Entries, data string) Result {
+	outcomes := entries.Outcomes(data)
+	result := Result{
 		Model:     entries.Answerer(e.Name()),
-		Data:      e.Options.Data,
-		Out:       string(folder.Dir),
-		Report:    eval.NewReport(entries.Outcomes("")),
-		TrainedOn: entries.TrainedOn(""),
-		Notices:   e.notices,
-		Ungraded:  !slices.ContainsFunc(entries, func(entry run.Entry) bool { return entry.Problem.Gold != "" }),
+		Data:      data,
+		Report:    eval.NewReport(outcomes),
+		TrainedOn: entries.TrainedOn(data),
+		Ungraded:  !slices.ContainsFunc(outcomes, func(o eval.Outcome) bool { return o.Problem.Gold != "" }),
 	}
-	if len(e.Sources) == 1 {
-		return result
-	}
-	for _, data := range e.Sources {
-		result.Sets = append(result.Sets, Result{
-			Model:     result.Model,
-			Data:      data,
-			Report:    eval.NewReport(entries.Outcomes(data)),
-			TrainedOn: entries.TrainedOn(data),
-		})
+	if e.Reward != nil {
+		result.Measurement = eval.Measure(e.Yardstick().Metric, outcomes)
 	}
 	return result
 }

@@ -30,9 +30,6 @@ func (e *Evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, er
 			return nil, usage.Errorf("%s brings its own agent, so score it alone", name)
 		}
 		e.Options.Data = name
-		if e.Run != nil {
-			e.SuitAgentToData(e.Run.Options)
-		}
 		source, problems, err := e.OpenSplit(ctx, dataset.Test, e.goldRule())
 		if err != nil {
 			return nil, err
@@ -47,13 +44,6 @@ func (e *Evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, er
 	}
 	e.Options.Data = strings.Join(e.Sources, ", ")
 	return sets, nil
-}
-
-func (e *Evaluation) goldRule() session.GoldRule {
-	if e.NoGold || config.IsProgram(e.Options.Agent) {
-		return session.GoldOptional
-	}
-	return session.GoldRequired
 }
 
 // readHeldOut returns the problems that the run holds out of its data as that is now,
