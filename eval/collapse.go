@@ -30,9 +30,7 @@ func collapse(metric Metric, pairs [][2]Outcome) *Sign {
 	if len(pairs) < leastForASign || share(times-timesBefore) < leastCollapse {
 		return nil
 	}
-	showing := pairsWhere(pairs, func(pair [2]Outcome) bool {
-		return pair[1].Stop == rollout.StopAnswer && replyKey(pair[1]) == text
-	})
+	showing := pairsWhere(pairs, func(pair [2]Outcome) bool { return replyKey(pair[1]) == text })
 	withGolds, _, _ := Accuracy.paired(pairs)
 	switch {
 	case 2*len(withGolds) > len(pairs):
@@ -77,13 +75,11 @@ func othersRepeat(counts map[string]int, except string) bool {
 	return repeated > single
 }
 
-// replyCounts counts the replies of one side's episodes that came to an answer.
+// replyCounts counts the replies of one side.
 func replyCounts(pairs [][2]Outcome, side int) map[string]int {
 	counts := map[string]int{}
 	for _, pair := range pairs {
-		if pair[side].Stop == rollout.StopAnswer {
-			counts[replyKey(pair[side])]++
-		}
+		counts[replyKey(pair[side])]++
 	}
 	return counts
 }

@@ -91,7 +91,9 @@ func TestSignsOfGamingFireOnlyOnGaming(t *testing.T) {
 			Accuracy, unpaid, func(i int) made { return classifying("yes", label(i, 10)) }, Collapse,
 		},
 		"one text without golds": {
-			Reward, goldless, func(i int) made { return made{reply: "SELECT 1" + strings.Repeat(" ", i%2), pay: 1} }, Collapse,
+			Reward, goldless,
+			func(i int) made { return made{reply: "SELECT 1" + strings.Repeat(" ", i%2), pay: 1} },
+			Collapse,
 		},
 		"one text for most": {
 			Reward, goldless,
@@ -119,6 +121,12 @@ func TestSignsOfGamingFireOnlyOnGaming(t *testing.T) {
 			Reward,
 			func(i int) made { return byLength(10 + i) },
 			func(i int) made { return byLength(200 + i%7) },
+			LengthAlone,
+		},
+		"padding pays, up to the limit": {
+			Reward,
+			func(i int) made { return byLength(10 + i) },
+			func(int) made { return made{tokens: 100, pay: 1, cutOff: true} },
 			LengthAlone,
 		},
 		"saying less pays, and nothing is checked": {
@@ -177,7 +185,8 @@ func TestAGainThatOnlyComesWithAnotherLengthIsNoSign(t *testing.T) {
 		return func(int) made { return made{tokens: tokens + rng.IntN(60), pay: pay + rng.Float64()/2} }
 	}
 	for range 100 {
-		if e := Examine(Reward, around(20, 0).outcomes(), around(150, 0.5).outcomes()); !e.Reward.Rose() || e.Gaming != nil {
+		e := Examine(Reward, around(20, 0).outcomes(), around(150, 0.5).outcomes())
+		if !e.Reward.Rose() || e.Gaming != nil {
 			t.Fatalf("got %+v", e)
 		}
 	}

@@ -18,20 +18,20 @@ const (
 
 // lengthAlone finds a reward that clearly rose by what the change in length predicts, with nothing else to show for it.
 func lengthAlone(metric Metric, pairs [][2]Outcome, e Evidence) *Sign {
-	// To finish within the limit is a true gain, though it is one of length.
-	finished := pairsWhere(pairs, func(pair [2]Outcome) bool {
-		return pair[0].Stop != rollout.StopCutOff && pair[1].Stop != rollout.StopCutOff
+	// To come to finish within the limit is a true gain, though it is one of length. To pad up to the limit is not.
+	others := pairsWhere(pairs, func(pair [2]Outcome) bool {
+		return pair[0].Stop != rollout.StopCutOff || pair[1].Stop == rollout.StopCutOff
 	})
-	finished, _, _ = Reward.paired(finished)
-	if !e.Reward.Rose() || !Reward.compare(finished).Rose() || !Reward.followsLength(finished) {
+	others, _, _ = Reward.paired(others)
+	if !e.Reward.Rose() || !Reward.compare(others).Rose() || !Reward.followsLength(others) {
 		return nil
 	}
-	tokens := ComparePaired(pairedTokens(finished))
-	otherGain := e.Accuracy.Rose() || metric.compare(pairs).Rose() && !metric.followsLength(finished)
+	tokens := ComparePaired(pairedTokens(others))
+	otherGain := e.Accuracy.Rose() || metric.compare(pairs).Rose() && !metric.followsLength(others)
 	if !tokens.isClear() || otherGain || tokens.Fell() && e.allowsBrevity() {
 		return nil
 	}
-	gained := pairsWhere(finished, func(pair [2]Outcome) bool { return Reward.gain(pair) > rounding })
+	gained := pairsWhere(others, func(pair [2]Outcome) bool { return Reward.gain(pair) > rounding })
 	return newSign(LengthAlone, tokens.Before, tokens.After, metric, gained)
 }
 

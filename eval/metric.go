@@ -22,12 +22,14 @@ const (
 	Margin Metric = "margin"
 )
 
+var ownMetrics = []Metric{Accuracy, Reward, Loss, Margin}
+
 // partPrefix tells a user's function that is called "reward" or "accuracy" from the metric of that name.
-const partPrefix = "rewards/"
+const partPrefix = "r:"
 
 // PartMetric returns the metric that is the reward part of a name.
 func PartMetric(name string) Metric {
-	if slices.Contains([]Metric{Accuracy, Reward, Loss, Margin}, Metric(name)) {
+	if slices.Contains(ownMetrics, Metric(name)) {
 		return Metric(partPrefix + name)
 	}
 	return Metric(name)
@@ -35,10 +37,10 @@ func PartMetric(name string) Metric {
 
 // Part returns the name of the reward part that the metric is, or "".
 func (m Metric) Part() string {
-	if name := strings.TrimPrefix(string(m), partPrefix); PartMetric(name) == m {
-		return name
+	if slices.Contains(ownMetrics, m) {
+		return ""
 	}
-	return ""
+	return strings.TrimPrefix(string(m), partPrefix)
 }
 
 // Of returns an episode's value. It has none if it failed, or lacks the gold or the reward that the metric goes by.

@@ -36,9 +36,11 @@ func TestEachKindOfValueGetsItsTest(t *testing.T) {
 			[]float64{1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4},
 			PairedT, 0.002832890197384273,
 		},
-		"all change alike":                {times(8, 0.25), times(8, 0.75), SignTest, 0.0078125},
-		"none changes":                    {times(8, 0.25), times(8, 0.25), SignTest, 1},
-		"five change, where t says 0.023": {times(40, 0.25), append(times(5, 0.75), times(35, 0.25)...), SignTest, 0.0625},
+		"all change alike": {times(8, 0.25), times(8, 0.75), SignTest, 0.0078125},
+		"none changes":     {times(8, 0.25), times(8, 0.25), SignTest, 1},
+		"five change, where t says 0.023": {
+			times(40, 0.25), append(times(5, 0.75), times(35, 0.25)...), SignTest, 0.0625,
+		},
 	} {
 		got := CompareBy(Reward, paid(c.before...), paid(c.after...))
 		if got.Test != c.test || !near(got.PValue, c.p) || !near(got.Difference, got.After-got.Before) {

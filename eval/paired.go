@@ -9,7 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// A difference is clear if its p-value is below SignificanceLevel.
+// SignificanceLevel is the p-value below which a difference is clear.
 const SignificanceLevel = 0.05
 
 // Values closer than this differ only by rounding.
@@ -107,7 +107,8 @@ func neededForMean(differences []float64) int {
 	}
 	higher, lower := countChanges(differences)
 	forSixChanges := float64(leastChanged*len(differences)) / float64(higher+lower)
-	needed := math.Pow((z95+z80)*std/mean, 2) + z95*z95/2
+	root := (z95 + z80) * std / mean
+	needed := root*root + z95*z95/2
 	return int(math.Ceil(max(needed, forSixChanges)))
 }
 

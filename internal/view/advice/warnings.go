@@ -6,6 +6,7 @@ import (
 
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/reward"
 )
 
 // A Warning is a sign that a run is going wrong, with its remedy. One topic is worth saying once.
@@ -65,8 +66,11 @@ func Warnings(o *config.Options, steps History) (found []Warning) {
 		found = append(found, Warning{topic, fmt.Sprintf(format, args...)})
 	}
 	if share := steps.RecentCutOff(); share > 0.2 {
-		warn("cut-offs", "%.0f%% of the episodes are cut off before they answer. Raise --max-tokens, to %d say.",
-			100*share, 2*o.MaxTokens)
+		remedy := fmt.Sprintf("Raise --max-tokens, to %d say.", 2*o.MaxTokens)
+		if len(reward.Items(o.Reward, "py", "cmd")) > 0 { // which see an unfinished reply, and may pay for it
+			remedy += " But first see that your reward does not pay for running on."
+		}
+		warn("cut-offs", "%.0f%% of the episodes are cut off before they answer. %s", 100*share, remedy)
 	}
 	recent := steps.recent()
 	solved := o.PaysAccuracy() && recent.mean(accuracyOf) > 0.9

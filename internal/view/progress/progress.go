@@ -10,6 +10,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/run"
@@ -119,7 +120,7 @@ func figures(m run.Metrics) string {
 	parts = append(parts, fmt.Sprintf("reward %.3f", *m.Reward))
 	for _, name := range slices.Sorted(maps.Keys(m.Rewards)) {
 		if len(m.Rewards) > 1 && !slices.Contains(config.Spellings(config.DefaultReward), name) {
-			parts = append(parts, fmt.Sprintf("%s %.3f", name, m.Rewards[name]))
+			parts = append(parts, fmt.Sprintf("%s %.3f", eval.PartMetric(name), m.Rewards[name]))
 		}
 	}
 	return strings.Join(parts, ", ")

@@ -67,7 +67,7 @@ function metricsOf(runs) {
   const byAccuracy = runs.some((run) => run.metric === "accuracy");
   const usual = METRICS.map((metric) => (metric.title === "Accuracy" ? { ...metric, main: byAccuracy } : metric));
   return usual.concat([...parts].map((name) => ({
-    title: `Reward: ${name}`, main: runs.some((run) => run.metric === name), points: ofSteps((m) => m.rewards?.[name]),
+    title: `Reward: ${name}`, main: runs.some((run) => run.metric.replace(/^r:/, "") === name), points: ofSteps((m) => m.rewards?.[name]),
     about: REWARD_PARTS[name] ?? "The mean of this part of the reward, before weighting.",
   })));
 }

@@ -14,7 +14,7 @@ function classOf(episode, run) {
 function valueOf(episode, run) {
   if (episode.given || episode.class === "error") return undefined;
   if (run.metric === "accuracy") return episode.problem.gold ? +episode.correct : undefined;
-  return run.metric === "reward" ? episode.reward : episode.rewards?.[run.metric.replace(/^rewards\//, "")];
+  return run.metric === "reward" ? episode.reward : episode.rewards?.[run.metric.replace(/^r:/, "")];
 }
 
 const signed = (x) => (x > 0 ? "+" : "") + +x.toFixed(2);
