@@ -48,6 +48,7 @@ func (j *Job) suitRewardToRows(ctx context.Context) error {
 	}
 	o.Reward = o.Metric
 	err := j.session.OpenRewards(ctx)
+	o.Reward = config.DefaultReward // or a run that goes on from this one would train on the metric
 	j.Reward = j.session.Reward
 	return err
 }

@@ -1,6 +1,7 @@
 package trainer
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -35,6 +36,11 @@ func (t *training) result(before, afterSFT, after []run.Group) Result {
 	}
 	metric := t.job.yardstick().Metric
 	first, last := run.Outcomes(before), run.Outcomes(after)
+	if metric.Mean(last) == nil && eval.Reward.Mean(last) != nil {
+		r.Notices = append(r.Notices, fmt.Sprintf("no held-out episode has the metric %s, "+
+			"so the verdict goes by the reward; rltool compare takes another --metric", metric))
+		metric = eval.Reward
+	}
 	if c := eval.CompareBy(metric, first, last); c.N > 0 {
 		r.Metric = metric
 		r.HeldOut = &run.HeldOut{Comparison: c, AfterSFT: metric.Mean(run.Outcomes(afterSFT)), ToolUse: c.B.ToolUse}

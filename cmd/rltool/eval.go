@@ -80,7 +80,8 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 		if data == nil && e.Run != nil {
 			data = []string{e.Run.Options.Data, e.Run.Options.EvalData}
 		}
-		err := cmp.Or(checkModelFlags(cmd, e.Session), checkRewardFlags(cmd, &e.Options), checkReadingFlags(cmd, data...))
+		err := cmp.Or(checkModelFlags(cmd, e.Session), checkRewardFlags(cmd, &e.Options),
+			checkReadingFlags(cmd, data...))
 		if err != nil {
 			return err
 		}

@@ -170,7 +170,8 @@ func printRewards(out io.Writer, r evaluate.Result) {
 }
 
 func printEpisodes(out io.Writer, r evaluate.Result) {
-	printFigure(out, "an episode", "%.0f tokens, %.1f steps, %.1f tool calls", r.MeanTokens, r.MeanSteps, r.MeanToolCalls)
+	printFigure(out, "an episode", "%.0f tokens, %.1f steps, %.1f tool calls",
+		r.MeanTokens, r.MeanSteps, r.MeanToolCalls)
 	if r.CutOff > 0 && (r.Ungraded || leadsWithReward(r)) { // or else the classes say so
 		printFigure(out, "cut off", "%s", percent(r.CutOff))
 	}

@@ -40,7 +40,8 @@ func TestTheUsersOwnRewardDecides(t *testing.T) {
 			t.Error(out)
 		}
 		// By hand: 18 problems that all change one way have p = 2 / 2^18.
-		for _, text := range []string{read("runs/" + name + "/result.json"), rltool(t, 0, "compare --json "+name).stdout} {
+		compared := rltool(t, 0, "compare --json "+name).stdout
+		for _, text := range []string{read("runs/" + name + "/result.json"), compared} {
 			result := decode(t, text)
 			has(t, result, map[string]any{"metric": "reward", "before": 0.25, "after": 0.75, "difference": 0.5})
 			contains(t, fmt.Sprint(result["p_value"]), "7.62939")
@@ -74,7 +75,8 @@ func TestAMetricThatIsNotTrainedOnCatchesAGamedReward(t *testing.T) {
 	rltool(t, 0, train+"--out plain")
 	out := rltool(t, 0, train+"--out runs/r", "--metric", "cmd:./check.sh --token SECRET").stdout
 	contains(t, out, "The metric check got worse on 18", "0 higher, 18 lower", "(exact McNemar)",
-		"the reward is being gamed", `reward 0.25, check 1, 2 tokens: "#### 8"`, `reward 0.75, check 0, 2 tokens: "#### 7"`)
+		"the reward is being gamed",
+		`reward 0.25, check 1, 2 tokens: "#### 8"`, `reward 0.75, check 0, 2 tokens: "#### 7"`)
 	const step = "/episodes/step-000001.jsonl"
 	if read("runs/r"+step) != read("plain"+step) {
 		t.Error("the metric has changed a training step")
@@ -82,7 +84,8 @@ func TestAMetricThatIsNotTrainedOnCatchesAGamedReward(t *testing.T) {
 	contains(t, read("runs/r/episodes/after.jsonl"), `"reward":0.75,"rewards":{"check":0,"pay":0.75}`)
 	contains(t, read("runs/r/result.json"), `"metric": "check"`, `"kind": "divergence"`, `"reply": "#### 7"`)
 	contains(t, rltool(t, 0, "runs").stdout, "Got worse: check 1.000 -> 0.000", "looks gamed")
-	has(t, decode(t, rltool(t, 0, "eval r --json").stdout), map[string]any{"metric": "check", "score": 0, "reward": 0.75})
+	has(t, decode(t, rltool(t, 0, "eval r --json").stdout),
+		map[string]any{"metric": "check", "score": 0, "reward": 0.75})
 	contains(t, rltool(t, 0, "compare r --metric reward").stdout, "B is better by the reward")
 	contains(t, rltool(t, 0, "compare plain --metric cmd:./check.sh").stdout, "B is worse", "is being gamed")
 
@@ -131,7 +134,8 @@ func TestAnothersRewardAndMetricRunOnlyWithConsent(t *testing.T) {
 	replaceIn(t, "r/run.json", `"signature": "`, `"signature": "0`)
 	asked := read("pay.log") + read("check.log")
 	for _, line := range []string{"eval r", "train --init r", "train --resume r --steps 2"} {
-		contains(t, rltool(t, exitUsage, line).stderr, `reward: "cmd:./pay.sh"`, `metric: "cmd:./check.sh"`, "--trust-run")
+		contains(t, rltool(t, exitUsage, line).stderr,
+			`reward: "cmd:./pay.sh"`, `metric: "cmd:./check.sh"`, "--trust-run")
 	}
 	contains(t, rltool(t, exitUsage, "eval r --reward format:7").stderr, `metric: "cmd:./check.sh"`)
 	rltool(t, 0, "eval r --reward format:7 --metric reward")
@@ -165,6 +169,13 @@ func TestAMetricThatCannotBeHadIsRefusedBeforeAModelLoads(t *testing.T) {
 	}
 }
 
+func TestAFigureThatTheRewardNeverGivesIsSaidToBeMissing(t *testing.T) {
+	withOwnTask(t)
+	out := rltool(t, 0, ownTraining+"--data open.jsonl --metric pay/absent --eval-limit 6 --out r").stdout
+	contains(t, out, "The reward improved", "no held-out episode has the metric pay/absent")
+	contains(t, rltool(t, 0, "eval r --limit 2").stderr, "No episode has the metric pay/absent")
+}
+
 func TestCompareGoesOnlyByWhatBothSidesShare(t *testing.T) {
 	withOwnTask(t)
 	const train = ownTraining + "--data open.jsonl "
@@ -191,8 +202,10 @@ func TestRowsWithoutGoldsAreJudgedByTheirLossOrByAMetric(t *testing.T) {
 	has(t, decode(t, rltool(t, 0, train+"--out loss").stdout), map[string]any{"metric": "loss"})
 	contains(t, rltool(t, 0, "compare loss").stdout, "B is better by the loss per token", "1.000 -> 0.500")
 	contains(t, rltool(t, 0, "eval loss").stdout, "no golds")
-	has(t, decode(t, rltool(t, 0, train+"--metric cmd:./pay.sh").stdout),
+	has(t, decode(t, rltool(t, 0, train+"--metric cmd:./pay.sh --out paid").stdout),
 		map[string]any{"metric": "pay", "before": 0.25, "after": 0.75})
+	has(t, decode(t, rltool(t, 0, "eval paid --json").stdout), map[string]any{"metric": "pay", "score": 0.75})
+	contains(t, rltool(t, exitUsage, "train --init paid").stderr, "gold") // the metric has not become its reward
 }
 
 func TestEvalReadsTheConfigFileOfTrain(t *testing.T) {

@@ -2,6 +2,7 @@ package run
 
 import (
 	"maps"
+	"strings"
 
 	"github.com/rltool/rltool/eval"
 )
@@ -21,13 +22,14 @@ type ScoringPart struct {
 
 // Shares reports whether a metric of the reward is the same measure in both.
 func (s Scoring) Shares(other Scoring, metric eval.Metric) bool {
-	if part, named := s.Parts[metric.Part()]; named {
-		return part.SHA256 == other.Parts[metric.Part()].SHA256
+	name, _, _ := strings.Cut(metric.Part(), "/") // what follows is a figure that the part's program has named
+	if part, named := s.Parts[name]; named {
+		return part.SHA256 == other.Parts[name].SHA256
 	}
 	if metric == eval.Reward {
 		return len(s.weighted()) > 0 && maps.Equal(s.weighted(), other.weighted())
 	}
-	return maps.Equal(s.Parts, other.Parts) // it is a figure that one of the programs has named
+	return maps.Equal(s.Parts, other.Parts) // the first release knew its parts only as a whole
 }
 
 // WithChecks adds the parts of another, which do not count towards the total.

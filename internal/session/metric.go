@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
@@ -31,6 +32,12 @@ type openedMetric struct {
 	check reward.Mix
 	// spellings has each part as the options write it, without its weight.
 	spellings map[string]string
+}
+
+// names reports whether the metric is a part by its name, or a figure of that part's program, as in "PROGRAM/NAME".
+func (m openedMetric) names(part reward.Part) bool {
+	name, _, isFigure := strings.Cut(m.name.Part(), "/")
+	return name == part.Name && (!isFigure || part.IsProgram())
 }
 
 // Yardstick returns that of the opened rewards.
@@ -68,7 +75,7 @@ func (s *Session) openMetric(options reward.Options) error {
 		s.metric.name = eval.PartMetric(s.Reward[i].Name)
 		return nil
 	}
-	if config.Spellings(o.Metric) == nil && s.Reward.Has(s.metric.name.Part()) {
+	if config.Spellings(o.Metric) == nil && slices.ContainsFunc(s.Reward, s.metric.names) {
 		return nil
 	}
 	check, err := parseCheck(o.Metric, options)
@@ -128,14 +135,15 @@ func (s *Session) Scoring(ctx context.Context) run.Scoring {
 	for _, part := range y.Reward {
 		var values []any
 		spelling := s.metric.spellings[part.Name]
-		if !part.IsProgram() { // which counts by its content, wherever it is
+		files := reward.Mix{part}.Programs()
+		if files == nil { // or else it counts by their content, wherever they are
 			values = append(values, spelling)
 		}
 		if len(reward.Items(spelling, "judge")) > 0 {
 			values = append(values, o.JudgeModel, o.Models[o.JudgeModel].Model, o.Rubric)
 		}
 		sum := digest.New(ctx, values...)
-		for _, words := range (reward.Mix{part}).Programs() {
+		for _, words := range files {
 			sum.Program(words)
 		}
 		scoring.Parts[part.Name] = run.ScoringPart{Weight: part.Weight, SHA256: sum.String()}

@@ -82,7 +82,7 @@ func (r *Run) findRewardFiles(folder string) {
 		return
 	}
 	for _, list := range []*string{&r.Options.Reward, &r.Options.Metric} {
-		for _, item := range reward.Items(*list, "py", "cmd") {
+		for _, item := range reward.Items(*list, "py", "cmd", "schema") {
 			found := relativeFile.ReplaceAllStringFunc(item, func(word string) string {
 				path := r.nowAt(filepath.Join(r.Project, word), folder)
 				switch {

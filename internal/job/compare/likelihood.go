@@ -7,7 +7,7 @@ import (
 	"github.com/rltool/rltool/internal/run"
 )
 
-// byLikelihood compares runs that were judged by the data's own replies. Two rows are a pair if all their text is alike.
+// byLikelihood compares runs that were judged by the data's own replies. Rows are paired by all their text.
 func byLikelihood(o *config.Options, a, b run.Score) (Result, error) {
 	if a.OwnReplies == nil || b.OwnReplies == nil || o.Reward != "" || o.Metric != "" {
 		name := a.Name

@@ -67,6 +67,9 @@ func (e *Evaluation) warn(entries run.Entries, result *Result, failure error) {
 		e.Show.Notice(fmt.Sprintf("%d episodes failed, and are left out of the score. One error: %s",
 			result.Errors, entries[failed].Error))
 	}
+	if e.Options.Metric != "" && result.Score == nil && result.N > 0 {
+		e.Show.Notice(fmt.Sprintf("No episode has the metric %s; check its name among the rewards.", result.Metric))
+	}
 	if slices.ContainsFunc(entries, promptStoppedGrowing) {
 		e.Show.Notice("In some episodes the server's count of prompt tokens stopped growing, " +
 			"so it may be dropping the start of the conversation. Raise its context length.")

@@ -62,9 +62,10 @@ func (e *Evaluation) rewardIsUnchosen() bool {
 func (e *Evaluation) goldRule() session.GoldRule {
 	o, y := &e.Options, e.Yardstick()
 	hasOtherMeasure := y.Check != nil || config.IsProgram(o.Agent) || e.wasJudgedByLikelihood()
+	rewardGivesWay := e.rewardIsUnchosen() && hasOtherMeasure
 	switch {
 	case e.NoGold:
-	case o.Metric != "" && y.MetricNeedsGold(), e.Reward.NeedsGold() && !(e.rewardIsUnchosen() && hasOtherMeasure):
+	case o.Metric != "" && y.MetricNeedsGold(), e.Reward.NeedsGold() && !rewardGivesWay:
 		return session.GoldRequired
 	}
 	return session.GoldOptional
