@@ -46,9 +46,9 @@ var Presets = []Preset{
 		Name:      "rloo",
 		Algorithm: Algorithm{Loss: Loss{Type: "luspo"}, Compare: LeaveOneOutAdvantages},
 	},
-	{ // Rejection sampling: SFT on each step's correct episodes.
+	{ // Rejection sampling: SFT on each step's episodes that pass.
 		Name:      "rft",
-		Algorithm: Algorithm{Loss: Loss{Type: "sft"}, Compare: slices.Clone[[]float64], ByVerdict: true, Filters: true},
+		Algorithm: Algorithm{Loss: Loss{Type: "sft"}, Compare: Passes, Filters: true},
 	},
 	{ // Rafailov et al. (2023), arXiv:2305.18290.
 		Name:      "dpo",

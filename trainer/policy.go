@@ -11,6 +11,7 @@ import (
 	"github.com/rltool/rltool/internal/backend/fleet"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/session"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
@@ -22,6 +23,7 @@ type policy struct {
 	runner    rollout.Runner
 	grader    *reward.Grader
 	reward    reward.Mix
+	yardstick session.Yardstick
 	algorithm grpo.Algorithm
 	journal   *journal
 	show      *display.Display
@@ -82,7 +84,7 @@ func (p *policy) solveGreedily(
 ) (groups []run.Group, err error) {
 	job.Tasks = rollout.Tasks(problems, 1, seed)
 	byPlace := map[int]run.Group{}
-	err = rollout.NewPool(ctx, p.runner, p.score).Run(job, func(result rollout.Result[run.Group]) error {
+	err = rollout.NewPool(ctx, p.runner, p.measure).Run(job, func(result rollout.Result[run.Group]) error {
 		result.Scored.SetPlace(0, result.ID)
 		byPlace[result.ID] = result.Scored
 		return result.Err

@@ -28,7 +28,7 @@ func (j *Job) probe(ctx context.Context) (warnings []string, err error) {
 
 // probeGolds refuses a new run in which nearly no right answer would pass the grader.
 func (j *Job) probeGolds(ctx context.Context) ([]string, error) {
-	if stage := j.lastStage(); stage.FromData || !j.Reward.NeedsGold() && !stage.ByVerdict {
+	if j.lastStage().FromData || !j.Reward.NeedsGold() {
 		return nil, nil
 	}
 	warnings, hopeless, err := probe.Golds(ctx, j.session.Grader, j.Train, "training")

@@ -153,15 +153,13 @@ func (s *sampler) take(groups []run.Group, count, step int, passRates curriculum
 func setAdvantages(algorithm grpo.Algorithm, group run.Group) {
 	var scored []*run.Record
 	var rewards []float64
-	var correct []bool
 	for i := range group {
 		if record := &group[i]; record.Score != nil {
 			scored = append(scored, record)
 			rewards = append(rewards, record.Reward)
-			correct = append(correct, record.Correct)
 		}
 	}
-	for i, advantage := range algorithm.Advantages(rewards, correct) {
+	for i, advantage := range algorithm.Compare(rewards) {
 		scored[i].Advantage = advantage
 	}
 }

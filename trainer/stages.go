@@ -60,6 +60,7 @@ func (t *training) newPolicy() *policy {
 		runner:    t.job.Runner,
 		grader:    t.job.session.Grader,
 		reward:    t.job.Reward,
+		yardstick: t.job.yardstick(),
 		algorithm: t.job.lastStage().Algorithm,
 		journal:   t.journal,
 		show:      t.console.Display,

@@ -83,6 +83,7 @@ var trials = map[string]trial{
 	"sft-lr":     {with: twoStages},
 
 	"reward":         {value: "accuracy=2"},
+	"metric":         {value: "cmd:./reward.sh"},
 	"reward-timeout": {value: "1ms", with: "--reward cmd:./reward.sh", says: "timed out after 1ms"},
 	"judge-server":   {value: "CHAT/other", with: judged},
 	"judge-key-env":  {value: "SOME_KEY", with: judged},
@@ -130,6 +131,7 @@ var trials = map[string]trial{
 	"trust-run in ask":        {with: "--run foreign", mayFail: true},
 	"trust-run in serve":      {with: "foreign", mayFail: true},
 	"trust-run in data build": {line: "data build --from-run foreign", mayFail: true},
+	"pass-env in compare":     {value: "SOME_KEY", with: "--reward cmd:./reward.sh"},
 	"pass-env in rescore":     {value: "SOME_KEY", with: "--reward cmd:./reward.sh"},
 
 	"model":   {value: "learns"},

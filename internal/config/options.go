@@ -69,6 +69,7 @@ type Options struct {
 	ToolTimeout  time.Duration `json:"tool_timeout"`
 
 	Reward        string        `json:"reward"`
+	Metric        string        `json:"metric"`
 	RewardTimeout time.Duration `json:"reward_timeout"`
 	JudgeServer   string        `json:"judge_server"`
 	JudgeKeyEnv   string        `json:"judge_key_env"`
