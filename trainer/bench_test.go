@@ -20,6 +20,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testkit.ActAsWorker()
+	_ = os.Setenv(run.BaselinesVariable, "off") // no test gets another's score of the untrained model
 	m.Run()
 }
 

@@ -53,12 +53,12 @@ func (s *stages) scoreAnew(ctx context.Context, name string) ([]run.Group, error
 	if limit := s.job.options.Time; limit > 0 && name == run.Before {
 		scoring.Until = start.Add(time.Duration(scoringShare * float64(limit)))
 	}
-	groups, err := s.assess(ctx, s.stateOfScore(name), s.job.HeldOut, scoring)
+	groups, took, err := s.assessTimed(ctx, s.stateOfScore(name), s.job.HeldOut, scoring)
 	if err != nil || groups == nil {
 		return nil, errors.Join(err, s.journal.saveEpisodes("failed-"+name, groups))
 	}
-	s.journal.clock.scoring = time.Since(start)
-	s.console.Printf("%s", progress.Score(name, groups, s.journal.clock.scoring))
+	s.journal.clock.scoring = took
+	s.console.Printf("%s", progress.Score(name, groups, time.Since(start)))
 	s.console.noticeFailures(eval.Summarize(run.Outcomes(groups)).Errors, s.journal.dir)
 	return groups, s.journal.saveEpisodes(name, groups)
 }
@@ -86,13 +86,24 @@ type assessFunc func(context.Context, run.State, []dataset.Problem, rollout.Job)
 func (s *stages) assess(
 	ctx context.Context, state run.State, problems []dataset.Problem, scoring rollout.Job,
 ) ([]run.Group, error) {
+	groups, _, err := s.assessTimed(ctx, state, problems, scoring)
+	return groups, err
+}
+
+// assessTimed also says how long the next such score will take, which is longer where this one has been reused.
+func (s *stages) assessTimed(
+	ctx context.Context, state run.State, problems []dataset.Problem, scoring rollout.Job,
+) ([]run.Group, time.Duration, error) {
 	job := s.job
-	fewGolds := 2*countGolds(job.HeldOut) <= len(job.HeldOut)
-	if last := job.lastStage(); last.FromData && job.Reward.NeedsGold() && fewGolds {
-		return job.transcriber(last).withLogprobs(ctx, problems, s.journal.adapterOf(state), scoring)
+	if !job.goesByLikelihood() {
+		return s.solve(ctx, state, problems, scoring)
 	}
-	if err := s.policy.serve(ctx, state); err != nil {
-		return nil, err
-	}
-	return s.policy.solveGreedily(ctx, problems, job.options.Seed, scoring)
+	start := time.Now()
+	groups, err := job.transcriber(job.lastStage()).withLogprobs(ctx, problems, s.journal.adapterOf(state), scoring)
+	return groups, time.Since(start), err
+}
+
+func (j *Job) goesByLikelihood() bool {
+	fewGolds := 2*countGolds(j.HeldOut) <= len(j.HeldOut)
+	return j.lastStage().FromData && j.Reward.NeedsGold() && fewGolds
 }

@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/testkit"
 )
 
@@ -20,6 +21,10 @@ func TestMain(m *testing.M) {
 	// The tests' runs are signed with a key of their own, and not the user's.
 	settings := testkit.Must(os.MkdirTemp("", "rltool-settings-"))
 	_ = os.Setenv("XDG_CONFIG_HOME", settings)
+	// No test gets another's score of the untrained model, unless it names a folder for them.
+	_ = os.Setenv(run.BaselinesVariable, "off")
+	// A sweep starts this binary for each of its runs.
+	_ = os.Setenv("ACT_AS_RLTOOL", "1")
 	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
 		_ = os.RemoveAll(settings)
 		os.Exit(code)

@@ -1,0 +1,119 @@
+package trainer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/session/digest"
+	"github.com/rltool/rltool/rollout"
+)
+
+// Every run's greedy episodes have this seed, and not the run's own. So runs that differ in their seed are measured
+// alike, and share the untrained model's episodes. It is also the default of rltool eval.
+const scoringSeed = 0
+
+// solve runs and scores a greedy episode of each problem, and says how long such a score takes.
+// The untrained model's episodes come from an earlier run where they can, and are scored by this run's rewards.
+func (s *stages) solve(
+	ctx context.Context, state run.State, problems []dataset.Problem, scoring rollout.Job,
+) (groups []run.Group, took time.Duration, err error) {
+	kept, identity := s.baselinesOf(ctx, state, problems)
+	if identity != "" {
+		baseline, found := kept.Find(identity)
+		// The score after training is of as many problems, so --time must have room for them all.
+		inTime := scoring.Until.IsZero() || baseline.Took < time.Until(scoring.Until)
+		if found && inTime && s.areComplete(baseline.Episodes, problems) {
+			groups, err = s.reuse(ctx, baseline, problems, scoring)
+			return groups, baseline.Took, err
+		}
+	}
+	start := time.Now()
+	if err := s.policy.serve(ctx, state); err != nil {
+		return nil, 0, err
+	}
+	groups, err = s.policy.solveGreedily(ctx, problems, scoringSeed, scoring)
+	baseline := run.Baseline{Identity: identity, Took: time.Since(start)}
+	for _, record := range run.Records(groups) {
+		baseline.Episodes = append(baseline.Episodes, record.Episode)
+	}
+	if err == nil && identity != "" && s.areComplete(baseline.Episodes, problems) {
+		kept.Keep(baseline)
+	}
+	return groups, baseline.Took, err
+}
+
+// baselinesOf returns where a state's episodes are kept, and their identity. That is "" if they are not to be shared.
+func (s *stages) baselinesOf(
+	ctx context.Context, state run.State, problems []dataset.Problem,
+) (kept run.Baselines, identity string) {
+	runner := s.job.Runner
+	untrained := state.Step == 0 && (state.Result() == "" || state.Result() == run.InitDir)
+	if !untrained || runner.Agent != rollout.Agent(s.job.session.Agent) { // nothing identifies a program's own agent
+		return kept, ""
+	}
+	kept, found := run.OpenBaselines()
+	if !found {
+		return kept, ""
+	}
+	ofSession, known := s.job.session.BaselineIdentity(ctx, s.setup.model)
+	whole := digest.New(ctx, ofSession, problems, runner.System, runner.Sampling)
+	if adapter := s.journal.adapterOf(state); adapter != "" {
+		for _, path := range run.Dir(adapter).WeightFiles() {
+			whole.Path(path)
+		}
+	}
+	if !known || ctx.Err() != nil {
+		return kept, ""
+	}
+	return kept, whole.String()
+}
+
+// areComplete reports whether each problem has an episode that did not fail, and that the worker's longest
+// conversation did not cut short. That length goes by the free memory, so it cannot be a part of the identity.
+func (s *stages) areComplete(episodes []rollout.Episode, problems []dataset.Problem) bool {
+	longest := s.job.session.Worker.MaxLength
+	return len(episodes) == len(problems) && !slices.ContainsFunc(episodes, func(episode rollout.Episode) bool {
+		tokens := s.job.options.MaxTokens
+		for _, turn := range episode.Turns {
+			tokens += len(turn.PromptIDs) + len(turn.SampledIDs)
+		}
+		return episode.Stop == rollout.StopFailed || longest > 0 && tokens > longest
+	})
+}
+
+// reuse grades and rewards a baseline's episodes.
+func (s *stages) reuse(
+	ctx context.Context, baseline run.Baseline, problems []dataset.Problem, scoring rollout.Job,
+) ([]run.Group, error) {
+	s.console.Notice(fmt.Sprintf("The untrained model's replies to %d problems are reused from an earlier run, "+
+		"and scored by this run's rewards. %s=off takes them anew.", len(problems), run.BaselinesVariable))
+	if s.job.options.Time > 0 { // or else a later run would train for longer than the first, and seem better
+		s.journal.clock.started = s.journal.clock.started.Add(-baseline.Took)
+	}
+	work, ctx := errgroup.WithContext(ctx)
+	work.SetLimit(rollout.GroupsScoredAtOnce)
+	if len(s.job.Reward.Programs()) > 0 { // which may have a state, and so gets them in order
+		work.SetLimit(1)
+	}
+	groups := make([]run.Group, len(problems))
+	for i, problem := range problems {
+		scoring.Progress(i, len(problems))
+		work.Go(func() (err error) {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			sampled := rollout.Group{Problem: problem, Episodes: baseline.Episodes[i : i+1]}
+			groups[i], err = s.policy.score(ctx, sampled)
+			groups[i].SetPlace(0, i)
+			return err
+		})
+	}
+	err := work.Wait()
+	return slices.DeleteFunc(groups, func(g run.Group) bool { return g == nil }), err
+}
