@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/testkit"
 )
 
@@ -107,4 +109,55 @@ func TestTrainingReportsProgressAndCanBeCancelled(t *testing.T) {
 	next := call(t.Context(), map[string]any{"action": "evaluate", "model_path": "output"}) // which waits its turn
 	has(t, next, map[string]any{"status": "success"})
 	has(t, decode(t, read("output/state.json")), map[string]any{"status": "interrupted"})
+}
+
+func TestTheTrainingToolTakesTrainsOptions(t *testing.T) {
+	withScriptedWorker(t)
+	declared := config.All
+	config.All = append(slices.Clone(declared), config.Option{Name: "ru-bric", Help: "one that is added later"})
+	defer func() { config.All = declared }()
+	call := trainingTool(t, func(string) {})
+	has(t, call(t.Context(), map[string]any{"max_steps": 1, "options": map[string]any{
+		"algo": "dapo", "model": "guesses", "data": "sevens.jsonl", "out": "r", "kl": 0.01, "curriculum": true,
+		"seed": 1234567890, "time": "1h", "reward": "accuracy=1,format:^#{4}=0.5", "system": "--help", "ru_bric": "new",
+		"agent": "careful", "agents": map[string]any{"careful": map[string]any{"pattern": "cot"}},
+	}}), map[string]any{"status": "success", "algorithm": "DAPO", "output_dir": "r"})
+	contains(t, read("r/run.json"), `"kl": 0.01`, `"curriculum": true`, `"seed": 1234567890`, `"rubric": "new"`,
+		`"time": 3600000000000`, `format:^#{4}=0.5`, `"system": "--help"`, `"pattern": "cot"`)
+}
+
+func TestTheTrainingToolsOptionsKeepToItsRules(t *testing.T) {
+	withScriptedWorker(t)
+	outside := t.TempDir()
+	err := errors.Join(os.Symlink(outside, "door"), os.Mkdir("data", 0o755), os.Symlink(outside, "data/train.jsonl"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	call := trainingTool(t, func(string) {})
+	const program, path, unknown = "may name no program", "not within", "additional properties"
+	type object = map[string]any
+	for _, c := range []struct {
+		name   string
+		value  any
+		wanted string
+	}{
+		{"agent", "cmd:true", program}, {"tools", "calculator, mcp:true", program}, {"tools", "terminal:.", program},
+		{"tools", "delegate:cmd:true", program}, {"reward", "accuracy,cmd:true", program},
+		{"reward", "py:os:getcwd", program},
+		{"agents", object{"a": object{"pattern": "reflect", "agent": "cmd:true"}}, program},
+		{"reward", "py:door/a.py:f", path}, {"out", "../r", path}, {"out", "door/r", path}, {"model", outside, path},
+		{"data", "data", path}, {"data", "gaia:" + outside, path}, {"eval_data", "door/x", path},
+		{"init", "door@3", path},
+		{"python", "true", unknown}, {"server", "vllm", unknown}, {"pass_env", "HOME", unknown},
+		{"trust_run", true, unknown}, {"trust_remote_code", true, unknown}, {"commands", object{}, unknown},
+		{"models", object{}, unknown}, {"config", "c.yaml", unknown}, {"resume", "r", unknown},
+		{"gen", "many", "integer"}, {"steps", 2, "give one"}, {"lr", 0, "--lr 0"},
+	} {
+		given := object{"max_steps": 1, "options": object{c.name: c.value}}
+		contains(t, fmt.Sprint(c.name, ": ", call(t.Context(), given)["message"]), c.wanted)
+	}
+	contains(t, fmt.Sprint(call(t.Context(), object{"dataset": "gaia:" + outside})["message"]), path)
+	if made := testkit.Must(os.ReadDir(outside)); len(made) > 0 {
+		t.Errorf("made %v", made)
+	}
 }

@@ -13,10 +13,11 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/catalog"
 )
 
 // parameters are the arguments of a call.
-// Their names are those of HelloAgents' rl_training tool, and any other is refused.
+// Apart from options, their names are those of HelloAgents' rl_training tool, and any other is refused.
 type parameters struct {
 	Action string `json:"action,omitempty"`
 
@@ -50,6 +51,9 @@ type parameters struct {
 	MaxLength     int      `json:"max_length,omitempty"`
 	StepBonus     *float64 `json:"step_bonus,omitempty"`
 	CustomReward  string   `json:"custom_reward,omitempty"`
+
+	// Options are rltool's own, by the names that they have in run.json.
+	Options options `json:"options,omitempty"`
 }
 
 // descriptions tell a client what the parameters mean, by their names in JSON.
@@ -83,8 +87,9 @@ var descriptions = map[string]string{
 func inputSchema() *jsonschema.Schema {
 	schema, err := jsonschema.For[parameters](nil)
 	if err != nil {
-		panic(err) // the type has only strings, numbers and booleans
+		panic(err) // the type has only what JSON has
 	}
+	schema.Properties["options"] = optionsSchema()
 	for name, description := range descriptions {
 		schema.Properties[name].Description = description
 	}
@@ -92,7 +97,7 @@ func inputSchema() *jsonschema.Schema {
 }
 
 func (p parameters) data() string { return cmp.Or(p.CustomDataset, p.Dataset) }
-func (p parameters) out() string  { return cmp.Or(p.OutputDir, "output") }
+func (p parameters) out() string  { return cmp.Or(p.OutputDir, p.Options.text("out"), "output") }
 
 // checkPaths refuses any parameter that, read as a path, leads out of the server's folder.
 // It also refuses commas, which would make one name a list of several.
@@ -109,8 +114,16 @@ func (p parameters) checkPaths() error {
 	if p.CustomReward != "" && !strings.HasSuffix(rewardFile, ".py") { // a module could be anywhere
 		return errors.New("custom_reward must name a file and a function, as in rewards.py:my_reward")
 	}
-	for _, path := range []string{p.data(), p.ModelName, p.ModelPath, p.out(), rewardFile, "evals"} {
-		if path != "" && !staysWithin(root, path, path == p.data()) {
+	return cmp.Or(
+		checkWithin(root, true, p.data(), catalog.Standard().LocalPath(p.data())),
+		checkWithin(root, false, p.ModelName, p.ModelPath, p.out(), rewardFile, "evals"),
+		p.Options.check(root),
+	)
+}
+
+func checkWithin(root *os.Root, recursive bool, paths ...string) error {
+	for _, path := range paths {
+		if path != "" && !staysWithin(root, path, recursive) {
 			return fmt.Errorf("%s is not within the server's folder; give a path under it", path)
 		}
 	}
@@ -204,7 +217,7 @@ func (p parameters) trainFlags() ([]string, error) {
 		report = append(report, "wandb")
 	}
 	args := append([]string{"train"}, flags(
-		"algo", strings.ToLower(cmp.Or(p.Algorithm, "sft")),
+		"algo", strings.ToLower(cmp.Or(p.Algorithm, p.Options.text("algo"), "sft")),
 		"model", p.ModelName,
 		"data", p.data(),
 		"split", p.Split,

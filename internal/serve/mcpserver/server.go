@@ -17,6 +17,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/rltool/rltool/internal/base/commandlog"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/run"
 )
@@ -68,9 +69,9 @@ func (t *trainer) call(
 }
 
 // progressOf returns a log that sends each line to the client as progress, if the client asked for that.
-func progressOf(ctx context.Context, request *mcp.CallToolRequest) *commandLog {
+func progressOf(ctx context.Context, request *mcp.CallToolRequest) *commandlog.Log {
 	reports := 0.0
-	return &commandLog{onProgress: func(line string) {
+	return &commandlog.Log{OnProgress: func(line string) {
 		token := request.Params.GetProgressToken()
 		if token == nil {
 			return
@@ -82,9 +83,9 @@ func progressOf(ctx context.Context, request *mcp.CallToolRequest) *commandLog {
 }
 
 // act checks the parameters, and carries out their action.
-func (t *trainer) act(ctx context.Context, p parameters, progress *commandLog) (object, error) {
+func (t *trainer) act(ctx context.Context, p parameters, progress *commandlog.Log) (object, error) {
 	action := cmp.Or(p.Action, "train")
-	var perform func(context.Context, parameters, *commandLog) (object, error)
+	var perform func(context.Context, parameters, *commandlog.Log) (object, error)
 	switch action {
 	case "train":
 		perform = t.train
@@ -107,17 +108,17 @@ func (t *trainer) act(ctx context.Context, p parameters, progress *commandLog) (
 }
 
 // run returns what a command prints. A cancelled train leaves a run that can be resumed.
-func (t *trainer) run(ctx context.Context, args []string, progress *commandLog) ([]byte, error) {
+func (t *trainer) run(ctx context.Context, args []string, progress *commandlog.Log) ([]byte, error) {
 	var stdout bytes.Buffer
 	if t.execute(ctx, args, &stdout, progress) != 0 {
-		return nil, errors.New(progress.failure())
+		return nil, errors.New(progress.Failure())
 	}
 	return stdout.Bytes(), nil
 }
 
 // runAlone is run for a command that loads a model and prints JSON. env is set for its duration.
 func (t *trainer) runAlone(
-	ctx context.Context, args []string, progress *commandLog, env map[string]string,
+	ctx context.Context, args []string, progress *commandlog.Log, env map[string]string,
 ) (result object, err error) {
 	select {
 	case t.busy <- struct{}{}:
@@ -139,7 +140,7 @@ func (t *trainer) runAlone(
 	return result, err
 }
 
-func (t *trainer) train(ctx context.Context, p parameters, progress *commandLog) (object, error) {
+func (t *trainer) train(ctx context.Context, p parameters, progress *commandlog.Log) (object, error) {
 	args, err := p.trainFlags()
 	if err != nil {
 		return nil, err
@@ -151,11 +152,14 @@ func (t *trainer) train(ctx context.Context, p parameters, progress *commandLog)
 	if p.CustomReward != "" {
 		reward = strings.TrimPrefix(reward+",py:"+p.CustomReward+"=1", ",")
 	}
+	if args, err = p.withOptions(append(args, flag("reward", reward)...)); err != nil {
+		return nil, err
+	}
 	env := map[string]string{}
 	if p.WandbProject != "" {
 		env["WANDB_PROJECT"] = p.WandbProject
 	}
-	result, err := t.runAlone(ctx, append(args, flag("reward", reward)...), progress, env)
+	result, err := t.runAlone(ctx, args, progress, env)
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +177,7 @@ func (t *trainer) train(ctx context.Context, p parameters, progress *commandLog)
 	return result, nil
 }
 
-func (t *trainer) evaluate(ctx context.Context, p parameters, progress *commandLog) (object, error) {
+func (t *trainer) evaluate(ctx context.Context, p parameters, progress *commandlog.Log) (object, error) {
 	if p.ModelPath == "" {
 		return nil, errors.New("evaluate needs model_path: a run, a model's folder, or a Hugging Face name")
 	}
@@ -194,7 +198,7 @@ func (t *trainer) evaluate(ctx context.Context, p parameters, progress *commandL
 	return result, err
 }
 
-func (t *trainer) loadDataset(ctx context.Context, p parameters, progress *commandLog) (object, error) {
+func (t *trainer) loadDataset(ctx context.Context, p parameters, progress *commandlog.Log) (object, error) {
 	format := cmp.Or(p.Format, "sft")
 	args := flags("data", p.data(), "format", format, "split", p.Split, "limit", cmp.Or(p.MaxSamples, 100))
 	rows, err := t.run(ctx, append([]string{"data", "build"}, args...), progress)
@@ -214,7 +218,7 @@ func (t *trainer) loadDataset(ctx context.Context, p parameters, progress *comma
 	}, nil
 }
 
-func (t *trainer) createReward(_ context.Context, p parameters, _ *commandLog) (object, error) {
+func (t *trainer) createReward(_ context.Context, p parameters, _ *commandlog.Log) (object, error) {
 	p.RewardType = cmp.Or(p.RewardType, "accuracy")
 	result, err := p.describeReward()
 	if err == nil {
@@ -238,37 +242,4 @@ func (t *trainer) reward(p parameters) (string, error) {
 	described, err := p.describeReward()
 	text, _ := described["reward"].(string)
 	return text, err
-}
-
-// A commandLog reads a command's standard error. Lines are progress until the error message begins.
-type commandLog struct {
-	onProgress func(line string)
-
-	mu sync.Mutex
-	// unfinished is what has been written since the last newline.
-	unfinished string
-	errorText  string
-}
-
-func (l *commandLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.unfinished += string(p)
-	for {
-		line, rest, found := strings.Cut(l.unfinished, "\n")
-		if !found {
-			return len(p), nil
-		}
-		l.unfinished = rest
-		if l.errorText != "" || strings.HasPrefix(line, "rltool: ") {
-			l.errorText += line + "\n"
-		} else {
-			l.onProgress(line)
-		}
-	}
-}
-
-// failure returns the command's error message.
-func (l *commandLog) failure() string {
-	return strings.TrimSpace(strings.TrimPrefix(l.errorText, "rltool: "))
 }
