@@ -37,7 +37,7 @@ func init() { cobra.EnableCommandSorting = false }
 func rootCommand() *cobra.Command {
 	root := group("rltool", "Train language-model agents by reinforcement learning",
 		trainCommand(), evalCommand(), compareCommand(), curvesCommand(), uiCommand(), doctorCommand(),
-		runsCommand(), askCommand(), serveCommand(), exportCommand(),
+		sweepCommand(), runsCommand(), askCommand(), serveCommand(), exportCommand(),
 		dataCommand(), indexCommand(), gradeCommand(),
 		rescoreCommand(), workerCommand(), mcpCommand())
 	root.Long = root.Short + `.

@@ -27,11 +27,7 @@ var (
 
 // findCard returns the newest card that has a driver. Without a driver no build can use one, and the worker says so.
 func findCard(ctx context.Context, driverFile string) (c card, found bool) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	query := exec.CommandContext(ctx, "nvidia-smi", "--query-gpu=driver_version,compute_cap", "--format=csv,noheader")
-	query.WaitDelay = time.Second
-	listing, err := query.Output()
+	listing, err := queryCards(ctx, "driver_version,compute_cap")
 	if err != nil {
 		listing, _ = os.ReadFile(driverFile) // no file means no driver
 	}
@@ -47,8 +43,17 @@ func findCard(ctx context.Context, driverFile string) (c card, found bool) {
 	return c, true
 }
 
+// queryCards returns a line for each card, with these fields of it.
+func queryCards(ctx context.Context, fields string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	query := exec.CommandContext(ctx, "nvidia-smi", "--query-gpu="+fields, "--format=csv,noheader")
+	query.WaitDelay = time.Second
+	return query.Output()
+}
+
 // cardsAreHidden reports whether the user has chosen the CPU through CUDA's own variable.
 func cardsAreHidden() bool {
-	visible, set := os.LookupEnv("CUDA_VISIBLE_DEVICES")
+	visible, set := os.LookupEnv(CardsVariable)
 	return set && (visible == "" || visible == "-1")
 }
