@@ -152,7 +152,7 @@ func TestASweepGoesOnPastAFailureAndTriesItAgain(t *testing.T) {
 
 func TestAResumedSweepKeepsToItsPlan(t *testing.T) {
 	withSweepData(t)
-	rltool(t, 0, smallSweep+"--model guesses --vary gen=2,3 --seeds 1")
+	contains(t, rltool(t, 0, smallSweep+"--model guesses --vary gen=2,3 --seeds 1").stderr, "gen=3 ties with gen=2")
 	for line, wanted := range map[string]string{
 		"sweep --resume s --lr 1":                     "--lr would alter",
 		"sweep --resume s --vary kl=0,1":              "--vary",

@@ -151,9 +151,13 @@ func (r *Report) rank() error {
 	for i := 1; i < len(scored); i++ {
 		row := &r.Settings[i]
 		row.AgainstFirst = new(eval.CompareSeeds(first.scores, row.scores, r.Comparisons))
-		if row.Validation.Mean > first.Validation.Mean {
+		switch difference := row.AgainstFirst.Difference; {
+		case difference > 0:
 			r.Warnings = append(r.Warnings,
 				fmt.Sprintf("%s scores higher, and is passed over since fewer of its runs have finished", row.Name))
+		case difference == 0 && row.Finished == first.Finished && i == 1:
+			r.Warnings = append(r.Warnings,
+				fmt.Sprintf("%s ties with %s, which is first only by the settings' order", row.Name, first.Name))
 		}
 	}
 	return nil

@@ -215,8 +215,12 @@ func (s *sweep) execute(ctx context.Context, t trial, cmd *exec.Cmd, alone bool)
 	defer file.Close()
 	log := &commandlog.Log{OnProgress: func(line string) {
 		isNote := strings.HasPrefix(line, "Note: ") || strings.HasPrefix(line, "Warning: ")
-		if isNote && !t.dir.HasEpisodes(run.After) { // later ones may tell of that score
+		switch {
+		case !isNote || t.dir.HasEpisodes(run.After): // later ones may tell of that score
+		case alone:
 			s.notes.once(line)
+		default:
+			s.notes.onceFrom(t.name+": ", line)
 		}
 	}}
 	process, err := python.StartServer("rltool train", cmd, io.MultiWriter(log, file))
@@ -275,9 +279,11 @@ type notes struct {
 	said sync.Map
 }
 
-func (n *notes) once(line string) {
+func (n *notes) once(line string) { n.onceFrom("", line) }
+
+func (n *notes) onceFrom(speaker, line string) {
 	if _, said := n.said.LoadOrStore(line, true); !said {
-		n.show.Printf("%s", line)
+		n.show.Printf("%s%s", speaker, line)
 	}
 }
 

@@ -114,9 +114,10 @@ func (p parameters) checkPaths() error {
 	if p.CustomReward != "" && !strings.HasSuffix(rewardFile, ".py") { // a module could be anywhere
 		return errors.New("custom_reward must name a file and a function, as in rewards.py:my_reward")
 	}
+	modelRun, _, _ := strings.Cut(p.ModelPath, "@") // as in RUN@STEP
 	return cmp.Or(
 		checkWithin(root, true, p.data(), catalog.Standard().LocalPath(p.data())),
-		checkWithin(root, false, p.ModelName, p.ModelPath, p.out(), rewardFile, "evals"),
+		checkWithin(root, false, p.ModelName, p.ModelPath, modelRun, p.out(), rewardFile, "evals"),
 		p.Options.check(root),
 	)
 }
