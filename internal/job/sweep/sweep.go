@@ -150,7 +150,7 @@ func (s *sweep) complete(ctx context.Context) (Report, error) {
 		return ReadReport(s.dir)
 	}
 	if link := s.dir.LinkOut(); link != "" && !s.TrustRun {
-		return Report{}, usage.Errorf("%s links to somewhere outside the sweep, where its runs would write and delete; "+
+		return Report{}, usage.Errorf("%s links to somewhere outside the sweep, where runs would write and delete; "+
 			"if you made that link, add --trust-run", link)
 	}
 	if err := s.check(ctx); err != nil {
