@@ -98,7 +98,7 @@ func (s *stages) reuse(
 	}
 	work, ctx := errgroup.WithContext(ctx)
 	work.SetLimit(rollout.GroupsScoredAtOnce)
-	if len(s.job.Reward.Programs()) > 0 { // which may have a state, and so gets them in order
+	if len(s.policy.yardstick.Reward.Programs()) > 0 { // which may have a state, and so gets them in order
 		work.SetLimit(1)
 	}
 	groups := make([]run.Group, len(problems))
@@ -109,7 +109,7 @@ func (s *stages) reuse(
 				return context.Cause(ctx)
 			}
 			sampled := rollout.Group{Problem: problem, Episodes: baseline.Episodes[i : i+1]}
-			groups[i], err = s.policy.score(ctx, sampled)
+			groups[i], err = s.policy.measure(ctx, sampled)
 			groups[i].SetPlace(0, i)
 			return err
 		})

@@ -3,7 +3,9 @@ package trainer
 import (
 	"context"
 
+	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/internal/run"
 )
 
 // Check makes the checks with which [Job.Run] begins, and closes the job in place of running it. It loads no model.
@@ -15,15 +17,13 @@ func (j *Job) Check(ctx context.Context) error {
 	return nil
 }
 
-// Yardstick says what validation goes by. The scores of two jobs can be compared only if theirs is the same.
-func (j *Job) Yardstick() string {
+// Scoring says what the job's validation and held-out scores go by.
+func (j *Job) Scoring(ctx context.Context) run.Scoring {
 	switch {
-	case j.goesByLikelihood() && j.lastStage().Name == "dpo":
-		return "the margin of the data's pairs"
-	case j.goesByLikelihood():
-		return "the logprob of the data's replies"
-	case countGolds(j.Validation) < len(j.Validation):
-		return "the reward " + j.options.Reward
+	case !j.goesByLikelihood():
+		return j.session.Scoring(ctx)
+	case j.lastStage().Name == "dpo":
+		return run.Scoring{Metric: eval.Margin}
 	}
-	return "accuracy"
+	return run.Scoring{Metric: eval.Loss}
 }

@@ -102,6 +102,8 @@ func (t *training) rehearse(ctx context.Context, servers fleet.Config, f *Foreca
 		interval := s.validator.interval()
 		if between := (steps - interval/2) / interval; between > 0 {
 			validations += between + 2 // and the stage's start and end
+		} else if job.options.ValidateLast {
+			validations += 2
 		}
 	}
 	secondsPerProblem, err := s.readRehearsal(ctx, f)

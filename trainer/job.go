@@ -212,7 +212,7 @@ func (j *Job) noteUnusedOptions() {
 	}
 	if j.Validation == nil {
 		s.NoteUnused("is for validation, which is off or has fewer than 16 problems",
-			"validate-every", "validate-limit")
+			"validate-every", "validate-limit", "validate-last")
 	}
 }
 

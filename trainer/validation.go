@@ -151,7 +151,7 @@ func rankCheckpoint(state *run.State, candidate *run.Best) {
 // chooseResult keeps the last checkpoint as the stage's result, unless validation clearly prefers another.
 func (v *validator) chooseResult(ctx context.Context) error {
 	v.policy.stopPool()
-	if v.journal.state.Best != nil && v.pending() {
+	if (v.journal.state.Best != nil || v.schedule.options.ValidateLast) && v.pending() {
 		if err := v.validate(ctx); err != nil {
 			return err
 		}

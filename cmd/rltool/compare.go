@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -21,13 +22,14 @@ func compareCommand() *cobra.Command {
 
 Each is a folder of "rltool eval", or a run, which stands for its score after training.
 One run alone is compared with its own score before training.
+A side may also be a set of runs that differ in their seed: a sweep, a folder of runs, or A1 A2 vs B1 B2.
 They are compared by their metric. --metric and --reward score the stored episodes by another.
 With --judge a model also says which reply is better, in both orders, which needs no golds.`,
 		Example: "  rltool compare runs/grpo runs/dapo\n" +
 			"  rltool compare runs/mine --metric py:check.py:valid\n" +
 			"  rltool compare evals/base evals/trained --json\n" +
 			"  rltool compare evals/base evals/trained --judge --judge-server http://localhost:8000",
-		Args: arguments(1, 2),
+		Args: arguments(1, math.MaxInt),
 	}
 	judged := cmd.Flags().Bool("judge", false, "also give B's win rate by a judge model")
 	o := optionFlags(cmd, "compare")
@@ -35,6 +37,9 @@ With --judge a model also says which reply is better, in both orders, which need
 	configFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if namesSets(args) {
+			return compareSets(cmd, args, *asJSON)
+		}
 		if err := checkCompareFlags(cmd, o, *judged); err != nil {
 			return err
 		}

@@ -101,6 +101,8 @@ func applyConfig(cmd *cobra.Command, keys configKeys) error {
 			if err := setFromConfig(f, name, keys[name]); err != nil {
 				return fmt.Errorf("line %d: %w", keys[name].Line, err)
 			}
+		case slices.Contains(sweepKeys, name):
+			unused = append(unused, name)
 		case trainCommand().Flags().Lookup(name) == nil:
 			return usage.Unknown("option", name, flagNames(f, "")...)
 		case name != "resume" && !config.Find(name).Has(config.ForTraining):

@@ -143,7 +143,7 @@ func TestTheTrainingToolsOptionsKeepToItsRules(t *testing.T) {
 	}{
 		{"agent", "cmd:true", program}, {"tools", "calculator, mcp:true", program}, {"tools", "terminal:.", program},
 		{"tools", "delegate:cmd:true", program}, {"reward", "accuracy,cmd:true", program},
-		{"reward", "py:os:getcwd", program},
+		{"reward", "py:os:getcwd", program}, {"metric", "cmd:true", program}, {"metric", "py:door/a.py:f", path},
 		{"agents", object{"a": object{"pattern": "reflect", "agent": "cmd:true"}}, program},
 		{"reward", "py:door/a.py:f", path}, {"out", "../r", path}, {"out", "door/r", path}, {"model", outside, path},
 		{"data", "data", path}, {"data", "gaia:" + outside, path}, {"eval_data", "door/x", path},

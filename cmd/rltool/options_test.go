@@ -108,10 +108,12 @@ var trials = map[string]trial{
 	"validate-every": {value: "1", with: validated},
 	"validate-limit": {value: "17", with: validated},
 	"no-validate":    {with: validated},
+	"validate-last":  {with: "--data many.jsonl"},
 
 	"split in eval":            {value: "validation", line: "eval --model guesses --data splits"},
 	"eval-split in doctor":     {value: "validation", with: "--data splits --algo sft"},
 	"eval-limit in doctor":     {with: "--algo sft"},
+	"validate-last in doctor":  {value: "maybe", onlyChecked: "it changes only the time that is forecast"},
 	"validate-every in doctor": {value: "-1", onlyChecked: "it changes only the time that is forecast"},
 
 	"agent":          {value: "cot"},

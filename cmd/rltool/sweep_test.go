@@ -10,6 +10,7 @@ import (
 
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/job/sweep"
+	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/testkit"
 )
 
@@ -230,4 +231,20 @@ func TestCompareTakesSetsOfRuns(t *testing.T) {
 	} {
 		contains(t, rltool(t, exitUsage, line).stderr, wanted)
 	}
+}
+
+func TestASweepGoesByTheMetricThatAllItsRewardsShare(t *testing.T) {
+	withSweepData(t)
+	t.Setenv(run.BaselinesVariable, t.TempDir())
+	const line = smallSweep + "--model learns --seeds 1 --vary reward=format:7=1 --vary reward=format:7=2"
+	contains(t, rltool(t, exitUsage, line).stderr, "their reward is not the same measure")
+	// The check is not trained on. It pays the wrong answer, which this model stops giving.
+	out := rltool(t, 0, line+" --metric format:8 --json")
+	contains(t, out.stderr, "may be gamed")
+	report := reportOf(t, out)
+	if report.Metric != "format2" || report.HeldOut.A.Mean == 0 || report.Settings[1].Validation.Mean != 0 {
+		t.Errorf("the report is %s", out.stdout)
+	}
+	contains(t, read("s/2-reward-format-7-2/seed-0.log"), reused)
+	contains(t, read("s/2-reward-format-7-2/seed-0/episodes/before.jsonl"), `"format2":1`)
 }

@@ -102,6 +102,11 @@ var dataOptions = []Option{
 		Roles:   Public | ForTraining,
 	},
 	{
+		Name:  "validate-last",
+		Help:  "validate the last step also in a run that is too short for any other validation, as sweep does",
+		Roles: Public | ForTraining,
+	},
+	{
 		Name:  "no-validate",
 		Help:  "keep the last checkpoint, and never stop early",
 		Roles: Public | ForTraining,

@@ -101,6 +101,7 @@ type Options struct {
 
 	ValidateEvery int    `json:"validate_every"`
 	ValidateLimit int    `json:"validate_limit"`
+	ValidateLast  bool   `json:"validate_last"`
 	NoValidate    bool   `json:"no_validate"`
 	Report        string `json:"report"`
 }

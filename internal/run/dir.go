@@ -56,7 +56,7 @@ func freeName(base string) string {
 	}
 }
 
-var leftover = regexp.MustCompile(`^\.(lock|(run|eval)\.json\d+)$`)
+var leftover = regexp.MustCompile(`^\.(lock|(run|eval|sweep)\.json\d+)$`)
 
 // CheckFree refuses a path that holds anything.
 func CheckFree(path string) error {

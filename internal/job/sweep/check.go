@@ -23,7 +23,7 @@ type prepared struct {
 	options config.Options
 	// validation and heldOut are digests of those problems, and data is one of the sources too.
 	validation, heldOut, data string
-	yardstick                 string
+	scoring                   run.Scoring
 }
 
 // check refuses a sweep if train would refuse any of its settings, or if they could not be compared.
@@ -105,7 +105,7 @@ func (s *sweep) prepare(ctx context.Context, parsed *session.Session) (prepared,
 		options:    parsed.Options,
 		validation: digestOf(ctx, job.Validation),
 		heldOut:    digestOf(ctx, job.HeldOut),
-		yardstick:  job.Yardstick(),
+		scoring:    job.Scoring(ctx),
 	}
 	p.data = digest.New(ctx, job.Source.SHA256, job.EvalSHA256, p.validation, p.heldOut).String()
 	return p, nil
@@ -128,9 +128,9 @@ func (p prepared) checkAgainst(earlier []prepared) error {
 		case p.validation != other.validation || p.heldOut != other.heldOut:
 			return usage.Errorf("%s would be scored on different problems, so neither could be said to be better; "+
 				"vary no option that picks the validation or the held-out problems", both)
-		case p.yardstick != other.yardstick:
-			return usage.Errorf("%s would be judged by different measures, %s and %s; name one for all with --metric",
-				both, other.yardstick, p.yardstick)
+		case unlike(other.scoring, p.scoring) != "":
+			return usage.Errorf("%s could not be compared, since %s; name a --metric that holds for all",
+				both, unlike(other.scoring, p.scoring))
 		case run.Differences(p.options, other.options) == nil:
 			return usage.Errorf("%s come to the same; leave one out", both)
 		}

@@ -1,37 +1,38 @@
 package sweep
 
-import "github.com/rltool/rltool/internal/run"
+import (
+	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/internal/run"
+)
 
-// metricOf names what a finished run was judged by.
+// metricOf names what a finished run was judged by. A loss is turned round, so that more is always better.
 func metricOf(result run.Result) string {
-	switch {
-	case result.Margin != nil:
-		return "margin"
-	case result.Loss != nil:
+	if result.Metric == eval.Loss {
 		return "logprob"
-	case result.HeldOut != nil:
-		return "accuracy"
 	}
-	return "reward"
+	return string(result.Metric)
 }
 
 // scoreOf returns a problem's score by a metric, where more is better. An episode that failed has none.
-func scoreOf(metric string, group run.Group) (score float64, scored bool) {
-	record := group[0]
-	switch {
-	case record.FromData && (group[0].Logprob == nil || group[len(group)-1].Logprob == nil):
+func scoreOf(metric eval.Metric, group run.Group) (score float64, scored bool) {
+	switch record := group[0]; {
+	case !record.FromData:
+		return metric.Of(record.Outcome)
+	case record.Logprob == nil || group[len(group)-1].Logprob == nil:
 		return 0, false
-	case record.FromData && group.IsPair():
+	case group.IsPair():
 		return group.Likelihood(), true
-	case record.FromData:
-		return -group.Likelihood(), true
-	case record.Score == nil:
-		return 0, false
-	case metric == "accuracy":
-		return group.PassRate(), record.Problem.Gold != ""
-	case metric == "reward":
-		return record.Reward, true
 	}
-	score, scored = record.Parts[metric]
-	return score, scored
+	return -group.Likelihood(), true
+}
+
+// unlike says why the scores of two runs are not of one measure, and is "" if they are.
+func unlike(a, b run.Scoring) string {
+	switch {
+	case a.Metric != b.Metric:
+		return "one goes by " + string(a.Metric) + " and the other by " + string(b.Metric)
+	case a.Metric == eval.Accuracy, a.Metric == eval.Loss, a.Metric == eval.Margin, a.Shares(b, a.Metric):
+		return ""
+	}
+	return "their " + string(a.Metric) + " is not the same measure"
 }

@@ -174,6 +174,10 @@ func (r *Report) choose(row Row) error {
 	r.Chosen = row.Folder
 	r.HeldOut = &c
 	for _, m := range row.runs {
+		if m.result.Gaming != nil {
+			r.Warnings = append(r.Warnings,
+				fmt.Sprintf("the reward may be gamed in %s; see the episodes with: rltool compare %[1]s", m.Dir))
+		}
 		for _, notice := range m.result.Notices {
 			if notice = "in the chosen setting: " + notice; !slices.Contains(r.Warnings, notice) {
 				r.Warnings = append(r.Warnings, notice)

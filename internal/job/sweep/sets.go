@@ -38,12 +38,10 @@ func openMember(dir run.Dir) (m member, err error) {
 	return m, err
 }
 
-// yardstick says what a run's scores mean. The total reward is another measure under every list of rewards.
-func (m member) yardstick() string {
-	if metric := metricOf(m.result); metric != "reward" {
-		return metric
-	}
-	return "the reward " + m.Options.Reward
+func (m member) scoring() run.Scoring {
+	scoring := m.StoredScoring()
+	scoring.Metric = m.result.Metric
+	return scoring
 }
 
 // A stored says which of a run's files of episodes to read.
@@ -73,9 +71,9 @@ func align(sides ...side) (aligned []eval.SeedScores, most int, err error) {
 		all = append(all, side.runs...)
 	}
 	for _, m := range all {
-		if first := all[0]; m.yardstick() != first.yardstick() {
-			return nil, 0, usage.Errorf("%s was judged by %s, and %s by %s, so they cannot be compared; "+
-				"train both with the same --metric", first.Dir, first.yardstick(), m.Dir, m.yardstick())
+		if why := unlike(all[0].scoring(), m.scoring()); why != "" {
+			return nil, 0, usage.Errorf("%s and %s cannot be compared, since %s; train both with the same --metric",
+				all[0].Dir, m.Dir, why)
 		}
 	}
 	var byRun []map[string]float64
@@ -141,7 +139,7 @@ func (m member) scores(name string, keyOf func(dataset.Problem) string) (map[str
 	for _, group := range groups {
 		key := keyOf(group[0].Problem)
 		repeats[key]++
-		score, scored := scoreOf(metricOf(m.result), group)
+		score, scored := scoreOf(m.result.Metric, group)
 		if scored && !math.IsNaN(score) && !math.IsInf(score, 0) {
 			scores[fmt.Sprint(key, "#", repeats[key])] = score
 		}

@@ -192,7 +192,7 @@ func (t *trainer) evaluate(ctx context.Context, p parameters, progress *commandl
 		maps.Copy(result, object{
 			"model_path":     p.ModelPath,
 			"num_samples":    result["n"],
-			"average_reward": result["accuracy"],
+			"average_reward": result["score"],
 		})
 	}
 	return result, err
