@@ -63,6 +63,7 @@ def main() -> None:
     parser.add_argument("--workload", choices=WORKLOADS, help="default: both")
     parser.add_argument("--steps", type=int, help="TRL's steps to time (default 3); rltool's are at least 4")
     parser.add_argument("--train", type=shlex.split, default=[], metavar="FLAGS", help="more flags for rltool train")
+    parser.add_argument("--also", action="append", default=[], metavar="FLAGS", help="also time rltool with these")
     parser.add_argument("--precision", default="auto", choices=["auto", "bf16", "fp32"])
     parser.add_argument("--trl", action="append", default=[], metavar="SETTING=JSON", help="change TRL's GRPOConfig")
     options = parser.parse_args()
@@ -81,8 +82,12 @@ def main() -> None:
     results = {}
     for name in workloads:
         flags = ["--data", WORKLOADS[name], "--device", "cpu", "--precision", options.precision]
-        ours = bench.time_rltool(name, [*flags, *options.train], our_steps)
+        flags += options.train
+        ours = bench.time_rltool(name, flags, our_steps)
         theirs = bench.time_trl(name, sys.executable, options.trl, their_steps)
+        for i, more in enumerate(options.also):
+            other = bench.time_rltool(f"{name}-{i}", [*flags, *shlex.split(more)], our_steps)
+            bench.compare(more, other, theirs)
         precision = json.loads((options.work / name / "run.json").read_text())["precision"]
         results[name] = {**bench.compare(name, ours, theirs), "precision": precision}
     print(json.dumps({**worst_of(list(results.values())), "workloads": results}))
