@@ -54,12 +54,26 @@ class LossSettings(Strict):
     max_completion_length: int
 
 
+class Distribution(Strict):
+    """What tokens are drawn from: the model's logits over the temperature, and of those the nucleus."""
+
+    temperature: float = Field(gt=0)
+    top_p: float = Field(gt=0, le=1)
+
+
+UNCHANGED = Distribution(temperature=1, top_p=1)
+
+
 class LearnerSettings(Strict):
     loss: LossSettings
+    distribution: Distribution  # the sampler's
     init: str  # a PEFT folder, or empty for a new adapter
     lora_rank: int
     lora_alpha: float
-    max_grad_norm: float
+    lora_target_modules: str  # with commas between them; empty for those of init, or else all
+    lora_dropout: float
+    weight_decay: float
+    max_grad_norm: float  # 0 clips nothing
     seed: int
 
 
@@ -87,6 +101,7 @@ class Rows(Strict):
 class Scoring(Rows):
     # A folder that the learner saved or started from. Empty means the base model.
     adapter: str
+    distribution: Distribution
 
 
 class Trial(Rows):

@@ -15,12 +15,23 @@ from rltool_worker.learn import head, packing
 from rltool_worker.learn.learner import Learner
 from rltool_worker.learn.trl_bridge import grpo_arguments
 from rltool_worker.model import attention
-from rltool_worker.protocol import Batch, LearnerSettings, LossSettings, Refusal, Row
+from rltool_worker.protocol import UNCHANGED, Batch, LearnerSettings, LossSettings, Refusal, Row
 
 LOSS = LossSettings(
     loss_type="dapo", beta=0, epsilon=0.2, epsilon_high=0.2, importance_sampling_level="token", max_completion_length=50
 )
-SETTINGS = LearnerSettings(loss=LOSS, init="", lora_rank=4, lora_alpha=8, max_grad_norm=1e9, seed=0)
+SETTINGS = LearnerSettings(
+    loss=LOSS,
+    distribution=UNCHANGED,
+    init="",
+    lora_rank=4,
+    lora_alpha=8,
+    lora_target_modules="",
+    lora_dropout=0,
+    weight_decay=0,
+    max_grad_norm=0,
+    seed=0,
+)
 
 
 def episodes():
@@ -58,18 +69,20 @@ def batch_of(rows, learning_rate=0.01):
     )
 
 
-def moved_learner(base, **loss):
+def moved_learner(base, settings=SETTINGS, **loss):
     """A new adapter's B is zero, which would hide any error in A's gradient."""
-    learner = Learner(base, tiny.tokenizer(), SETTINGS.model_copy(update={"loss": LOSS.model_copy(update=loss)}))
+    learner = Learner(base, tiny.tokenizer(), settings.model_copy(update={"loss": LOSS.model_copy(update=loss)}))
     with torch.no_grad():
         for weight in learner.weights.values():
             weight.normal_(0, 0.1)
     return learner
 
 
-def stock_loss_and_gradient(base, folder, rows):
+def stock_loss_and_gradient(base, folder, rows, temperature=1.0):
     model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base.folder), folder, is_trainable=True)
-    trainer = GRPOTrainer(**grpo_arguments(model.train(), tiny.tokenizer(), LOSS))
+    arguments = grpo_arguments(model.train(), tiny.tokenizer(), LOSS)
+    arguments["args"].temperature = temperature
+    trainer = GRPOTrainer(**arguments)
     trainer.current_gradient_accumulation_steps = 1
 
     def pad(lists, side):
@@ -145,7 +158,7 @@ def test_leaving_out_unlikely_tokens_keeps_the_gradient():
     log_p = (states @ weight.T * 2).log_softmax(-1)
     targets = torch.cat([log_p[:10].argmax(-1), log_p[10:].argmin(-1)])
     assert (log_p.exp().amax(0) < head.UNLIKELY).float().mean() > 0.8
-    expected, (logprobs, _) = log_p[range(20), targets], head.TokenLogprobs.apply(states, weight, targets, 2.0)
+    expected, (logprobs, _) = log_p[range(20), targets], head.TokenLogprobs.apply(states, weight, targets, 2.0, 1.0)
     torch.testing.assert_close(logprobs, expected)
     slopes = [torch.autograd.grad(values.sum(), states)[0] for values in (logprobs, expected)]
     torch.testing.assert_close(*slopes, rtol=1e-4, atol=1e-4)

@@ -110,6 +110,7 @@ from vllm import envs  # noqa: E402
 found = {
     "compile_key": [config.compute_hash(), envs.compile_factors()],
     "hybrid": config.model_config.is_hybrid,
+    "logprobs_mode": config.model_config.logprobs_mode,
     "routes": routes(arguments, config),
     **read_requests(),
     **(count_adapted_layers(config) if job["adapter"] else {}),

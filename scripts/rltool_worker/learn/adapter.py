@@ -18,6 +18,7 @@ from ..model import full_weights
 from ..model.base import Base
 from ..protocol import LearnerSettings, Refusal
 from .products import frozen_linear, prefers_onednn
+from .targets import short_names, target_modules, targeted_layers
 from .trl_bridge import disable_dropout
 
 Weights = dict[str, Tensor]
@@ -30,20 +31,15 @@ def trainable_model(base: Base, settings: LearnerSettings) -> Any:
     if settings.lora_rank == 0:
         model = full_weights.load(base, settings.init)
     elif settings.init:
-        model = PeftModel.from_pretrained(base.load(), Path(settings.init), is_trainable=True)
-        model.peft_config["default"].base_model_name_or_path = base.name
-        if isinstance(model.get_output_embeddings(), LoraLayer):
-            raise Refusal("the adapter of --init also adapts the LM head, which rltool keeps frozen")
+        model = with_saved_adapter(base, settings)
     else:
-        alpha: Any = settings.lora_alpha  # PEFT says int, and takes any number
-        lora = LoraConfig(r=settings.lora_rank, lora_alpha=alpha, target_modules="all-linear", task_type="CAUSAL_LM")
-        model = get_peft_model(base.load(), lora)
+        model = with_new_adapter(base, settings)
     disable_dropout(model)
     for layer in model.modules():
         if isinstance(layer, LoraLayer):
             layer.cast_input_dtype_enabled = False  # autocast casts the fp32 adapter down instead
             if base.fast and base.quant == "none":
-                layer.forward = partial(lora_forward, layer)  # type: ignore[attr-defined]
+                layer.forward = partial(lora_forward, layer, settings.lora_dropout > 0)  # type: ignore[attr-defined]
     if base.sharded:
         from .sharding import shard
 
@@ -51,7 +47,38 @@ def trainable_model(base: Base, settings: LearnerSettings) -> Any:
     return model.train()
 
 
-def lora_forward(layer: Any, x: Tensor) -> Tensor:
+def with_new_adapter(base: Base, settings: LearnerSettings) -> Any:
+    model = base.load()
+    targeted_layers(model, settings.lora_target_modules)  # for its refusal
+    alpha: Any = settings.lora_alpha  # PEFT says int, and takes any number
+    lora = LoraConfig(
+        r=settings.lora_rank,
+        lora_alpha=alpha,
+        lora_dropout=settings.lora_dropout,
+        target_modules=target_modules(settings.lora_target_modules),
+        task_type="CAUSAL_LM",
+    )
+    return get_peft_model(model, lora)
+
+
+def with_saved_adapter(base: Base, settings: LearnerSettings) -> Any:
+    bare = base.load()
+    wanted = targeted_layers(bare, settings.lora_target_modules)
+    model: Any = PeftModel.from_pretrained(bare, Path(settings.init), is_trainable=True)
+    if isinstance(model.get_output_embeddings(), LoraLayer):
+        raise Refusal("the adapter of --init also adapts the LM head, which rltool keeps frozen")
+    adapted = {name for name, layer in bare.named_modules() if isinstance(layer, LoraLayer)}
+    if settings.lora_target_modules and adapted != wanted:
+        raise Refusal(
+            f"the adapter of --init is on {short_names(adapted)}, which cannot change; leave --lora-target-modules out"
+        )
+    config = model.peft_config["default"]
+    config.base_model_name_or_path = base.name
+    config.lora_dropout = settings.lora_dropout
+    return model
+
+
+def lora_forward(layer: Any, has_dropout: bool, x: Tensor) -> Tensor:
     """A LoRA layer's forward pass, in one tensor of the output's size.
 
     The base's product goes on top of the adapter's, so their sum is rounded once. The other way round,
@@ -61,7 +88,8 @@ def lora_forward(layer: Any, x: Tensor) -> Tensor:
     base = layer.base_layer
     a = layer.lora_A["default"].weight.to(x.dtype)
     b = layer.lora_B["default"].weight.to(x.dtype)
-    y = linear(rows @ a.T * layer.scaling["default"], b, base.bias)
+    kept = layer.lora_dropout["default"](rows) if has_dropout else rows
+    y = linear(kept @ a.T * layer.scaling["default"], b, base.bias)
     if prefers_onednn(base.weight):
         y += frozen_linear(rows, base.weight)
     else:

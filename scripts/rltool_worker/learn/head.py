@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..model.devices import runs_ahead
+from ..model.nucleus import nucleus
 from .products import frozen_linear
 
 HEAD_CHUNK = 256  # positions whose logits exist at once
@@ -21,10 +22,15 @@ class TokenLogprobs(torch.autograd.Function):
         d logprob / d state = scale * (onehot - softmax) @ head
 
     can be computed in the forward pass, a chunk at a time, and only that is kept.
+
+    Under top_p the softmax is over the nucleus, though the entropy is of all tokens. The target always counts as in it:
+    it was in the sampler's, which rounding or an update may have made a little different.
     """
 
     @staticmethod
-    def forward(ctx: Any, states: Tensor, head: Tensor, targets: Tensor, scale: float) -> tuple[Tensor, Tensor]:
+    def forward(
+        ctx: Any, states: Tensor, head: Tensor, targets: Tensor, scale: float, top_p: float
+    ) -> tuple[Tensor, Tensor]:
         logprobs = torch.empty(len(states), device=states.device)
         entropies = torch.empty(len(states), device=states.device)
         gradients = torch.empty_like(states)
@@ -38,6 +44,11 @@ class TokenLogprobs(torch.autograd.Function):
                 p = log_p.softmax(-1)
                 logprob.copy_(log_p.gather(1, target)[:, 0])
                 entropy.copy_(-log_p.mul_(p).sum(-1))
+                if top_p < 1:
+                    p *= nucleus(p, top_p).scatter_(1, target, True)
+                    mass = p.sum(-1)
+                    p /= mass[:, None]
+                    logprob.sub_(mass.log())
                 # These logits are needed no more, so their memory takes softmax - onehot.
                 p.scatter_(1, target, p.gather(1, target) - 1)
                 some_logits.copy_(p)
@@ -47,9 +58,9 @@ class TokenLogprobs(torch.autograd.Function):
         return logprobs, entropies
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor, None, None, None]:
+    def backward(ctx: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor, None, None, None, None]:
         (gradients,) = ctx.saved_tensors
-        return (upstream[:, None] * gradients).to(gradients.dtype), None, None, None
+        return (upstream[:, None] * gradients).to(gradients.dtype), None, None, None, None
 
 
 def weigh_rows(weights: Tensor, head: Tensor, targets: Tensor) -> Tensor:

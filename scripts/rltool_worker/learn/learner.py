@@ -3,7 +3,7 @@
 import gc
 import math
 import shutil
-from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -12,12 +12,15 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from .. import pulse
 from ..model import allocator
 from ..model.base import Base
-from ..protocol import Batch, LearnerSettings, Refusal, Row, UpdateStats
-from . import adapter, packing, trl_bridge
+from ..protocol import UNCHANGED, Batch, Distribution, LearnerSettings, Refusal, Row, UpdateStats
+from . import adapter, packing, plain, trl_bridge
+from .dropout import Dropout
+from .optimizer import Optimizer
 from .padded import Padded, Scores
 from .tally import RankStats, Tally, token_means
 
@@ -38,6 +41,7 @@ class Learner:
         # The packed pass gives the LM head no gradient, so it cannot train all weights.
         self.packed = base.fast and settings.lora_rank > 0
         self.rows_are_pairs = settings.loss.loss_type == "dpo"
+        self.rows_are_sampled = False  # those of the update under way
         self.tokens_that_fit = base.plan.tokens_that_fit(settings.lora_rank)
         # The folder that `score` read last, and its weights: rltool asks for one folder many times.
         self.cached_folder: str | None = None
@@ -52,8 +56,10 @@ class Learner:
         self.reference: adapter.Weights | None = None
         if settings.loss.beta:
             self.reference = {name: weight.clone() for name, weight in initial.items()}
-        fused = self.hardware.device == "cuda"
-        self.optimizer = torch.optim.AdamW(self.weights.values(), betas=(0.9, 0.99), weight_decay=0.0, fused=fused)
+        self.optimizer = Optimizer(self.weights, settings.weight_decay, fused=self.hardware.device == "cuda")
+        self.dropout: Dropout | None = None
+        if settings.lora_dropout:  # after the loss, since TRL's DPO trainer turns all dropout off
+            self.dropout = Dropout(self.model, settings.lora_dropout, settings.seed, self.hardware.ranks.rank)
 
     def effective_settings(self) -> LearnerSettings:
         """Returns the settings that PEFT and TRL really use, for rltool to compare with what it sent."""
@@ -71,8 +77,7 @@ class Learner:
         stats = self.accumulate(batch)
         if not math.isfinite(stats.grad_norm + stats.loss):
             return stats.model_copy(update={"loss": 0.0, "grad_norm": 0.0, "skipped": True})  # JSON has no NaN
-        self.optimizer.param_groups[0]["lr"] = batch.learning_rate
-        self.optimizer.step()
+        self.optimizer.step_at(batch.learning_rate)
         return stats
 
     def accumulate(self, batch: Batch) -> UpdateStats:
@@ -81,6 +86,8 @@ class Learner:
         Each loss is divided by the whole batch's counts, so the gradients of micro-batches and ranks simply add up.
         """
         ranks = self.hardware.ranks
+        # This goes by the whole batch, since under FSDP all ranks must make the same passes.
+        self.rows_are_sampled = any(logprob is not None for row in batch.rows for logprob in row.logprobs)
         rows_by_rank = packing.split_among_ranks(batch.rows, ranks.count, self.rows_are_pairs)
 
         def backward_until_it_fits() -> RankStats:
@@ -92,7 +99,7 @@ class Learner:
 
         all_stats = ranks.gather(backward_until_it_fits)
         ranks.sum_gradients(self.weights.values())
-        grad_norm = torch.nn.utils.clip_grad_norm_(self.weights.values(), self.settings.max_grad_norm)
+        grad_norm = torch.nn.utils.clip_grad_norm_(self.weights.values(), self.settings.max_grad_norm or math.inf)
         return UpdateStats(
             loss=sum(stats.loss for stats in all_stats),
             grad_norm=grad_norm.item(),
@@ -105,6 +112,8 @@ class Learner:
     def try_backward(self, rows_by_rank: list[list[Row]], batch: Batch) -> RankStats | None:
         """Back-propagates this rank's rows. If memory runs out, it halves `tokens_that_fit` and returns None."""
         self.optimizer.zero_grad()
+        if self.dropout:
+            self.dropout.begin_update(self.optimizer.steps_taken())
         tally = Tally()
         micro_batches = self.micro_batches(rows_by_rank[self.hardware.ranks.rank], self.rows_are_pairs)
         for rows, tokens in micro_batches:
@@ -133,14 +142,24 @@ class Learner:
 
     def backward_filler(self) -> None:
         """Makes a forward and a backward pass that add nothing to the gradient."""
-        _, scores = self.forward_with_reference([FILLER_ROW])
+        rows = [FILLER_ROW]
+        padded = Padded.of(rows, self.model.device)
+        self.forward_without_gradient(rows, padded)
+        scores = self.forward(rows, padded, self.settings.distribution)
         torch.autograd.backward(0 * scores.logprobs.sum())
 
     def backward(self, rows: list[Row], batch: Batch, tally: Tally) -> None:
         """Adds one micro-batch to the gradient, and its metrics to the tally. It reads nothing back from a GPU."""
-        padded, scores = self.forward_with_reference(rows)
-        loss = self.loss.micro_batch_loss(padded, scores, batch)
-        torch.autograd.backward(loss)
+        padded = Padded.of(rows, self.model.device)
+        reference_logprobs, undropped_logprobs = self.forward_without_gradient(rows, padded)
+        with self.dropout.on() if self.dropout else nullcontext():
+            scores = self.forward(rows, padded, self.settings.distribution)
+            scores = replace(scores, reference_logprobs=reference_logprobs)
+            if undropped_logprobs is not None:
+                # The sampler had no dropout. Given the same noise, its ratio to the learner is the one without any.
+                padded.sampler_logprobs = padded.sampler_logprobs + scores.logprobs.detach() - undropped_logprobs
+            loss = self.loss.micro_batch_loss(padded, scores, batch)
+            torch.autograd.backward(loss)
 
         tally.losses.append(loss.detach())
         gaps = scores.logprobs.detach() - padded.sampler_logprobs
@@ -149,16 +168,21 @@ class Learner:
         for name, mean in trl_bridge.take_metrics(self.loss):
             tally.add(name, mean.expand(len(padded.trained_places)))  # which weights the mean by its tokens
 
-    def forward_with_reference(self, rows: list[Row]) -> tuple[Padded, Scores]:
-        padded = Padded.of(rows, self.model.device)
-        reference_logprobs = None
+    @torch.no_grad()
+    def forward_without_gradient(self, rows: list[Row], padded: Padded) -> tuple[Tensor | None, Tensor | None]:
+        """Returns the reference's logprobs, and the policy's without its dropout, each only if it is needed."""
+        reference = undropped = None
         if self.reference:
-            with torch.no_grad(), adapter.swapped(self.weights, self.reference):
-                reference_logprobs = self.forward(rows, padded).logprobs
-        return padded, replace(self.forward(rows, padded), reference_logprobs=reference_logprobs)
+            with adapter.swapped(self.weights, self.reference):
+                reference = self.forward(rows, padded, self.settings.distribution).logprobs
+        if self.dropout and self.rows_are_sampled:
+            undropped = self.forward(rows, padded, self.settings.distribution).logprobs
+        return reference, undropped
 
     @torch.no_grad()
-    def score(self, rows: list[Row], folder: str | None = None) -> list[list[float]]:
+    def score(
+        self, rows: list[Row], folder: str | None = None, distribution: Distribution = UNCHANGED
+    ) -> list[list[float]]:
         """Returns the logprobs of each row's trained tokens.
 
         They are under the weights in `folder`, the base model if that is "", or the current weights if it is None.
@@ -168,11 +192,11 @@ class Learner:
                 self.cached_weights = adapter.read(self.base, folder, self.weights)
                 self.cached_folder = folder
             with adapter.swapped(self.weights, self.cached_weights):
-                return self.score(rows)
+                return self.score(rows, distribution=distribution)
         by_row: dict[int, list[float]] = {}  # micro-batches take the rows in another order
         for micro_batch, _ in self.micro_batches(rows, pairs=False):
             padded = Padded.of(micro_batch, self.model.device)
-            logprobs = iter(padded.of_trained(self.forward(micro_batch, padded).logprobs).tolist())
+            logprobs = iter(padded.of_trained(self.forward(micro_batch, padded, distribution).logprobs).tolist())
             for row in micro_batch:
                 by_row[id(row)] = list(islice(logprobs, sum(row.trained)))
         return [by_row[id(row)] for row in rows]
@@ -187,18 +211,13 @@ class Learner:
         most = self.tokens_that_fit if self.packed else 0
         return list(packing.micro_batches(rows, TOKEN_BUDGET[self.hardware.device], most, pairs))
 
-    def forward(self, rows: list[Row], padded: Padded) -> Scores:
+    def forward(self, rows: list[Row], padded: Padded, distribution: Distribution) -> Scores:
         pulse.beat()
         with torch.autocast(self.hardware.device, torch.bfloat16, enabled=self.hardware.precision == "bf16"):
             if self.packed:
-                logprobs, entropies = packing.score(self.model.get_base_model(), rows)
+                logprobs, entropies = packing.score(self.model.get_base_model(), rows, distribution)
                 return Scores(padded.spread(logprobs), padded.spread(entropies))
-            is_label = torch.nn.functional.pad(padded.trained, (1, 0))
-            labels = padded.ids.masked_fill(~is_label, -100)  # Hugging Face's mark for a token without a loss
-            output = self.model(
-                input_ids=padded.ids, attention_mask=padded.attention_mask, labels=labels, fused_lm_head=True
-            )
-            return Scores(output.log_probs, output.entropy)
+            return plain.score(self.model, padded, distribution)
 
     def checkpoint_activations(self, wanted: bool) -> None:
         if wanted and not self.model.is_activation_checkpointing:
@@ -209,17 +228,13 @@ class Learner:
     def save(self, folder: Path) -> None:
         """Writes a checkpoint: the trained weights, and the optimizer's state."""
         self.clear_cache()
-        moments = {}
-        for name, weight in self.weights.items():
-            for kind, moment in self.optimizer.state.get(weight, {}).items():
-                moments[f"{name}.{kind}"] = moment
         try:
             if self.settings.lora_rank:
                 self.save_adapter(folder)
             else:
                 self.model.save_pretrained(folder)
                 self.tokenizer.save_pretrained(folder)
-            save_file(moments, folder / "optimizer.safetensors")
+            save_file(self.optimizer.moments(), folder / "optimizer.safetensors")
         except (OSError, SafetensorError) as error:
             shutil.rmtree(folder, ignore_errors=True)  # on a full disk, rltool needs that room to stop cleanly
             raise Refusal(f"{error}; if the disk is full, free some space, and resume", status=507) from error
@@ -235,9 +250,4 @@ class Learner:
     def load(self, folder: Path | str) -> None:
         """Restores what `save` wrote."""
         adapter.assign(self.weights, adapter.read(self.base, str(folder), self.weights))
-        indices = {name: index for index, name in enumerate(self.weights)}  # the optimizer knows a weight by its index
-        state: dict[int, dict[str, torch.Tensor]] = defaultdict(dict)
-        for key, moment in load_file(Path(folder, "optimizer.safetensors")).items():
-            name, _, kind = key.rpartition(".")
-            state[indices[name]][kind] = moment.clone()  # a view would keep the file mapped, even once it is deleted
-        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": state})
+        self.optimizer.restore(load_file(Path(folder, "optimizer.safetensors")))

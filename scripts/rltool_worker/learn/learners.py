@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from ..model import allocator
 from ..model.base import Base
-from ..protocol import Batch, LearnerSettings, Refusal, Row, UpdateStats
+from ..protocol import Batch, Distribution, LearnerSettings, Refusal, Row, UpdateStats
 from ..startup import gc_frozen
 
 if TYPE_CHECKING:
@@ -67,12 +67,12 @@ class Learners:
         with self.ranks.copy_from_rank_0(folder, optimizer=True) as copy:
             self.local.load(copy)
 
-    def score(self, rows: list[Row], folder: str) -> list[list[float]]:
+    def score(self, rows: list[Row], folder: str, distribution: Distribution) -> list[list[float]]:
         """Rank 0 scores alone, unless it holds only a shard of the weights."""
         if self.base.sharded:
-            return self.run_on_all_ranks(self.score_together, rows, folder)
+            return self.run_on_all_ranks(self.score_together, rows, folder, distribution)
         self.base.take_card()
-        return self.local.score(rows, folder)
+        return self.local.score(rows, folder, distribution)
 
     def save_trial(self, folder: str, rows: list[Row]) -> None:
         """Under FSDP every rank must make each pass. Only rank 0 keeps the result."""
@@ -83,6 +83,6 @@ class Learners:
             if self.ranks.rank == 0:
                 self.local.save_adapter(Path(folder))
 
-    def score_together(self, rows: list[Row], folder: str) -> list[list[float]]:
+    def score_together(self, rows: list[Row], folder: str, distribution: Distribution) -> list[list[float]]:
         with self.ranks.copy_from_rank_0(folder) as copy:
-            return self.local.score(rows, copy)
+            return self.local.score(rows, copy, distribution)

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..model.attention import segments
 from ..model.base import hidden_states, logit_scale, shared_length
 from ..model.devices import send
-from ..protocol import Row
+from ..protocol import UNCHANGED, Distribution, Row
 from .head import TokenLogprobs
 
 
@@ -90,7 +90,7 @@ class PackedLayout:
         return self.segments.attend(query, keys, values, scale)
 
 
-def score(model: Any, rows: list[Row]) -> tuple[Tensor, Tensor]:
+def score(model: Any, rows: list[Row], distribution: Distribution = UNCHANGED) -> tuple[Tensor, Tensor]:
     """Returns the logprob and the entropy of every trained token, row after row."""
     layout = PackedLayout([row.tokens[:-1] for row in rows], model.device, model.dtype)
     # A prediction is a place in the pack and the token that follows it. Rows that begin alike have some in common,
@@ -104,6 +104,7 @@ def score(model: Any, rows: list[Row]) -> tuple[Tensor, Tensor]:
                 order.append(predictions.setdefault(prediction, len(predictions)))
     sources, targets = send(list(predictions), model.device).T
     states = hidden_states(model, layout.tokens, layout.positions, layout).index_select(0, sources)
-    logprobs, entropies = TokenLogprobs.apply(states, model.lm_head.weight, targets, logit_scale(model.config))
+    scale = logit_scale(model.config) / distribution.temperature
+    logprobs, entropies = TokenLogprobs.apply(states, model.lm_head.weight, targets, scale, distribution.top_p)
     by_token = send(order, model.device)
     return logprobs.index_select(0, by_token), entropies.index_select(0, by_token)

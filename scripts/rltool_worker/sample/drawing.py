@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ..model.devices import send
+from ..model.nucleus import nucleus
 
 ROWS_AT_ONCE = {"cpu": 8}  # whose probabilities stay in the cache
 BLOCK = 256  # tokens
@@ -14,15 +15,13 @@ BLOCK = 256  # tokens
 def keep_nucleus(logits: Tensor, temperature: float, top_p: float) -> None:
     """Rules out all but the fewest likeliest tokens whose probabilities add up to top_p."""
     probabilities = (logits.float() / max(temperature, 1e-4)).softmax(-1)
-    ranked, order = probabilities.sort(descending=True)
-    mass_before = ranked.cumsum(-1) - ranked
-    logits[order[mass_before >= top_p]] = -torch.inf
+    logits.masked_fill_(~nucleus(probabilities, top_p), -torch.inf)
 
 
 def draw(logits: Tensor, temperatures: list[float], uniforms: list[float]) -> tuple[list[int], list[float]]:
     """Draws a token for each row by inverting its distribution, so a seed gives the same draw in any batch.
 
-    Temperature 0 is greedy. As in vLLM, the logprobs are those before temperature.
+    The logprobs are of the distribution that is drawn from. Temperature 0 is greedy, and has those of temperature 1.
     """
     rows = ROWS_AT_ONCE.get(logits.device.type, len(logits))
     parts = [
@@ -34,13 +33,12 @@ def draw(logits: Tensor, temperatures: list[float], uniforms: list[float]) -> tu
 
 
 def draw_rows(logits: Tensor, temperatures: list[float], uniforms: list[float]) -> tuple[Tensor, Tensor]:
-    probabilities = logits.softmax(-1, dtype=torch.float32)
     temperature, uniform = send([temperatures, uniforms], logits.device, numpy.float32)[:, :, None]
+    if set(temperatures) - {0, 1}:
+        logits = logits / torch.where(temperature == 0, 1, temperature.clamp(min=1e-4))
+    probabilities = logits.softmax(-1, dtype=torch.float32)
     if any(temperatures):
-        tempered = probabilities
-        if set(temperatures) - {0, 1}:  # otherwise a second softmax would change nothing
-            tempered = (logits / temperature.clamp(min=1e-4)).softmax(-1)
-        tokens = invert(tempered, uniform)
+        tokens = invert(probabilities, uniform)
         if 0 in temperatures:
             greedy = probabilities.max(-1, keepdim=True).indices
             tokens = torch.where(temperature == 0, greedy, tokens)

@@ -167,7 +167,7 @@ def add_learner(app: FastAPI, worker: Worker) -> None:
 
     @app.post("/learner/score")
     async def score(request: protocol.Scoring) -> Reply:
-        scored = worker.submit(lambda: learners.score(request.rows, request.adapter))
+        scored = worker.submit(lambda: learners.score(request.rows, request.adapter, request.distribution))
         return {"logprobs": await wrap_future(scored)}
 
     @app.post("/learner/load")
