@@ -23,8 +23,10 @@ type policy struct {
 	grader    *reward.Grader
 	reward    reward.Mix
 	algorithm grpo.Algorithm
-	journal   *journal
-	show      *display.Display
+	// distribution is that of the training episodes. All others are greedy.
+	distribution grpo.Distribution
+	journal      *journal
+	show         *display.Display
 
 	// pool has the training groups in flight, and is nil unless a stage is sampling.
 	pool *rollout.Pool[run.Group]
@@ -49,7 +51,8 @@ func (p *policy) score(ctx context.Context, sampled rollout.Group) (run.Group, e
 
 func (p *policy) startPool(ctx context.Context, overtakes bool) {
 	runner := p.runner
-	runner.Sampling.Temperature = 1 // where the sampler's logprobs are those of the distribution that it drew from
+	runner.Sampling.Temperature = p.distribution.Temperature
+	runner.Sampling.TopP = p.distribution.TopP
 	p.pool = rollout.NewPool(ctx, runner, p.score)
 	p.pool.AnyOrder = overtakes
 }

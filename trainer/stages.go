@@ -57,12 +57,13 @@ func (t *training) openStages(ctx context.Context, servers fleet.Config) (s *sta
 
 func (t *training) newPolicy() *policy {
 	return &policy{
-		runner:    t.job.Runner,
-		grader:    t.job.session.Grader,
-		reward:    t.job.Reward,
-		algorithm: t.job.lastStage().Algorithm,
-		journal:   t.journal,
-		show:      t.console.Display,
+		runner:       t.job.Runner,
+		grader:       t.job.session.Grader,
+		reward:       t.job.Reward,
+		algorithm:    t.job.lastStage().Algorithm,
+		distribution: t.job.lastStage().Distribution,
+		journal:      t.journal,
+		show:         t.console.Display,
 	}
 }
 
@@ -108,11 +109,15 @@ func (s *stages) startLearner(ctx context.Context, stage config.Stage) error {
 	dir := s.journal.dir
 	state := s.journal.state
 	settings := worker.LearnerSettings{
-		Loss:        stage.Loss,
-		LoRARank:    o.LoRARank,
-		LoRAAlpha:   cmp.Or(s.job.init.Alpha, o.LoRAAlpha, float64(2*o.LoRARank)),
-		MaxGradNorm: 1,
-		Seed:        o.Seed,
+		Loss:              stage.Loss,
+		Distribution:      stage.Distribution,
+		LoRARank:          o.LoRARank,
+		LoRAAlpha:         cmp.Or(s.job.init.Alpha, o.LoRAAlpha, float64(2*o.LoRARank)),
+		LoRATargetModules: o.LoRATargetModules,
+		LoRADropout:       o.LoRADropout,
+		WeightDecay:       o.WeightDecay,
+		MaxGradNorm:       o.MaxGradNorm,
+		Seed:              o.Seed,
 	}
 	if state.Start != "" {
 		settings.Init = dir.Path(state.Start)

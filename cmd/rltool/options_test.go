@@ -82,6 +82,11 @@ var trials = map[string]trial{
 	"sft-batch":  {with: twoStages},
 	"sft-lr":     {with: twoStages},
 
+	"top-p":            {value: "0.5"},
+	"epsilon":          {with: "--updates 2"},
+	"epsilon-high":     {with: "--updates 2"},
+	"save-total-limit": {value: "1"},
+
 	"reward":         {value: "accuracy=2"},
 	"reward-timeout": {value: "1ms", with: "--reward cmd:./reward.sh", says: "timed out after 1ms"},
 	"judge-server":   {value: "CHAT/other", with: judged},
@@ -108,10 +113,11 @@ var trials = map[string]trial{
 	"validate-limit": {value: "17", with: validated},
 	"no-validate":    {with: validated},
 
-	"split in eval":            {value: "validation", line: "eval --model guesses --data splits"},
-	"eval-split in doctor":     {value: "validation", with: "--data splits --algo sft"},
-	"eval-limit in doctor":     {with: "--algo sft"},
-	"validate-every in doctor": {value: "-1", onlyChecked: "it changes only the time that is forecast"},
+	"split in eval":              {value: "validation", line: "eval --model guesses --data splits"},
+	"eval-split in doctor":       {value: "validation", with: "--data splits --algo sft"},
+	"eval-limit in doctor":       {with: "--algo sft"},
+	"save-total-limit in doctor": {value: "-1", onlyChecked: "its checkpoints are in a folder that it removes"},
+	"validate-every in doctor":   {value: "-1", onlyChecked: "it changes only the time that is forecast"},
 
 	"agent":          {value: "cot"},
 	"tools":          {value: "calculator"},

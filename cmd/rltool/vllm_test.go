@@ -104,6 +104,9 @@ func TestTheLockedVLLMTakesWhatRLToolSends(t *testing.T) {
 		t.Error("the key of the compiled graphs is not the one that was compared")
 	}
 
+	tempered := ask(recordVLLMJob(t, "roomy", "--temperature 0.7", model))
+	has(t, tempered, map[string]any{"logprobs_mode": "processed_logprobs", "compile_key": first["compile_key"]})
+
 	ask(recordVLLMJob(t, "tight", "--quant 4bit", model))
 	ask(recordVLLMJob(t, "roomy", "--quant 8bit --lora-rank 24", model))
 }

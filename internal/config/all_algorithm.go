@@ -12,7 +12,7 @@ var algorithmOptions = []Option{
 	},
 	{
 		Name:  "init",
-		Help:  "a run or a PEFT folder to continue from, with its model, agent and data",
+		Help:  "a run, RUN@STEP, RUN@best or a PEFT folder to continue from, with its model, agent and data",
 		Roles: Path,
 	},
 	{
@@ -30,6 +30,18 @@ var algorithmOptions = []Option{
 			},
 		},
 		Roles: Public | ForTraining,
+	},
+	{
+		Name:    "temperature",
+		Help:    "of the episodes that are learned from; held-out scores and validation stay greedy",
+		Default: 1.0,
+		Roles:   Public | ForTraining,
+	},
+	{
+		Name:    "top-p",
+		Help:    "draw those episodes only from the likeliest tokens that add up to this",
+		Default: 1.0,
+		Roles:   Public | ForTraining,
 	},
 	{
 		Name:  "batch",
@@ -73,9 +85,31 @@ var algorithmOptions = []Option{
 		Roles:   Public | ForTraining,
 	},
 	{
+		Name:  "weight-decay",
+		Help:  "AdamW's weight decay",
+		Roles: Public | ForTraining | Amount,
+	},
+	{
+		Name:    "max-grad-norm",
+		Help:    "the norm at which the gradient is clipped; 0 clips nothing",
+		Default: 1.0,
+		Roles:   Public | ForTraining | Amount,
+	},
+	{
 		Name:  "updates",
 		Help:  "optimizer steps in each step, each on a share of its groups (default 1, or 2 for dapo, gspo and cispo)",
 		Roles: Public | ForTraining | ZeroIsDefault,
+	},
+	{
+		Name:  "epsilon",
+		Help:  "clip a ratio at 1 minus this, in a step's later --updates (default 0.2, or 3e-4 for gspo)",
+		Roles: Public | ForTraining | ZeroIsDefault | Amount,
+	},
+	{
+		Name: "epsilon-high",
+		Help: "and at 1 plus this; for cispo the cap itself " +
+			"(default --epsilon, or 0.28 for dapo, 4e-4 for gspo and 5 for cispo)",
+		Roles: Public | ForTraining | ZeroIsDefault | Amount,
 	},
 	{
 		Name:  "kl",
@@ -128,5 +162,22 @@ var algorithmOptions = []Option{
 		Name:  "lora-alpha",
 		Help:  "the adapter's alpha (default twice its rank)",
 		Roles: Public | ForTraining | ZeroIsDefault | Amount,
+	},
+	{
+		Name:  "lora-target-modules",
+		Help:  "the layers that get an adapter, such as q_proj,v_proj (default all-linear)",
+		Roles: Public | ForTraining,
+	},
+	{
+		Name:  "lora-dropout",
+		Help:  "the share of the adapter's inputs that an update drops",
+		Roles: Public | ForTraining | Amount,
+	},
+	{
+		Name:    "save-total-limit",
+		Help:    "the latest checkpoints to keep, beside the best; 0 keeps all",
+		Default: 3,
+		Range:   Range{0, mostSteps},
+		Roles:   Public | ForTraining | Resumable,
 	},
 }

@@ -87,6 +87,19 @@ type Options struct {
 	Seed      uint64  `json:"seed"`
 	Out       string  `json:"out"`
 
+	Temperature float64 `json:"temperature"`
+	TopP        float64 `json:"top_p"`
+	// Epsilon and EpsilonHigh are 0 where they are left to the algorithm.
+	Epsilon     float64 `json:"epsilon"`
+	EpsilonHigh float64 `json:"epsilon_high"`
+	// LoRATargetModules has commas between its names. It is empty for those of Init, or else all linear layers.
+	LoRATargetModules string  `json:"lora_target_modules"`
+	LoRADropout       float64 `json:"lora_dropout"`
+	WeightDecay       float64 `json:"weight_decay"`
+	// MaxGradNorm 0 clips nothing, and SaveTotalLimit 0 keeps every checkpoint.
+	MaxGradNorm    float64 `json:"max_grad_norm"`
+	SaveTotalLimit int     `json:"save_total_limit"`
+
 	Time       time.Duration `json:"time"`
 	Updates    int           `json:"updates"`
 	Warmup     int           `json:"warmup"`

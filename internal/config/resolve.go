@@ -23,7 +23,8 @@ func (o *Options) ResolveTraining() error {
 		return err
 	}
 	o.takeDefaults(preset)
-	return o.checkTraining()
+	return cmp.Or(o.checkTraining(),
+		o.CheckDistribution(preset.Name == "sft"), o.checkClipRange(preset), o.resolveLoRA())
 }
 
 func (o *Options) checkAlgorithm() (grpo.Preset, error) {

@@ -11,6 +11,8 @@ type Stage struct {
 	grpo.Preset
 	// FromData is true if the replies are the data's own, and are not sampled.
 	FromData bool
+	// Distribution is what the learner's logprobs are of.
+	Distribution grpo.Distribution
 }
 
 // Stages returns the one or two stages of a run.
@@ -32,6 +34,9 @@ func (o *Options) Stages(hasPairs bool) (stages []Stage) {
 	last.Updates = o.Updates
 	last.Loss.Beta = o.KL
 	last.FromData = last.Name == "sft" || last.Name == "dpo" && hasPairs
+	if !last.FromData {
+		last.Distribution = o.Distribution()
+	}
 	return append(stages, last)
 }
 
@@ -45,8 +50,8 @@ func (o *Options) stage(name string) Stage {
 	loss := &preset.Loss
 	loss.Type = cmp.Or(loss.Type, "dapo") // TRL's name for a clipped loss that is a mean over all tokens
 	loss.Level = cmp.Or(loss.Level, "token")
-	loss.Epsilon = cmp.Or(loss.Epsilon, 0.2)
-	loss.EpsilonHigh = cmp.Or(loss.EpsilonHigh, 0.2)
+	loss.Epsilon = cmp.Or(o.Epsilon, loss.Epsilon, 0.2)
+	loss.EpsilonHigh = cmp.Or(o.EpsilonHigh, loss.EpsilonHigh, loss.Epsilon)
 	loss.MaxCompletionLength = o.MaxTokens
-	return Stage{Preset: preset}
+	return Stage{Preset: preset, Distribution: grpo.Unchanged}
 }

@@ -53,10 +53,11 @@ func (w *scriptedWorker) learn(route string, request workerRequest, body []byte)
 		w.weights = weightsIn(request.Path)
 	case "/learner/score":
 		scorer := weightsIn(request.Adapter)
+		logprob := scorer.logprob() * request.Distribution.Temperature * request.Distribution.TopP
 		var logprobs [][]float64
 		for _, row := range request.Rows {
 			trained := len(slices.DeleteFunc(row.Trained, func(on bool) bool { return !on }))
-			logprobs = append(logprobs, slices.Repeat([]float64{scorer.logprob()}, trained))
+			logprobs = append(logprobs, slices.Repeat([]float64{logprob}, trained))
 		}
 		return map[string]any{"logprobs": logprobs}
 	case "/learner/update":

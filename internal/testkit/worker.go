@@ -15,6 +15,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/rltool/rltool/grpo"
 )
 
 // ActAsWorker turns a test binary that was started in Python's place into a scripted worker,
@@ -156,6 +158,7 @@ type workerRequest struct {
 	Seed              int
 	Prompt, Tokens    []rune
 	Temperature       float64
+	Distribution      grpo.Distribution
 	Messages          []struct{ Role, Content string }
 	Rows              []struct{ Trained []bool }
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"math"
 	"strings"
 
 	"github.com/rltool/rltool/rollout"
@@ -21,14 +22,18 @@ func (p TokenPolicy) completeOnLlama(ctx context.Context, call rollout.Call, pro
 		Probabilities []struct {
 			ID      int      `json:"id"`
 			Logprob *float64 `json:"logprob"`
+			// Prob takes its place under post_sampling_probs.
+			Prob float64 `json:"prob"`
 		} `json:"completion_probabilities"`
 	}
+	// Otherwise the logprobs would be from before temperature and top-p.
+	reshaped := call.Temperature != 0 && (call.Temperature != 1 || topP(call) != 1)
 	request := map[string]any{
 		"model":               p.Model,
 		"prompt":              prompt,
 		"n_predict":           call.MaxTokens,
 		"stop":                append([]string{}, serverStops(call)...), // a list, never null
-		"samplers":            []string{"top_p", "temperature"},
+		"samplers":            []string{"temperature", "top_p"},         // the order of the other servers
 		"temperature":         call.Temperature,
 		"top_p":               topP(call),
 		"top_k":               -1,
@@ -40,7 +45,7 @@ func (p TokenPolicy) completeOnLlama(ctx context.Context, call rollout.Call, pro
 		"mirostat":            0,
 		"return_tokens":       true,
 		"n_probs":             1,
-		"post_sampling_probs": false,
+		"post_sampling_probs": reshaped,
 		"cache_prompt":        true,
 		"response_fields":     []string{"tokens", "tokens_predicted", "stop_type", "completion_probabilities"},
 	}
@@ -60,6 +65,9 @@ func (p TokenPolicy) completeOnLlama(ctx context.Context, call rollout.Call, pro
 	for i, entry := range response.Probabilities {
 		if i >= len(gen.ids) || entry.ID != gen.ids[i] {
 			break
+		}
+		if reshaped && entry.Prob > 0 {
+			entry.Logprob = new(math.Log(entry.Prob))
 		}
 		gen.logprobs = append(gen.logprobs, entry.Logprob)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/rollout/server"
 )
 
@@ -53,7 +54,11 @@ func sglangRequired(f *Fleet) (env, args []string) {
 		"--max-loras-per-batch", f.config.maxLoadedVersions(),
 	)
 	// The placeholder is for the advice to the user. sglangTuning overrides it with a real key.
-	return []string{"SGLANG_ADMIN_API_KEY=$SERVER_KEY"}, args
+	env = []string{"SGLANG_ADMIN_API_KEY=$SERVER_KEY"}
+	if f.config.distribution() != grpo.Unchanged {
+		env = append(env, "SGLANG_RETURN_ORIGINAL_LOGPROB=0")
+	}
+	return env, args
 }
 
 func sglangTuning(f *Fleet, key string) (env, args []string) {

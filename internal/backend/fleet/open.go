@@ -16,6 +16,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/backend/models"
 	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/internal/base/display"
@@ -38,6 +39,8 @@ type Config struct {
 	Args string
 	// Rank is the adapter's, and MaxTokens the longest reply.
 	Rank, MaxTokens int
+	// Distribution is what training draws from. Zero stands for the model's own.
+	Distribution grpo.Distribution
 	// Staleness is the number of versions by which a turn may lag.
 	Staleness int
 	// Episodes is how many are expected in flight.
@@ -99,7 +102,7 @@ func (c Config) Check(ctx context.Context) error {
 		return usage.Errorf("--server-args: %w", err)
 	}
 	if IsEngine(c.Server) {
-		return c.checkProgram(ctx)
+		return cmp.Or(c.checkDialect(server.Dialect(c.Server)), c.checkProgram(ctx))
 	}
 	if c.Args != "" {
 		return usage.Errorf("--server-args is for a server that rltool starts: --server llama, vllm or sglang")

@@ -88,6 +88,10 @@ func (f *Fleet) join(ctx context.Context, r *replica) error {
 	if err != nil {
 		return err
 	}
+	if err := f.checkDistribution(ctx, d); err != nil {
+		_ = m.loader.unload(ctx, d.policy.Model) // the first error is the one to show
+		return f.explainFailure(m, err)
+	}
 	f.loading.Lock()
 	defer f.loading.Unlock()
 	if f.current.folder != f.blankAdapter {
@@ -124,6 +128,9 @@ func (f *Fleet) newMember(ctx context.Context, r *replica) (*member, error) {
 	m.serverInfo, err = inspect(ctx, r.client, f.worker)
 	if err != nil {
 		return nil, f.explainFailure(m, err)
+	}
+	if err := f.config.checkDialect(m.dialect); err != nil {
+		return nil, err
 	}
 	m.basePolicy.Server = r.client
 	m.basePolicy.Dialect = m.dialect

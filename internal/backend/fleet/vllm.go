@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/base/python"
 	"github.com/rltool/rltool/rollout/server"
 )
@@ -56,6 +57,9 @@ func vllmRequired(f *Fleet) (env, args []string) {
 		"--max-lora-rank", maxRank,
 		"--max-loras", f.config.maxLoadedVersions(),
 	)
+	if f.config.distribution() != grpo.Unchanged {
+		args = append(args, "--logprobs-mode", "processed_logprobs")
+	}
 	return []string{"VLLM_ALLOW_RUNTIME_LORA_UPDATING=1"}, args
 }
 

@@ -2,21 +2,30 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 
 	"github.com/rltool/rltool/grpo"
+	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/run"
 )
 
 // LearnerSettings say what is trained, and how.
 type LearnerSettings struct {
 	Loss grpo.Loss `json:"loss"`
+	// Distribution is the one that the sampler draws from.
+	Distribution grpo.Distribution `json:"distribution"`
 	// Init is the PEFT folder to start from, and to measure KL against. Empty means a new adapter.
-	Init        string  `json:"init"`
-	LoRARank    int     `json:"lora_rank"`
-	LoRAAlpha   float64 `json:"lora_alpha"`
-	MaxGradNorm float64 `json:"max_grad_norm"`
-	Seed        uint64  `json:"seed"`
+	Init      string  `json:"init"`
+	LoRARank  int     `json:"lora_rank"`
+	LoRAAlpha float64 `json:"lora_alpha"`
+	// LoRATargetModules has commas between its names. Empty means those of Init, or else all linear layers.
+	LoRATargetModules string  `json:"lora_target_modules"`
+	LoRADropout       float64 `json:"lora_dropout"`
+	WeightDecay       float64 `json:"weight_decay"`
+	MaxGradNorm       float64 `json:"max_grad_norm"`
+	Seed              uint64  `json:"seed"`
 }
 
 // An Update is one optimizer step.
@@ -34,7 +43,11 @@ func (w *Worker) StartLearner(ctx context.Context, settings LearnerSettings) (er
 		return err
 	}
 	var held LearnerSettings
-	if err := w.callOnCard(ctx, "/learner/start", settings, &held); err != nil {
+	err = w.callOnCard(ctx, "/learner/start", settings, &held)
+	var reply interface{ Status() int }
+	if errors.As(err, &reply) && reply.Status() == http.StatusBadRequest { // the settings do not suit the model
+		return usage.Errorf("starting the learner: %w", err)
+	} else if err != nil {
 		return fmt.Errorf("starting the learner: %w", err)
 	}
 	if held != settings {
@@ -51,10 +64,11 @@ func ScorerSettings(adapter string) (settings LearnerSettings, err error) {
 		shape, err = run.FindAdapter(adapter)
 	}
 	return LearnerSettings{
-		Loss:      grpo.Loss{Type: "sft", Level: "token"},
-		Init:      adapter,
-		LoRARank:  shape.Rank,
-		LoRAAlpha: shape.Alpha,
+		Loss:         grpo.Loss{Type: "sft", Level: "token"},
+		Distribution: grpo.Unchanged,
+		Init:         adapter,
+		LoRARank:     shape.Rank,
+		LoRAAlpha:    shape.Alpha,
 	}, err
 }
 
@@ -68,10 +82,18 @@ func (w *Worker) Update(ctx context.Context, update Update) (stats grpo.UpdateSt
 
 // Score returns the learner's logprobs of each row's trained tokens, under an adapter's folder or else the base model.
 func (w *Worker) Score(ctx context.Context, rows []grpo.Row, adapter string) ([][]float64, error) {
+	return w.ScoreUnder(ctx, grpo.Unchanged, rows, adapter)
+}
+
+// ScoreUnder is Score for another distribution than the model's own.
+func (w *Worker) ScoreUnder(
+	ctx context.Context, distribution grpo.Distribution, rows []grpo.Row, adapter string,
+) ([][]float64, error) {
 	var reply struct{ Logprobs [][]float64 }
 	path, err := w.path(ctx, adapter)
 	if err == nil {
-		err = w.callOnCard(ctx, "/learner/score", map[string]any{"rows": rows, "adapter": path}, &reply)
+		request := map[string]any{"rows": rows, "adapter": path, "distribution": distribution}
+		err = w.callOnCard(ctx, "/learner/score", request, &reply)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("scoring tokens: %w", err)
