@@ -17,6 +17,10 @@ import (
 func Resume(ctx context.Context, s *session.Session, stored *session.Run) (*Job, error) {
 	o, dir := &s.Options, stored.Dir
 	job := &Job{session: s, options: o, resumed: stored}
+	if stored.AtStep {
+		return nil, usage.Errorf("a run resumes from its last step, since going back would delete the later ones; "+
+			"give --resume %s, or start a new run with --init %s", dir, stored.Ref)
+	}
 	if err := stored.CheckTrust(*o, session.NothingGiven); err != nil {
 		return nil, err
 	}

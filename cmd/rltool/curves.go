@@ -59,16 +59,19 @@ In the terminal, a title gives the mean of the first and of the last quarter of 
 }
 
 func readCurves(names []string) (runs []chart.Run, err error) {
-	dirs, err := findRuns(names)
-	for _, dir := range dirs {
-		steps, err := dir.Steps()
+	refs, err := findRuns(names)
+	for _, ref := range refs {
+		steps, err := ref.Dir.Steps()
 		if err != nil {
 			return nil, err
 		}
-		if len(steps) == 0 {
-			return nil, usage.Errorf("%s has not finished a step, so there is nothing to draw", dir)
+		if ref.AtStep {
+			steps = steps[:min(len(steps), ref.Step)]
 		}
-		runs = append(runs, chart.Run{Name: dir.Name(), Steps: steps})
+		if len(steps) == 0 {
+			return nil, usage.Errorf("%s has not finished a step, so there is nothing to draw", ref)
+		}
+		runs = append(runs, chart.Run{Name: ref.Name(), Steps: steps})
 	}
 	return runs, err
 }

@@ -17,6 +17,7 @@ func exportCommand() *cobra.Command {
 		Use:   "export [RUN]",
 		Short: "Write a run's result for transformers, llama.cpp or Ollama",
 		Long: `Write the result of a run, or of the newest, for transformers, llama.cpp or Ollama.
+RUN@STEP and RUN@best name one of its checkpoints.
 
 The export is loaded back and compared with the trained model, and is kept only if they agree.`,
 		Example: `  rltool export runs/mine --out mine-adapter
@@ -35,30 +36,30 @@ The export is loaded back and compared with the trained model, and is kept only 
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		o.TrustRemoteCode, o.Python = shared.TrustRemoteCode, shared.Python
-		dirs, err := findRuns(args)
+		refs, err := findRuns(args)
 		if err != nil {
 			return err
 		}
 		if o.Out == "" {
 			o.Out = run.NewName("exports", o.Format)
 		}
-		result, err := export.Run(cmd.Context(), dirs[0], o, display.New(cmd.ErrOrStderr()))
+		result, err := export.Run(cmd.Context(), refs[0], o, display.New(cmd.ErrOrStderr()))
 		if err != nil {
 			return err
 		}
 		if *asJSON {
 			return printJSON(cmd.OutOrStdout(), result)
 		}
-		printExport(cmd.OutOrStdout(), dirs[0], result)
+		printExport(cmd.OutOrStdout(), refs[0], result)
 		return nil
 	}
 	return cmd
 }
 
-func printExport(out io.Writer, from run.Dir, r export.Result) {
+func printExport(out io.Writer, from run.Ref, r export.Result) {
 	format := strings.TrimSpace(r.Format + " " + r.GGUFType)
 	fmt.Fprintf(out, "Exported %s to %s (%s, %.0f MB).\n",
-		display.Line(string(from)), display.Line(r.Out), format, float64(r.Bytes)/1e6)
+		display.Line(from.String()), display.Line(r.Out), format, float64(r.Bytes)/1e6)
 	fmt.Fprintf(out, "Loaded back, it is %.2g nats a token from the trained model. The base model is %.2g from it.\n",
 		r.ExportKL, r.BaseKL)
 	if r.ExportKL > 0.1 {

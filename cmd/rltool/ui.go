@@ -43,7 +43,7 @@ The page is served on this machine alone, and needs no network.`,
 		}
 		var dirs []run.Dir
 		if len(names) > 0 || *out != "" {
-			if dirs, err = findRuns(names); err != nil {
+			if dirs, err = findWholeRuns(cmd, names); err != nil {
 				return err
 			}
 		}

@@ -17,29 +17,31 @@ const (
 // An Adapter is a PEFT folder, or at rank 0 a run's whole model.
 type Adapter struct {
 	Folder string `json:"-"`
-	// Run is empty unless the adapter is a run's result.
+	// Run is the one that keeps the adapter, if any.
 	Run   Dir     `json:"-"`
 	Base  string  `json:"base_model_name_or_path"`
 	Rank  int     `json:"r"`
 	Alpha float64 `json:"lora_alpha"`
 }
 
-// FindAdapter opens a PEFT folder, or what a run has learned.
+// FindAdapter opens a PEFT folder, or what a run has learned, in the end or by one of its steps.
 func FindAdapter(name string) (a Adapter, err error) {
+	a.Folder = name
+	a.Run, _, _ = holderOf(name)
 	isPEFT := Dir(name).matching(adapterConfig) != nil
-	isInitialModel := filepath.Base(name) == InitDir && Dir(name).isWholeModel()
-	if isPEFT || isInitialModel {
-		a.Folder = name
-	} else {
-		if a.Run, err = Find(name); err != nil {
+	isRunsModel := a.Run != "" && Dir(name).isWholeModel()
+	if !isPEFT && !isRunsModel {
+		ref, err := Locate(name)
+		if err != nil {
 			return a, usage.Errorf("%s has no %s, so it is no PEFT folder; as a run: %w", name, adapterConfig, err)
 		}
-		if a.Folder, _, err = a.Run.Adapter(); err != nil {
+		a.Run = ref.Dir
+		if a.Folder, _, err = ref.Adapter(); err != nil {
 			return a, err
 		}
-	}
-	if a.Folder == "" {
-		return a, usage.Errorf("%s made no update, so it has no adapter", a.Run)
+		if a.Folder == "" {
+			return a, usage.Errorf("%s made no update, so it has no adapter", ref)
+		}
 	}
 	if Dir(a.Folder).isWholeModel() {
 		return a, nil

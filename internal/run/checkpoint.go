@@ -14,8 +14,7 @@ const (
 	sealFile       = "checkpoint.json"
 	checkpointsDir = "checkpoints"
 	adapterDir     = "adapter"
-
-	keptCheckpoints = 3
+	stepPrefix     = "step-"
 )
 
 // A seal completes a checkpoint. With it the run can go back there, and can tell that a file is damaged.
@@ -25,7 +24,8 @@ type seal struct {
 }
 
 // Commit makes the state's checkpoint durable, then points at it, and only then deletes old ones.
-func (d Dir) Commit(state State) error {
+// It keeps so many of the latest, or with 0 all.
+func (d Dir) Commit(state State, kept int) error {
 	if _, err := os.Stat(d.Path(state.Checkpoint, sealFile)); err != nil && state.Checkpoint != "" {
 		if err := d.seal(state); err != nil {
 			return err
@@ -34,7 +34,10 @@ func (d Dir) Commit(state State) error {
 	if err := d.WriteJSON(StateFile, state); err != nil {
 		return err
 	}
-	return d.removeOldCheckpoints(state.Best)
+	if kept == 0 {
+		return nil
+	}
+	return d.removeOldCheckpoints(kept, state.Best)
 }
 
 // seal makes the files of the state's checkpoint durable, and records the state and their digests beside them.
@@ -52,9 +55,9 @@ func (d Dir) seal(state State) error {
 }
 
 // removeOldCheckpoints keeps only the latest few, and the best if there is one.
-func (d Dir) removeOldCheckpoints(best *Best) error {
+func (d Dir) removeOldCheckpoints(kept int, best *Best) error {
 	all := d.matching(checkpointsDir + "/step-*")
-	for _, old := range all[:max(0, len(all)-keptCheckpoints)] {
+	for _, old := range all[:max(0, len(all)-kept)] {
 		if best == nil || old != best.Checkpoint {
 			if err := os.RemoveAll(d.Path(old)); err != nil {
 				return err

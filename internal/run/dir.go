@@ -169,26 +169,39 @@ func Owner(folder string) (Dir, bool) {
 	return "", false
 }
 
-// Find opens a run by its path, or by its name under runs/.
+// Find is [Locate] for what takes only a whole run.
 func Find(name string) (Dir, error) {
+	ref, err := Locate(name)
+	if ref.AtStep {
+		return "", usage.Errorf("%s is one step of a run, and only a whole run will do here; name %s", name, ref.Dir)
+	}
+	return ref.Dir, err
+}
+
+// lookUp tries a name as a run's path, and then under runs/.
+func lookUp(name string) (dir Dir, found bool, err error) {
 	for _, dir := range []Dir{Dir(name), Dir(filepath.Join(Root, name))} {
 		var info struct{ Format int }
 		switch err := dir.ReadJSON(InfoFile, &info); {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
-			return "", usage.Errorf("%s is not a run: %w", dir, err)
+			return "", true, usage.Errorf("%s is not a run: %w", dir, err)
 		default:
-			return dir, dir.CheckFormat(info.Format)
+			return dir, true, dir.CheckFormat(info.Format)
 		}
 	}
+	return "", false, nil
+}
+
+func unknownRun(name string) error {
 	var names []string
 	for _, dir := range all() {
 		names = append(names, dir.Name())
 	}
 	if names == nil {
-		return "", usage.Errorf("no run at %q, and none under %s/; make one with: rltool train", name, Root)
+		return usage.Errorf("no run at %q, and none under %s/; make one with: rltool train", name, Root)
 	}
-	return "", usage.Unknown("run", name, names...)
+	return usage.Unknown("run", name, names...)
 }
 
 // CheckFormat refuses a folder that a later release wrote.
@@ -208,9 +221,11 @@ func Newest() (newest Dir, found bool) {
 }
 
 // Recent returns the runs under runs/ that have an entry, by when it was last written, the latest first.
-func Recent(entry string) (dirs []Dir) {
+func Recent(entry string) []Dir { return latestFirst(all(), entry) }
+
+func latestFirst(among []Dir, entry string) (dirs []Dir) {
 	written := map[Dir]time.Time{}
-	for _, dir := range slices.Backward(all()) {
+	for _, dir := range slices.Backward(among) {
 		if info, err := os.Stat(dir.Path(entry)); err == nil {
 			dirs = append(dirs, dir)
 			written[dir] = info.ModTime()

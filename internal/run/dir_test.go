@@ -62,7 +62,7 @@ func committed(t *testing.T, steps, best int) run.Dir {
 		}
 		write(t, dir.Path(state.Checkpoint, "adapter_config.json"), "{}")
 		write(t, dir.Path(state.Checkpoint, "adapter_model.safetensors"), fmt.Sprint("weights ", step))
-		check(t, dir.Commit(state))
+		check(t, dir.Commit(state, 3))
 	}
 	return dir
 }

@@ -80,7 +80,7 @@ const (
 )
 
 // StepName names a step's checkpoint and its episodes.
-func StepName(step int) string { return fmt.Sprintf("step-%06d", step) }
+func StepName(step int) string { return fmt.Sprintf("%s%06d", stepPrefix, step) }
 
 // ValidationName names the episodes of the validation after a step.
 func ValidationName(step int) string { return fmt.Sprintf("validation-%06d", step) }

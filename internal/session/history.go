@@ -40,7 +40,7 @@ func (h History) Notices() []string {
 }
 
 // HistoryOf returns the history of the first of these that has one:
-// a run, a folder within one, or a copy or an export of its result.
+// a run or one of its steps, a folder within one, or a copy or an export of its result.
 func HistoryOf(names ...string) (History, error) { return historyOf(names, map[run.Dir]bool{}) }
 
 func historyOf(names []string, visited map[run.Dir]bool) (History, error) {
@@ -48,27 +48,35 @@ func historyOf(names []string, visited map[run.Dir]bool) (History, error) {
 		if name == "" {
 			continue
 		}
-		dir, found := run.Owner(name)
-		if !found {
-			dir, found = run.Owner(filepath.Join(run.Root, name))
-		}
+		ref, found := runBehind(name)
 		if !found {
 			if remembered, known := recallWeights(name); known {
 				return remembered, nil
 			}
-			dir, found = runWithWeights(name)
+			ref.Dir, found = runWithWeights(name)
 		}
-		if !found || visited[dir] {
+		if !found || visited[ref.Dir] {
 			continue
 		}
-		visited[dir] = true
-		r, err := OpenRun(string(dir))
+		visited[ref.Dir] = true
+		r, err := OpenRun(ref.String())
 		if err != nil {
 			return History{}, err
 		}
 		return r.history(visited)
 	}
 	return History{}, nil
+}
+
+// runBehind finds the step that a name stands for, or else the run that it is or lies within.
+func runBehind(name string) (ref run.Ref, found bool) {
+	if step, err := run.Locate(name); err == nil && step.AtStep {
+		return step, true
+	}
+	if ref.Dir, found = run.Owner(name); !found {
+		ref.Dir, found = run.Owner(filepath.Join(run.Root, name))
+	}
+	return ref, found
 }
 
 // StartingHistory returns that of the model which a new run begins with.
@@ -87,6 +95,7 @@ func (r *Run) history(visited map[run.Dir]bool) (History, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return r.historyFromEpisodes(visited)
 	}
+	lines = slices.DeleteFunc(lines, func(line run.Seen) bool { return !r.Includes(line.Step) })
 	return historyFrom(lines, r.DataSHA256), err
 }
 
@@ -110,7 +119,7 @@ func (r *Run) historyFromEpisodes(visited map[run.Dir]bool) (History, error) {
 	if err != nil {
 		return h, err
 	}
-	trained, err := run.ReadQuestions(r.Dir.StepFiles()...)
+	trained, err := run.ReadQuestions(r.StepFiles()...)
 	if err != nil {
 		return h, err
 	}

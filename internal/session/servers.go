@@ -42,14 +42,15 @@ func (s *Session) WorkerConfig() worker.Config {
 func (s *Session) FleetConfig() fleet.Config {
 	o := &s.Options
 	return fleet.Config{
-		Server:    o.OtherServer(),
-		KeyEnv:    o.KeyEnv,
-		Args:      o.ServerArgs,
-		Rank:      o.LoRARank,
-		MaxTokens: o.MaxTokens,
-		Staleness: o.Staleness,
-		Timeout:   o.Timeout,
-		Proves:    true,
+		Server:       o.OtherServer(),
+		KeyEnv:       o.KeyEnv,
+		Args:         o.ServerArgs,
+		Rank:         o.LoRARank,
+		MaxTokens:    o.MaxTokens,
+		Distribution: o.Distribution(),
+		Staleness:    o.Staleness,
+		Timeout:      o.Timeout,
+		Proves:       true,
 	}
 }
 
@@ -157,10 +158,10 @@ func (s *Session) serveResult(ctx context.Context, runner rollout.Runner, do Use
 		return err
 	}
 	if s.Run != nil {
-		if s.Adapter, s.Version, err = s.Run.Dir.Adapter(); err != nil {
+		if s.Adapter, s.Version, err = s.Run.Adapter(); err != nil {
 			return err
 		}
-		s.Show.Printf("Using the run %s", s.Run.Dir)
+		s.Show.Printf("Using the run %s", s.Run.Ref)
 		if s.Adapter == "" {
 			s.Show.Notice("It made no update, so this is its base model.")
 		}

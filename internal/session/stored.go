@@ -11,23 +11,23 @@ import (
 
 // A Run is a stored run as its run.json describes it, with its paths as they are now.
 type Run struct {
-	Dir run.Dir
+	run.Ref
 	run.Description
 	// own is true if this user named its programs and servers, on this machine.
 	own bool
 }
 
-// OpenRun reads the run of that path or name. Before anything that it names is used, see [Run.CheckTrust].
+// OpenRun reads the run that [run.Locate] finds. Before anything that it names is used, see [Run.CheckTrust].
 func OpenRun(name string) (*Run, error) {
-	dir, err := run.Find(name)
+	ref, err := run.Locate(name)
 	if err != nil {
 		return nil, err
 	}
-	description, err := dir.Description()
+	description, err := ref.Dir.Description()
 	if err != nil {
 		return nil, err
 	}
-	r := &Run{Dir: dir, Description: description, own: secret.Signed(signedPart(&description), description.Signature)}
+	r := &Run{Ref: ref, Description: description, own: secret.Signed(signedPart(&description), description.Signature)}
 	r.relocate()
 	return r, nil
 }

@@ -22,8 +22,8 @@ type rememberedHistory struct {
 
 // RememberWeights notes that the weights in a folder are a run's.
 // If it cannot, their history will be said to be unknown.
-func RememberWeights(folder string, of run.Dir) {
-	h, err := HistoryOf(string(of))
+func RememberWeights(folder string, of run.Ref) {
+	h, err := HistoryOf(of.String())
 	records, found := historiesFolder()
 	if err != nil || !found || weightsSize(folder) == 0 {
 		return

@@ -63,8 +63,8 @@ func (b *Builder) EmptySet(format string) (dataset.Set, error) {
 // Inputs returns the files and folders that the build reads.
 func (b *Builder) Inputs() []string {
 	paths := session.DataPaths(&b.Options)
-	if dir, err := run.Find(b.FromRun); b.FromRun != "" && err == nil {
-		paths = append(paths, string(dir))
+	if ref, err := run.Locate(b.FromRun); b.FromRun != "" && err == nil {
+		paths = append(paths, string(ref.Dir))
 	}
 	return paths
 }

@@ -30,7 +30,7 @@ func (b *Builder) episodesOfRun() ([]dataset.Problem, error) {
 	}
 	var correct []eval.Outcome
 	episodes := 0
-	for _, path := range stored.Dir.StepFiles() {
+	for _, path := range stored.StepFiles() {
 		outcomes, err := run.ReadLines[eval.Outcome](path)
 		if err != nil {
 			return nil, err

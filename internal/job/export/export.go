@@ -66,9 +66,9 @@ type source struct {
 	AgentTools    string
 }
 
-// Run exports a run's result. On any failure it leaves nothing behind.
-func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Result, error) {
-	s, err := open(dir)
+// Run exports a run's result, or one of its checkpoints. On any failure it leaves nothing behind.
+func Run(ctx context.Context, ref run.Ref, o Options, show *display.Display) (Result, error) {
+	s, err := open(ref)
 	if err != nil {
 		return Result{}, err
 	}
@@ -106,17 +106,17 @@ func Run(ctx context.Context, dir run.Dir, o Options, show *display.Display) (Re
 		return Result{}, err
 	}
 	if result.Bytes, err = publish(job.Out, out); err == nil {
-		session.RememberWeights(o.Out, dir)
+		session.RememberWeights(o.Out, ref)
 	}
 	return result, err
 }
 
-func open(dir run.Dir) (*source, error) {
-	adapter, err := run.FindAdapter(string(dir))
+func open(ref run.Ref) (*source, error) {
+	adapter, err := run.FindAdapter(ref.String())
 	if err != nil {
 		return nil, err
 	}
-	stored, err := session.OpenRun(string(dir))
+	stored, err := session.OpenRun(ref.String())
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ import (
 // ModelName is the name under which a session's model is served.
 func ModelName(s *session.Session) string {
 	if s.Run != nil {
-		return s.Run.Dir.Name()
+		return s.Run.Name()
 	}
 	return s.Options.Model
 }
