@@ -82,6 +82,11 @@ var trials = map[string]trial{
 	"sft-batch":  {with: twoStages},
 	"sft-lr":     {with: twoStages},
 
+	"top-p":            {value: "0.5"},
+	"epsilon":          {with: "--updates 2"},
+	"epsilon-high":     {with: "--updates 2"},
+	"save-total-limit": {value: "1"},
+
 	"reward":         {value: "accuracy=2"},
 	"metric":         {value: "cmd:./reward.sh"},
 	"reward-timeout": {value: "1ms", with: "--reward cmd:./reward.sh", says: "timed out after 1ms"},
@@ -110,11 +115,12 @@ var trials = map[string]trial{
 	"no-validate":    {with: validated},
 	"validate-last":  {with: "--data many.jsonl"},
 
-	"split in eval":            {value: "validation", line: "eval --model guesses --data splits"},
-	"eval-split in doctor":     {value: "validation", with: "--data splits --algo sft"},
-	"eval-limit in doctor":     {with: "--algo sft"},
-	"validate-last in doctor":  {value: "maybe", onlyChecked: "it changes only the time that is forecast"},
-	"validate-every in doctor": {value: "-1", onlyChecked: "it changes only the time that is forecast"},
+	"split in eval":              {value: "validation", line: "eval --model guesses --data splits"},
+	"eval-split in doctor":       {value: "validation", with: "--data splits --algo sft"},
+	"eval-limit in doctor":       {with: "--algo sft"},
+	"save-total-limit in doctor": {value: "-1", onlyChecked: "its checkpoints are in a folder that it removes"},
+	"validate-last in doctor":    {value: "maybe", onlyChecked: "it changes only the time that is forecast"},
+	"validate-every in doctor":   {value: "-1", onlyChecked: "it changes only the time that is forecast"},
 
 	"agent":          {value: "cot"},
 	"tools":          {value: "calculator"},
