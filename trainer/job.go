@@ -162,6 +162,9 @@ func (j *Job) loadData(ctx context.Context) (err error) {
 	if o.Curriculum && j.lastStage().FromData {
 		return usage.Errorf("dpo on pairs samples nothing, so --curriculum has no pass rates to go by; leave it out")
 	}
+	if err := o.CheckDistribution(j.lastStage().FromData); err != nil {
+		return err
+	}
 	if o.Agent == "" && o.Tools == "" && j.stages()[0].FromData && slices.ContainsFunc(j.Train, callsCalculator) {
 		o.Tools = "calculator"
 	}

@@ -12,6 +12,8 @@ import (
 // A journal writes a run to its folder, in an order after any part of which it can be resumed.
 type journal struct {
 	dir run.Dir
+	// keeps is how many of the latest checkpoints stay, or 0 for all.
+	keeps int
 	// state is the last that was committed.
 	state   run.State
 	clock   clock
@@ -95,7 +97,7 @@ func (j *journal) forgetSteps() {
 func (j *journal) commit(next run.State) error {
 	next.Seconds = time.Since(j.clock.started).Seconds()
 	next.ScoringSeconds = j.clock.scoring.Seconds()
-	if err := j.dir.Commit(next); err != nil {
+	if err := j.dir.Commit(next, j.keeps); err != nil {
 		return err
 	}
 	j.state = next

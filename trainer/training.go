@@ -39,6 +39,7 @@ type training struct {
 func newTraining(job *Job) *training {
 	t := &training{job: job, console: newConsole(job.session.Show, job.Notices)}
 	t.journal = &journal{
+		keeps:              job.options.SaveTotalLimit,
 		state:              run.State{Status: run.Running},
 		clock:              clock{started: time.Now()},
 		overridesEarlyStop: job.extended,
@@ -244,7 +245,7 @@ func (t *training) finish(ctx context.Context, failure error) error {
 	if err := dir.Finish(state); err != nil {
 		failure = cmp.Or(failure, fmt.Errorf("saving the run: %w", err))
 	} else if adapter, _, _ := dir.Adapter(); adapter != "" {
-		session.RememberWeights(adapter, dir)
+		session.RememberWeights(adapter, run.Ref{Dir: dir})
 	}
 	if errors.Is(failure, syscall.ENOSPC) {
 		failure = fmt.Errorf("the disk is full; free some space, and resume: %w", failure)

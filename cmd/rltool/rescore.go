@@ -38,7 +38,7 @@ func rescoreCommand() *cobra.Command {
 			return err
 		}
 		o.MaxTokens = stored.Options.MaxTokens
-		result, err := rescore.Run(cmd.Context(), newSession(cmd, o), stored.Dir)
+		result, err := rescore.Run(cmd.Context(), newSession(cmd, o), stored.Ref)
 		if err != nil {
 			return err
 		}

@@ -44,7 +44,7 @@ func (s *Session) ChooseRun(name string) (err error) {
 // Name is the run's folder, or else the model.
 func (s *Session) Name() string {
 	if s.Run != nil {
-		return string(s.Run.Dir)
+		return s.Run.String()
 	}
 	return s.Options.Model
 }

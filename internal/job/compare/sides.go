@@ -25,7 +25,7 @@ func readSides(names []string) (a, b run.Score, err error) {
 	if a, err = read(names[0], run.Before); err != nil {
 		return a, b, err
 	}
-	if _, err := run.Find(names[0]); err != nil {
+	if _, err := run.Locate(names[0]); err != nil {
 		return a, b, usage.Errorf("%s is one evaluation; name another to compare it with", a.Name)
 	}
 	b, err = read(names[0], run.After)
@@ -37,10 +37,14 @@ func read(name, scoreName string) (run.Score, error) {
 	if score, found, err := run.ReadEvaluation(name); found {
 		return score, err
 	}
-	dir, err := run.Find(name)
+	ref, err := run.Locate(name)
 	if err != nil {
 		return run.Score{}, usage.Errorf("%s is no folder of rltool eval; as a run: %w", name, err)
 	}
+	if ref.AtStep {
+		return readStep(ref, scoreName)
+	}
+	dir := ref.Dir
 	stored, err := session.OpenRun(string(dir))
 	if err != nil {
 		return run.Score{}, err

@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/view/public"
 	"github.com/rltool/rltool/internal/view/verdict"
 )
@@ -128,6 +129,9 @@ func (s *source) card(result Result) ([]byte, error) {
 }
 
 func (s *source) scores() (string, error) {
+	if name, err := s.stored.ScoreName(); name != run.After {
+		return fmt.Sprintf("This is the checkpoint of step %d. The run's verdict is not about it.", s.stored.Step), err
+	}
 	result, err := s.stored.Result()
 	if errors.Is(err, fs.ErrNotExist) {
 		return "The run had not finished, so this checkpoint has no score.", nil

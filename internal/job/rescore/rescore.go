@@ -50,13 +50,13 @@ type Reranking struct {
 
 // Run replays the training episodes of a run under the session's rewards.
 // It loads no model, and changes nothing in the run.
-func Run(ctx context.Context, s *session.Session, dir run.Dir) (Result, error) {
+func Run(ctx context.Context, s *session.Session, ref run.Ref) (Result, error) {
 	defer s.Close()
 	if err := s.OpenRewards(ctx); err != nil {
 		return Result{}, err
 	}
 	result := Result{Changes: []Reranking{}}
-	for _, path := range dir.StepFiles() {
+	for _, path := range ref.StepFiles() {
 		groups, err := readScored(path)
 		if err != nil {
 			return Result{}, err
@@ -75,7 +75,7 @@ func Run(ctx context.Context, s *session.Session, dir run.Dir) (Result, error) {
 		}
 	}
 	if result.Episodes == 0 {
-		return Result{}, usage.Errorf("%s has no scored episodes: it did not finish a step that samples", dir)
+		return Result{}, usage.Errorf("%s has no scored episodes: it did not finish a step that samples", ref)
 	}
 	result.Before.Mean /= float64(result.Episodes)
 	result.After.Mean /= float64(result.Episodes)

@@ -31,7 +31,7 @@ type Scores struct {
 
 // IsSet reports whether a name stands for several runs: it is a sweep, or a folder of runs such as a setting's.
 func IsSet(name string) bool {
-	if _, err := run.Find(name); err == nil || run.Dir(name).HoldsResults() {
+	if _, err := run.Locate(name); err == nil || run.Dir(name).HoldsResults() {
 		return false
 	}
 	_, isSweep := run.FindSweep(name)

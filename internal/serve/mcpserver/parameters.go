@@ -75,7 +75,7 @@ var descriptions = map[string]string{
 	"max_new_tokens":  "the longest reply (default 512)",
 	"eval_samples":    "held-out problems to score before and after training (default 300)",
 	"use_lora":        "false trains all weights",
-	"lora_dropout":    "must be 0",
+	"lora_dropout":    "the share of the adapter's inputs that is dropped in training",
 	"reward_type":     "accuracy, length_penalty or step; train uses it as create_reward last made it",
 	"penalty_weight":  "for length_penalty (default 0.1)",
 	"max_length":      "for length_penalty: the tokens at which the whole penalty applies (default 1024)",
@@ -233,11 +233,10 @@ func (p parameters) trainFlags() ([]string, error) {
 		"lr", p.LearningRate,
 		"lora-rank", p.LoRARank,
 		"lora-alpha", p.LoRAAlpha,
+		"lora-dropout", p.LoRADropout,
 		"report", strings.Join(report, ","),
 	)...)
 	switch {
-	case p.LoRADropout != 0:
-		return nil, errors.New("lora_dropout must be 0, or the learner would not see the model that sampled")
 	case p.UseLoRA == nil || *p.UseLoRA:
 		return args, nil
 	case p.LoRARank != 0 || p.LoRAAlpha != 0:

@@ -182,7 +182,8 @@ func (t *trainer) evaluate(ctx context.Context, p parameters, progress *commandl
 		return nil, errors.New("evaluate needs model_path: a run, a model's folder, or a Hugging Face name")
 	}
 	args := []string{"eval", "--model=" + p.ModelPath}
-	if run.Dir(p.ModelPath).Has(run.InfoFile) {
+	// A name under runs/ may also be a model's, so only a path counts.
+	if ref, err := run.Locate(p.ModelPath); err == nil && strings.HasPrefix(p.ModelPath, string(ref.Dir)) {
 		args[1] = "./" + relative(p.ModelPath)
 	}
 	limit := cmp.Or(p.MaxSamples, 100)
