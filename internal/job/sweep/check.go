@@ -72,7 +72,7 @@ func (s *sweep) parse() (sessions []*session.Session, err error) {
 		if !s.foreign || s.TrustRun {
 			continue
 		}
-		asRun := session.Run{Dir: s.dir, Description: run.Description{Options: parsed.Options}}
+		asRun := session.Run{Ref: run.Ref{Dir: s.dir}, Description: run.Description{Options: parsed.Options}}
 		err = asRun.CheckTrust(parsed.Options, s.given)
 		if err != nil && !slices.ContainsFunc(untrusted, func(e error) bool { return e.Error() == err.Error() }) {
 			untrusted = append(untrusted, err)
