@@ -20,6 +20,9 @@ func (l *layout) readAnswer(d *draft, row Columns) (err error) {
 	}
 	done := false
 	if hasColumn {
+		done, err = l.readJSONGold(d, row, value)
+	}
+	if !done && hasColumn {
 		done, err = l.readOptionGold(d, row, value)
 	}
 	if !done && hasColumn {

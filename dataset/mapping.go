@@ -26,9 +26,10 @@ const (
 	indexFromOne  = "index1"
 	anyOfList     = "accepted"
 	allOfList     = "parts"
+	wholeJSON     = "json"
 )
 
-var answerRoles = []string{"answer", indexFromZero, indexFromOne, anyOfList, allOfList}
+var answerRoles = []string{"answer", indexFromZero, indexFromOne, anyOfList, allOfList, wholeJSON}
 
 func newMapping(options Options) (m mapping, err error) {
 	m.edition = editions[cmp.Or(options.Rules, LatestRules)]

@@ -3,20 +3,29 @@ package schema
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
-// Compile returns the check of a schema. It fetches no other schema that this one refers to.
+// Compile is [CompileWhole] for a tool's schema, of which it leaves out the patterns that Go cannot apply.
 func Compile(text []byte) (func(value []byte) error, error) {
+	return CompileWhole(patternField.ReplaceAllFunc(text, dropUnsupportedPattern))
+}
+
+// CompileWhole returns the check of a schema. It fetches no other schema that this one refers to.
+func CompileWhole(text []byte) (func(value []byte) error, error) {
 	var s jsonschema.Schema
-	if err := json.Unmarshal(patternField.ReplaceAllFunc(text, dropUnsupportedPattern), &s); err != nil {
+	if err := json.Unmarshal(text, &s); err != nil {
 		return nil, fmt.Errorf("the schema cannot be read: %w", err)
 	}
 	if s.Schema != "http://json-schema.org/draft-07/schema#" {
 		s.Schema = "" // the library refuses other drafts by name, though most of their schemas mean the same today
+	}
+	if hasCircle(text) {
+		return nil, errors.New("the schema cannot be used: a $ref leads back to itself")
 	}
 	resolved, err := s.Resolve(nil)
 	if err != nil {
