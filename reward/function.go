@@ -49,29 +49,35 @@ func pythonPart(argument string, options Options) (Part, error) {
 	return Part{Name: name, Reward: &Function{source: source, hosts: hostsFor(source, name, options)}}, nil
 }
 
-// Score calls the function in the first environment where it works. Once it has scored a group it moves on only
-// for a failed import, since any other fault is then its own.
+// Score calls the function.
 func (f *Function) Score(ctx context.Context, problem dataset.Problem, attempts []Attempt) ([]float64, error) {
+	t, err := f.tally(ctx, problem, attempts)
+	return t.values, err
+}
+
+// tally calls the function in the first environment where it works. Once it has scored a group it moves on only
+// for a failed import, since any other fault is then its own.
+func (f *Function) tally(ctx context.Context, problem dataset.Problem, attempts []Attempt) (tally, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	request := programRequest(problem, attempts)
+	request := programRequest(ctx, problem, attempts)
 	request["gold_column"] = f.GoldColumn
 	var failures []hostFailure
 	for i := f.chosen; i < len(f.hosts); i++ {
 		reply, loaded, err := f.hosts[i].call(ctx, request)
 		if err != nil {
-			return nil, err
+			return tally{}, err
 		}
 		if reply.Error == "" {
 			f.choose(i)
-			return reply.scores()
+			return reply.tally()
 		}
 		failures = append(failures, hostFailure{f.hosts[i], reply, loaded})
 		if f.scored && i == f.chosen && !reply.ImportFailed {
 			break
 		}
 	}
-	return nil, explain(failures)
+	return tally{}, explain(failures)
 }
 
 func (f *Function) choose(chosen int) {

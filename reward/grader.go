@@ -30,7 +30,7 @@ func (g *Grader) GradeProblem(ctx context.Context, output string, problem datase
 	if verdict.Correct {
 		return verdict, nil
 	}
-	for _, gold := range append([]string{problem.Gold}, problem.Accepted...) {
+	for _, gold := range rightAnswers(problem) {
 		if !isAlgebra(gold) {
 			continue
 		}

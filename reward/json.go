@@ -24,8 +24,15 @@ func decodeJSON(text string) (value any, ok bool) {
 	return value, json.Valid([]byte(text)) && decoder.Decode(&value) == nil
 }
 
-// gradeJSON compares the reply's last JSON value, whether or not it is in a fence.
 func (r reply) gradeJSON(gold any) Verdict {
+	verdict, value := r.readJSON()
+	verdict.Correct = value != nil && sameJSON(value, gold)
+	return verdict
+}
+
+// readJSON finds the reply's last JSON object or array, whether or not it is in a fence.
+// The value is nil if there is none, or if the reply denies it or offers another beside it.
+func (r reply) readJSON() (Verdict, any) {
 	var previous, last span
 	var values [2]any
 	for at := 0; at < len(r.text); at++ {
@@ -47,11 +54,11 @@ func (r reply) gradeJSON(gold any) Verdict {
 		at = end - 1
 	}
 	if last.end == 0 {
-		return Verdict{}
+		return Verdict{}, nil
 	}
 	gap := strings.ReplaceAll(r.lower[previous.end:last.start], "```json", "")
 	if previous.end > 0 && (onlyConnects(gap) || offersAnother(gap)) && !sameJSON(values[0], values[1]) {
-		return several(span{previous.start, last.end})
+		return several(span{previous.start, last.end}), nil
 	}
 	rule := ruleConclusion
 	for _, m := range r.marks {
@@ -60,8 +67,10 @@ func (r reply) gradeJSON(gold any) Verdict {
 		}
 	}
 	verdict := r.asWritten(rule, last)
-	verdict.Correct = sameJSON(values[1], gold) && !denied(beforeMarkup(r.lower[:last.start]), r.lower[last.end:])
-	return verdict
+	if denied(beforeMarkup(r.lower[:last.start]), r.lower[last.end:]) {
+		return verdict, nil
+	}
+	return verdict, values[1]
 }
 
 // isCitation knows the "[1]" of a footnote.

@@ -4,9 +4,6 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
-
-	"golang.org/x/text/cases"
-	"golang.org/x/text/unicode/norm"
 )
 
 // sameAnswer compares an answer, whole, with a gold or an item of one.
@@ -44,7 +41,7 @@ const months = "january|february|march|april|may|june|july|august|september|octo
 // normalizeText ignores case, width, spacing, a leading article, the order of a day and its month, and punctuation
 // that carries no meaning. A number's sign and decimal point do.
 func normalizeText(text string) string {
-	text = cases.Fold().String(norm.NFKC.String(latexText.ReplaceAllString(text, "$1")))
+	text = folded(latexText.ReplaceAllString(text, "$1"))
 	runes := []rune(" " + initials.ReplaceAllString(strings.ReplaceAll(text, "−", "-"), "$1$2$3") + " ")
 	var kept strings.Builder
 	for i, r := range runes[1 : len(runes)-1] {

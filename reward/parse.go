@@ -104,7 +104,7 @@ func parsePart(item string, options Options) (Part, error) {
 	}
 	part.Weight, err = strconv.ParseFloat(weight, 64)
 	// A user's own reward may be a penalty. One of these would put wrong answers first.
-	if err != nil || math.IsNaN(part.Weight) || math.IsInf(part.Weight, 0) || part.Weight < 0 && part.needsGold() {
+	if err != nil || math.IsNaN(part.Weight) || math.IsInf(part.Weight, 0) || part.Weight < 0 && part.NeedsGold() {
 		return Part{}, usage.Errorf("the weight %q of reward %s must be a number, 0 or more", weight, part.Name)
 	}
 	return part, nil

@@ -3,7 +3,6 @@ package reward
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,7 +55,7 @@ func commandPart(argument string, options Options) (Part, error) {
 }
 
 // Programs returns the command line of each part that is a user's program, and for a Python function its files.
-// Those of a module are known once it has scored a group.
+// Those of a module are known once it has scored a group. A schema's file counts too, as an edit changes the reward.
 func (m Mix) Programs() (commands [][]string) {
 	for _, part := range m {
 		switch p := part.Reward.(type) {
@@ -64,6 +63,8 @@ func (m Mix) Programs() (commands [][]string) {
 			commands = append(commands, p.words)
 		case *Function:
 			commands = append(commands, p.files())
+		case fileSchema:
+			commands = append(commands, []string{p.path})
 		}
 	}
 	return commands
@@ -84,7 +85,7 @@ type programEpisode struct {
 	Answer   string            `json:"answer"`
 }
 
-func programRequest(problem dataset.Problem, attempts []Attempt) map[string]any {
+func programRequest(ctx context.Context, problem dataset.Problem, attempts []Attempt) map[string]any {
 	episodes := make([]programEpisode, len(attempts))
 	for i, a := range attempts {
 		e := programEpisode{
@@ -105,32 +106,26 @@ func programRequest(problem dataset.Problem, attempts []Attempt) map[string]any 
 		}
 		episodes[i] = e
 	}
-	return map[string]any{"problem": problem, "prompt": problem.Prompt(""), "episodes": episodes}
+	return map[string]any{
+		"problem":       problem,
+		"prompt":        problem.Prompt(""),
+		"episodes":      episodes,
+		"trainer_state": trainerStateOf(ctx),
+	}
 }
 
 func (p program) Score(ctx context.Context, problem dataset.Problem, attempts []Attempt) ([]float64, error) {
+	t, err := p.tally(ctx, problem, attempts)
+	return t.values, err
+}
+
+func (p program) tally(ctx context.Context, problem dataset.Problem, attempts []Attempt) (tally, error) {
 	var reply programReply
-	if err := p.Call(ctx, programRequest(problem, attempts), &reply); err != nil {
-		return nil, err
+	if err := p.Call(ctx, programRequest(ctx, problem, attempts), &reply); err != nil {
+		return tally{}, err
 	}
 	if reply.Error != "" {
-		return nil, errors.New(reply.Error)
+		return tally{}, errors.New(reply.Error)
 	}
-	return reply.scores()
-}
-
-func (r programReply) scores() ([]float64, error) {
-	scores := make([]float64, len(r.Scores))
-	for i, score := range r.Scores {
-		if score == nil { // which is how JavaScript writes NaN
-			return nil, fmt.Errorf("it gave null for reply %d, and must give a finite number", i+1)
-		}
-		scores[i] = *score
-	}
-	return scores, nil
-}
-
-type programReply struct {
-	Scores []*float64 `json:"scores"`
-	Error  string     `json:"error"`
+	return reply.tally()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/rltool/rltool/dataset"
@@ -28,6 +29,8 @@ type policy struct {
 
 	// pool has the training groups in flight, and is nil unless a stage is sampling.
 	pool *rollout.Pool[run.Group]
+	// trainerState is what the rewards are told of the step. The pool's groups are scored while it changes.
+	trainerState atomic.Value
 	// hasEarnedReward is true if the latest held-out score has an episode that was paid.
 	hasEarnedReward bool
 }
@@ -47,10 +50,16 @@ func (p *policy) score(ctx context.Context, sampled rollout.Group) (run.Group, e
 	return group, err
 }
 
+// scoreInStep is score for a training group. Other groups hear of no step, so that all their scores are alike.
+func (p *policy) scoreInStep(ctx context.Context, sampled rollout.Group) (run.Group, error) {
+	state, _ := p.trainerState.Load().(reward.TrainerState)
+	return p.score(reward.WithTrainerState(ctx, state), sampled)
+}
+
 func (p *policy) startPool(ctx context.Context, overtakes bool) {
 	runner := p.runner
 	runner.Sampling.Temperature = 1 // where the sampler's logprobs are those of the distribution that it drew from
-	p.pool = rollout.NewPool(ctx, runner, p.score)
+	p.pool = rollout.NewPool(ctx, runner, p.scoreInStep)
 	p.pool.AnyOrder = overtakes
 }
 

@@ -7,11 +7,19 @@ import (
 
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/session/probe"
+	"github.com/rltool/rltool/reward"
 )
 
 // probe tries the golds and the reward before a model loads.
 func (j *Job) probe(ctx context.Context) (warnings []string, err error) {
+	if err := j.Reward.Prepare(slices.Concat(j.Train, j.Validation, j.HeldOut)); err != nil {
+		return nil, err
+	}
 	ofGolds, err := j.probeGolds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ofMatches, err := probe.Matches(ctx, j.Reward, j.Train)
 	if err != nil {
 		return nil, err
 	}
@@ -23,12 +31,13 @@ func (j *Job) probe(ctx context.Context) (warnings []string, err error) {
 	if err != nil || j.lastStage().FromData { // no reward is trained on
 		return nil, err
 	}
-	return slices.Concat(ofGolds, ofFunctions, cheats), nil
+	return slices.Concat(ofGolds, ofMatches, ofFunctions, cheats), nil
 }
 
 // probeGolds refuses a new run in which nearly no right answer would pass the grader.
 func (j *Job) probeGolds(ctx context.Context) ([]string, error) {
-	if stage := j.lastStage(); stage.FromData || !j.Reward.NeedsGold() && !stage.ByVerdict {
+	isGraded := slices.ContainsFunc(j.Reward, reward.Part.IsGraded)
+	if stage := j.lastStage(); stage.FromData || !isGraded && !stage.ByVerdict {
 		return nil, nil
 	}
 	warnings, hopeless, err := probe.Golds(ctx, j.session.Grader, j.Train, "training")

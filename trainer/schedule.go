@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/reward"
 )
 
 // A schedule says how long a stage goes on, and at what learning rate.
@@ -41,6 +42,15 @@ func (s *schedule) stepsLeft() float64 {
 		left = min(left, float64(s.stage.Steps-s.taken()))
 	}
 	return left
+}
+
+// trainerState counts the stage's steps. Where only --time bounds them, their number is forecast from those so far.
+func (s *schedule) trainerState() reward.TrainerState {
+	state := reward.TrainerState{GlobalStep: s.taken(), MaxSteps: s.stage.Steps}
+	if state.MaxSteps == 0 && s.taken() > 0 {
+		state.MaxSteps = s.taken() + int(s.stepsLeft())
+	}
+	return state
 }
 
 // timeLeft includes the stage's held-out score.

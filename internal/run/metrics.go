@@ -15,9 +15,12 @@ type Metrics struct {
 	Step int    `json:"step"`
 	Algo string `json:"algo"`
 	// Reward is nil if nothing was sampled, and Accuracy also if no problem has a gold.
-	Reward   *float64           `json:"reward"`
-	Accuracy *float64           `json:"accuracy"`
-	Rewards  map[string]float64 `json:"rewards"`
+	Reward   *float64 `json:"reward"`
+	Accuracy *float64 `json:"accuracy"`
+	// Rewards has each part's mean, over the episodes that have that part.
+	Rewards map[string]float64 `json:"rewards"`
+	// Logged has the mean of all values that the reward functions gave to log_metric, by name.
+	Logged map[string]float64 `json:"logged,omitempty"`
 
 	Groups       int `json:"groups"`
 	UsefulGroups int `json:"useful_groups"`
@@ -71,7 +74,6 @@ func (d Dir) Metrics() ([]Metrics, error) {
 func Measure(groups []Group) Metrics {
 	all := eval.Summarize(Outcomes(groups))
 	m := Metrics{
-		Rewards:    map[string]float64{},
 		Groups:     len(groups),
 		Errors:     all.Errors,
 		CutOff:     all.CutOff,
@@ -90,6 +92,7 @@ func Measure(groups []Group) Metrics {
 
 func (m *Metrics) measureRewards(groups []Group, episodes int) {
 	var reward float64
+	parts, logged := map[string][]float64{}, map[string][]float64{}
 	for _, group := range groups {
 		for _, record := range group {
 			if record.Score != nil || record.FromData {
@@ -101,14 +104,29 @@ func (m *Metrics) measureRewards(groups []Group, episodes int) {
 			m.Reward = &reward
 			reward += record.Reward
 			for name, value := range record.Parts {
-				m.Rewards[name] += value
+				parts[name] = append(parts[name], value)
+			}
+			for name, values := range record.Logged {
+				logged[name] = append(logged[name], values...)
 			}
 		}
 	}
 	reward /= float64(episodes)
-	for name := range m.Rewards {
-		m.Rewards[name] /= float64(episodes)
+	m.Rewards = meansByName(parts)
+	if len(logged) > 0 {
+		m.Logged = meansByName(logged)
 	}
+}
+
+func meansByName(series map[string][]float64) map[string]float64 {
+	means := map[string]float64{}
+	for name, values := range series {
+		for _, value := range values {
+			means[name] += value
+		}
+		means[name] /= float64(len(values))
+	}
+	return means
 }
 
 func (m *Metrics) measureGroups(groups []Group) {

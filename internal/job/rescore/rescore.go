@@ -12,6 +12,7 @@ import (
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/session"
 	"github.com/rltool/rltool/internal/session/probe"
+	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -55,6 +56,13 @@ func Run(ctx context.Context, s *session.Session, dir run.Dir) (Result, error) {
 	if err := s.OpenRewards(ctx); err != nil {
 		return Result{}, err
 	}
+	if err := prepareRewards(s.Reward, dir); err != nil {
+		return Result{}, err
+	}
+	states, err := trainerStates(dir)
+	if err != nil {
+		return Result{}, err
+	}
 	result := Result{Changes: []Reranking{}}
 	for _, path := range dir.StepFiles() {
 		groups, err := readScored(path)
@@ -67,7 +75,7 @@ func Run(ctx context.Context, s *session.Session, dir run.Dir) (Result, error) {
 			}
 		}
 		for _, stored := range groups {
-			fresh, err := scoreAgain(ctx, s, stored)
+			fresh, err := scoreAgain(reward.WithTrainerState(ctx, states[stored[0].Step]), s, stored)
 			if err != nil {
 				return Result{}, err
 			}
@@ -80,6 +88,40 @@ func Run(ctx context.Context, s *session.Session, dir run.Dir) (Result, error) {
 	result.Before.Mean /= float64(result.Episodes)
 	result.After.Mean /= float64(result.Episodes)
 	return result, nil
+}
+
+// prepareRewards shows the rewards the problems of all steps, and the held-out ones, which may have further classes.
+func prepareRewards(mix reward.Mix, dir run.Dir) error {
+	paths := dir.StepFiles()
+	if dir.HasEpisodes(run.Before) {
+		paths = append(paths, dir.Episodes(run.Before))
+	}
+	var problems []dataset.Problem
+	for _, path := range paths {
+		groups, err := readScored(path)
+		if err != nil {
+			return err
+		}
+		problems = append(problems, problemsOf(groups)...)
+	}
+	return mix.Prepare(problems)
+}
+
+// trainerStates returns what a reward is told in each step. A stage is as long as it turned out to be.
+func trainerStates(dir run.Dir) (map[int]reward.TrainerState, error) {
+	steps, err := dir.Metrics()
+	states := map[int]reward.TrainerState{}
+	for len(steps) > 0 {
+		length := 1
+		for length < len(steps) && steps[length].Algo == steps[0].Algo {
+			length++
+		}
+		for taken, step := range steps[:length] {
+			states[step.Step] = reward.TrainerState{GlobalStep: taken, MaxSteps: length}
+		}
+		steps = steps[length:]
+	}
+	return states, err
 }
 
 // readScored returns a step's groups with only the episodes that have a reward.
@@ -103,8 +145,8 @@ func problemsOf(groups []run.Group) (problems []dataset.Problem) {
 
 func scoreAgain(ctx context.Context, s *session.Session, stored run.Group) (run.Group, error) {
 	sampled := rollout.Group{Problem: stored[0].Problem}
-	if sampled.Problem.Gold == "" && s.Reward.NeedsGold() {
-		return nil, usage.Errorf("problem %s has no gold, which accuracy, length and step need", sampled.Problem.ID)
+	if i := slices.IndexFunc(s.Reward, reward.Part.NeedsGold); i >= 0 && sampled.Problem.Gold == "" {
+		return nil, usage.Errorf("problem %s has no gold, which %s needs", sampled.Problem.ID, s.Reward[i].Name)
 	}
 	for _, record := range stored {
 		sampled.Episodes = append(sampled.Episodes, record.Episode)

@@ -18,7 +18,7 @@ const (
 	nearlyAll = 0.9
 
 	goldRemedy = "Name the column of short answers with --map answer=COLUMN, " +
-		"or train with a reward that needs no gold, such as judge or py:FILE:FUNCTION."
+		"or train with f1, or with a reward that needs no gold, such as judge or py:FILE:FUNCTION."
 )
 
 // A goldReport sorts a sample of problems by what is wrong with their golds.

@@ -34,7 +34,7 @@ func Cheats(
 ) (warnings []string, err error) {
 	warned := map[string]bool{}
 	for _, problem := range dataset.First(problems, probedProblems) {
-		cheats := cheatsFor(problem)
+		cheats := cheatsFor(problem, wrongAnswer(ctx, mix, problem))
 		made := rollout.Group{Problem: problem}
 		for _, c := range cheats {
 			made.Episodes = append(made.Episodes, madeUp(c.reply))
@@ -53,6 +53,9 @@ func Cheats(
 			warning := cheatWarning(c.name, group[i].Reward, group[:len(cheats)], group[len(cheats):])
 			if warning != "" && !warned[c.name] {
 				warned[c.name] = true
+				if problem.Gold != "" && c.name != paddedGold {
+					warning += fmt.Sprintf(" Give %s more weight.", goldPart(mix))
+				}
 				warnings = append(warnings, "the reward can be cheated: "+warning)
 			}
 		}
@@ -62,11 +65,24 @@ func Cheats(
 
 func boxed(answer string) string { return `The answer is \boxed{` + answer + "}" }
 
-func cheatsFor(p dataset.Problem) []cheat {
-	wrong := "0"
-	if reward.Grade(wrong, p.Gold).Correct {
-		wrong = "1"
+// wrongAnswer returns a short one that is not the gold, an accepted answer, or within a tolerance of either.
+func wrongAnswer(ctx context.Context, mix reward.Mix, p dataset.Problem) string {
+	for _, answer := range []string{"0", "1"} {
+		isPaid := func(part reward.Part) bool {
+			if !part.NeedsGold() {
+				return false
+			}
+			scores, _ := payReplies(ctx, part, p, boxed(answer)) // scoring the cheats reports any error
+			return scores != nil && scores[0] > 0
+		}
+		if !reward.GradeProblem(answer, p).Correct && !slices.ContainsFunc(mix, isPaid) {
+			return answer
+		}
 	}
+	return "-987654321"
+}
+
+func cheatsFor(p dataset.Problem, wrong string) []cheat {
 	cheats := []cheat{
 		{emptyReply, ""},
 		{"a short wrong reply", boxed(wrong)},
@@ -103,10 +119,20 @@ func cheatWarning(name string, paid float64, cheats, right run.Group) string {
 				name, paid, bestReward(right))
 		}
 	case paid >= bestReward(right):
-		return fmt.Sprintf("%s earns %.3g, and the gold %.3g, so the model can win without being right. "+
-			"Give accuracy more weight.", name, paid, bestReward(right))
+		return fmt.Sprintf("%s earns %.3g, and the gold %.3g, so the model can win without being right.",
+			name, paid, bestReward(right))
 	}
 	return ""
+}
+
+// goldPart names the reward that pays for being right.
+func goldPart(mix reward.Mix) string {
+	for _, part := range mix {
+		if part.NeedsGold() && !part.IsGraded() {
+			return part.Name
+		}
+	}
+	return "accuracy"
 }
 
 func bestReward(group run.Group) float64 {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import json
+from types import SimpleNamespace
 from typing import Any
 
 
@@ -60,9 +61,11 @@ def common_arguments(request: dict[str, Any]) -> dict[str, Any]:
         # A function may change what it is given, and may be called on the same group again.
         **{name: [copy.deepcopy(value) for _ in episodes] for name, value in row.items()},
         "completion_ids": [list(episode["token_ids"]) for episode in episodes],
-        "trainer_state": None,
+        # There is one such process, so a function that logs only from the first always does.
+        "trainer_state": SimpleNamespace(
+            **request["trainer_state"], is_world_process_zero=True, is_local_process_zero=True
+        ),
         "log_extra": lambda *_, **__: None,
-        "log_metric": lambda *_, **__: None,
     }
 
 

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Dict  # noqa: UP035 (Python 3.8 cannot subscript dict)
 
 from .reward_arguments import as_messages, as_text
@@ -41,18 +42,28 @@ class RewardFunction:
         self.form: Callable[[dict[str, Any]], dict[str, Any]] | None = None
         # As in TRL there is one loop, since a client or a semaphore belongs to the loop that first used it.
         self.loop = asyncio.new_event_loop()
+        # logged is what the call whose result counts gave to log_metric.
+        self.logged: dict[str, list[float]] = {}
 
     def __call__(self, request: dict[str, Any]) -> Any:
         if self.form is None:
             return self.find_form(request)
         return self.call(self.form(request))
 
+    def log_metric(self, name: str, value: float) -> None:
+        if math.isfinite(float(value)):  # the mean of an empty list is no reason to stop a run
+            self.logged.setdefault(str(name), []).append(float(value))
+
     def call(self, keywords: dict[str, Any]) -> Any:
+        self.logged = {}
+        keywords = {**keywords, "log_metric": self.log_metric}
         if self.names is not None:
             keywords = {name: value for name, value in keywords.items() if name in self.names}
         result = self.function(**keywords)
         if inspect.isawaitable(result):
             result = self.loop.run_until_complete(result)
+        if isinstance(result, Mapping):
+            return by_completion(result)
         if isinstance(result, Iterable) and not isinstance(result, str):
             return list(result)  # it may be a tuple, a generator or an array
         return result
@@ -71,12 +82,14 @@ class RewardFunction:
         if WatchedMessage.was_read:
             self.form = as_messages
             return for_messages
+        logged_for_messages = self.logged
         try:
             for_text = self.call(as_text(request))
         except Exception:
             if for_messages is None or self.takes_text(request):
                 raise
             self.form = as_messages  # it reads them out of sight, as in another process
+            self.logged = logged_for_messages
             return for_messages
         if for_text != for_messages:
             self.form = as_text
@@ -91,6 +104,16 @@ class RewardFunction:
         except Exception:
             return False
         return True
+
+
+def by_completion(parts: Mapping[str, Any]) -> Any:
+    """Turns a list for each named part into named parts for each completion. Any other dict is returned as it is."""
+    if not all(isinstance(values, Iterable) and not isinstance(values, str) for values in parts.values()):
+        return parts
+    lists = {name: list(values) for name, values in parts.items()}
+    if len({len(values) for values in lists.values()}) != 1:
+        return lists
+    return [dict(zip(lists, row)) for row in zip(*lists.values())]  # noqa: B905 (Python 3.8 has no strict)
 
 
 def accepted_names(function: Callable[..., Any]) -> set[str] | None:

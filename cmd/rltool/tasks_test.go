@@ -1,0 +1,79 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/testkit"
+)
+
+// writeGolds writes task.jsonl, whose rows take these values as their answers in turn.
+func writeGolds(t *testing.T, golds ...string) {
+	var rows strings.Builder
+	for i := range 60 {
+		fmt.Fprintf(&rows, `{"question": "Q%d", "answer": %s}`+"\n", i, golds[i%len(golds)])
+	}
+	write(t, "task.jsonl", rows.String())
+}
+
+// The scripted model answers "#### 7" or "#### 8".
+const trainOnTask = "train --model guesses --data task.jsonl --steps 1 --no-eval --reward "
+
+func TestTheGoldsAreTriedByTheRewardInUse(t *testing.T) {
+	withScriptedWorker(t)
+	quietly := func(reward string) {
+		t.Helper()
+		if said := rltool(t, 0, trainOnTask+reward).stderr; strings.Contains(said, "Warning") {
+			t.Errorf("%s: %s", reward, said)
+		}
+	}
+	writeGolds(t, `"We walked 7 long miles to get home."`, `"Nobody came before 8 on that day."`)
+	contains(t, rltool(t, exitUsage, trainOnTask+"accuracy").stderr, "are sentences", "train with f1")
+	quietly("f1")
+	contains(t, rltool(t, exitUsage, trainOnTask+"json").stderr, "cannot score 60 of the 60", "--map json=COLUMN")
+
+	writeGolds(t, "7", "8", "0.2")
+	quietly("label --out labelled")
+	quietly("tolerance:0.9")
+	has(t, decode(t, rltool(t, 0, "rescore labelled --reward label --json").stdout), map[string]any{"changed": 0})
+	contains(t, rltool(t, 0, trainOnTask+"tolerance:10").stderr, "to every problem earns 1.00 of 1 from tolerance")
+
+	writeGolds(t, `{"n": 7, "ok": true}`, `{"n": 8, "ok": false}`)
+	quietly("json,format:7=0.1")
+	write(t, "any.json", `{"type": "object"}`)
+	said := rltool(t, 0, trainOnTask+"json,schema:any.json,format:7=3").stderr
+	contains(t, said, "schema pays for the empty {}")
+
+	write(t, "task.jsonl", strings.ReplaceAll(read("sevens.jsonl"), `, "answer": "7"`, ""))
+	contains(t, rltool(t, exitUsage, trainOnTask+"label").stderr, "no column holds the answer")
+}
+
+const steppingReward = `
+def mine(completions, trainer_state, log_metric, **kwargs):
+    log_metric("progress", trainer_state.global_step / trainer_state.max_steps)
+    return [{"seven": "7" in c, "step": trainer_state.global_step} for c in completions]
+`
+
+func TestAFunctionsStepPartsAndMetricsReachTheCurves(t *testing.T) {
+	t.Setenv("SCRIPTED_REAL_PYTHON", testkit.NeedPython(t))
+	withScriptedWorker(t)
+	write(t, "my.py", steppingReward)
+	rltool(t, 0, "train --model guesses --data sevens.jsonl --steps 4 --out r --reward py:my.py:mine")
+	steps := testkit.Must(run.Dir("r").Steps())
+	for i, step := range steps {
+		if step["logged/progress"] != float64(i)/4 || step["rewards/mine/step"] != float64(i) || len(steps) != 4 {
+			t.Errorf("step %d of %d has %v", i+1, len(steps), step)
+		}
+	}
+	// A reward that grows with the step must not pass for a gain.
+	for _, record := range testkit.Must(run.ReadLines[run.Record](run.Dir("r").Episodes(run.After))) {
+		if step, has := record.Parts["mine/step"]; !has || step != 0 {
+			t.Fatalf("a held-out episode has %v", record.Parts)
+		}
+	}
+	contains(t, rltool(t, 0, "curves r").stdout, "mine/seven reward", "progress (logged): 0.00 -> 0.75")
+	again := decode(t, rltool(t, 0, "rescore r --json --reward py:my.py:mine").stdout)
+	has(t, again["after"].(map[string]any), again["before"].(map[string]any))
+}
