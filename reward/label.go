@@ -202,5 +202,6 @@ func standsApart(before, name, after string) bool {
 
 // inSpacedWord leaves out Korean too, which joins its endings to a word.
 func inSpacedWord(r rune) bool {
-	return unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) && !isUnspaced(r) && !unicode.Is(unicode.Hangul, r)
+	inWord := unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark)
+	return inWord && !isUnspaced(r) && !unicode.Is(unicode.Hangul, r)
 }

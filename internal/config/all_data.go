@@ -38,7 +38,7 @@ var dataOptions = []Option{
 	{
 		Name: "map",
 		Help: "the columns, where their names are unusual: question=A+B,answer=C; " +
-			"also solution, index0, index1, accepted and parts",
+			"also solution, index0, index1, accepted, parts and json",
 		Commands: dataReaders,
 		Roles:    InheritedWithData | Public | ForReading,
 	},
