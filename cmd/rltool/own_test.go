@@ -87,7 +87,7 @@ func TestTheExampleRunsOnATinyModel(t *testing.T) {
 		t.Fatal(err)
 	}
 	// A random model writes no sentence, so the example's reward is reached, and pays nothing.
-	said := rltool(t, exitFailed, "train --config run.yaml --model ./tiny --steps 1 --out r").stderr
+	said := rltool(t, exitFailed, "train --config run.yaml --model ./tiny --steps 1 --eval-limit 4 --out r").stderr
 	contains(t, said, "4 held-out problems before", "the reward paid nothing")
 	contains(t, read("r/episodes/step-000001.jsonl"), `"brevity":0`)
 }

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -76,4 +78,19 @@ func TestAFunctionsStepPartsAndMetricsReachTheCurves(t *testing.T) {
 	contains(t, rltool(t, 0, "curves r").stdout, "mine/seven reward", "progress (logged): 0.00 -> 0.75")
 	again := decode(t, rltool(t, 0, "rescore r --json --reward py:my.py:mine").stdout)
 	has(t, again["after"].(map[string]any), again["before"].(map[string]any))
+}
+
+func TestTheExamplesDataIsWhatTheirGeneratorsWrite(t *testing.T) {
+	python := testkit.NeedPython(t)
+	for _, data := range []string{
+		"extraction/people.jsonl", "classification/messages.csv",
+		"own-reward/questions.csv", "gamed-reward/questions.csv",
+	} {
+		committed := inExamples(data)
+		script := testkit.WriteFile(t, "make_data.py", read(filepath.Join(filepath.Dir(committed), "make_data.py")))
+		said, err := exec.Command(python, script).CombinedOutput()
+		if err != nil || read(filepath.Join(filepath.Dir(script), filepath.Base(data))) != read(committed) {
+			t.Errorf("%s differs from its generator's rows: %v %s", data, err, said)
+		}
+	}
 }
