@@ -100,6 +100,7 @@ func TestASchemaThatCannotBeAppliedWholeIsRefused(t *testing.T) {
 	defer server.Close()
 	for _, text := range []string{
 		`{"$ref": "` + server.URL + `/other.json"}`, `{"pattern": "(?=a)"}`, `{"type": 3}`, `not JSON`, ``,
+		`{"$anchor": "top", "not": {"$ref": "#top"}}`, `{"$id": "urn:top", "not": {"$ref": "urn:top"}}`,
 		`{"$ref": "#"}`, `{"anyOf": [{"type": "string"}, {"$ref": "#/$defs/a"}], "$defs": {"a": {"$ref": "#"}}}`,
 	} {
 		_, err := reward.Parse("schema:"+testkit.WriteFile(t, "s.json", text), reward.Options{})

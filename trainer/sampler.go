@@ -37,6 +37,7 @@ func (s *sampler) groups(ctx context.Context, next *run.State) ([]run.Group, run
 	if err := s.policy.serve(ctx, *next); err != nil {
 		return nil, run.Flow{}, err
 	}
+	s.policy.trainerState.Store(s.schedule.trainerState())
 	groups, err := s.sample(ctx, next)
 	flow := run.Flow{
 		Staleness:          meanStaleness(groups, next.PolicyVersion),

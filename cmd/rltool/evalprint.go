@@ -87,8 +87,10 @@ func printScore(out io.Writer, r evaluate.Result) {
 	if !r.Ungraded {
 		printAccuracy(out, r)
 	}
+	printDeviations(out, r.Deviations)
 	printRewards(out, r)
 	printEpisodes(out, r)
+	printLabels(out, r.Labels)
 	if !r.Ungraded {
 		printBenchmark(out, r)
 	}

@@ -30,7 +30,7 @@ func printDeviations(out io.Writer, d *eval.Deviations) {
 	if d.MedianRelative != nil {
 		sizes = append(sizes, fmt.Sprintf("median %.4g%% of the gold", 100**d.MedianRelative))
 	}
-	fmt.Fprintf(out, "  off by      %s; %d of %d replies gave no number\n",
+	printFigure(out, "off by", "%s; %d of %d replies gave no number",
 		cmp.Or(strings.Join(sizes, ", "), "-"), d.NoNumber, d.N+d.NoNumber)
 }
 

@@ -52,6 +52,20 @@ func TestTheGoldsAreTriedByTheRewardInUse(t *testing.T) {
 	contains(t, rltool(t, exitUsage, trainOnTask+"label").stderr, "no column holds the answer")
 }
 
+func TestEvalGivesTheConfusionMatrixAndTheSizeOfErrors(t *testing.T) {
+	withScriptedWorker(t)
+	writeGolds(t, "7", "8", "10")
+	const line = "eval --model never-right --data task.jsonl --reward label"
+	// By hand: every reply is 8, so only that class has an F1, of 2 * 20 / (60 + 20). The errors are 1, 0 and 2.
+	contains(t, rltool(t, 0, line).stdout, "Macro F1 is 0.167 over 3 classes", "off by      median 1, mean 1,")
+	result := decode(t, rltool(t, 0, line+" --json").stdout)
+	has(t, result["labels"].(map[string]any), map[string]any{"macro_f1": 0.5 / 3})
+	has(t, result["deviations"].(map[string]any), map[string]any{"n": 60, "mean_absolute_error": 1})
+
+	rltool(t, 0, "train --model guesses --data task.jsonl --steps 1 --reward format:7 --metric label --out r")
+	contains(t, rltool(t, 0, "compare r --reward label").stdout, "the reward")
+}
+
 const steppingReward = `
 def mine(completions, trainer_state, log_metric, **kwargs):
     log_metric("progress", trainer_state.global_step / trainer_state.max_steps)

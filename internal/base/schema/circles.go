@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// hasCircle reports a $ref to a path that leads back to itself without going into the value, as in {"$ref": "#"}.
+// hasCircle reports a $ref that leads back to itself without going into the value, as in {"$ref": "#"}.
 // The library would follow that until the process ran out of stack.
 func hasCircle(text []byte) bool {
 	var root any
@@ -50,10 +50,16 @@ func addSteps(next map[string][]string, path string, node any) {
 	object, _ := node.(map[string]any)
 	for key, value := range object {
 		inner := path + "/" + escapeKey.Replace(key)
-		if target, isText := value.(string); isText && key == "$ref" {
-			target, _ = url.PathUnescape(target)
+		text, isText := value.(string)
+		switch {
+		case isText && (key == "$ref" || key == "$dynamicRef"):
+			target, _ := url.PathUnescape(text)
 			next[path] = append(next[path], target)
-		} else if slices.Contains(inPlace, key) {
+		case isText && (key == "$anchor" || key == "$dynamicAnchor"):
+			next["#"+text] = append(next["#"+text], path)
+		case isText && key == "$id" && text != path:
+			next[text] = append(next[text], path)
+		case slices.Contains(inPlace, key):
 			next[path] = append(next[path], inner)
 		}
 		addSteps(next, inner, value)

@@ -105,6 +105,9 @@ func scoreAgain(ctx context.Context, s *session.Session, a, b *run.Score) (eval.
 		}
 		problems = append(problems, entry.Problem)
 	}
+	if err := y.Reward.Prepare(problems); err != nil {
+		return "", err
+	}
 	if err := s.TryPrograms(ctx, y.Reward, problems); err != nil {
 		return "", err
 	}

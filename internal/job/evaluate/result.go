@@ -17,6 +17,9 @@ type Result struct {
 	Out string `json:"out,omitempty"`
 	eval.Measurement
 	eval.Report
+	// Labels is nil unless the reward or the metric is "label", and Deviations unless all golds are numbers.
+	Labels     *eval.Labels     `json:"labels,omitempty"`
+	Deviations *eval.Deviations `json:"deviations,omitempty"`
 	// Sets has a result for each source, if there are several. The figures above are then of them all.
 	Sets []Result `json:"sets,omitempty"`
 	// Guardrails and Submission, a file's path, are for the benchmarks that have them.
@@ -48,11 +51,13 @@ func (e *Evaluation) result(folder *run.Evaluation) *Result {
 func (e *Evaluation) resultOf(entries run.Entries, data string) Result {
 	outcomes := entries.Outcomes(data)
 	result := Result{
-		Model:     entries.Answerer(e.Name()),
-		Data:      data,
-		Report:    eval.NewReport(outcomes),
-		TrainedOn: entries.TrainedOn(data),
-		Ungraded:  !slices.ContainsFunc(outcomes, func(o eval.Outcome) bool { return o.Problem.Gold != "" }),
+		Model:      entries.Answerer(e.Name()),
+		Data:       data,
+		Report:     eval.NewReport(outcomes),
+		Labels:     eval.NewLabels(outcomes, e.Yardstick().Reward.Classes()),
+		Deviations: eval.NewDeviations(outcomes),
+		TrainedOn:  entries.TrainedOn(data),
+		Ungraded:   !slices.ContainsFunc(outcomes, func(o eval.Outcome) bool { return o.Problem.Gold != "" }),
 	}
 	if e.Reward != nil {
 		result.Measurement = eval.Measure(e.Yardstick().Metric, outcomes)

@@ -110,6 +110,9 @@ func (e *Evaluation) suitRewards(ctx context.Context, problems []dataset.Problem
 	if err := session.CheckSafetyReward(o, problems[0]); err != nil {
 		return err
 	}
+	if err := e.Yardstick().Reward.Prepare(problems); err != nil {
+		return err
+	}
 	return e.TryPrograms(ctx, e.Yardstick().Reward, problems)
 }
 

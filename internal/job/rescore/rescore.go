@@ -56,10 +56,10 @@ func Run(ctx context.Context, s *session.Session, ref run.Ref) (Result, error) {
 	if err := s.OpenRewards(ctx); err != nil {
 		return Result{}, err
 	}
-	if err := prepareRewards(s.Reward, dir); err != nil {
+	if err := prepareRewards(s.Reward, ref.Dir); err != nil {
 		return Result{}, err
 	}
-	states, err := trainerStates(dir)
+	states, err := trainerStates(ref.Dir)
 	if err != nil {
 		return Result{}, err
 	}

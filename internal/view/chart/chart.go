@@ -37,6 +37,11 @@ func panels(runs []Run) []panel {
 			all = append(all, newPanel(runs, part+" reward", figure))
 		}
 	}
+	for _, figure := range figuresOf(runs) {
+		if name, isLogged := strings.CutPrefix(figure, "logged/"); isLogged {
+			all = append(all, newPanel(runs, name+" (logged)", figure))
+		}
+	}
 	return slices.DeleteFunc(all, panel.empty)
 }
 

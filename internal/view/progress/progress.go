@@ -69,9 +69,14 @@ func (t Table) Row(m run.Metrics, number string, timeLeft time.Duration) (header
 }
 
 func (t Table) samplingColumns(m run.Metrics) []column {
-	columns := []column{{"accuracy", percent(m.Accuracy, 0)}, {"reward", fmt.Sprintf("%.3f", *m.Reward)}}
+	var columns []column
+	// Under other rewards the grader's verdict may say nothing about the task.
+	if t.Options.Metric == "accuracy" || slices.ContainsFunc(t.Reward, reward.Part.IsGraded) {
+		columns = append(columns, column{"accuracy", percent(m.Accuracy, 0)})
+	}
+	columns = append(columns, column{"reward", fmt.Sprintf("%.3f", *m.Reward)})
 	for _, part := range t.Reward {
-		if part.Name != "accuracy" {
+		if part.Name != "accuracy" || part.IsProgram() {
 			columns = append(columns, column{"r:" + part.Name, fmt.Sprintf("%.2f", m.Rewards[part.Name])})
 		}
 	}

@@ -50,9 +50,10 @@ func kindOf(item string) string {
 
 var (
 	// rewardKind matches the start of a part, with an argument that is public.
-	rewardKind = regexp.MustCompile(`^(length:\d+|judge:group|` + strings.Join(reward.Kinds(), "|") + `)\s*($|[:=])`)
-	weight     = regexp.MustCompile(`=\s*[-+]?[\d.]+(e[-+]?\d+)?$`)
-	function   = regexp.MustCompile(`^py:.*(:[\w.]+)$`)
+	rewardKind = regexp.MustCompile(`^(length:\d+|tolerance:[\d.]+%?|judge:group|` +
+		strings.Join(reward.Kinds(), "|") + `)\s*($|[:=])`)
+	weight   = regexp.MustCompile(`=\s*[-+]?[\d.]+(e[-+]?\d+)?$`)
+	function = regexp.MustCompile(`^py:.*(:[\w.]+)$`)
 )
 
 // metricName keeps a plain name, and of a reward that is spelled out what [rewardParts] does.

@@ -61,7 +61,8 @@ const REWARD_PARTS = {
 };
 
 function metricsOf(runs) {
-  const parts = new Set(runs.flatMap((run) => Object.keys(run.metrics.at(-1)?.rewards ?? {})));
+  const namesIn = (key) => new Set(runs.flatMap((run) => run.metrics.flatMap((m) => Object.keys(m[key] ?? {}))));
+  const parts = namesIn("rewards");
   parts.delete("accuracy");
   // Accuracy leads only where some run is judged by it.
   const byAccuracy = runs.some((run) => run.metric === "accuracy");
@@ -69,5 +70,8 @@ function metricsOf(runs) {
   return usual.concat([...parts].map((name) => ({
     title: `Reward: ${name}`, main: runs.some((run) => run.metric.replace(/^r:/, "") === name), points: ofSteps((m) => m.rewards?.[name]),
     about: REWARD_PARTS[name] ?? "The mean of this part of the reward, before weighting.",
+  })), [...namesIn("logged")].map((name) => ({
+    title: `Logged: ${name}`, points: ofSteps((m) => m.logged?.[name]),
+    about: "The mean of what a reward function gave to log_metric.",
   })));
 }
