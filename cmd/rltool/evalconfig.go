@@ -14,15 +14,15 @@ import (
 func evalKeys(cmd *cobra.Command) func(configKeys) {
 	return func(keys configKeys) {
 		if isForTraining(cmd, keys) { // then these keys are about the run, and would be misread
-			for _, name := range []string{"out", "split", "limit", "temperature"} {
+			for _, name := range []string{"out", "split", "limit"} {
 				delete(keys, name)
 			}
 		}
-		if _, has := keys["temperature"]; has {
-			delete(keys, "temperature")
+		if _, has := keys["temperature"]; has && !cmd.Flags().Changed("temperature") {
 			display.New(cmd.ErrOrStderr()).Notice("The config file's temperature is for training, " +
 				"and has no effect on rltool eval; give --temperature on the command line.")
 		}
+		delete(keys, "temperature")
 		keys.rename("eval-data", "data")
 		keys.rename("eval-split", "split")
 	}
