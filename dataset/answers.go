@@ -15,7 +15,7 @@ func (l *layout) readAnswer(d *draft, row Columns) (err error) {
 	value := l.goldValue(row)
 	hasColumn := l.gold != "" && (!l.goldIsLate || !isEmpty(value))
 	if !l.richGolds {
-		d.goldIsText, err = readGold(&d.Problem, value, hasColumn, d.Solution)
+		d.goldIsText, err = l.readGold(&d.Problem, value, hasColumn, d.Solution)
 		return err
 	}
 	done := false
@@ -29,7 +29,7 @@ func (l *layout) readAnswer(d *draft, row Columns) (err error) {
 		done, err = l.readList(d, value)
 	}
 	if !done {
-		d.goldIsText, err = readGold(&d.Problem, value, hasColumn, afterReasoning(d.Solution))
+		d.goldIsText, err = l.readGold(&d.Problem, value, hasColumn, afterReasoning(d.Solution))
 	}
 	if err != nil {
 		return err

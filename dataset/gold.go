@@ -22,7 +22,7 @@ var missingValues = []string{
 
 // readGold sets the gold from its column, or else from the end of the reply.
 // goldIsText is true if it is text that may be a number in the file's own style.
-func readGold(p *Problem, value any, hasColumn bool, reply string) (goldIsText bool, err error) {
+func (l *layout) readGold(p *Problem, value any, hasColumn bool, reply string) (goldIsText bool, err error) {
 	value = unwrapSingle(value)
 	answer, scalar := scalarText(value)
 	switch {
@@ -42,11 +42,12 @@ func readGold(p *Problem, value any, hasColumn bool, reply string) (goldIsText b
 	}
 	isSentence := !hasColumn && !isBare(worked)
 	isLongText := strings.Contains(worked, "\n") && len(worked) > 80
-	if isSentence || isLongText {
+	if isSentence || isLongText && !l.longGolds {
 		p.Solution = cmp.Or(p.Solution, worked)
 		return false, errors.New(`it has no final answer to grade against: neither a short one, ` +
 			`nor one after "####", in \boxed{} or after "The answer is". ` +
-			`Name a column with --map answer=COLUMN, or train with a reward that needs no gold`)
+			`Name a column with --map answer=COLUMN, or train with a reward that needs no gold. ` +
+			`For f1 and a reward of your own, that column may hold any text`)
 	}
 	if _, exact := value.(json.Number); exact {
 		p.Gold = plainNumber(worked, number.Point)

@@ -20,6 +20,8 @@ type layout struct {
 	id, system, history, placeholders string
 	// goldRole is the role under which --map names the gold's column, if it does.
 	goldRole string
+	// longGolds is [Options.LongGolds].
+	longGolds bool
 
 	// The fields below are found by a survey of the whole file.
 
@@ -40,12 +42,13 @@ func findLayout(row Columns, m mapping, goldOptional bool) (*layout, error) {
 		return nil, err
 	}
 	l := &layout{
-		edition:  m.edition,
-		question: m.question,
-		template: m.template,
-		gold:     m.answer,
-		goldRole: m.answerRole,
-		solution: m.solution,
+		edition:   m.edition,
+		question:  m.question,
+		template:  m.template,
+		gold:      m.answer,
+		goldRole:  m.answerRole,
+		solution:  m.solution,
+		longGolds: m.longGolds,
 	}
 	l.findPair(row)
 	if l.question == nil {

@@ -18,6 +18,7 @@ type mapping struct {
 	answer, solution string
 	// answerRole is the role under which the answer's column was named.
 	answerRole string
+	longGolds  bool
 }
 
 // These roles name the answer's column, and say how to read it.
@@ -36,6 +37,7 @@ func newMapping(options Options) (m mapping, err error) {
 	if m.edition == nil {
 		return m, usage.Errorf("the run read its data by the rules of a later rltool; upgrade this one")
 	}
+	m.longGolds = options.LongGolds && m.richGolds
 	for item := range strings.SplitSeq(options.Map, ",") {
 		switch role, columns, _ := strings.Cut(strings.TrimSpace(item), "="); {
 		case options.Map == "":

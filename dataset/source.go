@@ -60,6 +60,9 @@ type Options struct {
 	Decimal string
 	// GoldOptional lets problems go without a gold.
 	GoldOptional bool
+	// LongGolds takes a text of several lines in the answer's column as the gold, if it marks no final answer.
+	// The grader could match no reply with one, but other rewards can.
+	LongGolds bool
 	// Rules is the edition of the rules to read by, which a run keeps. Zero means [LatestRules].
 	Rules int
 }

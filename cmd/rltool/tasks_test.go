@@ -108,3 +108,24 @@ func TestTheExamplesDataIsWhatTheirGeneratorsWrite(t *testing.T) {
 		}
 	}
 }
+
+func TestAGoldOfSeveralLinesReachesTheRewardsThatCanUseIt(t *testing.T) {
+	withScriptedWorker(t)
+	const query = `"SELECT count(*)\nFROM people AS somebody_with_an_alias\nWHERE somebody_with_an_alias.age > 7"`
+	writeGolds(t, query, `"SELECT 8"`)
+	writePaying(t, "pay", 1, 0)
+	const train = "train --model guesses --data task.jsonl --steps 1 --reward "
+	contains(t, rltool(t, exitUsage, train+"accuracy,cmd:./pay.sh").stderr, "line 1", "no final answer", "For f1")
+
+	rltool(t, 0, train+"cmd:./pay.sh --out own")
+	contains(t, read("pay.log"), `"gold":"SELECT count(*)\nFROM people`)
+	lacksAll(t, "the program's input", read("pay.log"), `"gold":""`)
+	rltool(t, 0, "compare own --metric f1")
+
+	rltool(t, 0, train+"f1")
+	rltool(t, 0, train+"format:7 --out other")
+	rltool(t, 0, "eval other --metric f1")
+	// By hand: the reply 8 shares no word with the long gold, and has an F1 of 2 / 3 with the short one.
+	scored := decode(t, rltool(t, 0, "eval --model never-right --data task.jsonl --reward f1 --json").stdout)
+	contains(t, fmt.Sprint(scored["score"]), "0.33333")
+}

@@ -44,8 +44,15 @@ func OpenSource(ctx context.Context, o *config.Options, name string, gold GoldRu
 		Encoding:     o.Encoding,
 		Decimal:      o.Decimal,
 		GoldOptional: bool(gold),
+		LongGolds:    takesLongGolds(o),
 		Rules:        o.ReadingRules,
 	})
+}
+
+// takesLongGolds reports whether a gold may be a text of several lines, such as a summary or a query.
+// Where the grader is paid too, such a row is more likely a solution that lacks its answer.
+func takesLongGolds(o *config.Options) bool {
+	return o.Uses("f1") || o.Uses("py", "cmd") && !o.Uses("accuracy", "length", "step")
 }
 
 // OpenSplit reads the split of --data that the options name, or else the usual one, and shows the source's notices.

@@ -57,6 +57,7 @@ func (e *Evaluation) readHeldOut(ctx context.Context) ([]dataset.Problem, error)
 	e.Options.Inherit(o, config.ForReading, e.Given)
 	o.Inherit(e.Options, config.ForReading, session.NothingGiven)
 	o.NoEval, o.EvalLimit = false, 0
+	o.Reward, o.Metric = e.Options.Reward, e.Options.Metric // which say what a gold may be
 	load := session.LoadData
 	if e.Given("split") {
 		o.EvalSplit = e.Options.Split
