@@ -18,6 +18,7 @@ func (j *Job) describe(dir run.Dir, started time.Time) run.Description {
 		Format:         run.Format,
 		Started:        started.UTC().Format(time.RFC3339),
 		Options:        session.WithWholePaths(*j.options),
+		Open:           j.open,
 		Data:           j.Source.Name,
 		DataSHA256:     j.Source.SHA256,
 		EvalDataSHA256: j.EvalSHA256,

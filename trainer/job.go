@@ -33,7 +33,7 @@ type Job struct {
 	// resumed is the run that the job continues, and extended is whether it is now to be longer.
 	resumed  *session.Run
 	extended bool
-	// open says which options are left to the device. None is in a resumed run.
+	// open says which options are left to the device. None is in a run whose model has loaded before.
 	open config.Open
 }
 

@@ -16,7 +16,7 @@ import (
 // A change that would alter what the run does is refused, and so is changed data.
 func Resume(ctx context.Context, s *session.Session, stored *session.Run) (*Job, error) {
 	o, dir := &s.Options, stored.Dir
-	job := &Job{session: s, options: o, resumed: stored}
+	job := &Job{session: s, options: o, resumed: stored, open: stored.Open.Without(s.Given)}
 	if stored.AtStep {
 		return nil, usage.Errorf("a run resumes from its last step, since going back would delete the later ones; "+
 			"give --resume %s, or start a new run with --init %s", dir, stored.Ref)

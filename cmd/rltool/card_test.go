@@ -198,3 +198,19 @@ func TestInOrderEachStepHasTheProblemsOfASynchronousRun(t *testing.T) {
 	}
 	has(t, metricsOf(t, "a")[4], map[string]any{"staleness": 1})
 }
+
+func TestARunThatWasKilledAsItLoadedStillGetsTheCardsDefaults(t *testing.T) {
+	withScriptedCard(t, "roomy")
+	// The worker is started once run.json is there, so this copy is what a kill would have left.
+	worker := os.Getenv("RLTOOL_PYTHON")
+	writeProgram(t, "python", `[ -d killed ] || { cp -r r killed; cp -r r chosen; }; exec `+worker+` "$@"`)
+	t.Setenv("RLTOOL_PYTHON", testkit.Must(filepath.Abs("python")))
+	rltool(t, 0, onCard+"--no-eval")
+
+	rltool(t, 0, "train --resume killed")
+	has(t, storedOptions(t, "killed"), map[string]any{"batch": 32, "staleness": 2, "in_order": true})
+	rltool(t, 0, "train --resume killed --steps 5")
+	has(t, storedOptions(t, "killed"), map[string]any{"batch": 32})
+	rltool(t, 0, "train --resume chosen --batch 8")
+	has(t, storedOptions(t, "chosen"), map[string]any{"batch": 8})
+}

@@ -18,7 +18,22 @@ func (o *Options) OtherServer() string {
 }
 
 // Open says which options the user has left to the device, which is known only once the worker has started.
-type Open struct{ Batch, SFTBatch, Staleness, InOrder bool }
+type Open struct {
+	Batch     bool `json:"batch,omitempty"`
+	SFTBatch  bool `json:"sft_batch,omitempty"`
+	Staleness bool `json:"staleness,omitempty"`
+	InOrder   bool `json:"in_order,omitempty"`
+}
+
+// Without leaves out those that the user has since set.
+func (open Open) Without(given Given) Open {
+	return Open{
+		Batch:     open.Batch && !given("batch"),
+		SFTBatch:  open.SFTBatch && !given("sft-batch"),
+		Staleness: open.Staleness && !given("staleness"),
+		InOrder:   open.InOrder && !given("in-order"),
+	}
+}
 
 // FindOpen must come before [Options.ResolveTraining], which fills in the defaults for a CPU.
 func (o *Options) FindOpen(given Given) Open {

@@ -16,6 +16,8 @@ type Description struct {
 	Format  int            `json:"format"`
 	Started string         `json:"started"`
 	Options config.Options `json:"options"`
+	// Open says which of them the device may yet change. None may, once the model has loaded.
+	Open config.Open `json:"open,omitzero"`
 	// Signature shows that this user named the options' programs and servers, on this machine.
 	Signature string `json:"signature,omitempty"`
 	// Folder is where the run was, and Project the current folder then. By them its files are found after a move.
