@@ -55,7 +55,7 @@ func commandPart(argument string, options Options) (Part, error) {
 }
 
 // Programs returns the command line of each part that is a user's program, and for a Python function its files.
-// Those of a module are known once it has scored a group. A schema's file counts too, as an edit changes the reward.
+// Those of a module are known once it has scored a group.
 func (m Mix) Programs() (commands [][]string) {
 	for _, part := range m {
 		switch p := part.Reward.(type) {
@@ -63,8 +63,6 @@ func (m Mix) Programs() (commands [][]string) {
 			commands = append(commands, p.words)
 		case *Function:
 			commands = append(commands, p.files())
-		case fileSchema:
-			commands = append(commands, []string{p.path})
 		}
 	}
 	return commands

@@ -24,7 +24,7 @@ func schemaPart(path string, _ Options) (Part, error) {
 	if err != nil {
 		return Part{}, usage.Errorf("reward schema:%s: %w", path, err)
 	}
-	return Part{Name: "schema", Reward: fileSchema{valid, path}}, nil
+	return Part{Name: "schema", Reward: fileSchema{valid, string(text)}}, nil
 }
 
 // schemaFormat is the format of the replies whose JSON is valid by a schema.
@@ -41,7 +41,17 @@ func schemaFormat(text []byte) (format, error) {
 
 type fileSchema struct {
 	format
-	path string
+	text string
+}
+
+// Schemas returns the text of each schema's file as it was read, which is what pays, whatever the file holds by now.
+func (m Mix) Schemas() (texts []string) {
+	for _, part := range m {
+		if file, isFile := part.Reward.(fileSchema); isFile {
+			texts = append(texts, file.text)
+		}
+	}
+	return texts
 }
 
 // rowSchema goes by the column "schema", which holds an object or its text.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -128,4 +129,21 @@ func TestAGoldOfSeveralLinesReachesTheRewardsThatCanUseIt(t *testing.T) {
 	// By hand: the reply 8 shares no word with the long gold, and has an F1 of 2 / 3 with the short one.
 	scored := decode(t, rltool(t, 0, "eval --model never-right --data task.jsonl --reward f1 --json").stdout)
 	contains(t, fmt.Sprint(scored["score"]), "0.33333")
+}
+
+func TestASchemaCountsByTheTextThatWasRead(t *testing.T) {
+	withScriptedWorker(t)
+	write(t, "order.json", `{"type": "object", "required": ["n"]}`)
+	const train = "train --model guesses --data sevens.jsonl --steps 1 --eval-limit 4 --metric schema:order.json "
+	rltool(t, 0, train+"--reward format:7 --out before")
+	// The schema is edited as the worker starts, when the run has read it already.
+	const edit = `echo '{"type": "array", "minItems": 1}' > order.json`
+	writeProgram(t, "python", edit+"; exec "+os.Getenv("RLTOOL_PYTHON")+` "$@"`)
+	t.Setenv("RLTOOL_PYTHON", testkit.Must(filepath.Abs("python")))
+	rltool(t, 0, train+"--reward format:7 --out during")
+	if out := rltool(t, 0, "compare before during"); out.stderr != "" {
+		t.Errorf("two runs that had read one schema differ: %s", out.stderr)
+	}
+	contains(t, rltool(t, 0, "train --resume during --steps 2").stderr, "There has been a change of metric")
+	contains(t, rltool(t, 0, "compare before during").stderr, "not judged alike")
 }

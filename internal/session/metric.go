@@ -130,25 +130,27 @@ func (s *Session) TryPrograms(ctx context.Context, mix reward.Mix, problems []da
 
 // Scoring describes the yardstick, for storing beside the episodes that it scores.
 func (s *Session) Scoring(ctx context.Context) run.Scoring {
-	o, y := &s.Options, s.Yardstick()
+	y := s.Yardstick()
 	scoring := run.Scoring{Metric: y.Metric, Parts: map[string]run.ScoringPart{}}
 	for _, part := range y.Reward {
-		var values []any
-		spelling := s.metric.spellings[part.Name]
-		files := reward.Mix{part}.Programs()
-		if files == nil { // or else it counts by their content, wherever they are
-			values = append(values, spelling)
-		}
-		if len(reward.Items(spelling, "judge")) > 0 {
-			values = append(values, o.JudgeModel, o.Models[o.JudgeModel].Model, o.Rubric)
-		}
-		sum := digest.New(ctx, values...)
-		for _, words := range files {
-			sum.Program(words)
-		}
-		scoring.Parts[part.Name] = run.ScoringPart{Weight: part.Weight, SHA256: sum.String()}
+		scoring.Parts[part.Name] = run.ScoringPart{Weight: part.Weight, SHA256: s.partDigest(ctx, part)}
 	}
 	return scoring
+}
+
+// partDigest covers what decides a part's pay. A file counts by its content, wherever it is.
+func (s *Session) partDigest(ctx context.Context, part reward.Part) string {
+	o, alone := &s.Options, reward.Mix{part}
+	spelling := s.metric.spellings[part.Name]
+	switch {
+	case part.IsProgram():
+		return digest.New(ctx).Program(alone.Programs()[0]).String()
+	case alone.Schemas() != nil:
+		return digest.New(ctx, alone.Schemas()).String()
+	case len(reward.Items(spelling, "judge")) > 0:
+		return digest.New(ctx, spelling, o.JudgeModel, o.Models[o.JudgeModel].Model, o.Rubric).String()
+	}
+	return digest.New(ctx, spelling).String()
 }
 
 // StoredScoring returns what a run's held-out episodes were scored by.

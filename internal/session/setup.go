@@ -101,11 +101,11 @@ func (s *Session) ModelSetup(ctx context.Context) run.Setup {
 	}
 }
 
-// RewardDigest covers the judge, and the programs among some rewards.
+// RewardDigest covers the judge, and the schemas and programs among some rewards.
 func (s *Session) RewardDigest(ctx context.Context, mix reward.Mix) string {
 	o := &s.Options
 	judge := o.Models[o.JudgeModel]
-	rewards := digest.New(ctx, o.JudgeServer, o.JudgeModel, judge.Server, judge.Model)
+	rewards := digest.New(ctx, o.JudgeServer, o.JudgeModel, judge.Server, judge.Model, mix.Schemas())
 	for _, words := range mix.Programs() {
 		rewards.Program(words)
 	}
