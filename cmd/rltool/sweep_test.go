@@ -248,3 +248,11 @@ func TestASweepGoesByTheMetricThatAllItsRewardsShare(t *testing.T) {
 	contains(t, read("s/2-reward-format-7-2/seed-0.log"), reused)
 	contains(t, read("s/2-reward-format-7-2/seed-0/episodes/before.jsonl"), `"format2":1`)
 }
+
+func TestASweepsMetricMayHaveTheNameOfOneSettingsReward(t *testing.T) {
+	withSweepData(t)
+	const line = smallSweep + "--model learns --seeds 1 --vary reward=tolerance:0.5 --vary reward=accuracy --json "
+	if report := reportOf(t, rltool(t, 0, line+"--metric tolerance:0.1")); report.HeldOut.B.Mean != 1 {
+		t.Errorf("the report is %+v", report)
+	}
+}

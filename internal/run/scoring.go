@@ -32,6 +32,15 @@ func (s Scoring) Shares(other Scoring, metric eval.Metric) bool {
 	return maps.Equal(s.Parts, other.Parts) // the first release knew its parts only as a whole
 }
 
+// HasPartMetricOf reports whether both are judged by one reward, whatever each calls it.
+// A metric gets a number after its name where a trained reward has that name too.
+func (s Scoring) HasPartMetricOf(other Scoring) bool {
+	name, figure, _ := strings.Cut(s.Metric.Part(), "/")
+	otherName, otherFigure, _ := strings.Cut(other.Metric.Part(), "/")
+	part, isPart := s.Parts[name]
+	return isPart && figure == otherFigure && part.SHA256 == other.Parts[otherName].SHA256
+}
+
 // WithChecks adds the parts of another, which do not count towards the total.
 func (s Scoring) WithChecks(other Scoring) Scoring {
 	parts := map[string]ScoringPart{}

@@ -143,6 +143,9 @@ func (s *Session) partDigest(ctx context.Context, part reward.Part) string {
 	o, alone := &s.Options, reward.Mix{part}
 	spelling := s.metric.spellings[part.Name]
 	switch {
+	case part.IsProgram() && len(reward.Items(spelling, "py")) > 0:
+		function := spelling[strings.LastIndexByte(spelling, ':')+1:]
+		return digest.New(ctx, function).Program(alone.Programs()[0]).String()
 	case part.IsProgram():
 		return digest.New(ctx).Program(alone.Programs()[0]).String()
 	case alone.Schemas() != nil:

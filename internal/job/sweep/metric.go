@@ -29,6 +29,8 @@ func scoreOf(metric eval.Metric, group run.Group) (score float64, scored bool) {
 // unlike says why the scores of two runs are not of one measure, and is "" if they are.
 func unlike(a, b run.Scoring) string {
 	switch {
+	case a.HasPartMetricOf(b):
+		return ""
 	case a.Metric != b.Metric:
 		return "one goes by " + string(a.Metric) + " and the other by " + string(b.Metric)
 	case a.Metric == eval.Accuracy, a.Metric == eval.Loss, a.Metric == eval.Margin, a.Shares(b, a.Metric):
