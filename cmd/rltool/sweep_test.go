@@ -224,10 +224,11 @@ func TestCompareTakesSetsOfRuns(t *testing.T) {
 	}
 	rltool(t, 0, "eval g/0 --out e")
 	for line, wanted := range map[string]string{
-		"compare g g/0":       "twice",
-		"compare g/0 g/1 s":   "put vs between",
-		"compare g s --judge": "--judge",
-		"compare e g":         "is an evaluation",
+		"compare g g/0":        "twice",
+		"compare g/0 g/1 s":    "put vs between",
+		"compare g s --judge":  "--judge",
+		"compare e g":          "is an evaluation",
+		"compare g/0@0 vs g/1": "is one step of a run",
 	} {
 		contains(t, rltool(t, exitUsage, line).stderr, wanted)
 	}

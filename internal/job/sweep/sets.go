@@ -30,6 +30,10 @@ func openMember(dir run.Dir) (m member, err error) {
 	if m.Run, err = session.OpenRun(string(dir)); err != nil {
 		return m, err
 	}
+	if m.AtStep { // a step that was picked afterwards is no repeat of an experiment
+		return m, usage.Errorf("%s is one step of a run, and sets are compared by their runs' results; "+
+			"name %s, or compare the step with one run or evaluation", dir, m.Dir)
+	}
 	var finished bool
 	if m.state, finished = m.Dir.Finished(); !finished {
 		return m, usage.Errorf("%s is not finished; resume it, or name the others one by one", dir)
