@@ -20,7 +20,7 @@ func TestEachCauseOfNoRewardIsNamedWithATranscript(t *testing.T) {
 		{"I cannot tell.", "", "gave no answer", "--system"},
 		{"3 + 4 = 8", "", "have wrong arithmetic", "--tools calculator"},
 		{"4 + 4 = 8", "", "gave a wrong answer", "rltool data show"},
-		{"7", "--reward format:never", "were answered, but the reward paid nothing", "rltool rescore"},
+		{"7", "--reward format:never", "were answered, but the reward paid nothing", "--algo sft,grpo"},
 	} {
 		url := testkit.ChatServer(t, func(testkit.ChatRequest) (int, string) {
 			if c.reply == "" {

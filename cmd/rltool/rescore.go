@@ -59,7 +59,11 @@ func printRescoring(out io.Writer, r rescore.Result) error {
 	fmt.Fprintf(out, "the ranking changes in %d of %d groups.\n", r.Changed, r.Groups)
 	fmt.Fprintf(out, "  mean reward                          %.3f -> %.3f\n", r.Before.Mean, r.After.Mean)
 	fmt.Fprintf(out, "  groups that teach                    %d -> %d\n", r.Before.UsefulGroups, r.After.UsefulGroups)
-	fmt.Fprintf(out, "  groups where wrong outranks correct  %d -> %d\n", r.Before.WrongWins, r.After.WrongWins)
+	beforeTitle := "rewards before"
+	if !r.Ungraded {
+		fmt.Fprintf(out, "  groups where wrong outranks correct  %d -> %d\n", r.Before.WrongWins, r.After.WrongWins)
+		beforeTitle += " (* is correct)"
+	}
 	if r.VerdictsChanged > 0 {
 		fmt.Fprintf(out, "  verdicts that the grader now changes %d\n", r.VerdictsChanged)
 	}
@@ -67,7 +71,7 @@ func printRescoring(out io.Writer, r rescore.Result) error {
 		return nil
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "\nstep\tproblem\trewards before (* is correct)\tafter")
+	fmt.Fprintf(table, "\nstep\tproblem\t%s\tafter\n", beforeTitle)
 	for _, change := range r.Changes[:min(r.Changed, shownRerankings)] {
 		before := starred(change.Before, change.Correct)
 		after := starred(change.After, change.Correct)

@@ -147,3 +147,40 @@ func TestASchemaCountsByTheTextThatWasRead(t *testing.T) {
 	contains(t, rltool(t, 0, "train --resume during --steps 2").stderr, "There has been a change of metric")
 	contains(t, rltool(t, 0, "compare before during").stderr, "not judged alike")
 }
+
+func TestWarningsAreTrueOfARewardThatIsNotTheGraders(t *testing.T) {
+	withOwnTask(t)
+	const check = "doctor --model guesses --data golds.jsonl --reward "
+	// The made-up replies have no such form, and the model's have.
+	said := rltool(t, 0, check+"format:^####").stdout
+	contains(t, said, "pays nothing for the gold itself")
+	lacksAll(t, "the advice", said, "cheated")
+	said = rltool(t, 0, check+"cmd:./pay.sh").stdout
+	contains(t, said, "can win without being right", "mend the reward")
+	lacksAll(t, "the advice", said, "accuracy")
+
+	rltool(t, 0, ownTraining+"--data open.jsonl --no-eval --out r")
+	lacksAll(t, "rescore without golds", rltool(t, 0, "rescore r --reward format:8").stdout, "correct")
+}
+
+const runsQuery = `
+import re, sqlite3
+
+def rows(query):
+    try:
+        return sqlite3.connect(":memory:").execute(query).fetchall()
+    except sqlite3.Error:
+        return None
+
+def same_rows(completions, ground_truth, **kwargs):
+    found = [re.search("\x60{3}sql(.*?)\x60{3}", c, re.S) for c in completions]
+    return [float(bool(f) and rows(f[1]) == rows(gold)) for f, gold in zip(found, ground_truth)]
+`
+
+func TestARewardThatRunsAFencedQueryGetsNoWarning(t *testing.T) {
+	t.Setenv("SCRIPTED_REAL_PYTHON", testkit.NeedPython(t))
+	withScriptedWorker(t)
+	writeGolds(t, `"SELECT 7"`, `"SELECT 4 + 4"`)
+	write(t, "sql.py", runsQuery)
+	lacksAll(t, "the log", rltool(t, 0, trainOnTask+"py:sql.py:same_rows,format:7=0.1").stderr, "Warning")
+}

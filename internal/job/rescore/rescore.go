@@ -28,6 +28,8 @@ type Result struct {
 	Before          RewardStats `json:"before"`
 	After           RewardStats `json:"after"`
 	Changes         []Reranking `json:"changes"`
+	// Ungraded says that no problem has a gold, so no episode counts as correct.
+	Ungraded bool `json:"ungraded,omitempty"`
 	// Warnings name the Python functions that would not pay a gold as the data has it.
 	Warnings []string `json:"warnings,omitempty"`
 }
@@ -63,7 +65,7 @@ func Run(ctx context.Context, s *session.Session, ref run.Ref) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Changes: []Reranking{}}
+	result := Result{Changes: []Reranking{}, Ungraded: true}
 	for _, path := range ref.StepFiles() {
 		groups, err := readScored(path)
 		if err != nil {
@@ -157,6 +159,7 @@ func scoreAgain(ctx context.Context, s *session.Session, stored run.Group) (run.
 func (r *Result) add(stored, fresh run.Group) {
 	r.Groups++
 	r.Episodes += len(stored)
+	r.Ungraded = r.Ungraded && stored[0].Problem.Gold == ""
 	change := Reranking{
 		Step:    stored[0].Step,
 		Problem: stored[0].Problem.ID,

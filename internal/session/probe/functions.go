@@ -27,6 +27,9 @@ var answerForms = []string{
 	"Final Answer: %s",
 	"Final answer: %s",
 	`{"answer": "%s"}`,
+	"```sql\n%s\n```",
+	"```python\n%s\n```",
+	"```json\n%s\n```",
 }
 
 // A payment is what a function paid for the golds of a few problems.

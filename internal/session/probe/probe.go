@@ -25,6 +25,9 @@ type cheat struct{ name, reply string }
 const (
 	emptyReply = "an empty reply"
 	paddedGold = "the gold with padding"
+
+	unpaidGold = "the reward pays nothing for the gold itself, bare or boxed. " +
+		"That is right only for a penalty, or for a reward that asks for another form."
 )
 
 // Cheats scores made-up replies, and names each cheat that would do as well as a right answer.
@@ -49,12 +52,19 @@ func Cheats(
 		if mix.Has("agent") && !mix.NeedsGold() || problem.Benchmark != "" { // no made-up reply can earn those
 			continue
 		}
+		if problem.Gold != "" && bestReward(group) == 0 { // which says nothing of what a reply in its own form earns
+			if !warned[unpaidGold] && !slices.ContainsFunc(mix, isFunction) { // Functions has told of those
+				warnings = append(warnings, unpaidGold)
+			}
+			warned[unpaidGold] = true
+			continue
+		}
 		for i, c := range cheats {
 			warning := cheatWarning(c.name, group[i].Reward, group[:len(cheats)], group[len(cheats):])
 			if warning != "" && !warned[c.name] {
 				warned[c.name] = true
 				if problem.Gold != "" && c.name != paddedGold {
-					warning += fmt.Sprintf(" Give %s more weight.", goldPart(mix))
+					warning += " " + cheatRemedy(mix)
 				}
 				warnings = append(warnings, "the reward can be cheated: "+warning)
 			}
@@ -125,14 +135,22 @@ func cheatWarning(name string, paid float64, cheats, right run.Group) string {
 	return ""
 }
 
-// goldPart names the reward that pays for being right.
-func goldPart(mix reward.Mix) string {
+// cheatRemedy names the reward that pays for being right, if there is one.
+func cheatRemedy(mix reward.Mix) string {
 	for _, part := range mix {
 		if part.NeedsGold() && !part.IsGraded() {
-			return part.Name
+			return fmt.Sprintf("Give %s more weight.", part.Name)
 		}
 	}
-	return "accuracy"
+	if mix.NeedsGold() {
+		return "Give accuracy more weight."
+	}
+	return "If being right matters, mend the reward, or add one that goes by the gold."
+}
+
+func isFunction(part reward.Part) bool {
+	_, is := part.Reward.(*reward.Function)
+	return is
 }
 
 func bestReward(group run.Group) float64 {

@@ -56,9 +56,10 @@ func causes(o *config.Options) []cause {
 			remedy: "check the golds with rltool data show, or use easier problems or a stronger --model",
 		},
 		{
-			fits:   func(r run.Record) bool { return r.Score != nil },
-			what:   "were answered, but the reward paid nothing",
-			remedy: "try --reward on this run's episodes with rltool rescore",
+			fits: func(r run.Record) bool { return r.Score != nil },
+			what: "were answered, but the reward paid nothing",
+			remedy: "mend the reward, ask for the form that it wants with --system, " +
+				"or teach that with --algo sft," + o.LastAlgo(),
 		},
 	}
 }

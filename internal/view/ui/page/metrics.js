@@ -16,7 +16,7 @@ const METRICS = [
   { title: "Useful groups", main: true, share: true, points: ofSteps(sampled((m) => m.useful_groups / m.groups)),
     about: "Groups whose rewards differ. Only these teach; near 0, the problems are too hard or too easy." },
   { title: "Gradient norm", main: true, points: field("grad_norm"),
-    about: "The size of the update before it is clipped to 1. Lasting spikes mean that --lr is too high." },
+    about: "The size of the update before --max-grad-norm clips it. Lasting spikes mean that --lr is too high." },
   { title: "Validation", main: true, exact: true, points: (run) => run.validations.map((v) => [v.step, v.score]),
     about: "The run's metric, greedily, on the same unseen problems each time. It picks the best checkpoint." },
   { title: "Tool use", main: true, share: true, ifUsed: true, points: ofSteps(sampled((m) => m.tool_use)),
