@@ -11,6 +11,9 @@ type Evidence struct {
 	Gaming []Sign `json:"gaming,omitempty"`
 }
 
+// LooksGamed is true if there is a sign, and the reward rose. Replies may also collapse with no gain at all.
+func (e Evidence) LooksGamed() bool { return e.Gaming != nil && e.Reward.Rose() }
+
 // Examine compares the [Pairs] of a and b by each figure that they have, and looks for signs of a gamed reward.
 func Examine(metric Metric, a, b []Outcome) Evidence {
 	pairs := Pairs(a, b)

@@ -243,3 +243,20 @@ func TestTheStoredRunKeepsItsVerdict(t *testing.T) {
 			map[string]any{"metric": "accuracy", "before": 0, "after": 1, "difference": 1, "fixed": 4, "needed": 6})
 	}
 }
+
+func TestACollapseThatEarnsLessIsNotCalledGaming(t *testing.T) {
+	withScriptedWorker(t)
+	var rows, golds []string
+	for i := range 100 {
+		rows = append(rows, fmt.Sprintf(`{"question": "Q%d", "answer": %d}`, i, 100+i))
+		golds = append(golds, fmt.Sprintf(`"Q%d": "%d"`, i, 100+i))
+	}
+	write(t, "task.jsonl", strings.Join(rows, "\n"))
+	write(t, "right.json", "{"+strings.Join(golds, ",")+"}")
+	t.Setenv("SCRIPTED_GOLDS", testkit.Must(filepath.Abs("right.json")))
+	// This model is right after two updates, and from the third on says 8 to everything.
+	rltool(t, 0, "train --model peaks --data task.jsonl --steps 2 --no-validate --out first")
+	said := rltool(t, 0, "train --init first --steps 2 --no-validate").stdout + rltool(t, 0, "runs").stdout
+	contains(t, said, "got worse", "Warning: the replies have collapsed onto one text", "; the replies have collapsed")
+	lacksAll(t, "the verdict", said, "gamed")
+}

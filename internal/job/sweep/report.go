@@ -175,8 +175,12 @@ func (r *Report) choose(row Row) error {
 	r.HeldOut = &c
 	for _, m := range row.runs {
 		if m.result.Gaming != nil {
+			finding := "the replies have collapsed"
+			if m.result.LooksGamed() {
+				finding = "the reward may be gamed"
+			}
 			r.Warnings = append(r.Warnings,
-				fmt.Sprintf("the reward may be gamed in %s; see the episodes with: rltool compare %[1]s", m.Dir))
+				fmt.Sprintf("%s in %s; see the episodes with: rltool compare %[2]s", finding, m.Dir))
 		}
 		for _, notice := range m.result.Notices {
 			if notice = "in the chosen setting: " + notice; !slices.Contains(r.Warnings, notice) {

@@ -16,8 +16,12 @@ func (f Finding) writeSign(out io.Writer, sign eval.Sign) {
 		fmt.Fprintf(out, "Warning: the reward is being gamed. It rose while %s fell, from %s to %s.\n",
 			nameOf(f.Metric), Value(f.Metric, sign.Before), Value(f.Metric, sign.After))
 	case eval.Collapse:
-		fmt.Fprintf(out, "Warning: the reward may be gamed. The replies have collapsed onto one text, "+
-			"which %.0f%% of the problems get; before, the most common had %.0f%%.\n", 100*sign.After, 100*sign.Before)
+		opening := "Warning: the"
+		if f.LooksGamed() {
+			opening = "Warning: the reward may be gamed. The"
+		}
+		fmt.Fprintf(out, "%s replies have collapsed onto one text, which %.0f%% of the problems get; "+
+			"before, the most common had %.0f%%.\n", opening, 100*sign.After, 100*sign.Before)
 	case eval.LengthAlone:
 		fmt.Fprintf(out, "Warning: the reward may be gamed. Its gain follows length alone, "+
 			"which went from %.0f to %.0f tokens an episode.\n", sign.Before, sign.After)

@@ -60,8 +60,10 @@ func Brief(r run.Result) (text string) {
 	default:
 		return "Not known: nothing was held out"
 	}
-	if r.Gaming != nil {
+	if r.LooksGamed() {
 		text += "; the reward looks gamed"
+	} else if r.Gaming != nil {
+		text += "; the replies have collapsed"
 	}
 	return text
 }
