@@ -59,6 +59,9 @@ func (s *stages) scoreAnew(ctx context.Context, name string) ([]run.Group, error
 	}
 	s.journal.clock.scoring = took
 	s.console.Printf("%s", progress.Score(name, groups, time.Since(start)))
+	if name == run.Before {
+		s.noticeMissingMetric(groups)
+	}
 	s.console.noticeFailures(eval.Summarize(run.Outcomes(groups)).Errors, s.journal.dir)
 	return groups, s.journal.saveEpisodes(name, groups)
 }

@@ -2,6 +2,7 @@ package trainer
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/rltool/rltool/internal/base/usage"
@@ -20,6 +21,15 @@ func (j *Job) yardstick() session.Yardstick {
 // measure scores episodes that are not trained on. Only these meet a metric that is no part of the reward.
 func (p *policy) measure(ctx context.Context, sampled rollout.Group) (run.Group, error) {
 	return run.ScoreGroup(ctx, p.grader, p.yardstick.Reward, sampled)
+}
+
+// noticeMissingMetric is for a named part that a program has not given. It may yet, for replies that are better.
+func (s *stages) noticeMissingMetric(before []run.Group) {
+	metric := s.policy.yardstick.Metric
+	if s.job.options.MetricIsAReward() && !before[0][0].FromData && metric.Mean(run.Outcomes(before)) == nil {
+		s.console.Notice(fmt.Sprintf("No episode has the metric %s, so validation has nothing to go by. "+
+			"If its name is wrong, stop the run, and give --metric one of those above.", metric))
+	}
 }
 
 // checkGoldsForMetric refuses a metric that the user has named and that the problems to be scored cannot give.

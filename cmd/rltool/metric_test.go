@@ -171,8 +171,11 @@ func TestAMetricThatCannotBeHadIsRefusedBeforeAModelLoads(t *testing.T) {
 
 func TestAFigureThatTheRewardNeverGivesIsSaidToBeMissing(t *testing.T) {
 	withOwnTask(t)
-	out := rltool(t, 0, ownTraining+"--data open.jsonl --metric pay/absent --eval-limit 6 --out r").stdout
-	contains(t, out, "The reward improved", "no held-out episode has the metric pay/absent")
+	out := rltool(t, 0, ownTraining+"--data open.jsonl --metric pay/absent --eval-limit 6 --out r")
+	early, _, _ := strings.Cut(out.stderr, "after training")
+	contains(t, early, "No episode has the metric pay/absent")
+	contains(t, out.stdout, "The reward improved", "no held-out episode has the metric pay/absent")
+	contains(t, rltool(t, 0, "compare r").stderr, "no episode with the metric pay/absent", "compared by reward")
 	contains(t, rltool(t, 0, "eval r --limit 2").stderr, "No episode has the metric pay/absent")
 }
 
@@ -259,4 +262,23 @@ func TestACollapseThatEarnsLessIsNotCalledGaming(t *testing.T) {
 	said := rltool(t, 0, "train --init first --steps 2 --no-validate").stdout + rltool(t, 0, "runs").stdout
 	contains(t, said, "got worse", "Warning: the replies have collapsed onto one text", "; the replies have collapsed")
 	lacksAll(t, "the verdict", said, "gamed")
+}
+
+func TestARunsMetricThatNamesAPartGoesWithItsReward(t *testing.T) {
+	withOwnTask(t)
+	rltool(t, 0, ownTraining+"--data open.jsonl --metric pay --eval-limit 6 --out r")
+	for _, line := range []string{"eval r --json --reward ", "train --init r --steps 1 --json --reward "} {
+		out := rltool(t, 0, line+"format:7")
+		contains(t, out.stderr, "metric pay is no part of this --reward")
+		has(t, decode(t, out.stdout), map[string]any{"metric": "reward"})
+		has(t, decode(t, rltool(t, 0, line+"cmd:./pay.sh=2").stdout), map[string]any{"metric": "pay"})
+	}
+}
+
+func TestRunsOfOneRewardAndTwoMetricsAreComparedByTheReward(t *testing.T) {
+	withOwnTask(t)
+	const train = "train --model peaks --steps 1 --data open.jsonl --eval-limit 6 --reward cmd:./pay.sh,overlong "
+	rltool(t, 0, train+"--metric format:7 --out a")
+	rltool(t, 0, train+"--metric format:8 --out b")
+	has(t, decode(t, rltool(t, 0, "compare a b --json").stdout), map[string]any{"metric": "reward", "before": 0.75})
 }

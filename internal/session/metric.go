@@ -78,6 +78,11 @@ func (s *Session) openMetric(options reward.Options) error {
 	if config.Spellings(o.Metric) == nil && slices.ContainsFunc(s.Reward, s.metric.names) {
 		return nil
 	}
+	if config.Spellings(o.Metric) == nil && s.Given("reward") && !s.Given("metric") {
+		s.Show.Notice(fmt.Sprintf("The run's metric %s is no part of this --reward, so it is left out.", o.Metric))
+		o.Metric, s.metric.name = "", ""
+		return nil
+	}
 	check, err := parseCheck(o.Metric, options)
 	if err != nil {
 		return err

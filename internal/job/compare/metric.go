@@ -40,13 +40,13 @@ func ownMetric(side run.Score) eval.Metric {
 	return cmp.Or(side.Settings.Scoring.Metric, eval.Accuracy)
 }
 
-// storedMetric returns the metric of either side if the other has it too, or else the one reward that they share.
+// storedMetric returns the metric of either side if the other has it too, or else the reward that they share.
 func storedMetric(a, b run.Score) (metric eval.Metric, warnings []string, err error) {
 	ofA, ofB := ownMetric(a), ownMetric(b)
 	if ofA == ofB && (ofA == eval.Accuracy || shares(a, b, ofA)) {
 		return ofA, nil, nil
 	}
-	candidates := []eval.Metric{ofB, ofA}
+	candidates := []eval.Metric{ofB, ofA, eval.Reward}
 	var common []eval.Metric
 	for name := range b.Settings.Scoring.Parts {
 		if part := eval.PartMetric(name); shares(a, b, part) {
@@ -61,8 +61,12 @@ func storedMetric(a, b run.Score) (metric eval.Metric, warnings []string, err er
 		return "", nil, usage.Errorf("%s and %s were scored by different rewards, so their scores say nothing "+
 			"about each other; %s", a.Name, b.Name, scoreBoth)
 	}
-	warning := fmt.Sprintf("the two were not judged alike, so they are compared by %s, which both have; "+
-		"--metric chooses another", candidates[i])
+	cause := "the two were not judged alike"
+	if ofA == ofB && a.Settings.Scoring.Shares(b.Settings.Scoring, ofA) {
+		cause = "a side has no episode with the metric " + string(ofA)
+	}
+	warning := fmt.Sprintf("%s, so they are compared by %s, which both have; --metric chooses another",
+		cause, candidates[i])
 	return candidates[i], []string{warning}, nil
 }
 
