@@ -184,3 +184,12 @@ func TestARewardThatRunsAFencedQueryGetsNoWarning(t *testing.T) {
 	write(t, "sql.py", runsQuery)
 	lacksAll(t, "the log", rltool(t, 0, trainOnTask+"py:sql.py:same_rows,format:7=0.1").stderr, "Warning")
 }
+
+func TestEvalKnowsTheClassesThatItsRunDid(t *testing.T) {
+	withScriptedWorker(t)
+	writeGolds(t, "7", "8")
+	write(t, "held.jsonl", `{"question": "New", "answer": 7}`)
+	rltool(t, 0, "train --model never-right --algo sft --data task.jsonl --eval-data held.jsonl --steps 1 "+
+		"--metric label --out r")
+	contains(t, rltool(t, 0, "eval r").stdout, "over 2 classes") // the reply 8 names a class, though a wrong one
+}

@@ -35,6 +35,8 @@ type Evaluation struct {
 	// past is what the model was trained on, and notices are about the data.
 	past    session.History
 	notices []string
+	// unscored are the problems that the run trains and validates on, where its held-out ones are scored.
+	unscored []dataset.Problem
 }
 
 // Evaluate reads the data, and scores the model. It returns a result also where too many episodes failed.

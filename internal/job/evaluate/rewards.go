@@ -110,10 +110,14 @@ func (e *Evaluation) suitRewards(ctx context.Context, problems []dataset.Problem
 	if err := session.CheckSafetyReward(o, problems[0]); err != nil {
 		return err
 	}
-	if err := e.Yardstick().Reward.Prepare(problems); err != nil {
+	rewards, known := e.Yardstick().Reward, problems
+	if rewards.Classes() != nil { // as in the run, which knew also the classes that it held none of out
+		known = slices.Concat(e.unscored, problems)
+	}
+	if err := rewards.Prepare(known); err != nil {
 		return err
 	}
-	return e.TryPrograms(ctx, e.Yardstick().Reward, problems)
+	return e.TryPrograms(ctx, rewards, problems)
 }
 
 // scorer returns what grades an episode, and gives it the rewards if there are any.

@@ -3,6 +3,7 @@ package evaluate
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
@@ -75,6 +76,7 @@ func (e *Evaluation) readHeldOut(ctx context.Context) ([]dataset.Problem, error)
 	e.Options.Data = name
 	e.Sources = []string{name}
 	e.notices = data.Notices
+	e.unscored = slices.Concat(data.Train, data.Validation)
 	if data.Source.SHA256 != e.Run.DataSHA256 {
 		e.notices = append(e.notices,
 			o.Data+" has changed since the run began; no problem that it was trained on is held out")
