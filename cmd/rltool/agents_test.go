@@ -156,7 +156,8 @@ func TestAProgramsOwnRewardTrainsWithoutGolds(t *testing.T) {
 		fmt.Sprint(step["rewards"]) != fmt.Sprint(map[string]any{"agent": step["reward"]}) {
 		t.Errorf("got %v", step)
 	}
-	contains(t, rltool(t, 0, "eval r --data "+example("games.jsonl")).stdout, "no golds: 20 episodes", "own reward  0.")
+	contains(t, rltool(t, 0, "eval r --data "+example("games.jsonl")).stdout,
+		"games.jsonl: reward 0.", "(20 episodes;", "own reward  0.")
 }
 
 // With -slow each framework's example runs too, in an environment that uv builds for it.
