@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
@@ -58,8 +59,20 @@ var inBase = regexp.MustCompile(`^\d\w*_\{?\d+\}?$`)
 func isAlgebra(gold string) bool {
 	_, numeric := goldNumber(gold)
 	_, structured := goldJSON(gold)
-	return !numeric && !structured && isSymbolic(gold) && !inBase.MatchString(gold)
+	return !numeric && !structured && isSymbolic(gold) && !inBase.MatchString(gold) && !isWorded(gold)
 }
+
+var spelledWord = regexp.MustCompile(`\b([a-zA-Z]{4,})\s+[a-zA-Z*]`)
+
+// isWorded is true of a query, code or prose that has an operator in it.
+// Math-Verify would take its words for products of letters.
+func isWorded(gold string) bool {
+	isFunction := func(found []string) bool { return slices.Contains(longFunctions, found[1]) }
+	words := slices.DeleteFunc(spelledWord.FindAllStringSubmatch(gold, -1), isFunction)
+	return len(words) >= 2 && !strings.Contains(gold, `\`)
+}
+
+var longFunctions = []string{"sqrt", "sinh", "cosh", "tanh", "arcsin", "arccos", "arctan"}
 
 var (
 	closingText     = regexp.MustCompile(`\\text\{([^{}]*)\}$`)

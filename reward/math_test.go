@@ -134,3 +134,18 @@ func TestNoMATHSolutionPassesForAnotherGoldByMathVerify(t *testing.T) {
 	}
 	t.Logf("%d cases, of which %d differ", len(cases), len(compared))
 }
+
+func TestAQueryIsNoFormula(t *testing.T) {
+	grader := reward.NewGrader(reward.Options{Python: "absent"})
+	defer grader.Close()
+	for gold, needsPython := range map[string]bool{
+		"SELECT count(*) FROM people WHERE age > 7": false,
+		"SELECT *\nFROM people\nWHERE age > 7":      false,
+		"sqrt x + sqrt y":                           true,
+	} {
+		_, err := grader.GradeProblem(t.Context(), `\boxed{y + x}`, dataset.Problem{Gold: gold})
+		if (err != nil) != needsPython {
+			t.Errorf("%q: %v", gold, err)
+		}
+	}
+}
