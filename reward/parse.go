@@ -86,6 +86,15 @@ func splitItems(list string) (items []string) {
 	return items
 }
 
+// CutWeight parts one reward of a list from the number that ends it, which is "" if there is none.
+func CutWeight(item string) (spelling, weight string) {
+	item = strings.TrimSpace(item)
+	if found := weighted.FindStringSubmatch(item); found != nil {
+		return strings.TrimSpace(found[1]), found[2]
+	}
+	return item, ""
+}
+
 func parsePart(item string, options Options) (Part, error) {
 	spec, weight := item, "1"
 	if found := weighted.FindStringSubmatch(item); found != nil {

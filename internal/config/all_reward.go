@@ -1,7 +1,6 @@
 package config
 
 import (
-	"regexp"
 	"strings"
 	"time"
 
@@ -64,12 +63,11 @@ var rewardOptions = []Option{
 // DefaultReward suits arithmetic.
 const DefaultReward = "accuracy=1,length=0.1,step=0.1"
 
-var trailingWeight = regexp.MustCompile(`\s*=\s*[-+]?[\d.]+(e[-+]?\d+)?$`)
-
 // Spellings returns each reward of a list as it is written, without its weight.
 func Spellings(list string) (spellings []string) {
 	for _, item := range reward.Items(list, reward.Kinds()...) {
-		spellings = append(spellings, trailingWeight.ReplaceAllString(strings.TrimSpace(item), ""))
+		spelling, _ := reward.CutWeight(item)
+		spellings = append(spellings, spelling)
 	}
 	return spellings
 }

@@ -52,7 +52,6 @@ var (
 	// rewardKind matches the start of a part, with an argument that is public.
 	rewardKind = regexp.MustCompile(`^(length:\d+|tolerance:[\d.]+%?|judge:group|` +
 		strings.Join(reward.Kinds(), "|") + `)\s*($|[:=])`)
-	weight   = regexp.MustCompile(`=\s*[-+]?[\d.]+(e[-+]?\d+)?$`)
 	function = regexp.MustCompile(`^py:.*(:[\w.]+)$`)
 )
 
@@ -76,10 +75,11 @@ func rewardParts(list string) string {
 	}
 	for i, item := range items {
 		name := rewardKind.FindStringSubmatch(strings.Split(item, ",")[0])[1]
-		if found := function.FindStringSubmatch(weight.ReplaceAllString(item, "")); found != nil {
+		spelling, weight := reward.CutWeight(item)
+		if found := function.FindStringSubmatch(spelling); found != nil {
 			name += found[1]
 		}
-		items[i] = name + weight.FindString(item)
+		items[i] = strings.TrimSuffix(name+"="+weight, "=")
 	}
 	return strings.Join(items, ",")
 }
