@@ -53,6 +53,7 @@ func readersFolder(t *testing.T) (folder, url string) {
 		"problems.jsonl": rows, "problems.csv": table, "svamp.csv": table,
 		"mgsm_de.tsv":   strings.ReplaceAll(table, ",", "\t"),
 		"outputs.jsonl": `{"output": "7", "gold": "7"}`,
+		"check.py":      "def valid(completions, **_): return [1.0] * len(completions)",
 		"my.py":         "def tidy(completions, **_): return [1.0] * len(completions)",
 	} {
 		write(t, name, content)
