@@ -35,7 +35,7 @@ func (j *Job) suitDevice(servers fleet.Config) (staleness int) {
 	j.open.Batch = false // since the worker may be started again
 	j.open.SFTBatch = false
 	o.SettleSteps(len(j.Train), worker.Device)
-	overlaps := worker.Device == "cuda" && servers.Server == "vllm" && !worker.TakesTurns()
+	overlaps := worker.Device == "cuda" && servers.StartsVLLM() && !worker.TakesTurns()
 	if j.open.Staleness && overlaps {
 		return o.Overlap()
 	}

@@ -98,7 +98,7 @@ func (f *Fleet) Serve(ctx context.Context, folder string, number int) error {
 	}
 	// The switch comes before the check, because the built-in server holds one version at a time.
 	live := f.switchTo(next, loaded, old)
-	if f.startsVLLM() {
+	if f.config.StartsVLLM() {
 		return nil // it has passed the trial, which shows more than the probe
 	}
 	return f.onEach(ctx, live, func(i int) error { return f.verify(ctx, live[i], next.folder) })

@@ -60,7 +60,7 @@ type Config struct {
 // and one that is being unloaded.
 // A vLLM that rltool starts has room for any default staleness, since it compiles again for each number.
 func (c Config) maxLoadedVersions() int {
-	if c.Server == string(server.VLLM) {
+	if c.StartsVLLM() {
 		return max(c.Staleness, config.MostOverlap) + 3
 	}
 	return c.Staleness + 3
@@ -81,8 +81,7 @@ const engineContext = 16384
 
 // Engine returns what the engine would like to hold on a GPU, or nil for a server that needs no share of one.
 func (c Config) Engine() *worker.Engine {
-	isVLLM := c.Server == string(server.VLLM)
-	if !isVLLM && c.Server != string(server.SGLang) {
+	if !c.StartsVLLM() && c.Server != string(server.SGLang) {
 		return nil
 	}
 	// Most episodes are far shorter than their limit, and a group's share a prompt.
@@ -92,7 +91,7 @@ func (c Config) Engine() *worker.Engine {
 		KVTokens: episodes * episodeTokens,
 		Rank:     c.Rank,
 		Versions: c.maxLoadedVersions(),
-		Sleeps:   isVLLM,
+		Sleeps:   c.StartsVLLM(),
 	}
 }
 
@@ -126,7 +125,7 @@ func (c Config) checkProgram(ctx context.Context) error {
 	if _, err := exec.LookPath(e.program); err == nil {
 		return nil
 	}
-	if c.Server != string(server.VLLM) {
+	if !c.StartsVLLM() {
 		return usage.Errorf("--server %s needs %s on the PATH; %s", c.Server, e.program, e.installHint)
 	}
 	if err := python.CheckVLLM(ctx); err != nil && os.Getenv(python.VLLMVariable) == "" {
@@ -190,7 +189,7 @@ func (f *Fleet) open(ctx context.Context, startLearner func() error) error {
 		f.worker.MakeRoom = f.whileAsleep
 	}
 	err := f.joinAll(ctx)
-	if err == nil && f.startsVLLM() {
+	if err == nil && f.config.StartsVLLM() {
 		err = f.holdTrial(ctx, f.current.deployments[0])
 	}
 	if err != nil {
@@ -277,7 +276,7 @@ func (f *Fleet) Concurrency(ofProcesses bool) int {
 	for _, d := range f.current.deployments {
 		perReplica = max(perReplica, d.capacity)
 	}
-	if f.startsVLLM() && !ofProcesses {
+	if f.config.StartsVLLM() && !ofProcesses {
 		perReplica = vllmSequences
 	}
 	return perReplica * len(f.replicas)

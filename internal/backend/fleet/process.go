@@ -87,7 +87,7 @@ func (c Config) userArgs() []string {
 // vLLM gets a socket in a private folder. Its key would guard only some of its routes, and is part of the name under
 // which it keeps its compiled graphs.
 func (f *Fleet) newAddress() (address server.Config, args []string, err error) {
-	if f.config.Server == string(server.VLLM) {
+	if f.config.StartsVLLM() {
 		folder, err := os.MkdirTemp("", "rltool-")
 		f.socketFolders = append(f.socketFolders, folder)
 		socket := filepath.Join(folder, "vllm")

@@ -63,10 +63,11 @@ func vllmRequired(f *Fleet) (env, args []string) {
 	return []string{"VLLM_ALLOW_RUNTIME_LORA_UPDATING=1"}, args
 }
 
-func (f *Fleet) startsVLLM() bool { return f.config.Server == string(server.VLLM) }
+// StartsVLLM reports whether the server is a vLLM that rltool starts.
+func (c Config) StartsVLLM() bool { return c.Server == string(server.VLLM) }
 
 // servesFolder is true if vLLM is given the very files of the learner, so that it need not ask the Hub.
-func (f *Fleet) servesFolder() bool { return f.startsVLLM() && f.worker.IsHere() }
+func (f *Fleet) servesFolder() bool { return f.config.StartsVLLM() && f.worker.IsHere() }
 
 // vllmTuning must give the same flags and variables at each start, apart from amounts of memory.
 // Nearly all of them are part of the name under which vLLM keeps its compiled graphs.

@@ -162,7 +162,7 @@ func TestThePageGoesByTheMetricAndShowsWhatLooksGamed(t *testing.T) {
 	p := openPage(t, "file://"+testkit.WriteFile(t, "report.html", string(report)))
 	p.shows("The metric length got worse", "the reward is being gamed")
 	p.press("Show those episodes")
-	p.shows("looks gamed 1", "scored lower 1", "scored the same 1", "Question 1 <b>")
+	p.shows("suspect 1", "scored lower 1", "scored the same 1", "Question 1 <b>")
 	p.counts("#groups button", 1)
 	p.counts(".episode.answered", 2)
 }

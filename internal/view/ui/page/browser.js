@@ -3,7 +3,7 @@ const view = { run: null, step: 0, paired: false, following: true, groups: [], f
 
 const SCORES = { before: "before", sft: "after SFT", after: "after" };
 const CHANGES = {
-  suspect: "looks gamed", fixed: "fixed", broken: "broken", right: "still right", wrong: "still wrong",
+  suspect: "suspect", fixed: "fixed", broken: "broken", right: "still right", wrong: "still wrong",
   higher: "scored higher", lower: "scored lower", same: "scored the same",
 };
 
