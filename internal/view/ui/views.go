@@ -51,7 +51,7 @@ type overview struct {
 	Validations []run.Validation  `json:"validations"`
 	Metrics     []json.RawMessage `json:"metrics"`
 	Verdict     string            `json:"verdict"`
-	// Metric is what the run is judged by, and Suspects has the ids of the held-out problems that show a sign of gaming.
+	// Metric is what the run is judged by, and Suspects has the ids of the held-out problems with a sign of gaming.
 	Metric   eval.Metric `json:"metric"`
 	Suspects []string    `json:"suspects"`
 	// Episodes names the files of episodes that can be shown.
