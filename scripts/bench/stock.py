@@ -119,10 +119,11 @@ def problems_of(run: Path, gen: int) -> Dataset:
     )
 
 
-def best_settings(device: str, rows: int) -> dict[str, Any]:
+def best_settings(device: str, rows: int, has_tools: bool) -> dict[str, Any]:
     if device == "cpu":
         # One row at a time fills the matrix units, and takes the least memory.
-        return {"per_device_train_batch_size": 1, "cache_implementation": "static"}
+        # A static cache is faster on long replies, and slower on the short turns between tool calls.
+        return {"per_device_train_batch_size": 1, "cache_implementation": None if has_tools else "static"}
     # As many rows as leave room for vLLM, for the default model, and as a power of two.
     fitting = int(torch.cuda.mem_get_info()[0] / ROW_BYTES)
     return {"per_device_train_batch_size": math.gcd(rows, 1 << (fitting.bit_length() - 1))}
@@ -135,7 +136,7 @@ def main(run: Path, metrics: Path, changes: dict[str, Any]) -> None:
     options = info["options"]
     rows = options["batch"] * options["gen"]
     checkpointing = "gradient_checkpointing" if OLD_TRANSFORMERS else "activation_checkpointing"
-    settings = {checkpointing: False, **best_settings(info["device"], rows), **changes}
+    settings = {checkpointing: False, **best_settings(info["device"], rows, bool(options["tools"])), **changes}
     config = GRPOConfig(
         output_dir=str(run / "stock"),
         use_cpu=info["device"] == "cpu",
