@@ -85,15 +85,15 @@ func CompareSeeds(a, b SeedScores, comparisons int) SeedComparison {
 	if len(a) < 2 || len(b) < 2 {
 		return c
 	}
-	differences := floats.SubTo(make([]float64, len(a[0])), b.byProblem(), a.byProblem())
+	differences := pairedDifferences(a.byProblem(), b.byProblem())
 	p, half := testDifference(differences, comparisons, spreadA.Runs, spreadB.Runs)
 	c.PValue = &p
 	c.CI95 = &[2]float64{c.Difference - half, c.Difference + half}
 	byProblemsAlone, _ := testDifference(differences, comparisons)
 	switch {
-	case p < 0.05:
+	case p < SignificanceLevel:
 		c.Finding = Real
-	case byProblemsAlone >= 0.05 && min(len(a), len(b)) >= enoughSeeds:
+	case byProblemsAlone >= SignificanceLevel && min(len(a), len(b)) >= enoughSeeds:
 		c.Finding = Unclear
 	}
 	return c
@@ -113,14 +113,14 @@ func testDifference(differences []float64, comparisons int, sides ...[]float64) 
 	mean := math.Abs(stat.Mean(differences, nil))
 	stderr := math.Sqrt(variance)
 	p = 1
-	if stderr > 1e-12 {
+	if stderr > rounding {
 		t := distuv.StudentsT{Sigma: 1, Nu: variance * variance / uncertainty}
 		if sides != nil {
 			t.Nu = min(t.Nu, float64(len(slices.Concat(sides...))-len(sides)))
 		}
 		p = 2 * t.Survival(mean/stderr)
 		half = t.Quantile(1-0.025/float64(comparisons)) * stderr
-	} else if mean > 1e-12 {
+	} else if mean > rounding {
 		p = mcNemar(len(differences), 0)
 	}
 	return min(1, p*float64(comparisons)), half

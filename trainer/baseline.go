@@ -62,13 +62,16 @@ func (s *stages) baselinesOf(
 		return kept, ""
 	}
 	ofSession, known := s.job.session.BaselineIdentity(ctx, s.setup.model)
+	if !known {
+		return kept, ""
+	}
 	whole := digest.New(ctx, ofSession, problems, runner.System, runner.Sampling)
 	if adapter := s.journal.adapterOf(state); adapter != "" {
 		for _, path := range run.Dir(adapter).WeightFiles() {
 			whole.Path(path)
 		}
 	}
-	if !known || ctx.Err() != nil {
+	if ctx.Err() != nil {
 		return kept, ""
 	}
 	return kept, whole.String()

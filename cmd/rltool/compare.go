@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/job/compare"
 	"github.com/rltool/rltool/internal/job/winrate"
@@ -72,10 +71,7 @@ func printComparison(out io.Writer, c compare.Result) {
 	}
 	var rows [][]string
 	for _, set := range c.Sets {
-		change := fmt.Sprintf("%+.3f (%+.3f to %+.3f)", set.Difference, set.CI95[0], set.CI95[1])
-		if c.Metric == eval.Accuracy {
-			change = fmt.Sprintf("%+.1f (%+.1f to %+.1f)", 100*set.Difference, 100*set.CI95[0], 100*set.CI95[1])
-		}
+		change := scale(c.Metric).changeWithin(set.Difference, set.CI95)
 		p := fmt.Sprintf("%.2g", set.PValue)
 		rows = append(rows, []string{
 			set.Data,

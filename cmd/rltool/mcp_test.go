@@ -70,13 +70,19 @@ func TestTheTrainingToolsParametersAllArrive(t *testing.T) {
 	contains(t, read("output/run.json"), `"lora_rank": 0`, `"algo": "sft"`)
 }
 
-func TestTheTrainingToolKeepsToItsFolder(t *testing.T) {
+// withLinksOutside makes a project in which door and data/train.jsonl lead to the folder that it returns.
+func withLinksOutside(t *testing.T) string {
 	withScriptedWorker(t)
 	outside := t.TempDir()
 	err := errors.Join(os.Symlink(outside, "door"), os.Mkdir("data", 0o755), os.Symlink(outside, "data/train.jsonl"))
 	if err != nil {
 		t.Fatal(err)
 	}
+	return outside
+}
+
+func TestTheTrainingToolKeepsToItsFolder(t *testing.T) {
+	outside := withLinksOutside(t)
 	call := trainingTool(t, func(string) {})
 	for _, c := range []struct{ name, value, wanted string }{
 		{"output_dir", "../r", "not within"}, {"output_dir", outside, "not within"},
@@ -127,12 +133,7 @@ func TestTheTrainingToolTakesTrainsOptions(t *testing.T) {
 }
 
 func TestTheTrainingToolsOptionsKeepToItsRules(t *testing.T) {
-	withScriptedWorker(t)
-	outside := t.TempDir()
-	err := errors.Join(os.Symlink(outside, "door"), os.Mkdir("data", 0o755), os.Symlink(outside, "data/train.jsonl"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	outside := withLinksOutside(t)
 	call := trainingTool(t, func(string) {})
 	const program, path, unknown = "may name no program", "not within", "additional properties"
 	type object = map[string]any

@@ -9,6 +9,7 @@ import (
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/job/sweep"
+	"github.com/rltool/rltool/internal/view/verdict"
 )
 
 // A scale writes a metric's figures: accuracy in percent, and any other as it is.
@@ -22,10 +23,7 @@ func (s scale) number(format string, value float64) string {
 }
 
 func (s scale) score(value float64) string {
-	if s == "accuracy" {
-		return percent(value)
-	}
-	return s.number("%", value)
+	return verdict.Value(eval.Metric(s), value)
 }
 
 func (s scale) spread(sd *float64) string {
@@ -36,11 +34,14 @@ func (s scale) spread(sd *float64) string {
 }
 
 func (s scale) change(c eval.SeedComparison) string {
-	text := s.number("%+", c.Difference)
 	if c.CI95 != nil {
-		text += fmt.Sprintf(" (%s to %s)", s.number("%+", c.CI95[0]), s.number("%+", c.CI95[1]))
+		return s.changeWithin(c.Difference, *c.CI95)
 	}
-	return text
+	return s.number("%+", c.Difference)
+}
+
+func (s scale) changeWithin(difference float64, ci [2]float64) string {
+	return fmt.Sprintf("%s (%s to %s)", s.number("%+", difference), s.number("%+", ci[0]), s.number("%+", ci[1]))
 }
 
 func pValue(c eval.SeedComparison) string {

@@ -56,7 +56,7 @@ func (d Dir) seal(state State) error {
 
 // removeOldCheckpoints keeps only the latest few, and the best if there is one.
 func (d Dir) removeOldCheckpoints(kept int, best *Best) error {
-	all := d.matching(checkpointsDir + "/step-*")
+	all := d.matching(checkpointsDir + "/" + stepPrefix + "*")
 	for _, old := range all[:max(0, len(all)-kept)] {
 		if best == nil || old != best.Checkpoint {
 			if err := os.RemoveAll(d.Path(old)); err != nil {
