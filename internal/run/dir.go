@@ -169,15 +169,6 @@ func Owner(folder string) (Dir, bool) {
 	return "", false
 }
 
-// Find is [Locate] for what takes only a whole run.
-func Find(name string) (Dir, error) {
-	ref, err := Locate(name)
-	if ref.AtStep {
-		return "", usage.Errorf("%s is one step of a run, and only a whole run will do here; name %s", name, ref.Dir)
-	}
-	return ref.Dir, err
-}
-
 // lookUp tries a name as a run's path, and then under runs/.
 func lookUp(name string) (dir Dir, found bool, err error) {
 	for _, dir := range []Dir{Dir(name), Dir(filepath.Join(Root, name))} {
