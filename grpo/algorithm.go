@@ -62,14 +62,28 @@ func (a Algorithm) addGroup(batch *Batch, group Group) error {
 		byFallingAdvantage := func(i, j int) int { return cmp.Compare(group.Advantages[j], group.Advantages[i]) }
 		slices.SortStableFunc(order, byFallingAdvantage)
 	}
+	firstOfGroup := len(batch.Rows)
 	for _, i := range order {
+		firstOfEpisode := len(batch.Rows)
 		if group.Advantages[i] != 0 || !a.Filters || batch.KeepAll {
 			batch.Add(group.Episodes[i], group.Advantages[i])
+		}
+		if a.Loss.Level == "sequence" { // one ratio for all of an episode's conversations
+			join(batch.Rows[firstOfEpisode:])
 		}
 		if pairs && len(batch.Rows) != batch.Episodes {
 			return fmt.Errorf("dpo compares two conversations, but an episode of %s is not exactly one",
 				group.ProblemID)
 		}
 	}
+	if pairs {
+		join(batch.Rows[firstOfGroup:])
+	}
 	return nil
+}
+
+func join(rows []Row) {
+	for i := range rows {
+		rows[i].Joined = i > 0
+	}
 }

@@ -78,3 +78,19 @@ func TestPassesGoByTheReward(t *testing.T) {
 		}
 	}
 }
+
+func TestASequenceLevelLossGetsAnEpisodesRowsTogether(t *testing.T) {
+	group := numbered(10, 1, -1)
+	second := rollout.Turn{Parent: -1, SampledIDs: []int{99}, Trained: true}
+	group.Episodes[0].Turns = append(group.Episodes[0].Turns, second)
+	for level, want := range map[string]string{"sequence": "[false true false]", "token": "[false false false]"} {
+		batches, err := grpo.Algorithm{Updates: 1, Loss: grpo.Loss{Level: level}}.Batches([]grpo.Group{group})
+		var joined []bool
+		for _, row := range batches[0].Rows {
+			joined = append(joined, row.Joined)
+		}
+		if err != nil || fmt.Sprint(joined) != want {
+			t.Errorf("at the %s level the rows are joined as %v, want %s (%v)", level, joined, want, err)
+		}
+	}
+}

@@ -13,13 +13,19 @@ type Batch struct {
 	KeepAll bool `json:"-"`
 }
 
-// A Row is one path through an episode. Each slice has an entry for each token.
+// A Row is one path through an episode. Its first four slices have an entry for each token.
 type Row struct {
 	Tokens     []int     `json:"tokens"`
 	Trained    []bool    `json:"trained"`
 	Advantages []float64 `json:"advantages"`
 	// Logprobs are the sampler's, and nil where it gave none.
 	Logprobs []*float64 `json:"logprobs"`
+
+	// OldLogprobs are the learner's before the step's first update, for the trained tokens alone.
+	// Only a later update needs them.
+	OldLogprobs []float64 `json:"old_logprobs,omitempty"`
+	// Joined is true if the loss needs the row together with the one before.
+	Joined bool `json:"joined,omitempty"`
 }
 
 // Add adds a row for each leaf of the episode, and trains each sampled token in exactly one of them.

@@ -8,11 +8,14 @@ type Loss struct {
 	// Ratios are clipped to [1-Epsilon, 1+EpsilonHigh]. For "cispo" EpsilonHigh is itself the cap.
 	Epsilon     float64 `json:"epsilon"`
 	EpsilonHigh float64 `json:"epsilon_high"`
-	// Level is "token", or "sequence" for one ratio a row.
+	// Level is "token", or "sequence" for one ratio an episode.
 	Level string `json:"importance_sampling_level"`
 	// MaxCompletionLength is the constant that divides "dr_grpo".
 	MaxCompletionLength int `json:"max_completion_length"`
 }
+
+// HasRatio reports whether the loss weighs a token by how far the policy has moved since it was sampled.
+func (l Loss) HasRatio() bool { return l.Type != "sft" && l.Type != "dpo" }
 
 // UpdateStats describe an update. The pointers are means over its tokens, and nil where they do not apply.
 type UpdateStats struct {

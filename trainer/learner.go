@@ -35,9 +35,12 @@ func (l *learner) update(ctx context.Context, batches []grpo.Batch, next *run.St
 	metrics.Algo = l.schedule.stage.Name
 	metrics.LR = l.schedule.learningRate()
 	l.show.Status(l.schedule.label("learning"))
+	if err := l.addOldLogprobs(ctx, batches); err != nil {
+		return err
+	}
 	for _, batch := range batches {
 		moved := metrics.UpdateStats != nil
-		stats, err := l.worker.Update(ctx, worker.Update{Batch: batch, LearningRate: metrics.LR, Stale: moved})
+		stats, err := l.worker.Update(ctx, worker.Update{Batch: batch, LearningRate: metrics.LR})
 		if err != nil {
 			return err
 		}
@@ -60,6 +63,25 @@ func (l *learner) update(ctx context.Context, batches []grpo.Batch, next *run.St
 	next.PolicyVersion++
 	next.Checkpoint = run.Checkpoint(next.Step)
 	return l.worker.Save(ctx, l.dir.Path(next.Checkpoint))
+}
+
+// addOldLogprobs scores the later batches before the first update moves the policy, as TRL does. The sampler's
+// logprobs would not do: in bf16 their rounding is far wider than the range at which GSPO clips.
+func (l *learner) addOldLogprobs(ctx context.Context, batches []grpo.Batch) error {
+	stage := l.schedule.stage
+	if len(batches) < 2 || !stage.Loss.HasRatio() {
+		return nil
+	}
+	for _, batch := range batches[1:] {
+		logprobs, err := l.worker.ScoreNow(ctx, stage.Distribution, batch.Rows)
+		if err != nil {
+			return err
+		}
+		for i := range batch.Rows {
+			batch.Rows[i].OldLogprobs = logprobs[i]
+		}
+	}
+	return nil
 }
 
 // check fails if the run should not go on from an update.

@@ -69,19 +69,32 @@ func TestEachAlgorithmSendsItsLossAndAdvantages(t *testing.T) {
 			t.Errorf("%s gives the advantages %v, want %v", algo, found, want.advantage)
 		}
 		updates := lastUpdates(t, algo)
-		if len(updates) != want.updates || updates[0].Stale || updates[len(updates)-1].Stale != (want.updates > 1) {
-			t.Errorf("%s makes %d updates, want %d, of which the later are stale", algo, len(updates), want.updates)
+		if len(updates) != want.updates {
+			t.Errorf("%s makes %d updates, want %d", algo, len(updates), want.updates)
 		}
 	}
 	for i, row := range lastUpdates(t, "dpo")[0].Rows {
-		if id := row.Tokens[len(row.Tokens)-2]; id != []int{7000, 8000}[i%2] {
-			t.Errorf("row %d of the pairs has the reply %d", i, id)
+		if id := row.Tokens[len(row.Tokens)-2]; id != []int{7000, 8000}[i%2] || row.Joined != (i%2 == 1) {
+			t.Errorf("row %d of the pairs has the reply %d, and joined is %t", i, id, row.Joined)
 		}
 	}
 	rft := lastUpdates(t, "rft")[0]
 	for _, row := range rft.Rows {
 		if !slices.Contains(row.Tokens, 7000) || rft.SampledTokens != 2*len(rft.Rows) {
 			t.Errorf("rft trains %v, or counts wrong episodes", row.Tokens)
+		}
+	}
+}
+
+func TestLaterUpdatesHaveTheLearnersLogprobsFromBeforeTheFirst(t *testing.T) {
+	withScriptedWorker(t)
+	rltool(t, 0, guessing+"--algo gspo --updates 3 --steps 2 --batch 20 --out r")
+	// The scripted learner's logprobs start at -1, and are halved by each of the first step's three updates.
+	for i, want := range [][]float64{nil, {-0.125, -0.125}, {-0.125, -0.125}} {
+		for _, row := range lastUpdates(t, "r")[i].Rows {
+			if !slices.Equal(row.OldLogprobs, want) {
+				t.Errorf("update %d has the old logprobs %v, want %v", i+1, row.OldLogprobs, want)
+			}
 		}
 	}
 }

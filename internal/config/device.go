@@ -72,7 +72,7 @@ const (
 // It is 0 for the algorithms that have no correction for old episodes, token by token.
 func (o *Options) Overlap() int {
 	loss := o.stage(o.LastAlgo()).Loss
-	if loss.Type == "sft" || loss.Type == "dpo" || loss.Level != "token" {
+	if !loss.HasRatio() || loss.Level != "token" {
 		return 0
 	}
 	return min(max(leastOverlap, episodesAhead/(o.Batch*o.Gen)), MostOverlap)

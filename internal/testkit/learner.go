@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"bytes"
 	"encoding/json"
 	"hash/crc32"
 	"maps"
@@ -53,6 +54,9 @@ func (w *scriptedWorker) learn(route string, request workerRequest, body []byte)
 		w.weights = weightsIn(request.Path)
 	case "/learner/score":
 		scorer := weightsIn(request.Adapter)
+		if bytes.Contains(body, []byte(`"adapter":null`)) {
+			scorer = w.weights
+		}
 		logprob := scorer.logprob() * request.Distribution.Temperature * request.Distribution.TopP
 		var logprobs [][]float64
 		for _, row := range request.Rows {

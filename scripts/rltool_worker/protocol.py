@@ -84,6 +84,10 @@ class Row(Strict):
     trained: list[bool]  # the loss mask
     advantages: list[float]
     logprobs: list[float | None]  # the sampler's
+    # The learner's before the step's first update, for each trained token. None means that it has not moved since.
+    old_logprobs: list[float] | None = None
+    # The loss needs this row together with the one before: they are a preference pair, or parts of one episode.
+    joined: bool = False
 
     @model_validator(mode="after")
     def aligned(self) -> Self:
@@ -91,6 +95,8 @@ class Row(Strict):
             raise ValueError("tokens, trained, advantages and logprobs differ in length")
         if not any(self.trained) or self.trained[0]:
             raise ValueError("a row needs a prompt token first, and a trained token")
+        if self.old_logprobs is not None and len(self.old_logprobs) != sum(self.trained):
+            raise ValueError("old_logprobs needs an entry for each trained token")
         return self
 
 
@@ -99,8 +105,8 @@ class Rows(Strict):
 
 
 class Scoring(Rows):
-    # A folder that the learner saved or started from. Empty means the base model.
-    adapter: str
+    # A folder that the learner saved or started from. Empty means the base model, and None the current weights.
+    adapter: str | None
     distribution: Distribution
 
 
@@ -113,8 +119,6 @@ class Batch(Rows):
     sampled_tokens: int = Field(gt=0)
     episodes: int = Field(gt=0)
     learning_rate: float = Field(ge=0)
-    # The policy has moved since the rows were sampled.
-    stale: bool
 
 
 class UpdateStats(Strict):

@@ -20,8 +20,9 @@ CASES = [({}, 7), ({}, 1), ({"loss_type": "grpo", "beta": 0.1}, 7), ({"loss_type
 def steps(base, loss, rows):
     learners = Learners(base, tiny.tokenizer())
     learners.start(SETTINGS.model_copy(update={"loss": LOSS.model_copy(update=loss)}))
-    learners.update(batch_of(episodes()[:rows]))  # B is zero before this, and so is A's gradient
-    stats = learners.update(batch_of(episodes()[:rows]))
+    batch = batch_of(episodes()[:rows], loss_type=loss.get("loss_type"))
+    learners.update(batch)  # B is zero before this, and so is A's gradient
+    stats = learners.update(batch)
     gradient = torch.cat([weight.grad.flatten() for weight in learners.local.weights.values()])
     return stats.model_dump(exclude={"memory_gb"}, exclude_none=True), gradient
 

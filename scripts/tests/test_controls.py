@@ -78,7 +78,7 @@ def test_a_temperature_gives_the_loss_and_gradient_of_stock_trl(tiny_base, tmp_p
 def test_tokens_outside_the_nucleus_give_a_finite_update_and_no_kl_at_the_start(tiny_base, rank, loss_type):
     loss = LOSS.model_copy(update={"loss_type": loss_type, "beta": 0 if loss_type == "sft" else 0.1})
     settings = changed(distribution=Distribution(temperature=0.5, top_p=0.1), loss=loss, lora_rank=rank)
-    stats = Learner(tiny_base(), tiny.tokenizer(), settings).update(batch_of(episodes()[:6]))
+    stats = Learner(tiny_base(), tiny.tokenizer(), settings).update(batch_of(episodes()[:6], loss_type=loss_type))
     assert stats.grad_norm > 0 and not stats.kl
 
 
@@ -125,14 +125,14 @@ def test_dropout_gives_the_gradient_of_peft_under_the_same_masks(tiny_base, tmp_
 )
 def test_a_loaded_learner_drops_and_decays_as_the_saved_one_does(tiny_base, tmp_path, loss_type, changes):
     saved = moved_learner(tiny_base(), changed(weight_decay=0.1, **changes), loss_type=loss_type, beta=0.1)
-    batch = batch_of(episodes()[:6], learning_rate=0)
+    batch = batch_of(episodes()[:6], learning_rate=0, loss_type=loss_type)
     norms = [saved.update(batch).grad_norm for _ in range(2)]
     assert (norms[0] != norms[1]) == ("lora_dropout" in changes)  # each update has masks of its own
     saved.save(tmp_path)
     loaded = Learner(tiny_base(), tiny.tokenizer(), saved.settings)
     loaded.load(tmp_path)
     for learner in (loaded, saved):
-        learner.update(batch_of(episodes()[:6]))
+        learner.update(batch_of(episodes()[:6], loss_type=loss_type))
     assert all(map(torch.equal, loaded.weights.values(), saved.weights.values()))
 
 

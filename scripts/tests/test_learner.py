@@ -51,12 +51,11 @@ def episodes():
     return [*rows, rows[0]]
 
 
-def batch_of(rows, learning_rate=0.01):
-    return Batch(
+def batch_of(rows, learning_rate=0.01, loss_type=None):
+    batch = Batch(
         sampled_tokens=300,
         episodes=10,
         learning_rate=learning_rate,
-        stale=False,
         rows=[
             Row(
                 tokens=prompt + completion,
@@ -67,6 +66,15 @@ def batch_of(rows, learning_rate=0.01):
             for prompt, completion, mask, advantage in rows
         ],
     )
+    if loss_type == "dpo":
+        in_pairs(batch.rows)
+    return batch
+
+
+def in_pairs(rows):
+    for row in rows[1::2]:
+        row.joined = True
+    return rows
 
 
 def moved_learner(base, settings=SETTINGS, **loss):
@@ -78,18 +86,12 @@ def moved_learner(base, settings=SETTINGS, **loss):
     return learner
 
 
-def stock_loss_and_gradient(base, folder, rows, temperature=1.0):
-    model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base.folder), folder, is_trainable=True)
-    arguments = grpo_arguments(model.train(), tiny.tokenizer(), LOSS)
-    arguments["args"].temperature = temperature
-    trainer = GRPOTrainer(**arguments)
-    trainer.current_gradient_accumulation_steps = 1
-
+def stock_inputs(rows):
     def pad(lists, side):
         return torch.nn.utils.rnn.pad_sequence([torch.tensor(x) for x in lists], batch_first=True, padding_side=side)
 
     prompts, completions, masks, advantages = zip(*rows, strict=True)
-    inputs = {
+    return {
         "prompt_ids": pad(prompts, "left"),
         "prompt_mask": pad([[1] * len(p) for p in prompts], "left"),
         "completion_ids": pad(completions, "right"),
@@ -98,6 +100,15 @@ def stock_loss_and_gradient(base, folder, rows, temperature=1.0):
         "advantages": torch.tensor(advantages),
         "num_items_in_batch": torch.tensor(300.0),
     }
+
+
+def stock_loss_and_gradient(base, folder, rows, temperature=1.0):
+    model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base.folder), folder, is_trainable=True)
+    arguments = grpo_arguments(model.train(), tiny.tokenizer(), LOSS)
+    arguments["args"].temperature = temperature
+    trainer = GRPOTrainer(**arguments)
+    trainer.current_gradient_accumulation_steps = 1
+    inputs = stock_inputs(rows)
     loss = trainer.compute_loss(model, inputs)
     loss.backward()
     gradient = {name: p.grad for name, p in model.named_parameters() if p.requires_grad}
@@ -166,9 +177,9 @@ def test_leaving_out_unlikely_tokens_keeps_the_gradient():
 
 def test_a_group_shares_a_prompt_that_is_longer_than_the_budget_if_memory_allows():
     rows = batch_of([([1] * 100, [i] * 10, [1] * 10, 1.0) for i in range(2, 8)]).rows
-    assert [tokens for _, tokens in packing.micro_batches(rows, 40, 1000, pairs=False)] == [140, 120]
-    assert [tokens for _, tokens in packing.micro_batches(rows, 40, 125, pairs=False)] == [120, 120, 120]
-    assert [len(batch) for batch, _ in packing.micro_batches(rows, 30, 1000, pairs=True)] == [2, 2, 2]
+    assert [tokens for _, tokens in packing.micro_batches(rows, 40, 1000)] == [140, 120]
+    assert [tokens for _, tokens in packing.micro_batches(rows, 40, 125)] == [120, 120, 120]
+    assert [len(batch) for batch, _ in packing.micro_batches(in_pairs(rows), 30, 1000)] == [2, 2, 2]
 
 
 def test_a_common_prefix_is_packed_once():

@@ -26,7 +26,7 @@ def by_hand(base, **settings):
     The reference gives each token a logprob of -1 + ln 2.
     """
     batch = batch_of([([1], [2, 3], [1, 1], 1.0), ([1], [4], [1], -1.0)])
-    batch.stale, batch.rows[0].logprobs, batch.rows[1].logprobs = True, [None, -1 - LN2, -1], [None, -1 + LN2]
+    batch.rows[0].old_logprobs, batch.rows[1].old_logprobs = [-1 - LN2, -1], [-1 + LN2]
     rows = Padded.of(batch.rows, torch.device("cpu"))
     mask = rows.trained.float()
     scores = Scores(-mask, mask, (LN2 - 1) * mask)
@@ -107,7 +107,8 @@ def test_dpo_equals_stock_trl(tiny_base, tmp_path, family):
     learner = moved_learner(tiny_base(family), loss_type="dpo", beta=0.1)
     learner.save(tmp_path)
     pairs = [([9, 8, 7], [1, 2, 3], [1, 4]), ([5, 6], [7], [8, 9, 1])]
-    stats = learner.accumulate(batch_of([(p, c, [1] * len(c), 1.0) for p, *replies in pairs for c in replies]))
+    rows = [(p, c, [1] * len(c), 1.0) for p, *replies in pairs for c in replies]
+    stats = learner.accumulate(batch_of(rows, loss_type="dpo"))
 
     model = stock_model(tiny_base(family), tmp_path).train()
     config = DPOConfig(**common_config(model), beta=0.1)
@@ -160,10 +161,10 @@ def test_the_learner_reports_the_settings_that_trl_holds(tiny_base):
     assert learner.effective_settings().loss.epsilon == 0.5
 
 
-@pytest.mark.parametrize("stale", [False, True])
-def test_a_log_ratio_of_100_gives_a_finite_gradient(tiny_base, stale):
+@pytest.mark.parametrize("has_moved", [False, True])
+def test_a_log_ratio_of_100_gives_a_finite_gradient(tiny_base, has_moved):
     learner, batch = moved_learner(tiny_base(), beta=0.1), batch_of(episodes())
-    batch.stale = stale
     for row in batch.rows:
         row.logprobs = [-105.0] * len(row.tokens)
+        row.old_logprobs = [-105.0] * sum(row.trained) if has_moved else None
     assert math.isfinite(learner.accumulate(batch).grad_norm)

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from test_learner import batch_of
+from test_learner import batch_of, in_pairs
 
 from rltool_worker.learn.packing import packed_length, split_among_ranks
 
@@ -22,7 +22,7 @@ def test_rows_are_split_by_their_tokens():
     rng = random.Random(0)
     lengths = [int(rng.lognormvariate(4, 0.7)) + 1 for _ in range(200)]
     rows = batch_of([([i, 1], [2] * n, [1] * n, 1.0) for i, n in enumerate(lengths)]).rows
-    shares = split_among_ranks(rows, 8, pairs=False)
+    shares = split_among_ranks(rows, 8)
     assert sorted(id(row) for share in shares for row in share) == sorted(map(id, rows))
     assert all(abs(packed_length(share, []) - packed_length(rows, []) / 8) <= max(lengths) for share in shares)
-    assert [len(share) % 2 for share in split_among_ranks(rows[:6], 4, pairs=True)] == [0] * 4
+    assert [len(share) % 2 for share in split_among_ranks(in_pairs(rows[:6]), 4)] == [0] * 4

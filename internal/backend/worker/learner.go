@@ -32,8 +32,6 @@ type LearnerSettings struct {
 type Update struct {
 	grpo.Batch
 	LearningRate float64 `json:"learning_rate"`
-	// Stale says that the policy has moved since the batch was sampled.
-	Stale bool `json:"stale"`
 }
 
 // StartLearner replaces any learner with a new one.
@@ -89,13 +87,24 @@ func (w *Worker) Score(ctx context.Context, rows []grpo.Row, adapter string) ([]
 func (w *Worker) ScoreUnder(
 	ctx context.Context, distribution grpo.Distribution, rows []grpo.Row, adapter string,
 ) ([][]float64, error) {
-	var reply struct{ Logprobs [][]float64 }
 	path, err := w.path(ctx, adapter)
-	if err == nil {
-		request := map[string]any{"rows": rows, "adapter": path, "distribution": distribution}
-		err = w.callOnCard(ctx, "/learner/score", request, &reply)
-	}
 	if err != nil {
+		return nil, fmt.Errorf("scoring tokens: %w", err)
+	}
+	return w.score(ctx, distribution, rows, &path)
+}
+
+// ScoreNow is ScoreUnder for the weights that the learner has now.
+func (w *Worker) ScoreNow(ctx context.Context, distribution grpo.Distribution, rows []grpo.Row) ([][]float64, error) {
+	return w.score(ctx, distribution, rows, nil)
+}
+
+func (w *Worker) score(
+	ctx context.Context, distribution grpo.Distribution, rows []grpo.Row, adapter *string,
+) ([][]float64, error) {
+	var reply struct{ Logprobs [][]float64 }
+	request := map[string]any{"rows": rows, "adapter": adapter, "distribution": distribution}
+	if err := w.callOnCard(ctx, "/learner/score", request, &reply); err != nil {
 		return nil, fmt.Errorf("scoring tokens: %w", err)
 	}
 	return reply.Logprobs, nil

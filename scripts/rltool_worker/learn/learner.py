@@ -40,7 +40,6 @@ class Learner:
         self.settings = settings
         # The packed pass gives the LM head no gradient, so it cannot train all weights.
         self.packed = base.fast and settings.lora_rank > 0
-        self.rows_are_pairs = settings.loss.loss_type == "dpo"
         self.rows_are_sampled = False  # those of the update under way
         self.tokens_that_fit = base.plan.tokens_that_fit(settings.lora_rank)
         # The folder that `score` read last, and its weights: rltool asks for one folder many times.
@@ -88,7 +87,7 @@ class Learner:
         ranks = self.hardware.ranks
         # This goes by the whole batch, since under FSDP all ranks must make the same passes.
         self.rows_are_sampled = any(logprob is not None for row in batch.rows for logprob in row.logprobs)
-        rows_by_rank = packing.split_among_ranks(batch.rows, ranks.count, self.rows_are_pairs)
+        rows_by_rank = packing.split_among_ranks(batch.rows, ranks.count)
 
         def backward_until_it_fits() -> RankStats:
             while True:
@@ -115,7 +114,7 @@ class Learner:
         if self.dropout:
             self.dropout.begin_update(self.optimizer.steps_taken())
         tally = Tally()
-        micro_batches = self.micro_batches(rows_by_rank[self.hardware.ranks.rank], self.rows_are_pairs)
+        micro_batches = self.micro_batches(rows_by_rank[self.hardware.ranks.rank])
         for rows, tokens in micro_batches:
             too_long = tokens > self.tokens_that_fit
             self.checkpoint_activations(too_long)
@@ -135,7 +134,7 @@ class Learner:
             tally.checkpointed |= too_long
         if self.base.sharded:
             # Every pass needs every rank's shard, so all ranks must make the same number of passes.
-            most_passes = max(len(self.micro_batches(rows, self.rows_are_pairs)) for rows in rows_by_rank)
+            most_passes = max(len(self.micro_batches(rows)) for rows in rows_by_rank)
             for _ in range(most_passes - len(micro_batches)):
                 self.backward_filler()
         return tally.read()
@@ -156,8 +155,11 @@ class Learner:
             scores = self.forward(rows, padded, self.settings.distribution)
             scores = replace(scores, reference_logprobs=reference_logprobs)
             if undropped_logprobs is not None:
-                # The sampler had no dropout. Given the same noise, its ratio to the learner is the one without any.
-                padded.sampler_logprobs = padded.sampler_logprobs + scores.logprobs.detach() - undropped_logprobs
+                # The sampler and the old policy had no dropout. Given the same noise, the ratios are those without any.
+                noise = scores.logprobs.detach() - undropped_logprobs
+                padded.sampler_logprobs = padded.sampler_logprobs + noise
+                if padded.old_logprobs is not None:
+                    padded.old_logprobs = padded.old_logprobs + noise
             loss = self.loss.micro_batch_loss(padded, scores, batch)
             torch.autograd.backward(loss)
 
@@ -194,7 +196,7 @@ class Learner:
             with adapter.swapped(self.weights, self.cached_weights):
                 return self.score(rows, distribution=distribution)
         by_row: dict[int, list[float]] = {}  # micro-batches take the rows in another order
-        for micro_batch, _ in self.micro_batches(rows, pairs=False):
+        for micro_batch, _ in self.micro_batches(rows):
             padded = Padded.of(micro_batch, self.model.device)
             logprobs = iter(padded.of_trained(self.forward(micro_batch, padded, distribution).logprobs).tolist())
             for row in micro_batch:
@@ -205,11 +207,11 @@ class Learner:
         self.cached_folder = None
         self.cached_weights = {}
 
-    def micro_batches(self, rows: list[Row], pairs: bool) -> list[tuple[list[Row], int]]:
+    def micro_batches(self, rows: list[Row]) -> list[tuple[list[Row], int]]:
         """Returns the rows of each forward pass, and the tokens that they take."""
         # Rows that are not packed share nothing, so they go one at a time.
         most = self.tokens_that_fit if self.packed else 0
-        return list(packing.micro_batches(rows, TOKEN_BUDGET[self.hardware.device], most, pairs))
+        return list(packing.micro_batches(rows, TOKEN_BUDGET[self.hardware.device], most))
 
     def forward(self, rows: list[Row], padded: Padded, distribution: Distribution) -> Scores:
         pulse.beat()

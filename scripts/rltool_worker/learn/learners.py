@@ -67,7 +67,7 @@ class Learners:
         with self.ranks.copy_from_rank_0(folder, optimizer=True) as copy:
             self.local.load(copy)
 
-    def score(self, rows: list[Row], folder: str, distribution: Distribution) -> list[list[float]]:
+    def score(self, rows: list[Row], folder: str | None, distribution: Distribution) -> list[list[float]]:
         """Rank 0 scores alone, unless it holds only a shard of the weights."""
         if self.base.sharded:
             return self.run_on_all_ranks(self.score_together, rows, folder, distribution)
@@ -83,6 +83,8 @@ class Learners:
             if self.ranks.rank == 0:
                 self.local.save_adapter(Path(folder))
 
-    def score_together(self, rows: list[Row], folder: str, distribution: Distribution) -> list[list[float]]:
+    def score_together(self, rows: list[Row], folder: str | None, distribution: Distribution) -> list[list[float]]:
+        if folder is None:
+            return self.local.score(rows, None, distribution)
         with self.ranks.copy_from_rank_0(folder) as copy:
             return self.local.score(rows, copy, distribution)

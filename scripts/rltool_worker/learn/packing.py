@@ -12,23 +12,22 @@ from ..model.base import hidden_states, logit_scale, shared_length
 from ..model.devices import send
 from ..protocol import UNCHANGED, Distribution, Row
 from .head import TokenLogprobs
+from .padded import join_rows
 
 
-def units_of(rows: list[Row], pairs: bool) -> list[list[Row]]:
-    """Returns what must stay together: preference pairs, or else single rows, with common prefixes side by side."""
-    if pairs:
-        return [rows[i : i + 2] for i in range(0, len(rows), 2)]
-    return [[row] for row in sorted(rows, key=lambda row: row.tokens)]
+def units_of(rows: list[Row]) -> list[list[Row]]:
+    """Returns the rows that must stay together, with common prefixes side by side."""
+    return sorted(join_rows(rows), key=lambda unit: unit[0].tokens)
 
 
-def micro_batches(rows: list[Row], budget: int, most: int, pairs: bool) -> Iterator[tuple[list[Row], int]]:
-    """Yields rows, and their tokens once packed. A row or a pair that is too long goes alone.
+def micro_batches(rows: list[Row], budget: int, most: int) -> Iterator[tuple[list[Row], int]]:
+    """Yields rows, and their tokens once packed. A row that is too long goes alone, with those joined to it.
 
     The budget leaves out the first row's prompt, so that a group's rows share even a long one. `most` does not.
     """
     batch: list[Row] = []
     used = 0
-    for unit in units_of(rows, pairs):
+    for unit in units_of(rows):
         cost = packed_length(unit, after=batch)
         if batch and used + cost > min(most, batch[0].trained.index(True) + budget):
             yield batch, used
@@ -41,9 +40,9 @@ def micro_batches(rows: list[Row], budget: int, most: int, pairs: bool) -> Itera
         yield batch, used
 
 
-def split_among_ranks(rows: list[Row], ranks: int, pairs: bool) -> list[list[Row]]:
-    """Returns each rank's rows, of about equal packed length. A preference pair stays together."""
-    units = units_of(rows, pairs)
+def split_among_ranks(rows: list[Row], ranks: int) -> list[list[Row]]:
+    """Returns each rank's rows, of about equal packed length. Joined rows stay together."""
+    units = units_of(rows)
     costs = [packed_length(unit, after=before) for before, unit in pairwise([[], *units])]
     rows_by_rank: list[list[Row]] = [[] for _ in range(ranks)]
     total = sum(costs)

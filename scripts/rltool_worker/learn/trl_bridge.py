@@ -147,35 +147,33 @@ class PolicyLoss(GRPOTrainer):
         self.current_gradient_accumulation_steps = 1  # only TRL's own loop sets it
 
     def micro_batch_loss(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
-        self.scores = scores  # compute_loss asks for them, through the method below
         logprobs = scores.logprobs.detach()
-        log_ratio = (logprobs - rows.sampler_logprobs).nan_to_num(0.0)
-        if batch.stale:
-            # The sampler is the old policy, so the loss's own ratio and clipping correct for it.
-            old_logprobs = logprobs - log_ratio.clamp(-MAX_LOG_RATIO, MAX_LOG_RATIO)
-            advantages = rows.advantages
-        else:
-            # The sampler's arithmetic differs a little from the learner's. TRL corrects for that only under
-            # use_vllm, so the truncated importance ratio goes into the advantages.
-            old_logprobs = logprobs
-            advantages = rows.advantages * log_ratio.clamp(max=math.log(MAX_IMPORTANCE_RATIO)).exp()
-        # To TRL each row is a one-token prompt and a completion, in which tool_mask picks the trained tokens.
+        old_logprobs = logprobs if rows.old_logprobs is None else rows.old_logprobs.maximum(logprobs - MAX_LOG_RATIO)
+        # The sampler's arithmetic differs a little from the learner's. TRL corrects for that only under use_vllm, so
+        # the truncated importance ratio goes into the advantages. The loss's own ratio has only the policy's movement.
+        log_ratio = (old_logprobs - rows.sampler_logprobs).nan_to_num(0.0)
+        advantages = rows.advantages * log_ratio.clamp(max=math.log(MAX_IMPORTANCE_RATIO)).exp()
+
+        # To TRL each episode is a one-token prompt and a completion, whose mask picks the trained tokens.
+        # It reads no ids, since it asks for the scores through the method below.
+        self.scores = Scores(rows.by_episode(scores.logprobs), rows.by_episode(scores.entropies))
+        trained = rows.by_episode(rows.trained.long())
         inputs = {
-            "prompt_ids": rows.ids[:, :1],
-            "prompt_mask": rows.attention_mask[:, :1],
-            "completion_ids": rows.ids[:, 1:],
-            "completion_mask": rows.attention_mask[:, 1:],
-            "tool_mask": rows.trained.long(),
-            "advantages": advantages,
-            "old_per_token_logps": old_logprobs,
+            "prompt_ids": trained[:, :1],
+            "prompt_mask": trained[:, :1],
+            "completion_ids": trained,
+            "completion_mask": trained,
+            "advantages": rows.by_episode(advantages),
+            "old_per_token_logps": rows.by_episode(old_logprobs),
             "num_items_in_batch": logprobs.new_full((), batch.sampled_tokens),
         }
         if scores.reference_logprobs is not None:
-            inputs["ref_per_token_logps"] = scores.reference_logprobs.minimum(logprobs + MAX_LOG_RATIO)
+            reference_logprobs = scores.reference_logprobs.minimum(logprobs + MAX_LOG_RATIO)
+            inputs["ref_per_token_logps"] = rows.by_episode(reference_logprobs)
         loss: Tensor = self.compute_loss(self.model, inputs)
         if self.loss_type in TOKEN_MEAN_LOSSES:
             return loss
-        return loss * len(rows.ids) / batch.episodes
+        return loss * len(trained) / batch.episodes
 
     def _get_per_token_logps_and_entropies(self, *_: Any, **__: Any) -> tuple[Tensor, Tensor, None]:
         return self.scores.logprobs, self.scores.entropies, None
