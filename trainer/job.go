@@ -71,6 +71,9 @@ func (j *Job) prepare(ctx context.Context, init string) (err error) {
 	if err := j.addProgramReward(ctx); err != nil {
 		return err
 	}
+	if j.resumed == nil && !s.Given("reward") {
+		o.SuitRewardToAlgorithm()
+	}
 	if err := s.OpenRewards(ctx); err != nil {
 		return err
 	}

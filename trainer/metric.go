@@ -52,13 +52,14 @@ func (j *Job) suitRewardToRows(ctx context.Context) error {
 	if !j.lastStage().FromData || !o.MetricIsAReward() || !lacksGolds {
 		return nil
 	}
-	if o.Reward != config.DefaultReward {
+	trained := o.Reward
+	if added, isDefault := config.CutDefaultReward(trained); !isDefault || added != "" {
 		return usage.Errorf("--reward %s needs golds, which some held-out problems lack; "+
 			"leave it out, and the run is judged by --metric alone", o.Reward)
 	}
 	o.Reward = o.Metric
 	err := j.session.OpenRewards(ctx)
-	o.Reward = config.DefaultReward // or a run that goes on from this one would train on the metric
+	o.Reward = trained // or a run that goes on from this one would train on the metric
 	j.Reward = j.session.Reward
 	return err
 }

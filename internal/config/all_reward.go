@@ -60,9 +60,6 @@ var rewardOptions = []Option{
 	},
 }
 
-// DefaultReward suits arithmetic.
-const DefaultReward = "accuracy=1,length=0.1,step=0.1"
-
 // Spellings returns each reward of a list as it is written, without its weight.
 func Spellings(list string) (spellings []string) {
 	for _, item := range reward.Items(list, reward.Kinds()...) {

@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"context"
-	"strings"
 	"time"
 
 	"github.com/rltool/rltool/dataset"
@@ -22,7 +21,7 @@ func UseBenchmarkReward(o *config.Options) error {
 		return usage.Errorf("a benchmark brings its own agent, so --data and --eval-data must be of one kind; " +
 			"score the other afterwards, with rltool eval")
 	}
-	if benchmark.Name != "" && o.Reward == config.DefaultReward {
+	if added, isDefault := config.CutDefaultReward(o.Reward); benchmark.Name != "" && isDefault && added == "" {
 		o.Reward = cmp.Or(benchmark.Reward, "accuracy=1")
 	}
 	return nil
@@ -30,7 +29,8 @@ func UseBenchmarkReward(o *config.Options) error {
 
 // HasDefaultReward reports whether the reward is the default one, with anything that an algorithm has added.
 func HasDefaultReward(o *config.Options) bool {
-	return strings.HasPrefix(o.Reward, config.DefaultReward) && len(reward.Items(o.Reward, "agent")) == 0
+	_, isDefault := config.CutDefaultReward(o.Reward)
+	return isDefault && len(reward.Items(o.Reward, "agent")) == 0
 }
 
 // AddProgramReward adds the reward that an agent's program reports to the default ones,
@@ -38,7 +38,7 @@ func HasDefaultReward(o *config.Options) bool {
 func AddProgramReward(o *config.Options, hasGolds bool) {
 	o.Reward += ",agent=1"
 	if !hasGolds {
-		o.Reward = strings.TrimPrefix(o.Reward, config.DefaultReward+",")
+		o.Reward, _ = config.CutDefaultReward(o.Reward)
 	}
 }
 

@@ -1,0 +1,45 @@
+package config
+
+import (
+	"cmp"
+	"strings"
+)
+
+// StepByStep is the system prompt under which the default model, untrained, does best on GSM8K.
+const StepByStep = `Please reason step by step, and put your final answer within \boxed{}.`
+
+// SuitPromptToGSM8K starts a new run on GSM8K from that prompt, so that its gain is not one that a prompt gives for
+// nothing. The prompt has been tried only as the whole of the instructions, and GSM8K's own solutions do not follow it.
+func (o *Options) SuitPromptToGSM8K(given Given) {
+	onGSM8K := cmp.Or(o.Data, "gsm8k") == "gsm8k"
+	asksDirectly := cmp.Or(o.Agent, "direct") == "direct" && o.Tools == "" && o.Shots == 0 && o.Agents == nil
+	imitates := strings.HasPrefix(o.Algo, "sft")
+	if onGSM8K && asksDirectly && !imitates && o.Init == "" && !given("system") {
+		o.System = StepByStep
+	}
+}
+
+// The default reward pays a correct answer small bonuses. They are still measured where they weigh nothing.
+const (
+	DefaultReward         = "accuracy=1,length=0.1,step=0.1"
+	defaultWithoutBonuses = "accuracy=1,length=0,step=0"
+)
+
+// SuitRewardToAlgorithm takes the bonuses out of the default reward where advantages are divided by their deviation,
+// or go by rank. There a few tokens between two correct answers would count as much as right against wrong.
+func (o *Options) SuitRewardToAlgorithm() {
+	added, isDefault := CutDefaultReward(o.Reward)
+	if isDefault && (o.Scale == "std" || o.LastAlgo() == "dpo") {
+		o.Reward = strings.TrimSuffix(defaultWithoutBonuses+","+added, ",")
+	}
+}
+
+// CutDefaultReward returns what has been added to the default reward, if a list begins with that.
+func CutDefaultReward(list string) (added string, isDefault bool) {
+	for _, prefix := range []string{DefaultReward, defaultWithoutBonuses} {
+		if added, isDefault = strings.CutPrefix(list+",", prefix+","); isDefault {
+			return strings.TrimSuffix(added, ","), true
+		}
+	}
+	return "", false
+}
