@@ -44,11 +44,11 @@ func duration(seconds float64) time.Duration { return time.Duration(seconds * fl
 
 // nextState returns the state that a step fills in.
 func (j *journal) nextState() run.State {
-	next := j.state
+	next := j.state.WithoutChoice()
 	next.Step++
-	next.Chosen = ""
 	if j.overridesEarlyStop {
 		next.Drops = 0
+		next.Collapsed = false
 	}
 	return next
 }

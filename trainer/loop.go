@@ -50,6 +50,7 @@ func (l *loop) step(ctx context.Context) error {
 	if err := l.journal.markTrained(next.Step, groups); err != nil {
 		return err
 	}
+	next.Trend = next.Trend.With(l.journal.state, groups)
 	metrics := measure(next.Step, groups, batches, flow)
 	metrics.SampleSeconds = time.Since(start).Seconds()
 

@@ -22,7 +22,7 @@ func (s *schedule) taken() int { return s.journal.state.StepsInStage() }
 
 // goesOn reports whether the stage takes another step. It takes at least one.
 func (s *schedule) goesOn() bool {
-	stopsEarly := s.journal.state.Drops >= dropsToStop && !s.journal.overridesEarlyStop
+	stopsEarly := s.journal.state.StopsEarly() && !s.journal.overridesEarlyStop
 	return s.taken() == 0 || !stopsEarly && s.stepsLeft() >= 1
 }
 

@@ -80,14 +80,12 @@ func (c *setupCheck) check(ctx context.Context, replay bool) (changed bool, err 
 // forgetScores comes before run.json names the new setup, so that a crash in between leaves no stale score under it.
 func (c *setupCheck) forgetScores() error {
 	_ = c.job.yardstick().Reward.Close() // its programs start again, from their files as they are now
-	next := c.journal.state
+	next := c.journal.state.WithoutFalls()
 	if err := c.journal.dir.SetScoresAside(c.journal.keptResult(), next.Step); err != nil {
 		return err
 	}
 	if next.Best != nil {
 		next.Best = &run.Best{Step: next.Best.Step, Checkpoint: next.Best.Checkpoint}
-		next.Drops = 0
-		next.Chosen = ""
 	}
 	return c.journal.commit(next)
 }

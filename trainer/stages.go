@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 
+	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/backend/fleet"
 	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/internal/config"
@@ -77,6 +79,7 @@ func (s *stages) enter(ctx context.Context) error {
 	s.schedule = &schedule{stage: stage, options: o, journal: journal, scoresLeft: len(s.all) - state.Stage}
 	s.validator = &validator{
 		problems: &s.job.Validation,
+		standIns: dataset.First(s.job.Train, o.ValidateLimit),
 		assess:   s.assess,
 		policy:   s.policy,
 		schedule: s.schedule,
@@ -140,15 +143,20 @@ func (s *stages) trainAndScore(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	var afterSFT []run.Group
+	lastStart := before
 	if len(s.all) == 2 {
 		if afterSFT, err = s.trainStage(ctx, 0, run.AfterSFT); err != nil {
 			return Result{}, err
 		}
+		lastStart = afterSFT
 		if err := s.enterSecond(ctx); err != nil {
 			return Result{}, err
 		}
 	}
 	after, err := s.trainStage(ctx, len(s.all)-1, run.After)
+	if err == nil && rewardFell(lastStart, after) {
+		after, err = s.reconsider(ctx)
+	}
 	if err != nil {
 		return Result{}, err
 	}
@@ -168,6 +176,9 @@ func (s *stages) trainStage(ctx context.Context, stage int, scoreName string) ([
 // takeSteps trains until the schedule ends, and has validation choose the stage's result.
 func (s *stages) takeSteps(ctx context.Context) error {
 	for {
+		if err := s.validator.examineIfFalling(ctx); err != nil {
+			return err
+		}
 		if err := s.validator.validateIfDue(ctx); err != nil {
 			return err
 		}
@@ -180,6 +191,21 @@ func (s *stages) takeSteps(ctx context.Context) error {
 	}
 }
 
+// reconsider has validation look at a result whose held-out reward has fallen, and scores any other that it chooses.
+// No training episode is of the last update, so this is the only sign of a collapse in that one.
+func (s *stages) reconsider(ctx context.Context) ([]run.Group, error) {
+	scored := s.journal.state.Result()
+	if err := s.validator.examineLast(ctx); err != nil {
+		return nil, err
+	}
+	if s.journal.state.Result() != scored {
+		if err := s.journal.dir.SetAside(path.Join(run.EpisodesDir, run.After+".jsonl")); err != nil {
+			return nil, err
+		}
+	}
+	return s.scoreHeldOut(ctx, run.After)
+}
+
 // enterSecond goes on from what SFT has taught, which is then also the reference for KL.
 // A resumed run may be there already.
 func (s *stages) enterSecond(ctx context.Context) error {
@@ -187,12 +213,10 @@ func (s *stages) enterSecond(ctx context.Context) error {
 	if state.Stage > 0 {
 		return nil
 	}
-	next := state
+	next := state.WithoutFalls()
 	next.Stage = 1
 	next.StageFrom = state.Step
 	next.Best = nil
-	next.Drops = 0
-	next.Chosen = ""
 	if s.all[1].FromData { // or else sampling goes on to the problems whose solutions SFT has not shown
 		next.Drawn = 0
 	}

@@ -40,7 +40,7 @@ func FindAdapter(name string) (a Adapter, err error) {
 			return a, err
 		}
 		if a.Folder == "" {
-			return a, usage.Errorf("%s made no update, so it has no adapter", ref)
+			return a, usage.Errorf("%s %s, so it has no adapter", ref, ref.WhyUntrained())
 		}
 	}
 	if Dir(a.Folder).isWholeModel() {
@@ -56,7 +56,7 @@ func FindAdapter(name string) (a Adapter, err error) {
 	return a, nil
 }
 
-// Adapter returns the folder of what the run has learned so far. It is empty if no update was made.
+// Adapter returns the folder of what the run has learned so far. It is empty if that is nothing.
 func (d Dir) Adapter() (folder string, version int, err error) {
 	state, err := d.State()
 	if err != nil {

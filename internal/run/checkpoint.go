@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 )
 
 const (
@@ -37,7 +38,7 @@ func (d Dir) Commit(state State, kept int) error {
 	if kept == 0 {
 		return nil
 	}
-	return d.removeOldCheckpoints(kept, state.Best)
+	return d.removeOldCheckpoints(kept, state.fallbacks())
 }
 
 // seal makes the files of the state's checkpoint durable, and records the state and their digests beside them.
@@ -54,11 +55,11 @@ func (d Dir) seal(state State) error {
 	return nil
 }
 
-// removeOldCheckpoints keeps only the latest few, and the best if there is one.
-func (d Dir) removeOldCheckpoints(kept int, best *Best) error {
+// removeOldCheckpoints keeps only the latest few, and those that the run may go back to.
+func (d Dir) removeOldCheckpoints(kept int, fallbacks []string) error {
 	all := d.matching(checkpointsDir + "/" + stepPrefix + "*")
 	for _, old := range all[:max(0, len(all)-kept)] {
-		if best == nil || old != best.Checkpoint {
+		if !slices.Contains(fallbacks, old) {
 			if err := os.RemoveAll(d.Path(old)); err != nil {
 				return err
 			}
@@ -74,7 +75,10 @@ func (d Dir) Finish(state State) error {
 			return err
 		}
 	}
-	return d.WriteJSON(StateFile, state)
+	if err := d.WriteJSON(StateFile, state); err != nil || !state.Withdrawn {
+		return err
+	}
+	return os.RemoveAll(d.Path(adapterDir)) // which an earlier interruption may have left
 }
 
 // digests returns the SHA-256 of a checkpoint's tensor files and of its configuration, by file name.

@@ -95,7 +95,7 @@ func (r Ref) StepFiles() []string {
 	return slices.DeleteFunc(r.Dir.StepFiles(), func(file string) bool { return r.AtStep && file > last })
 }
 
-// Adapter returns the folder of what had been learned by then. It is empty if no update had been made.
+// Adapter returns the folder of what had been learned by then. It is empty if that is nothing.
 func (r Ref) Adapter() (folder string, version int, err error) {
 	if !r.AtStep {
 		return r.Dir.Adapter()
@@ -113,6 +113,14 @@ func (r Ref) Adapter() (folder string, version int, err error) {
 	}
 	return "", 0, usage.Errorf("%s has not kept step %d; %s. A run keeps all steps under --save-total-limit 0",
 		r.Dir, r.Step, r.Dir.keptSteps(state))
+}
+
+// WhyUntrained says why there is no adapter, as the rest of a sentence about the run.
+func (r Ref) WhyUntrained() string {
+	if state, _ := r.Dir.State(); state.Withdrawn && !r.AtStep {
+		return fmt.Sprintf("only made its model worse (its last checkpoint is %s@%d)", r.Dir, state.Step)
+	}
+	return "made no update"
 }
 
 // ScoreName returns the name under which the run stores a held-out score of these very weights.

@@ -46,6 +46,11 @@ type State struct {
 	Drops int   `json:"drops,omitempty"`
 	// Chosen is the checkpoint that validation preferred to the last.
 	Chosen string `json:"chosen,omitempty"`
+	// Trend follows the training rewards, and Collapsed is true once validation has confirmed their fall.
+	Trend     Trend `json:"trend,omitzero"`
+	Collapsed bool  `json:"collapsed,omitempty"`
+	// Withdrawn is true if the run has no adapter as its result, since training left the model clearly worse.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 
 	// Seconds is the run's time so far, and ScoringSeconds that of one held-out score.
 	Seconds        float64 `json:"seconds"`
@@ -57,6 +62,8 @@ type Validation struct {
 	Step   int     `json:"step"`
 	Figure string  `json:"figure"`
 	Score  float64 `json:"score"`
+	// Reward is the mean of the reward that is trained on, whatever the figure is.
+	Reward *float64 `json:"reward,omitempty"`
 }
 
 // Best is a checkpoint, with its score on each validation problem. It has none while it waits to be validated again.
@@ -69,8 +76,43 @@ type Best struct {
 // StepsInStage counts the steps that the current stage has taken.
 func (s State) StepsInStage() int { return s.Step - s.StageFrom }
 
-// Result is the checkpoint that stands for the run.
-func (s State) Result() string { return cmp.Or(s.Chosen, s.Checkpoint) }
+// Result is the checkpoint that stands for the run, or "" for the base model.
+func (s State) Result() string {
+	if s.Withdrawn {
+		return ""
+	}
+	return cmp.Or(s.Chosen, s.Checkpoint)
+}
+
+// A stage stops early after this many validations in a row that are clearly below its best.
+const dropsToStop = 2
+
+// StopsEarly reports whether the stage is getting worse, so that it should take no further step.
+func (s State) StopsEarly() bool { return s.Collapsed || s.Drops >= dropsToStop }
+
+// WithoutChoice returns the state with its last checkpoint as its result.
+func (s State) WithoutChoice() State {
+	s.Chosen = ""
+	s.Withdrawn = false
+	return s
+}
+
+// WithoutFalls returns the state with no memory of any fall in validation or in the training rewards.
+func (s State) WithoutFalls() State {
+	s.Drops = 0
+	s.Trend = Trend{}
+	s.Collapsed = false
+	return s.WithoutChoice()
+}
+
+// fallbacks are the checkpoints that the stage may yet go back to.
+func (s State) fallbacks() []string {
+	best := cmp.Or(s.Best, &Best{})
+	if best.Step >= s.Trend.Peak.Step {
+		return []string{best.Checkpoint}
+	}
+	return []string{best.Checkpoint, s.Trend.Peak.Checkpoint}
+}
 
 // The names of the held-out scores.
 const (
@@ -114,7 +156,7 @@ func (s *State) UnmarshalJSON(text []byte) error {
 	if err := json.Unmarshal(text, (*fields)(s)); err != nil {
 		return err
 	}
-	for _, name := range []string{s.Checkpoint, s.Start, s.Chosen, cmp.Or(s.Best, &Best{}).Checkpoint} {
+	for _, name := range append(s.fallbacks(), s.Checkpoint, s.Start, s.Chosen, s.Trend.Peak.Checkpoint) {
 		if name != "" && !filepath.IsLocal(name) {
 			return usage.Errorf("it names the checkpoint %q, which is outside the run", name)
 		}

@@ -163,7 +163,7 @@ func (s *Session) serveResult(ctx context.Context, runner rollout.Runner, do Use
 		}
 		s.Show.Printf("Using the run %s", s.Run.Ref)
 		if s.Adapter == "" {
-			s.Show.Notice("It made no update, so this is its base model.")
+			s.Show.Notice("It " + s.Run.WhyUntrained() + ", so this is its base model.")
 		}
 	}
 	var scorer worker.LearnerSettings

@@ -224,6 +224,13 @@ func (w *scriptedWorker) complete(out io.Writer, request workerRequest) {
 		right = false
 	case w.Model == "learns":
 		right = right || policy.Updates > 0
+	case w.Model == "collapses": // it is right half of the time, then mostly, and from its third update never
+		mostly := request.Temperature == 0 || request.Seed%8 != 1
+		right = right && policy.Updates < 2 || mostly && policy.Updates == 2
+	case w.Model == "is-ruined": // from its first update
+		right = (right || request.Temperature == 0) && policy.Updates == 0
+	case w.Model == "slumps": // only in its training episodes
+		right = request.Temperature == 0 || request.Seed%8 != 0 && policy.Updates < 2
 	case w.Model == "peaks" && request.Temperature == 0:
 		right = policy.Updates == 1 || policy.Updates == 2
 	}

@@ -56,7 +56,7 @@ func afterTraining(member) string  { return run.After }
 
 // validationOfResult is that of the checkpoint which stands for the run.
 func validationOfResult(m member) string {
-	if m.state.Chosen != "" && m.state.Best != nil {
+	if m.state.Result() != m.state.Checkpoint && m.state.Best != nil {
 		return run.ValidationName(m.state.Best.Step)
 	}
 	return run.ValidationName(m.state.Step)
