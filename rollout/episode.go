@@ -23,6 +23,8 @@ type Episode struct {
 	Refused bool `json:"refused,omitempty"`
 	// Turns form a tree, in which a parent comes before its children.
 	Turns []Turn `json:"turns"`
+	// World is nil unless the episode acted in an environment.
+	World *Visit `json:"world,omitempty"`
 	Notes
 }
 
@@ -33,7 +35,7 @@ type Stop string
 const (
 	StopAnswer   Stop = "answer"
 	StopCutOff   Stop = "cut_off"   // at the token limit, or with the context filled after the model wrote
-	StopToolCall Stop = "tool_call" // out of turns, still calling tools
+	StopToolCall Stop = "tool_call" // out of turns, still calling tools or acting in its world
 	StopFailed   Stop = "failed"
 )
 
@@ -71,6 +73,19 @@ type Turn struct {
 	Moves []Move `json:"moves,omitempty"`
 	// Outside is true if another model than the policy answered.
 	Outside bool `json:"outside,omitempty"`
+
+	// Reward is what the reply earned in an environment. The last turn that acted also has the score of the end state.
+	Reward float64 `json:"reward,omitempty"`
+	// Observation is what followed the reply in an environment: a result for each call, or the answer to its text.
+	Observation []Message `json:"observation,omitempty"`
+}
+
+// Return is the sum of what the turns earned.
+func (e Episode) Return() (sum float64) {
+	for _, turn := range e.Turns {
+		sum += turn.Reward
+	}
+	return sum
 }
 
 // Path returns the indexes of the turns from a root down to the given turn. Turn -1 has none.

@@ -13,6 +13,8 @@ type Runner struct {
 	Agent    Agent
 	Policy   Policy
 	Sampling Sampling
+	// Env, if set, gives each episode a world to act in.
+	Env Env
 	// System is the system prompt, if any.
 	System string
 	// Concurrency bounds the episodes that a [Pool] has in flight. Zero means one.
