@@ -17,6 +17,8 @@ type Algorithm struct {
 	Filters bool
 	// Updates is the number of optimizer steps that share one step's groups.
 	Updates int
+	// Discount, if above 0, gives each turn its own advantage: see [TurnAdvantages].
+	Discount float64
 }
 
 // A Group is one problem's episodes, with the advantage of each.
@@ -24,11 +26,25 @@ type Group struct {
 	ProblemID  string
 	Episodes   []rollout.Episode
 	Advantages []float64
+	// TurnAdvantages, if an episode has them, take the place of its one advantage.
+	TurnAdvantages [][]float64
+}
+
+// byTurn returns the advantage of each turn of an episode.
+func (g Group) byTurn(episode int) []float64 {
+	if episode < len(g.TurnAdvantages) && g.TurnAdvantages[episode] != nil {
+		return g.TurnAdvantages[episode]
+	}
+	return slices.Repeat([]float64{g.Advantages[episode]}, len(g.Episodes[episode].Turns))
 }
 
 // Teaches reports whether any episode has an advantage.
 func (g Group) Teaches() bool {
-	return slices.ContainsFunc(g.Advantages, func(advantage float64) bool { return advantage != 0 })
+	return hasAdvantage(g.Advantages) || slices.ContainsFunc(g.TurnAdvantages, hasAdvantage)
+}
+
+func hasAdvantage(advantages []float64) bool {
+	return slices.ContainsFunc(advantages, func(advantage float64) bool { return advantage != 0 })
 }
 
 // Batches deals the groups into a batch for each update, so that each gets its share of those that teach.
@@ -65,8 +81,8 @@ func (a Algorithm) addGroup(batch *Batch, group Group) error {
 	firstOfGroup := len(batch.Rows)
 	for _, i := range order {
 		firstOfEpisode := len(batch.Rows)
-		if group.Advantages[i] != 0 || !a.Filters || batch.KeepAll {
-			batch.Add(group.Episodes[i], group.Advantages[i])
+		if advantages := group.byTurn(i); hasAdvantage(advantages) || !a.Filters || batch.KeepAll {
+			batch.addByTurn(group.Episodes[i], advantages)
 		}
 		if a.Loss.Level == "sequence" { // one ratio for all of an episode's conversations
 			join(batch.Rows[firstOfEpisode:])

@@ -1,6 +1,10 @@
 package grpo
 
-import "github.com/rltool/rltool/rollout"
+import (
+	"slices"
+
+	"github.com/rltool/rltool/rollout"
+)
 
 // A Batch is one optimizer step's rows.
 type Batch struct {
@@ -31,6 +35,11 @@ type Row struct {
 // Add adds a row for each leaf of the episode, and trains each sampled token in exactly one of them.
 // A failed episode adds nothing.
 func (b *Batch) Add(episode rollout.Episode, advantage float64) {
+	b.addByTurn(episode, slices.Repeat([]float64{advantage}, len(episode.Turns)))
+}
+
+// addByTurn is Add with an advantage for each turn.
+func (b *Batch) addByTurn(episode rollout.Episode, advantages []float64) {
 	if episode.Stop == rollout.StopFailed {
 		return
 	}
@@ -39,7 +48,7 @@ func (b *Batch) Add(episode rollout.Episode, advantage float64) {
 	for i, turn := range episode.Turns {
 		if turn.Trained && len(turn.SampledIDs) > 0 {
 			b.SampledTokens += len(turn.SampledIDs)
-			pending[i] = advantage != 0 || b.KeepAll
+			pending[i] = advantages[i] != 0 || b.KeepAll
 		}
 	}
 	// Children come after their parents, so going backwards meets the leaves first.
@@ -54,7 +63,7 @@ func (b *Batch) Add(episode rollout.Episode, advantage float64) {
 			// The policy never chose the prompt or a tool's result, so they earn no gradient.
 			row.addContext(turn.PromptIDs)
 			if pending[i] {
-				row.addTrained(turn, advantage)
+				row.addTrained(turn, advantages[i])
 			} else {
 				row.addContext(turn.SampledIDs)
 			}

@@ -81,6 +81,7 @@ func algorithmGroups(groups []run.Group) []grpo.Group {
 			converted[i].ProblemID = record.Problem.ID
 			converted[i].Episodes = append(converted[i].Episodes, record.Episode)
 			converted[i].Advantages = append(converted[i].Advantages, record.Advantage)
+			converted[i].TurnAdvantages = append(converted[i].TurnAdvantages, record.TurnAdvantages)
 		}
 	}
 	return converted

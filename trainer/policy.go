@@ -50,7 +50,7 @@ func (p *policy) serve(ctx context.Context, state run.State) error {
 // score gives one problem's episodes their verdicts, rewards and advantages.
 func (p *policy) score(ctx context.Context, sampled rollout.Group) (run.Group, error) {
 	group, err := run.ScoreGroup(ctx, p.grader, p.reward, sampled)
-	setAdvantages(p.algorithm, group)
+	setAdvantages(p.algorithm, p.reward, group)
 	return group, err
 }
 

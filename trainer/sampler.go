@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/rltool/rltool/dataset"
-	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/view/advice"
 	"github.com/rltool/rltool/rollout"
@@ -148,21 +147,6 @@ func (s *sampler) take(groups []run.Group, count, step int, passRates curriculum
 		}
 	}
 	return groups, errors.Join(checkOutage(groups[earlier:]), err)
-}
-
-// setAdvantages compares those of a group's episodes that have a reward.
-func setAdvantages(algorithm grpo.Algorithm, group run.Group) {
-	var scored []*run.Record
-	var rewards []float64
-	for i := range group {
-		if record := &group[i]; record.Score != nil {
-			scored = append(scored, record)
-			rewards = append(rewards, record.Reward)
-		}
-	}
-	for i, advantage := range algorithm.Compare(rewards) {
-		scored[i].Advantage = advantage
-	}
 }
 
 // meanStaleness returns by how many versions a group's oldest turn lags the learner, on average.

@@ -123,6 +123,12 @@ var algorithmOptions = []Option{
 		Roles: Public | ForTraining,
 	},
 	{
+		Name: "discount",
+		Help: "credit each turn with the rewards from it on, each weighed by this for every turn between " +
+			"(default: all turns share the episode's return)",
+		Roles: Public | ForTraining | ZeroIsDefault | Amount,
+	},
+	{
 		Name:  "curriculum",
 		Help:  "fill up to half of each step with problems that the model sometimes solves",
 		Roles: Public | ForTraining,

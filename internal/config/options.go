@@ -106,6 +106,7 @@ type Options struct {
 	Warmup     int           `json:"warmup"`
 	Decay      string        `json:"decay"`
 	KL         float64       `json:"kl"`
+	Discount   float64       `json:"discount"`
 	Curriculum bool          `json:"curriculum"`
 	MaxLength  int           `json:"max_length"`
 	SFTSteps   int           `json:"sft_steps"`

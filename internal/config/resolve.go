@@ -41,6 +41,10 @@ func (o *Options) checkAlgorithm() (grpo.Preset, error) {
 		err = usage.Errorf("%s does not divide advantages; leave --scale out, or use --algo grpo", name)
 	case o.KL != 0 && preset.Loss.Type == "sft":
 		err = usage.Errorf("%s has no KL term; leave --kl out", name)
+	case o.Discount > 1:
+		err = usage.Errorf("--discount %v would weigh later rewards more; use one above 0 and up to 1", o.Discount)
+	case o.Discount != 0 && !preset.Loss.HasRatio():
+		err = usage.Errorf("%s learns from whole episodes; leave --discount out, or use --algo grpo", name)
 	case o.Curriculum && name == "sft":
 		err = usage.Errorf("sft samples nothing, so --curriculum has no pass rates to go by; leave it out")
 	case !o.TwoStages() && (o.SFTSteps != 0 || o.SFTBatch != 0 || o.SFTLR != 0):

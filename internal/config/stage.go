@@ -32,6 +32,7 @@ func (o *Options) Stages(hasPairs bool) (stages []Stage) {
 	last.Batch = o.Batch
 	last.Steps = o.Steps
 	last.Updates = o.Updates
+	last.Discount = o.Discount
 	last.Loss.Beta = o.KL
 	last.FromData = last.Name == "sft" || last.Name == "dpo" && hasPairs
 	if !last.FromData {

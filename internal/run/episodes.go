@@ -19,6 +19,8 @@ type Record struct {
 	Group int `json:"group"`
 	eval.Outcome
 	Advantage float64 `json:"advantage"`
+	// TurnAdvantages has an entry for each turn under --discount, and is then trained in place of Advantage.
+	TurnAdvantages []float64 `json:"turn_advantages,omitempty"`
 	// FromData is true for the data's own replies, and Logprob is their sum where they were held out.
 	FromData bool     `json:"given,omitempty"`
 	Logprob  *float64 `json:"logprob,omitempty"`
@@ -66,7 +68,10 @@ func (g Group) SetPlace(step, place int) {
 
 // Teaches reports whether any episode has an advantage.
 func (g Group) Teaches() bool {
-	return slices.ContainsFunc(g, func(r Record) bool { return r.Advantage != 0 })
+	isNotZero := func(advantage float64) bool { return advantage != 0 }
+	return slices.ContainsFunc(g, func(r Record) bool {
+		return r.Advantage != 0 || slices.ContainsFunc(r.TurnAdvantages, isNotZero)
+	})
 }
 
 // PassRate is the share that the grader calls correct of the episodes that did not fail, and NaN if there are none.
