@@ -65,6 +65,7 @@ def test_only_the_bridge_imports_trl():
 def test_only_the_bridge_touches_trls_private_names():
     """The source cannot show whose attribute a name is, so every private name elsewhere is listed here."""
     of_other_libraries = {"_exit", "_linear_pointwise", "_reorder_linear_weight"}  # os, and then PyTorch
+    of_other_libraries |= {"_shutdown"}  # threading
     of_other_libraries |= {"_flash_attention_forward", "_efficient_attention_forward"}
     for file in SOURCES.keys() - {BRIDGE}:
         assert private_names(file) <= of_other_libraries, file
