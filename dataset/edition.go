@@ -54,6 +54,9 @@ type edition struct {
 	spelledMessages bool
 	// prefills takes a reply at the end of a prompt for the start of the model's own.
 	prefills bool
+
+	// readsTests recognises programming problems. It is all that the third edition adds.
+	readsTests bool
 }
 
 var firstEdition = edition{
@@ -115,4 +118,10 @@ var secondEdition = func() edition {
 	return e
 }()
 
-var editions = map[int]*edition{FirstRules: &firstEdition, LatestRules: &secondEdition}
+var thirdEdition = func() edition {
+	e := secondEdition
+	e.readsTests = true
+	return e
+}()
+
+var editions = map[int]*edition{FirstRules: &firstEdition, secondRules: &secondEdition, LatestRules: &thirdEdition}

@@ -22,6 +22,7 @@ type layout struct {
 	goldRole string
 	// longGolds is [Options.LongGolds].
 	longGolds bool
+	tests     testColumns
 
 	// The fields below are found by a survey of the whole file.
 
@@ -54,6 +55,7 @@ func findLayout(row Columns, m mapping, goldOptional bool) (*layout, error) {
 	if l.question == nil {
 		l.question = l.guessQuestion(row)
 	}
+	l.findTests(row)
 	if l.question == nil {
 		return nil, missingColumn(row, "no column holds the question; "+
 			"name it with --map question=COLUMN,answer=COLUMN, or make it of several with --prompt")
@@ -75,7 +77,7 @@ func findLayout(row Columns, m mapping, goldOptional bool) (*layout, error) {
 	if l.gold == "" {
 		l.gold = l.guessGold(row, answered)
 	}
-	if l.gold == "" && !answered && !goldOptional {
+	if l.gold == "" && !answered && !goldOptional && !l.tests.found() {
 		return nil, missingColumn(row, "no column holds the answer; name it with --map answer=COLUMN, "+
 			"or do without: train with a reward that needs no gold, or eval with --no-gold")
 	}
@@ -188,12 +190,14 @@ func (l *layout) String() string {
 	switch {
 	case l.gold != "":
 		text += ", answer = " + l.gold + keyDescriptions[l.options.key]
+	case l.tests.found():
 	case l.solution != "":
 		text += ", answer = the end of " + l.solution
 	case l.chat:
 		text += ", answer = the end of its last reply, if any"
 	}
 	for _, role := range [][2]string{
+		{"tests", cmp.Or(l.tests.asserts, l.tests.check)},
 		{"accepted", l.accepted},
 		{"solution", l.solution},
 		{"rejected", l.rejected},

@@ -28,6 +28,24 @@ type skipError struct{ reason string }
 
 func (e skipError) Error() string { return e.reason }
 
+// readJudgement reads what a reply is judged by: a gold, tests, or both.
+func (l *layout) readJudgement(d *draft, row Columns, goldOptional bool) error {
+	if l.tests.found() {
+		if err := l.readTests(d, row); err != nil {
+			return err
+		}
+		if l.gold == "" && !goldOptional {
+			return ErrOnlyTests
+		} else if l.gold == "" { // the end of a program is no answer
+			return nil
+		}
+	}
+	if err := l.readAnswer(d, row); err != nil && (!goldOptional || errors.As(err, new(skipError))) {
+		return fmt.Errorf("field %q: %w", cmp.Or(l.gold, l.solution, l.question[0]), err)
+	}
+	return nil
+}
+
 // problem reads one row.
 func (l *layout) problem(row Columns, goldOptional bool) (d draft, err error) {
 	if err := cmp.Or(l.refuseMedia(row), l.skipIfMarkedBad(row), l.readQuestion(&d, row)); err != nil {
@@ -40,8 +58,8 @@ func (l *layout) problem(row Columns, goldOptional bool) (d draft, err error) {
 	if d.allUntrained && d.Solution == "" && isEmpty(valueAt(row, l.gold)) {
 		return d, skipError{"no reply has a weight above 0"}
 	}
-	if err := l.readAnswer(&d, row); err != nil && (!goldOptional || errors.As(err, new(skipError))) {
-		return d, fmt.Errorf("field %q: %w", cmp.Or(l.gold, l.solution, l.question[0]), err)
+	if err := l.readJudgement(&d, row, goldOptional); err != nil {
+		return d, err
 	}
 	if d.Prefill != "" && d.Demonstration() == nil { // a worked solution that does not go on from there
 		d.Solution, d.Work = "", nil

@@ -70,14 +70,19 @@ type Options struct {
 // The editions of the rules by which files and rows become problems.
 const (
 	FirstRules  = 1
-	LatestRules = 2
+	secondRules = 2
+	LatestRules = 3
 )
 
 // Open reads and checks all of "gsm8k", "wordmath", a file, a folder or "hf:owner/name".
 // The empty name is GSM8K. It is wordmath, with a notice, only where the Hub cannot be had at all.
 // Open returns as soon as ctx ends, even from a pipe that nobody writes to.
 func Open(ctx context.Context, name string, options Options) (*Source, error) {
-	return interrupt.Wait(ctx, func() (*Source, error) { return open(ctx, name, options) })
+	source, err := interrupt.Wait(ctx, func() (*Source, error) { return open(ctx, name, options) })
+	if err == nil {
+		source.splitAsMBPP()
+	}
+	return source, err
 }
 
 func open(ctx context.Context, name string, options Options) (*Source, error) {

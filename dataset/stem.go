@@ -21,7 +21,11 @@ type stemFinder struct {
 func newStemFinder(s survey, own *layout, options Options) stemFinder {
 	// The options have been checked, and a layout is nil for a file that cannot be read in that way.
 	released, _ := newMapping(Options{Map: options.Map, Rules: FirstRules})
-	st := stemFinder{own: own, named: own.template != nil || released.question != nil}
+	// A programming problem's prompt is more than its question, and earlier editions read it only if told how.
+	st := stemFinder{own: own, named: own.template != nil || released.question != nil || own.tests.found()}
+	if own.tests.found() && released.question == nil && own.template == nil {
+		released.question = own.question
+	}
 	st.released, _ = findLayout(s.rows[0], released, true)
 	first, _ := findLayout(s.sample, mapping{edition: &firstEdition}, true)
 	latest := own

@@ -19,6 +19,8 @@ type (
 	Column = problem.Column
 	// Columns is a row, or what is left of one.
 	Columns = problem.Columns
+	// Tests judge the reply to a programming problem.
+	Tests = problem.Tests
 	// A Fingerprint stands for what a problem asks.
 	Fingerprint = problem.Fingerprint
 

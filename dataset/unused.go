@@ -35,7 +35,7 @@ func isRevealing(name string) bool { return revealingPattern.MatchString(plainNa
 
 // unusedColumns returns the columns that hold something, have no role, and are not known to be metadata.
 func (l *layout) unusedColumns(sample Columns) (unused []string) {
-	paths := slices.Concat(l.shown, []string{
+	paths := slices.Concat(l.shown, l.tests.names(), []string{
 		l.gold, l.solution, l.rejected, l.accepted, l.verdict, l.prefill, l.reasoning,
 		l.id, l.system, l.tools, "tools",
 	})

@@ -60,7 +60,8 @@ func dataShowCommand() *cobra.Command {
 		} else {
 			printDataReport(cmd.OutOrStdout(), report)
 		}
-		lacksGold := func(p dataset.Problem) bool { return p.Gold == "" && p.Rejected == "" } // a pair needs none
+		// A pair needs none, and nor does a problem with tests.
+		lacksGold := func(p dataset.Problem) bool { return p.Gold == "" && p.Rejected == "" && p.Tests == nil }
 		if err == nil && slices.ContainsFunc(problems, lacksGold) {
 			// Reading it again, with golds required, gives the error that says what is lacking, and where.
 			_, err = session.OpenSource(cmd.Context(), o, o.Data, session.GoldRequired)
@@ -134,7 +135,11 @@ func printDataReport(out io.Writer, r dataReport) {
 	for _, notice := range r.Notices {
 		printMessage(out, "note", notice)
 	}
-	fmt.Fprintln(out, "\nThe first problem, as the model will see it, and its gold:")
+	judgedBy := "gold"
+	if r.Problem.Tests != nil {
+		judgedBy = "tests"
+	}
+	fmt.Fprintf(out, "\nThe first problem, as the model will see it, and its %s:\n", judgedBy)
 	printProblem(out, r.Problem, r.Prompt)
 }
 
@@ -145,7 +150,12 @@ func printProblem(out io.Writer, p dataset.Problem, prompt []dataset.Message) {
 		}
 		printMessage(out, message.Role, message.Content)
 	}
-	printMessage(out, "gold", cmp.Or(p.Gold, "(none)"))
+	if p.Tests != nil {
+		printMessage(out, "tests", p.Tests.Code)
+	}
+	if p.Tests == nil || p.Gold != "" {
+		printMessage(out, "gold", cmp.Or(p.Gold, "(none)"))
+	}
 	if p.Accepted != nil {
 		printMessage(out, "accepted", strings.Join(p.Accepted, " | "))
 	}

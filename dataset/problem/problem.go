@@ -30,6 +30,8 @@ type Problem struct {
 	Work []Message `json:"work,omitempty"`
 	// Rejected is a reply that is worse than the solution, in a set of preference pairs.
 	Rejected string `json:"rejected,omitempty"`
+	// Tests judge the reply to a programming problem, which needs no gold.
+	Tests *Tests `json:"tests,omitempty"`
 	// Benchmark names the one whose rules grade the problem, if any, and Category is its part of that.
 	Benchmark string `json:"benchmark,omitempty"`
 	Category  string `json:"category,omitempty"`
