@@ -66,6 +66,11 @@ func (m Mix) Prepare(problems []dataset.Problem) error {
 		if classes := part.classes(); classes != nil {
 			classes.learn(problems)
 		}
+		if tests, isTests := part.Reward.(byTests); isTests {
+			if err := tests.prepare(); err != nil {
+				return err
+			}
+		}
 		checker, checks := part.Reward.(interface{ check(dataset.Problem) error })
 		if !checks {
 			continue

@@ -28,6 +28,7 @@ var kinds = []kind{
 	{name: "schema", parse: schemaPart, forms: []string{"schema", "schema:FILE"}},
 	{name: "label", parse: labelPart, forms: []string{"label", "label:A|B|C"}},
 	{name: "tolerance", parse: tolerancePart, forms: []string{"tolerance:N", "tolerance:N%"}},
+	{name: "tests", plain: Tests},
 	{name: "agent", plain: func(Options) Reward { return noted(ownReward) }},
 	{name: "guard", plain: func(Options) Reward { return noted(guardReward) }},
 	{name: "safety", plain: func(Options) Reward { return noted(safetyReward) }},
