@@ -148,8 +148,12 @@ func (j *Job) loadData(ctx context.Context) (err error) {
 	if needsGold && o.LastAlgo() != "sft" && o.LastAlgo() != "dpo" { // only the data can say whether dpo has pairs
 		gold = session.GoldRequired
 	}
-	if j.Data, err = session.LoadData(ctx, o, gold, j.past); err != nil {
+	j.Data, err = session.LoadData(ctx, o, gold, j.past)
+	if changed, err := j.session.SuitRewardToTests(ctx, j.Train, err); err != nil {
 		return err
+	} else if changed {
+		j.Reward = j.session.Reward
+		return j.loadData(ctx)
 	}
 	all := slices.Concat(j.Train, j.Validation, j.HeldOut)
 	if needsGold && !j.lastStage().FromData && countGolds(all) < len(all) {

@@ -66,7 +66,12 @@ func (e *Evaluation) prepare(ctx context.Context) ([][]dataset.Problem, error) {
 	if err := e.openRewards(ctx); err != nil {
 		return nil, err
 	}
-	sets, err := e.readSets(ctx)
+	sets, readErr := e.readSets(ctx)
+	changed, err := e.SuitRewardToTests(ctx, slices.Concat(sets...), readErr)
+	if changed && readErr != nil {
+		e.notices = nil
+		sets, err = e.readSets(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
