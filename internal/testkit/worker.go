@@ -46,6 +46,10 @@ import (
 // $SCRIPTED_RECORD names a file for its command line, its settings and its requests.
 func ActAsWorker() {
 	actAsEngine()
+	if len(os.Args) > 1 && os.Args[1] == "-I" { // the sandbox is asking for a real Python
+		python := Must(exec.LookPath("python3"))
+		panic(syscall.Exec(python, append([]string{python}, os.Args[1:]...), os.Environ()))
+	}
 	if !slices.ContainsFunc(os.Args, func(arg string) bool { return strings.HasPrefix(arg, "rltool_worker") }) {
 		return
 	}
