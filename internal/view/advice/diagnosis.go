@@ -56,6 +56,12 @@ func causes(o *config.Options) []cause {
 			remedy: "check the golds with rltool data show, or use easier problems or a stronger --model",
 		},
 		{
+			fits: func(r run.Record) bool { return r.Score != nil && o.Uses("tests") },
+			what: "failed their tests",
+			remedy: "teach the reference code first, with --algo sft," + o.LastAlgo() +
+				", or use easier problems or a stronger --model",
+		},
+		{
 			fits: func(r run.Record) bool { return r.Score != nil },
 			what: "were answered, but the reward paid nothing",
 			remedy: "mend the reward, ask for the form that it wants with --system, " +
@@ -101,8 +107,12 @@ func CheckSignal(o *config.Options, records []run.Record) error {
 		indented := strings.ReplaceAll(abridged(message.Content), "\n", "\n             ")
 		fmt.Fprintf(&transcript, "\n  %-10s %s", message.Role, indented)
 	}
+	judgedBy, key := "gold", cmp.Or(example.Problem.Gold, "(none)")
+	if tests := example.Problem.Tests; tests != nil {
+		judgedBy, key = "tests", strings.ReplaceAll(abridged(tests.Code), "\n", "\n             ")
+	}
 	return fmt.Errorf("no episode earned any reward, so nothing can be learned: %s.\nOne of them:%s\n  %-10s %s",
-		finding, &transcript, "gold", cmp.Or(example.Problem.Gold, "(none)"))
+		finding, &transcript, judgedBy, key)
 }
 
 func abridged(text string) string {

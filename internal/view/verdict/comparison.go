@@ -94,6 +94,10 @@ func (f Finding) writeRewards(out io.Writer) {
 		if part == nil || name == f.Metric.Part() || name == "accuracy" && f.Accuracy != nil && *part == *f.Accuracy {
 			continue
 		}
+		if name == "tests" {
+			figure(out, "tests", "%.1f%% -> %.1f%% passed, p = %.2g", 100*part.Before, 100*part.After, part.PValue)
+			continue
+		}
 		figure(out, "r:"+display.Line(name), "%.3f -> %.3f, p = %.2g", part.Before, part.After, part.PValue)
 	}
 }
