@@ -51,6 +51,7 @@ func readersFolder(t *testing.T) (folder, url string) {
 	for name, content := range map[string]string{
 		"gsm8k/train.jsonl": worked, "gsm8k/test.jsonl": strings.ReplaceAll(worked, "Q", "T"),
 		"problems.jsonl": rows, "problems.csv": table, "svamp.csv": table,
+		"mbpp.jsonl":    programmingProblems(),
 		"mgsm_de.tsv":   strings.ReplaceAll(table, ",", "\t"),
 		"outputs.jsonl": `{"output": "7", "gold": "7"}`,
 		"check.py":      "def valid(completions, **_): return [1.0] * len(completions)",

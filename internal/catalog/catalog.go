@@ -11,6 +11,7 @@ import (
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/tools/a2a"
 	"github.com/rltool/rltool/internal/tools/anp"
+	"github.com/rltool/rltool/internal/tools/interpreter"
 	"github.com/rltool/rltool/internal/tools/kit"
 	"github.com/rltool/rltool/internal/tools/memory"
 	"github.com/rltool/rltool/internal/tools/notes"
@@ -44,6 +45,7 @@ func Standard() Catalog {
 			"depots":     safety.Toolmaker,
 			"memory":     memory.Toolmaker,
 			"notes":      notes.Toolmaker,
+			"python":     interpreter.Toolmaker,
 			"search":     retrieval.Toolmaker,
 			"skills":     skills.Toolmaker,
 			"terminal":   terminal.Toolmaker,

@@ -63,6 +63,9 @@ func Examine(ctx context.Context, s *session.Session, forecasts bool) (c Checkup
 	} else {
 		c.Checks = machineChecks(ctx, training)
 	}
+	if !onlyChats || needsSandbox(&training.Options) {
+		c.Checks = append(c.Checks, checkSandbox(ctx, &training.Options, s.Show.Notice))
+	}
 	c.OK = !slices.ContainsFunc(c.Checks, func(check Check) bool { return check.Status == Fault })
 	if !c.OK || !forecasts {
 		return c, nil

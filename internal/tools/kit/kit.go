@@ -42,6 +42,8 @@ type Kit struct {
 	Tools []rollout.Tool
 	// CallsModel lifts --tool-timeout, which would count the wait in the model's queue.
 	CallsModel bool
+	// KeepsTime lifts it too, for a tool that bounds its own work and has a queue of its own.
+	KeepsTime bool
 	// Bind is called once all kits are open. Its build makes the named agent, or for "" the plain one, with the
 	// other kits' tools.
 	Bind func(build func(name string) (rollout.Agent, error)) error

@@ -73,7 +73,7 @@ func (b *Box) addKit(ctx context.Context, a Available, item, kind string, settin
 		if err := b.put(t, false); err != nil {
 			return err
 		}
-		if opened.CallsModel {
+		if opened.CallsModel || opened.KeepsTime {
 			b.Untimed = append(b.Untimed, t.Spec().Name)
 		}
 	}

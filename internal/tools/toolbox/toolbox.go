@@ -31,7 +31,7 @@ type Box struct {
 	Tools []rollout.Tool
 	// HighRisk names those that need a person's approval.
 	HighRisk []string
-	// Untimed names those that call the model.
+	// Untimed names those that call the model, or bound their own time.
 	Untimed []string
 	servers []io.Closer
 	kits    []kit.Kit
