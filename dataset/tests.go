@@ -12,7 +12,7 @@ import (
 )
 
 // ErrOnlyTests is the cause of the error where a gold is required of a row that has tests in its place.
-var ErrOnlyTests = errors.New("the row has tests and no gold, so score it with --reward tests")
+var ErrOnlyTests = errors.New("the row has tests and no gold; train and eval take it as it is, with --reward tests")
 
 // testColumns says where a file of programming problems keeps its tests.
 type testColumns struct {

@@ -21,7 +21,7 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the machine or a server, and forecast a run",
-		Long: `Check Python, device, memory, disk, model and sandbox, or else a --server, and say how to mend each fault.
+		Long: `Check Python, device, memory, disk, model and sandbox, or else a --server, and say how to mend faults.
 
 Given flags of train, it also takes two real steps and forecasts the run: its time, its memory,
 and whether it will learn. Nothing is kept. It exits with 1 if it finds a fault.`,

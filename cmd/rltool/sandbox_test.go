@@ -78,7 +78,8 @@ func TestThePythonToolRunsCodeInTheSandbox(t *testing.T) {
 		"print(1)\nabsent": "Error: NameError: name 'absent' is not defined (line 2)\nIt had printed:\n1",
 		fmt.Sprintf("open(%q)", testkit.WriteFile(t, "golds.jsonl", "7")): "Error: PermissionError",
 	} {
-		call := testkit.Must(json.Marshal(map[string]any{"name": "python", "arguments": map[string]string{"code": code}}))
+		arguments := map[string]string{"code": code}
+		call := testkit.Must(json.Marshal(map[string]any{"name": "python", "arguments": arguments}))
 		url := testkit.ChatServer(t, func(r testkit.ChatRequest) (int, string) {
 			if r.Last() == "Q" {
 				return testkit.Say("<tool_call>" + string(call) + "</tool_call>")
