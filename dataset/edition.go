@@ -19,6 +19,9 @@ type edition struct {
 	pairNames [][2]string
 	roles     map[string]string
 
+	// forWorlds is [Options.ForWorlds], under which the rules are a copy of their edition's.
+	forWorlds bool
+
 	// The first edition has nothing of what follows.
 
 	// spareGoldNames serve where nothing else holds an answer.

@@ -86,7 +86,9 @@ func NewKnown(problems []Problem) Known {
 func Recorder(problems []Problem) func(Known, Problem) {
 	ofPrompt := promptFingerprinter(problems)
 	return func(k Known, p Problem) {
-		k[ofPrompt(p)] = true
+		if p.Stem == nil || !p.Stem.OfWorld {
+			k[ofPrompt(p)] = true
+		}
 		if p.Stem != nil {
 			k[p.Stem.ID] = true
 		}

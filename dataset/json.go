@@ -56,7 +56,8 @@ func parseRow(at int, object []byte) (Columns, error) {
 
 // wrappedRows returns the rows of a file such as {"data": [...]}.
 func (r *fileReader) wrappedRows(row Columns) []any {
-	if r.layout != nil || hasQuestion(row, r.mapping) {
+	isWorldsRow := r.options.ForWorlds && len(row) > 1 // which needs no question, and may have a list of replies
+	if r.layout != nil || isWorldsRow || hasQuestion(row, r.mapping) {
 		return nil
 	}
 	var lists [][]any

@@ -37,6 +37,9 @@ func newMapping(options Options) (m mapping, err error) {
 	if m.edition == nil {
 		return m, usage.Errorf("the run read its data by the rules of a later rltool; upgrade this one")
 	}
+	if options.ForWorlds {
+		m.edition = m.suitedToWorlds()
+	}
 	m.longGolds = options.LongGolds && m.richGolds
 	for item := range strings.SplitSeq(options.Map, ",") {
 		switch role, columns, _ := strings.Cut(strings.TrimSpace(item), "="); {

@@ -38,7 +38,7 @@ func (l *layout) readQuestion(d *draft, row Columns) error {
 		}
 		d.addText(text)
 	}
-	if d.Question == "" {
+	if d.Question == "" && !l.forWorlds {
 		name := l.question[len(l.question)-1]
 		return fmt.Errorf("field %q: the question is empty; fill it in or remove the row", name)
 	}

@@ -61,6 +61,7 @@ func openFile(ctx context.Context, path string, options Options) (*Source, error
 
 // add keeps a row for finish. A file in whose first row no question is found is refused at once.
 func (r *fileReader) add(at int, row Columns) (err error) {
+	row = r.mapping.withQuestionColumn(row)
 	if r.layout == nil {
 		if r.layout, err = findLayout(row, r.mapping.within(row), true); err != nil {
 			return err
@@ -91,7 +92,9 @@ func (r *fileReader) finish() error {
 	if err != nil {
 		return err
 	}
-	r.reportUnused(s.sample)
+	if !r.options.ForWorlds { // an environment gets every column
+		r.reportUnused(s.sample)
+	}
 	if err := r.readNumbers(); err != nil {
 		return err
 	}
@@ -103,8 +106,12 @@ func (r *fileReader) finish() error {
 			ids[problem.ID] = true
 		}
 	}
-	r.reportDuplicates(prompts)
-	r.findStems(s, kept, prompts)
+	if r.options.ForWorlds {
+		r.suitToWorlds(kept)
+	} else {
+		r.reportDuplicates(prompts)
+		r.findStems(s, kept, prompts)
+	}
 	if len(ids) < len(r.problems) { // the file's own IDs serve only if each problem has a different one
 		assignIDs(r.problems, "row")
 	}

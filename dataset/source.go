@@ -63,6 +63,9 @@ type Options struct {
 	// LongGolds takes a text of several lines in the answer's column as the gold, if it marks no final answer.
 	// The grader could match no reply with one, but other rewards can.
 	LongGolds bool
+	// ForWorlds reads the rows of an environment. They need no question, no other column is added to the one that
+	// they have, and each problem keeps all its row's columns, with a "seed" among them.
+	ForWorlds bool
 	// Rules is the edition of the rules to read by, which a run keeps. Zero means [LatestRules].
 	Rules int
 }
@@ -83,6 +86,9 @@ func Open(ctx context.Context, name string, options Options) (*Source, error) {
 func open(ctx context.Context, name string, options Options) (*Source, error) {
 	if _, known := decimalStyles[options.Decimal]; !known && options.Decimal != "" {
 		return nil, usage.Unknown("decimal mark", options.Decimal, "point", "comma")
+	}
+	if options.ForWorlds && (name == "" || name == Seeds) {
+		return seeds(), nil
 	}
 	switch name {
 	case "":

@@ -61,7 +61,7 @@ func (s survey) layout(m mapping, goldOptional bool) (l *layout, notices []strin
 	l.textOnly = s.textOnly
 	l.someAnswered = !isEmpty(valueAt(s.sample, l.gold))
 	l.findOptions(s)
-	if m.question == nil && !l.chat {
+	if m.question == nil && !l.chat && !m.forWorlds {
 		l.addContextColumns(s.sample)
 	} else {
 		l.placeNamedOptions(s.sample)

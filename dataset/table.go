@@ -130,6 +130,10 @@ func (r *fileReader) headings(top []record) (headings []heading, first int, err 
 		headings, err = top[header].headings()
 		return headings, header + 1, err
 	}
+	if r.options.ForWorlds && r.mapping.question == nil && len(top) > 0 { // its rows need no question
+		headings, err = top[0].headings()
+		return headings, 1, err
+	}
 	first = max(0, slices.IndexFunc(top, func(r record) bool { return len(r.filled()) > 1 }))
 	if r.mapping.byPosition() {
 		for i := range top[first].width() {

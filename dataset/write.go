@@ -23,6 +23,8 @@ type Set struct {
 	Tools string
 	// KeepGolds adds ground_truth to "sft" rows, whose replies may not mark their answers.
 	KeepGolds bool
+	// ForWorlds keeps each problem's columns in its "sft" row, for an environment's reset.
+	ForWorlds bool
 	Problems  []Problem
 }
 
@@ -134,6 +136,11 @@ func (s Set) check() error {
 func (s Set) write(w io.Writer, asParquet bool) error {
 	if err := s.check(); err != nil {
 		return err
+	}
+	if s.ForWorlds && asParquet {
+		return usage.Errorf("an environment's rows have columns of any shape, so they are written only as .jsonl")
+	} else if s.ForWorlds {
+		return writeRows(w, false, s.Problems, s.worldRow)
 	}
 	switch s.Format {
 	case "rl":

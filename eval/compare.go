@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"strconv"
 	"strings"
 
 	"gonum.org/v1/gonum/floats"
@@ -81,13 +82,16 @@ func Pairs(a, b []Outcome) (pairs [][2]Outcome) {
 	return pairs
 }
 
-// promptKey identifies a problem by the words of its prompt, without the system message.
+// promptKey identifies a problem by the words of its prompt, without the system message, and by its seed.
 func promptKey(o Outcome) string {
 	var words []string
 	for _, message := range o.Problem.Prompt("") {
 		if message.Role != rollout.RoleSystem {
 			words = append(words, strings.Fields(message.Content)...)
 		}
+	}
+	if o.World != nil {
+		words = append(words, strconv.FormatUint(o.World.Seed, 10))
 	}
 	return strings.Join(words, " ")
 }

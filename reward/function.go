@@ -31,6 +31,10 @@ type Function struct {
 // ErrRaised marks a function's own failure on one group, after which it may still score another.
 var ErrRaised = errors.New("the function failed")
 
+const noInstances = "A function gets `environments` only under --env py:FILE:CLASS, while its episodes run. " +
+	"A stored episode has no instance, so rescore and compare cannot use this function; " +
+	"rltool eval --reward can, since it runs the episodes again."
+
 var dottedName = regexp.MustCompile(`^[\pL_][\pL\pN_]*(\.[\pL_][\pL\pN_]*)*$`)
 
 // pythonPart reads "FILE:FUNCTION" or "MODULE:FUNCTION".
@@ -77,7 +81,12 @@ func (f *Function) tally(ctx context.Context, problem dataset.Problem, attempts 
 			break
 		}
 	}
-	return tally{}, explain(failures)
+	err := explain(failures)
+	lacksInstances := len(attempts) > 0 && (attempts[0].World == nil || attempts[0].World.Address == "")
+	if lacksInstances && strings.Contains(failures[0].reply.headline(), "environments") {
+		err = fmt.Errorf("%w\n%s", err, noInstances)
+	}
+	return tally{}, err
 }
 
 func (f *Function) choose(chosen int) {

@@ -29,6 +29,7 @@ var kinds = []kind{
 	{name: "label", parse: labelPart, forms: []string{"label", "label:A|B|C"}},
 	{name: "tolerance", parse: tolerancePart, forms: []string{"tolerance:N", "tolerance:N%"}},
 	{name: "agent", plain: func(Options) Reward { return noted(ownReward) }},
+	{name: "env", plain: func(Options) Reward { return Env() }},
 	{name: "guard", plain: func(Options) Reward { return noted(guardReward) }},
 	{name: "safety", plain: func(Options) Reward { return noted(safetyReward) }},
 	{name: "format", parse: formatPart, forms: []string{"format", "format:REGEX"}},

@@ -81,6 +81,9 @@ type programEpisode struct {
 	TokenIDs []int             `json:"token_ids"`
 	Correct  bool              `json:"correct"`
 	Answer   string            `json:"answer"`
+	// Return is what it earned in an environment, and Address is where a function reaches its instance.
+	Return  *float64 `json:"return,omitempty"`
+	Address string   `json:"address,omitempty"`
 }
 
 func programRequest(ctx context.Context, problem dataset.Problem, attempts []Attempt) map[string]any {
@@ -93,6 +96,10 @@ func programRequest(ctx context.Context, problem dataset.Problem, attempts []Att
 			TokenIDs: []int{},
 			Correct:  a.Correct,
 			Answer:   a.Answer,
+		}
+		if a.World != nil {
+			e.Return = new(a.Return())
+			e.Address = a.World.Address
 		}
 		if len(a.Turns) > 0 {
 			last := len(a.Turns) - 1

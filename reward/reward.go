@@ -61,7 +61,7 @@ func (m Mix) Score(ctx context.Context, problem dataset.Problem, attempts []Atte
 	if len(attempts) == 0 {
 		return nil, nil
 	}
-	tallies, err := m.scoreParts(ctx, problem, attempts)
+	tallies, err := m.scoreParts(ctx, asMet(problem, attempts), attempts)
 	if err != nil {
 		return nil, err
 	}
@@ -105,8 +105,12 @@ func (m Mix) scoreParts(ctx context.Context, problem dataset.Problem, attempts [
 			if programs {
 				rollout.AwaitTurn(ctx)
 			}
+			score := part.score
+			if _, isFunction := part.Reward.(*Function); isFunction {
+				score = part.scoreAroundStuck
+			}
 			var err error
-			if tallies[p], err = part.score(ctx, problem, attempts); err != nil {
+			if tallies[p], err = score(ctx, problem, attempts); err != nil {
 				return nil, fmt.Errorf("reward %s, on problem %s: %w", part.Name, problem.ID, err)
 			}
 		}

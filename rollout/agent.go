@@ -43,6 +43,8 @@ type ToolSpec struct {
 	Description string `json:"description"`
 	// Parameters is a JSON schema. It stays raw because the order of its keys reaches the prompt.
 	Parameters json.RawMessage `json:"parameters"`
+	// Returns is the schema of the result, if any. Only a chat template gets it, as it does from TRL.
+	Returns json.RawMessage `json:"return,omitempty"`
 }
 
 // A Request is a conversation so far, and the tools on offer.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/rltool/rltool/dataset/problem"
 )
@@ -25,6 +26,7 @@ type World interface {
 	// Tools are offered beside the agent's own. They stay the same throughout the episode.
 	Tools() []Tool
 	// Step answers a reply that calls no tool. A world that has nothing to say to one returns Outcome{Done: true}.
+	// The runner bounds the time of a tool's call, but not that of Step or Score, which may return [ErrStuck].
 	Step(ctx context.Context, reply Message) (Outcome, error)
 	Close() error
 }
@@ -73,13 +75,17 @@ type Visit struct {
 	// Unjudged is the error that kept the world from judging how the episode ended: that of its last Step, of its
 	// Score, or of an action that got it stuck. Such an episode is paid no more than any other of its group.
 	Unjudged string `json:"unjudged,omitempty"`
+	// Stuck is true if an action never came back, so that nothing is left of the world to look into.
+	Stuck bool `json:"stuck,omitempty"`
 	// Address is that of an [InspectedWorld], and holds only while the group is scored.
 	Address string `json:"-"`
 }
 
 // Opening returns a problem's prompt with a world's first observation added to its last message.
-// As in TRL, nothing stands between the two.
+// As in TRL, nothing stands between the two. A row that is the record of an episode may have it there already.
 func Opening(p problem.Problem, observation string) []Message {
-	p.Question += observation
+	if isRecorded := p.Work != nil && strings.HasSuffix(p.Question, strings.TrimSpace(observation)); !isRecorded {
+		p.Question += observation
+	}
 	return p.Prompt("")
 }

@@ -58,6 +58,8 @@ type pendingGroup[S any] struct {
 	started, ended int
 	// scored is closed once it has its result.
 	scored chan struct{}
+	// settled is closed once a group whose episodes have all ended has been scored, or will not be.
+	settled chan struct{}
 }
 
 func (g *pendingGroup[S]) isScored() bool {
@@ -89,6 +91,7 @@ func (p *Pool[S]) Start(id int, tasks []Task) {
 	group := &pendingGroup[S]{tasks: tasks, episodes: make([]Episode, len(tasks)), version: math.MaxInt}
 	group.ID = id
 	group.scored = make(chan struct{})
+	group.settled = make(chan struct{})
 	group.ctx, group.cancel = context.WithCancel(withShared(p.episodesCtx))
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -120,7 +123,10 @@ func (p *Pool[S]) fill() {
 }
 
 func (p *Pool[S]) runEpisode(group *pendingGroup[S], i int) {
-	episode := p.runner.Episode(group.ctx, group.tasks[i].Problem, group.tasks[i].Seed)
+	episode, kept := p.runner.episode(group.ctx, group.tasks[i].Problem, group.tasks[i].Seed)
+	if kept != nil {
+		defer kept.Close()
+	}
 
 	p.mu.Lock()
 	if group.ctx.Err() == nil { // an episode that was called off says nothing about the model or its server
@@ -137,6 +143,23 @@ func (p *Pool[S]) runEpisode(group *pendingGroup[S], i int) {
 
 	if complete {
 		p.scoreGroup(group)
+		close(group.settled)
+	} else if kept != nil {
+		p.awaitSettled(group)
+	}
+}
+
+// awaitSettled waits until no reward can look into a group's worlds. One may still be at work on a dropped group.
+func (p *Pool[S]) awaitSettled(group *pendingGroup[S]) {
+	select {
+	case <-group.settled:
+	case <-group.ctx.Done():
+	}
+	p.mu.Lock()
+	complete := group.ended == len(group.tasks)
+	p.mu.Unlock()
+	if complete {
+		<-group.settled
 	}
 }
 

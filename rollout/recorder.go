@@ -66,6 +66,9 @@ type recorder struct {
 	contextFull error
 	// prefilled is true once a call has had the problem's prefill.
 	prefilled bool
+	// acting counts the turns up to the latest that was to act in a world, and answered is whether that has.
+	acting   int
+	answered bool
 }
 
 func (r *recorder) Chat(ctx context.Context, request Request) (Reply, error) {
@@ -92,7 +95,33 @@ func (r *recorder) Chat(ctx context.Context, request Request) (Reply, error) {
 	}
 	r.episode.Turns = append(r.episode.Turns, turn)
 	r.asked = append(r.asked, Request{Tools: request.Tools, Outside: request.Outside})
+	if WorldOf(ctx) != nil {
+		r.acting = len(r.episode.Turns)
+		r.answered = false
+	}
 	return turn.Reply, nil
+}
+
+// changeActingTurn changes the latest turn that was to act in a world, if there is one.
+func (r *recorder) changeActingTurn(change func(*Turn)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.acting > 0 {
+		change(&r.episode.Turns[r.acting-1])
+	}
+}
+
+func (r *recorder) markAnswered() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.answered = true
+}
+
+// awaitsAnswer reports whether the latest turn that was to act in a world has not reached it.
+func (r *recorder) awaitsAnswer() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.acting > 0 && !r.answered
 }
 
 // begin turns a request into a call, and returns the index of the turn that it continues, or -1.

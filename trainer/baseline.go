@@ -3,6 +3,7 @@ package trainer
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/session"
 	"github.com/rltool/rltool/internal/session/digest"
 	"github.com/rltool/rltool/rollout"
 )
@@ -57,6 +59,15 @@ func (s *stages) baselinesOf(
 	if !untrained || runner.Agent != rollout.Agent(s.job.session.Agent) { // nothing identifies a program's own agent
 		return kept, ""
 	}
+	// A world may depend on what no digest can see, which only the runs of one sweep take to stand still.
+	// A function may want to look into it, and a stored episode has none.
+	sweep := ""
+	if runner.Env != nil {
+		sweep = os.Getenv(session.SweepVariable)
+		if sweep == "" || s.job.options.Uses("py") {
+			return kept, ""
+		}
+	}
 	kept, found := run.OpenBaselines()
 	if !found {
 		return kept, ""
@@ -65,7 +76,7 @@ func (s *stages) baselinesOf(
 	if !known {
 		return kept, ""
 	}
-	whole := digest.New(ctx, ofSession, problems, runner.System, runner.Sampling)
+	whole := digest.New(ctx, ofSession, sweep, problems, runner.System, runner.Sampling)
 	if adapter := s.journal.adapterOf(state); adapter != "" {
 		for _, path := range run.Dir(adapter).WeightFiles() {
 			whole.Path(path)

@@ -84,7 +84,7 @@ func (t *training) checkRows(ctx context.Context, stage config.Stage) (*demonstr
 		return nil, usage.Errorf("no row is left to train on: %d of %d %s",
 			check.dropped[reason], check.checked, reason)
 	}
-	for _, notice := range check.notices(stage, transcriber.tools != nil, o.MaxTurns) {
+	for _, notice := range check.notices(stage, t.job.session.OfferedTools() != nil, o.MaxTurns) {
 		t.console.noticeInVerdict(notice)
 	}
 	return &demonstrations{transcriber: transcriber, rows: check.usable, batch: stage.Batch, seed: o.Seed}, nil

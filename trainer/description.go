@@ -26,7 +26,7 @@ func (j *Job) describe(dir run.Dir, started time.Time) run.Description {
 		TrainProblems:  len(j.Train),
 		DataSystem:     sharedByAll(j.Train, ownSystem),
 		DataTools:      sharedByAll(j.Train, dataset.Problem.Tools),
-		AgentTools:     demo.Offers(j.session.Agent.Tools),
+		AgentTools:     demo.Offers(j.session.OfferedTools()),
 		Examples:       j.session.Setting.Examples,
 	}
 	d.Options.Out = string(dir)

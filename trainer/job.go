@@ -17,7 +17,7 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// A Job is a run that is ready to start. A program may replace its data, its agent or its rewards first.
+// A Job is a run that is ready to start. A program may replace its data, agent, environment or rewards first.
 type Job struct {
 	session.Data
 	Runner rollout.Runner
@@ -165,10 +165,22 @@ func (j *Job) loadData(ctx context.Context) (err error) {
 	if err := o.CheckDistribution(j.lastStage().FromData); err != nil {
 		return err
 	}
-	if o.Agent == "" && o.Tools == "" && j.stages()[0].FromData && slices.ContainsFunc(j.Train, callsCalculator) {
+	if err := j.checkDemonstrations(); err != nil {
+		return err
+	}
+	if o.Agent == "" && o.Tools == "" && o.Env == "" && j.stages()[0].FromData && slices.ContainsFunc(j.Train, callsCalculator) {
 		o.Tools = "calculator"
 	}
 	return nil
+}
+
+// checkDemonstrations refuses to learn from the replies of problems that are only seeds.
+func (j *Job) checkDemonstrations() error {
+	if j.options.Data != dataset.Seeds || !j.stages()[0].FromData {
+		return nil
+	}
+	return usage.Errorf("sft learns from demonstrations, and the environment's own problems have none; " +
+		"give rows that have some with --data, as rltool data build --env writes them")
 }
 
 func countGolds(problems []dataset.Problem) (count int) {

@@ -56,6 +56,7 @@ func (p *policy) score(ctx context.Context, sampled rollout.Group) (run.Group, e
 
 // scoreInStep is score for a training group. Other groups hear of no step, so that all their scores are alike.
 func (p *policy) scoreInStep(ctx context.Context, sampled rollout.Group) (run.Group, error) {
+	p.yardstick.Watch(sampled)
 	state, _ := p.trainerState.Load().(reward.TrainerState)
 	return p.score(reward.WithTrainerState(ctx, state), sampled)
 }
@@ -95,8 +96,12 @@ func (p *policy) solveGreedily(
 	ctx context.Context, problems []dataset.Problem, seed uint64, job rollout.Job,
 ) (groups []run.Group, err error) {
 	job.Tasks = rollout.Tasks(problems, 1, seed)
+	measure := func(ctx context.Context, sampled rollout.Group) (run.Group, error) {
+		p.yardstick.Watch(sampled)
+		return p.measure(ctx, sampled)
+	}
 	byPlace := map[int]run.Group{}
-	err = rollout.NewPool(ctx, p.runner, p.measure).Run(job, func(result rollout.Result[run.Group]) error {
+	err = rollout.NewPool(ctx, p.runner, measure).Run(job, func(result rollout.Result[run.Group]) error {
 		result.Scored.SetPlace(0, result.ID)
 		byPlace[result.ID] = result.Scored
 		return result.Err

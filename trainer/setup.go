@@ -99,7 +99,7 @@ const replayedEpisodes = 64
 func (c *setupCheck) rewardsDiffer(ctx context.Context) bool {
 	isBuiltIn := func(p reward.Part) bool { return !p.IsProgram() }
 	programs := slices.DeleteFunc(c.job.yardstick().Reward, isBuiltIn)
-	if len(programs) == 0 {
+	if len(programs) == 0 || c.job.Runner.Env != nil { // a stored episode has no world to look into
 		return false
 	}
 	stored, _ := run.ReadLines[run.Record](c.journal.dir.Episodes(run.Before)) // without them nothing is stale

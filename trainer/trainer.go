@@ -11,6 +11,7 @@ import (
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/session"
+	"github.com/rltool/rltool/rollout"
 )
 
 type (
@@ -23,10 +24,23 @@ type (
 // Defaults returns the options of a bare "rltool train".
 func Defaults() Options { return config.Defaults() }
 
+// PrepareIn is [Prepare] for episodes that act in an environment, which becomes the Env of the job's runner.
+// As under --env, the default reward is what the environment pays, and without data it makes its problems from seeds.
+func PrepareIn(ctx context.Context, env rollout.Env, options Options, progress io.Writer) (*Job, error) {
+	options.Env = config.GoEnv
+	s := session.New(options, session.NothingGiven, progress)
+	s.Env = env
+	return prepareForProgram(ctx, s)
+}
+
 // Prepare checks the options and reads the data. It loads no model and writes no run, but starts any MCP server,
 // which [Job.Run] stops. The job writes its progress, for a person to read, to progress.
 func Prepare(ctx context.Context, options Options, progress io.Writer) (*Job, error) {
-	job, err := NewJob(ctx, session.New(options, session.NothingGiven, progress))
+	return prepareForProgram(ctx, session.New(options, session.NothingGiven, progress))
+}
+
+func prepareForProgram(ctx context.Context, s *session.Session) (*Job, error) {
+	job, err := NewJob(ctx, s)
 	if err == nil { // a program cannot say that it has left these open, since their zero is a choice too
 		job.open.Staleness = false
 		job.open.InOrder = false

@@ -60,9 +60,12 @@ func (t transcriber) transcribe(ctx context.Context, p dataset.Problem) (group r
 		}
 		p = withCalls
 	}
-	offered, err := demo.Offered(p, t.tools)
-	if err != nil || p.Demonstration() == nil {
-		return nil, noReply, err
+	if p.Demonstration() == nil || t.runner.Env != nil && p.Work == nil && p.Solution == "" { // a gold is no action
+		return nil, noReply, nil
+	}
+	prompt, offered, err := t.opening(ctx, p)
+	if err != nil {
+		return nil, "", err
 	}
 	sides := [][]rollout.Message{p.Demonstration()}
 	if t.pairs {
@@ -70,7 +73,7 @@ func (t transcriber) transcribe(ctx context.Context, p dataset.Problem) (group r
 	}
 	advantages := []float64{1, -1}
 	for i, replies := range sides {
-		messages := append(p.Prompt(t.runner.System), replies...)
+		messages := slices.Concat(prompt, replies)
 		episode, reason, err := t.episode(ctx, rollout.Request{Messages: messages, Tools: offered, Prefill: p.Prefill})
 		if err != nil {
 			return nil, "", fmt.Errorf("problem %s: %w", p.ID, err)
@@ -83,6 +86,28 @@ func (t transcriber) transcribe(ctx context.Context, p dataset.Problem) (group r
 		group = append(group, record)
 	}
 	return group, "", nil
+}
+
+// opening returns the prompt and the tools that an episode of the problem begins with.
+// In an environment those are its world's, so that SFT teaches what RL will then ask for.
+func (t transcriber) opening(ctx context.Context, p dataset.Problem) ([]rollout.Message, []rollout.ToolSpec, error) {
+	tools := t.tools
+	if env := t.runner.Env; env != nil {
+		world, err := env.Reset(ctx, p, rollout.WorldSeed(p))
+		if err != nil {
+			return nil, nil, fmt.Errorf("the environment could not start on problem %s: %w", p.ID, err)
+		}
+		defer world.Close()
+		opening, err := rollout.OpeningOf(world)
+		if err != nil {
+			return nil, nil, fmt.Errorf("problem %s: %w", p.ID, err)
+		}
+		messages := world.Prompt()
+		p = dataset.Problem{Context: messages[:len(messages)-1], Question: opening}
+		tools = slices.Concat(tools, world.Tools())
+	}
+	offered, err := demo.Offered(p, tools)
+	return p.Prompt(t.runner.System), offered, err
 }
 
 func (t transcriber) episode(ctx context.Context, conversation rollout.Request) (rollout.Episode, string, error) {

@@ -28,4 +28,6 @@ type Stem struct {
 	Forms []Fingerprint
 	// Released are those by which the first edition knew the row under the same --map, and its runs still do.
 	Released []Fingerprint
+	// OfWorld says that the prompt does not tell the problem from others, since an environment makes it from its row.
+	OfWorld bool
 }

@@ -43,7 +43,7 @@ func (c Catalog) OpenData(ctx context.Context, data string, options dataset.Opti
 
 // ReadsRows reports whether a --data names files of rows, as opposed to a built-in set or a benchmark.
 func (c Catalog) ReadsRows(data string) bool {
-	return c.Benchmark(data).Name == "" && !slices.Contains([]string{"", "gsm8k", "wordmath"}, data)
+	return c.Benchmark(data).Name == "" && !slices.Contains([]string{"", "gsm8k", "wordmath", dataset.Seeds}, data)
 }
 
 // LocalPath returns the file or folder that a --data names, or "" if it names none.

@@ -15,7 +15,7 @@ var agentOptions = []Option{
 		Name: "agent",
 		Help: strings.Join(agent.Patterns(), ", ") + ", cmd:PROGRAM, lines:PROGRAM, " +
 			"or a name under agents in --config " +
-			"(default tool for wordmath or with --tools, else direct)",
+			"(default tool for wordmath or with --tools or --env, else direct)",
 		Choices:  agent.Patterns(),
 		Commands: modelUsers,
 		Roles:    Inherited | SuitsData | CommandLine | ForAgent,
@@ -26,6 +26,13 @@ var agentOptions = []Option{
 		Choices:  []string{"calculator", "delegate", "memory", "notes"},
 		Commands: modelUsers,
 		Roles:    Inherited | SuitsData | CommandLine | ForAgent,
+	},
+	{
+		Name: "env",
+		Help: "the environment that each episode acts in: py:FILE:CLASS or py:MODULE:CLASS; " +
+			"the default reward is then env, and the default data is seeds",
+		Commands: []string{"eval", "ask", "data build"},
+		Roles:    Inherited | SuitsData | External | CommandLine | ForEpisodes | ForAgent,
 	},
 	{
 		Name:     "shots",
@@ -70,7 +77,7 @@ var agentOptions = []Option{
 	},
 	{
 		Name:     "tool-timeout",
-		Help:     "how long one call of a tool may take",
+		Help:     "how long one call of a tool, or one step of an environment, may take",
 		Default:  time.Minute,
 		Commands: modelUsers,
 		Roles:    Inherited | Resumable | ForEpisodes | ForAgent,
@@ -84,7 +91,7 @@ var agentOptions = []Option{
 	},
 	{
 		Name: "pass-env",
-		Help: "environment variables with secrets that your agent, tools and rewards may have; " +
+		Help: "environment variables with secrets that your agent, tools, environment and rewards may have; " +
 			"they inherit no others",
 		Commands: and(modelUsers, "compare", "rescore"),
 		Roles:    Inherited | Resumable | External | ForAgent,

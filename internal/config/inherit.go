@@ -20,6 +20,10 @@ func (o *Options) InheritAgent(from Options, given Given) {
 	if given("tools") && IsToolless(from.Agent) {
 		o.Agent = own.Agent
 	}
+	// The run's agent was "tool" for the sake of its environment, and would now be given the calculator.
+	if from.Env != "" && o.Env == "" && o.Agent == "tool" && o.Tools == "" {
+		o.Agent = own.Agent
+	}
 	if IsToolless(o.Agent) {
 		o.Tools = own.Tools
 	}
@@ -32,6 +36,9 @@ func (o *Options) InheritAgent(from Options, given Given) {
 func (o *Options) InheritReward(from Options, given Given) {
 	if given("judge-server") && o.JudgeServer != from.JudgeServer {
 		from.JudgeKeyEnv = "" // a key was named for one server, and does not go to another
+	}
+	if from.Env != "" && o.Env == "" && from.Uses("env") {
+		from.Reward, from.Metric = DefaultReward, ""
 	}
 	for _, option := range rewardOptions { // the judge's come last
 		if option.Has(ForJudge) && !o.Uses("judge") {

@@ -54,6 +54,7 @@ type Options struct {
 
 	Agent     string `json:"agent"`
 	Tools     string `json:"tools"`
+	Env       string `json:"env"`
 	System    string `json:"system"`
 	MaxTokens int    `json:"max_tokens"`
 	MaxTurns  int    `json:"max_turns"`
@@ -132,3 +133,6 @@ func IsProgram(agent string) bool {
 
 // IsToolless reports whether an --agent cannot be given tools.
 func IsToolless(agent string) bool { return agent == "direct" || IsProgram(agent) }
+
+// GoEnv is the --env of a run whose environment is a Go value of the program that makes it.
+const GoEnv = "go"

@@ -117,12 +117,12 @@ const leastContextBudget = 256
 func (o *Options) ResolveAgent() error {
 	switch {
 	case o.Agent != "":
-	case o.Tools != "" || o.Data == "wordmath":
+	case o.Tools != "" || o.Env != "" || o.Data == "wordmath":
 		o.Agent = "tool"
 	default:
 		o.Agent = "direct"
 	}
-	if o.Agents.NeedTools(o.Agent) {
+	if o.Agents.NeedTools(o.Agent) && o.Env == "" {
 		o.Tools = cmp.Or(o.Tools, "calculator")
 	}
 	if o.Think {

@@ -42,6 +42,7 @@ func ResolveAgent(o *config.Options) error {
 	return cmp.Or(
 		checkPassEnv(o),
 		o.Agents.Check(),
+		checkEnv(o),
 		o.Commands.Check(),
 		guard.Check(o.Guards),
 		o.Models.Check(),
@@ -83,6 +84,7 @@ func (s *Session) OpenAgent(ctx context.Context) (runner rollout.Runner, err err
 		AgentTimeout:  o.AgentTimeout,
 		ToolTimeout:   o.ToolTimeout,
 		Timeout:       o.Timeout,
+		InWorld:       o.Env != "",
 		Benchmark:     catalog.Standard().Benchmark(o.Data),
 		Setting:       s.toolSetting(),
 		Examples:      s.Setting.Examples,
@@ -92,8 +94,17 @@ func (s *Session) OpenAgent(ctx context.Context) (runner rollout.Runner, err err
 	if err != nil {
 		return runner, err
 	}
-	sampling := rollout.Sampling{MaxTokens: o.MaxTokens, Think: o.Think}
-	return rollout.Runner{Agent: s.Agent, System: o.System, Sampling: sampling}, nil
+	if err := s.openEnv(ctx); err != nil {
+		_ = s.Agent.Close() // it cannot fail
+		return runner, err
+	}
+	return rollout.Runner{
+		Agent:       s.Agent,
+		Env:         s.Env,
+		ToolTimeout: o.ToolTimeout,
+		System:      o.System,
+		Sampling:    rollout.Sampling{MaxTokens: o.MaxTokens, Think: o.Think},
+	}, nil
 }
 
 func (s *Session) toolSetting() kit.Setting {
@@ -108,8 +119,8 @@ func (s *Session) toolSetting() kit.Setting {
 
 // ListTools returns the agent's tools, for their descriptions. Without an agent it starts their servers for a moment.
 func (s *Session) ListTools(ctx context.Context) ([]rollout.Tool, error) {
-	if s.Agent != nil && s.Agent.Tools != nil {
-		return s.Agent.Tools, nil
+	if s.Agent != nil && s.OfferedTools() != nil {
+		return s.OfferedTools(), nil
 	}
 	box, err := catalog.Standard().Tools(s.Options.Commands).Open(ctx, s.Options.Tools, s.toolSetting())
 	if err != nil {

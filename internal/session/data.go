@@ -38,6 +38,10 @@ const (
 
 // OpenSource reads a --data in the way that the options say.
 func OpenSource(ctx context.Context, o *config.Options, name string, gold GoldRule) (*dataset.Source, error) {
+	if o.Env != "" && gold == GoldRequired && (name == "" || name == dataset.Seeds) {
+		return nil, usage.Errorf("the environment's own problems have no gold, which this reward or metric goes by; " +
+			"use --reward env, or give rows with --data")
+	}
 	return catalog.Standard().OpenData(ctx, name, dataset.Options{
 		Map:          o.Map,
 		Prompt:       o.Prompt,
@@ -45,6 +49,7 @@ func OpenSource(ctx context.Context, o *config.Options, name string, gold GoldRu
 		Decimal:      o.Decimal,
 		GoldOptional: bool(gold),
 		LongGolds:    takesLongGolds(o),
+		ForWorlds:    o.Env != "",
 		Rules:        o.ReadingRules,
 	})
 }
@@ -181,7 +186,7 @@ func DataPaths(o *config.Options) (paths []string) {
 			paths = append(paths, path)
 		}
 	}
-	usesGSM8K := cmp.Or(o.Data, "gsm8k") == "gsm8k" || o.EvalData == "gsm8k"
+	usesGSM8K := cmp.Or(o.Data, o.Env, "gsm8k") == "gsm8k" || o.EvalData == "gsm8k"
 	if root := os.Getenv("RLTOOL_DATA"); root != "" && usesGSM8K {
 		paths = append(paths, filepath.Join(root, "gsm8k"))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/rltool/rltool/internal/session/digest"
 	"github.com/rltool/rltool/internal/session/probe"
 	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
 )
 
 // A Yardstick is what judges the episodes that are not trained on: held-out ones, validation and evaluations.
@@ -23,6 +24,8 @@ type Yardstick struct {
 	Reward reward.Mix
 	// Check is the metric if that is no part of the reward, and else nil. Its weight is 0, so the total is the same.
 	Check reward.Mix
+	// Watch is [Session.Watch].
+	Watch func(rollout.Group)
 }
 
 // openedMetric is what --metric names, once the rewards are open.
@@ -43,6 +46,7 @@ func (m openedMetric) names(part reward.Part) bool {
 // Yardstick returns that of the opened rewards.
 func (s *Session) Yardstick() Yardstick {
 	y := Yardstick{Metric: s.metric.name, Reward: slices.Concat(s.Reward, s.metric.check), Check: s.metric.check}
+	y.Watch = s.Watch
 	isAccuracy := func(p reward.Part) bool { return p.Name == "accuracy" && !p.IsProgram() }
 	switch {
 	case y.Metric != "":
@@ -121,7 +125,8 @@ func (s *Session) TryPrograms(ctx context.Context, mix reward.Mix, problems []da
 		return nil
 	}
 	warnings, forms, err := probe.Functions(ctx, programs, problems)
-	if err == nil { // which cheats would pay is no matter where nothing is trained
+	// Which cheats would pay is no matter where nothing is trained. TryEnv does this for an environment.
+	if err == nil && s.Options.Env == "" {
 		_, err = probe.Cheats(ctx, s.Grader, programs, problems, forms)
 	}
 	if err != nil {
@@ -153,6 +158,8 @@ func (s *Session) partDigest(ctx context.Context, part reward.Part) string {
 		return digest.New(ctx, function).Program(alone.Programs()[0]).String()
 	case part.IsProgram():
 		return digest.New(ctx).Program(alone.Programs()[0]).String()
+	case len(reward.Items(spelling, "env")) > 0 && s.Env != nil: // two environments' rewards are two measures
+		return s.envDigest(ctx)
 	case alone.Schemas() != nil:
 		return digest.New(ctx, alone.Schemas()).String()
 	case len(reward.Items(spelling, "judge")) > 0:

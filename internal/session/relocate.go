@@ -76,12 +76,13 @@ func (r *Run) relocate() {
 // relativeFile matches a word of a reward's command line that may be a script within the project.
 var relativeFile = regexp.MustCompile(`[^\s:,="']*[./][^\s:,="']*`)
 
-// findRewardFiles lets a run be scored from another folder than its project, from where its rewards were named.
+// findRewardFiles lets a run be scored from another folder than its project, from where its rewards and its
+// environment were named.
 func (r *Run) findRewardFiles(folder string) {
 	if here, _ := os.Getwd(); r.Project == "" || r.Project == here {
 		return
 	}
-	for _, list := range []*string{&r.Options.Reward, &r.Options.Metric} {
+	for _, list := range []*string{&r.Options.Reward, &r.Options.Metric, &r.Options.Env} {
 		for _, item := range reward.Items(*list, "py", "cmd", "schema") {
 			found := relativeFile.ReplaceAllStringFunc(item, func(word string) string {
 				path := r.nowAt(filepath.Join(r.Project, word), folder)

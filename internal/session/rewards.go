@@ -15,7 +15,7 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// UseBenchmarkReward replaces the default reward, whose length and steps suit arithmetic.
+// UseBenchmarkReward replaces the default reward, which suits arithmetic, with a benchmark's or an environment's.
 func UseBenchmarkReward(o *config.Options) error {
 	benchmark := catalog.Standard().Benchmark(o.Data)
 	if o.EvalData != "" && catalog.Standard().Benchmark(o.EvalData).Name != benchmark.Name {
@@ -24,6 +24,9 @@ func UseBenchmarkReward(o *config.Options) error {
 	}
 	if benchmark.Name != "" && o.Reward == config.DefaultReward {
 		o.Reward = cmp.Or(benchmark.Reward, "accuracy=1")
+	}
+	if o.Env != "" && o.Reward == config.DefaultReward {
+		o.Reward = "env=1"
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
 )
 
 // A Session is one command's options, and what has been opened of the things that they name. It is to be closed.
@@ -34,6 +35,10 @@ type Session struct {
 
 	// OpenAgent sets this.
 	Agent *assembly.Agent
+	// Env is that of --env, which OpenAgent opens, or a program's own. TryEnv sets WorldTools.
+	Env        rollout.Env
+	WorldTools []rollout.Tool
+	watch      *watch
 	// OpenRewards sets these. Judge is nil unless a reward asks one.
 	Grader *reward.Grader
 	Reward reward.Mix
@@ -51,13 +56,14 @@ type Session struct {
 
 // New returns a session that has opened nothing. It writes its progress, for a person to read, to progress.
 func New(options config.Options, given config.Given, progress io.Writer) *Session {
-	return &Session{Options: options, Given: given, Show: display.New(progress)}
+	return &Session{Options: options, Given: given, Show: display.New(progress), watch: newWatch()}
 }
 
 // NothingGiven is for options that have come from a program, and are complete.
 func NothingGiven(string) bool { return false }
 
-// Close stops the programs and servers of the agent and the rewards. That cannot fail in a way that matters.
+// Close stops the programs and servers of the agent, its environment and the rewards.
+// That cannot fail in a way that matters.
 func (s *Session) Close() {
 	s.Show.Clear()
 	if s.Grader != nil {
@@ -68,4 +74,5 @@ func (s *Session) Close() {
 	if s.Agent != nil {
 		_ = s.Agent.Close()
 	}
+	s.closeEnv()
 }

@@ -16,15 +16,19 @@ import (
 	"github.com/rltool/rltool/reward"
 )
 
-// AgentSetup returns the digests of the opened agent, its tools and its guards, and of rltool itself,
+// AgentSetup returns the digests of the opened agent, its tools, guards and environment, and of rltool itself,
 // which holds the grader's rules and the built-in agents and rewards.
 func (s *Session) AgentSetup(ctx context.Context) run.Setup {
-	return run.Setup{
+	setup := run.Setup{
 		"agent":  s.agentDigest(ctx),
 		"tools":  s.toolsDigest(ctx),
 		"guards": digest.New(ctx, s.Options.Guards).String(),
 		run.Self: SelfDigest(),
 	}
+	if s.Options.Env != "" {
+		setup["environment"] = s.envDigest(ctx)
+	}
+	return setup
 }
 
 func (s *Session) agentDigest(ctx context.Context) string {

@@ -40,7 +40,7 @@ import (
 //
 // A text is a token for each character, but "#### 7" is sampled as the one id 7000.
 // $SCRIPTED_GOLDS names a JSON file of other right answers, by question.
-// $SCRIPTED_REAL_PYTHON runs py: rewards, encoders and the symbolic grader.
+// $SCRIPTED_REAL_PYTHON runs py: rewards and environments, encoders and the symbolic grader.
 // $SCRIPTED_UPDATE is how long an update takes.
 // $SCRIPTED_CARD gives it a GPU, which is "roomy", "tight" (so that it takes turns with an engine) or "full".
 // $SCRIPTED_RECORD names a file for its command line, its settings and its requests.
@@ -80,7 +80,10 @@ func ActAsWorker() {
 }
 
 // unscripted are the modules that only a real Python can run.
-var unscripted = []string{"rltool_worker.user.rewards", "rltool_worker.serve.encoders", "rltool_worker.serve.symbolic"}
+var unscripted = []string{
+	"rltool_worker.user.rewards", "rltool_worker.user.environments",
+	"rltool_worker.serve.encoders", "rltool_worker.serve.symbolic",
+}
 
 // serve answers requests until rltool closes the worker's input, and then exits.
 func (w *scriptedWorker) serve(stdin io.Reader) {

@@ -23,6 +23,8 @@ type Options struct {
 	ToolTimeout time.Duration
 	// Untimed names the tools that it does not bound.
 	Untimed []string
+	// InWorld says that each episode will have a world, so that the agent needs no tool of its own.
+	InWorld bool
 	// Screen, if set, sees each call before it runs, and may change it. If it fails, the tool is not called, and the
 	// model is shown the error as the result.
 	Screen func(context.Context, rollout.ToolCall) (rollout.ToolCall, error)
@@ -48,7 +50,7 @@ type pattern struct {
 // patterns returns the built-in patterns by name. A variable would be an initialisation cycle, because patterns nest.
 func patterns() map[string]pattern {
 	return map[string]pattern{
-		"direct":  {func(builder, Spec) (rollout.Agent, error) { return direct{}, nil }, "", nil},
+		"direct":  {newDirect, "", nil},
 		"tool":    {newToolUser, "", nil},
 		"react":   {newReact, "", reactPrompts},
 		"cot":     {newCoT, "agent", cotPrompts},
@@ -89,7 +91,7 @@ func (b builder) agent(name string) (rollout.Agent, error) {
 			name = "tool"
 		}
 	}
-	if strings.Contains(name, ":") && b.Program != nil {
+	if isProgram(name) && b.Program != nil {
 		return b.Program(name)
 	}
 	spec, hasSpec := b.Specs[name]
@@ -121,6 +123,8 @@ func (b builder) agent(name string) (rollout.Agent, error) {
 	policy, err := b.Outside(spec.Model)
 	return otherModel{built, policy}, err
 }
+
+func isProgram(name string) bool { return strings.Contains(name, ":") }
 
 // agents makes several, and fails if one does.
 func (b builder) agents(names ...string) (built []rollout.Agent, err error) {
@@ -160,9 +164,17 @@ func (b *builder) keepTools(names []string) error {
 	return nil
 }
 
-// direct asks the model once, with no tools.
-type direct struct{}
+// direct asks the model once, with no tools. In a world it is a tool user that has only the world's tools.
+type direct struct{ inWorld toolUser }
 
-func (direct) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+func newDirect(b builder, _ Spec) (rollout.Agent, error) {
+	b.Tools = nil
+	return &direct{toolUser(b.Options)}, nil
+}
+
+func (a *direct) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	if rollout.WorldOf(ctx) != nil {
+		return a.inWorld.Solve(ctx, model, prompt)
+	}
 	return model.Chat(ctx, rollout.Request{Messages: prompt})
 }

@@ -40,9 +40,13 @@ func newReact(b builder, s Spec) (rollout.Agent, error) {
 }
 
 func (a react) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	a.toolUser = a.inWorld(ctx)
 	request := a.Shape(rollout.Request{Messages: prompt})
 	request.Stop = []string{"\nObservation", "Observation:"}
 	request.End = func(text string) int { return a.read(text).end }
+	if rollout.WorldOf(ctx) != nil {
+		return a.solveInWorld(ctx, model, request)
+	}
 	results := map[string]string{} // of the actions so far
 	reminded := false
 	for turn := 1; ; turn++ {
@@ -78,12 +82,18 @@ func (a react) act(ctx context.Context, call rollout.ToolCall, results map[strin
 	if earlier, repeated := results[key]; repeated {
 		return a.prompts.fill("repeated", "result", earlier), nil
 	}
-	result, err := a.result(ctx, call)
+	result, _, err := a.callAndNote(ctx, call)
+	results[key] = result
+	return result, err
+}
+
+// callAndNote runs an action, and adds it to the episode's notes, since no turn holds it as a call.
+func (a react) callAndNote(ctx context.Context, call rollout.ToolCall) (text string, done bool, err error) {
+	result, done, err := a.result(ctx, call)
 	rollout.Note(ctx, func(n *rollout.Notes) {
 		n.Actions = append(n.Actions, rollout.Action{ToolCall: call, Result: result.Content, Failed: result.ToolFailed})
 	})
-	results[key] = result.Content
-	return result.Content, err
+	return result.Content, done, err
 }
 
 // A move is the first action or answer in a reply. It may be neither.
@@ -220,9 +230,12 @@ var markedAnswer = regexp.MustCompile(`(?s)^(.*?)\s*####\s*(.*)$`)
 
 // Shape also rewrites a prompt's earlier replies, which may be examples with native calls.
 func (a react) Shape(conversation rollout.Request) rollout.Request {
+	specs := specsOf(a.Tools)
+	if a.InWorld && conversation.Tools != nil { // a worked episode, which brings its world's tools too
+		specs = conversation.Tools
+	}
 	var offered []string
-	for _, tool := range a.Tools {
-		spec := tool.Spec()
+	for _, spec := range specs {
 		line := fmt.Sprintf("%s: %s Arguments: %s", spec.Name, spec.Description, argumentSchemas(spec))
 		offered = append(offered, line)
 	}

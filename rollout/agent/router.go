@@ -73,7 +73,7 @@ func (a router) Solve(ctx context.Context, model rollout.Model, prompt []rollout
 			listed += "- " + strings.TrimSuffix(r.Intent+": "+r.Description, ": ") + "\n"
 		}
 		text := a.prompts.fill("classify", "question", question(prompt), "routes", listed)
-		reply, err := a.adviser.Solve(ctx, model, withQuestion(prompt, text))
+		reply, err := a.adviser.Solve(rollout.WithWorld(ctx, nil), model, withQuestion(prompt, text))
 		if err != nil {
 			return reply, err
 		}

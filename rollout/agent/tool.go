@@ -18,7 +18,7 @@ import (
 type toolUser Options
 
 func newToolUser(b builder, _ Spec) (rollout.Agent, error) {
-	if len(b.Tools) == 0 || b.MaxTurns < 2 {
+	if !b.InWorld && (len(b.Tools) == 0 || b.MaxTurns < 2) {
 		name := b.path[len(b.path)-1]
 		return nil, usage.Errorf("the %s agent needs a tool, and --max-turns of 2 or more: "+
 			"one to call and one to answer", name)
@@ -27,9 +27,10 @@ func newToolUser(b builder, _ Spec) (rollout.Agent, error) {
 }
 
 func (a toolUser) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
-	request := rollout.Request{Messages: slices.Clone(prompt)}
-	for _, tool := range a.Tools {
-		request.Tools = append(request.Tools, tool.Spec())
+	a = a.inWorld(ctx)
+	request := rollout.Request{Messages: slices.Clone(prompt), Tools: specsOf(a.Tools)}
+	if rollout.WorldOf(ctx) != nil {
+		return a.solveInWorld(ctx, model, request)
 	}
 	for turn := 1; ; turn++ {
 		reply, err := model.Chat(ctx, request)
@@ -38,7 +39,7 @@ func (a toolUser) Solve(ctx context.Context, model rollout.Model, prompt []rollo
 		}
 		request.Messages = append(request.Messages, reply.Message)
 		for _, call := range reply.ToolCalls {
-			result, err := a.result(ctx, call)
+			result, _, err := a.result(ctx, call)
 			if err != nil {
 				return reply, err
 			}
@@ -47,25 +48,36 @@ func (a toolUser) Solve(ctx context.Context, model rollout.Model, prompt []rollo
 	}
 }
 
-// result returns a call's outcome for the model to read. It fails only if the tool is unavailable.
-func (a toolUser) result(ctx context.Context, call rollout.ToolCall) (rollout.Message, error) {
-	text, err := a.run(ctx, call)
-	if errors.Is(err, rollout.ErrUnavailable) {
-		return rollout.Message{}, err
-	} else if err != nil {
-		text = "Error: " + err.Error()
+func specsOf(tools []rollout.Tool) (specs []rollout.ToolSpec) {
+	for _, tool := range tools {
+		specs = append(specs, tool.Spec())
 	}
-	return rollout.Message{
-		Role:       rollout.RoleTool,
-		Content:    truncateResult(text),
-		ToolCallID: call.ID,
-		ToolFailed: err != nil,
-	}, nil
+	return specs
 }
 
-func (a toolUser) run(ctx context.Context, call rollout.ToolCall) (string, error) {
+// result returns a call's outcome for the model to read, and whether it has ended the episode in a world.
+// It fails only if the tool is unavailable.
+func (a toolUser) result(ctx context.Context, call rollout.ToolCall) (result rollout.Message, done bool, err error) {
+	// A tool may be an agent, whose replies are no actions in the world.
+	outcome, err := a.run(rollout.WithWorld(ctx, nil), call)
+	if errors.Is(err, rollout.ErrUnavailable) {
+		return result, false, err
+	} else if err != nil {
+		outcome.Observation = "Error: " + err.Error()
+	}
+	result = rollout.Message{
+		Role:       rollout.RoleTool,
+		Content:    truncateResult(outcome.Observation),
+		ToolCallID: call.ID,
+		ToolFailed: err != nil,
+	}
+	rollout.Observe(ctx, result)
+	return result, outcome.Done, nil
+}
+
+func (a toolUser) run(ctx context.Context, call rollout.ToolCall) (outcome rollout.Outcome, err error) {
 	if call.Malformed != "" {
-		return "", errors.New(call.Malformed)
+		return outcome, errors.New(call.Malformed)
 	}
 	tool, err := findTool(a.Tools, call.Name)
 	if err == nil && a.Screen != nil {
@@ -73,12 +85,18 @@ func (a toolUser) run(ctx context.Context, call rollout.ToolCall) (string, error
 		call, err = a.Screen(ctx, call)
 	}
 	if err != nil {
-		return "", err
+		return outcome, err
+	}
+	arguments := json.RawMessage(call.Arguments)
+	if acting, ofWorld := tool.(rollout.ActingTool); ofWorld {
+		return acting.Act(ctx, arguments)
 	}
 	if slices.Contains(a.Untimed, tool.Spec().Name) {
-		return tool.Call(ctx, json.RawMessage(call.Arguments))
+		outcome.Observation, err = tool.Call(ctx, arguments)
+	} else {
+		outcome.Observation, err = a.callWithTimeout(ctx, tool, arguments)
 	}
-	return a.callWithTimeout(ctx, tool, json.RawMessage(call.Arguments))
+	return outcome, err
 }
 
 // findTool returns the named tool. If no name matches exactly, it ignores case.

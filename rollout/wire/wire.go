@@ -4,6 +4,7 @@ package wire
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 
 	"github.com/rltool/rltool/rollout"
 )
@@ -33,7 +34,7 @@ func TemplateInput(request rollout.Request, sampling rollout.Sampling) map[strin
 	asObject := func(arguments string) any { return json.RawMessage(arguments) }
 	input := map[string]any{
 		"messages":             convert(request.Messages, asObject),
-		"tools":                Tools(request.Tools),
+		"tools":                templateTools(request.Tools),
 		"chat_template_kwargs": TemplateOptions(sampling),
 	}
 	if request.Prefill != "" {
@@ -62,8 +63,16 @@ func convert(messages []rollout.Message, encodeArguments func(string) any) []Mes
 	return wire
 }
 
-// Tools returns the tools on offer.
+// Tools returns the tools on offer for OpenAI's API, which has no field for what they return.
 func Tools(specs []rollout.ToolSpec) []Item {
+	specs = slices.Clone(specs)
+	for i := range specs {
+		specs[i].Returns = nil
+	}
+	return templateTools(specs)
+}
+
+func templateTools(specs []rollout.ToolSpec) []Item {
 	tools := make([]Item, len(specs))
 	for i, spec := range specs {
 		tools[i] = Item{Type: "function", Function: spec}

@@ -35,6 +35,8 @@ type Options struct {
 	MaxTurns, ContextBudget            int
 	AgentTimeout, ToolTimeout, Timeout time.Duration
 
+	// InWorld says that each episode will have a world, with tools of its own.
+	InWorld bool
 	// Benchmark is that of the data, or zero.
 	Benchmark benchmark.Benchmark
 	Setting   kit.Setting
@@ -52,6 +54,7 @@ type Agent struct {
 	Tools []rollout.Tool
 	// core is the agent without the wrappers that leave its wording alone.
 	core    rollout.Agent
+	guards  *guard.Guard
 	closers []func()
 }
 
@@ -94,6 +97,7 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	a.guards = guards
 	err = a.build(o, box, guards, outside)
 	// The examples are the user's own, so the guards do not see them.
 	if err == nil && o.Examples != nil {
@@ -113,6 +117,7 @@ func (a *Agent) build(o Options, box *toolbox.Box, guards *guard.Guard, outside 
 		MaxTurns:    o.MaxTurns,
 		ToolTimeout: o.ToolTimeout,
 		Untimed:     box.Untimed,
+		InWorld:     o.InWorld,
 		Screen:      guards.Screen,
 		Specs:       o.Agents,
 		Outside:     outside,
@@ -133,14 +138,27 @@ func (a *Agent) build(o Options, box *toolbox.Box, guards *guard.Guard, outside 
 	if err := box.Bind(newAgent); err != nil {
 		return err
 	}
-	if usesProgram {
-		return nil // a program brings its own tools, whose names are not known here
+	if usesProgram || o.InWorld {
+		return nil // either brings its own tools, whose names are not known here
 	}
+	return a.CheckTools(nil)
+}
+
+// CheckTools checks the guards against the agent's tools and those of its worlds, and that no two share a name.
+func (a *Agent) CheckTools(ofWorld []rollout.Tool) error {
 	var names []string
-	for _, tool := range box.Tools {
+	for _, tool := range a.Tools {
 		names = append(names, tool.Spec().Name)
 	}
-	return guards.CheckTools(names)
+	for _, tool := range ofWorld {
+		name := tool.Spec().Name
+		if slices.Contains(names, name) {
+			return usage.Errorf("the environment's tool %s has the name of another; "+
+				"rename it, or leave the other out of --tools", name)
+		}
+		names = append(names, name)
+	}
+	return a.guards.CheckTools(names)
 }
 
 // openProgram opens an agent that is the user's own program, which Close then stops.

@@ -11,16 +11,21 @@ import (
 
 // Distil returns a problem for each correct episode, with that episode as its work. It leaves out
 // repeats, and episodes with a call that failed, which would teach the mistake.
+// In an environment, its return says whether an episode is good enough.
 func Distil(outcomes []eval.Outcome) (problems []dataset.Problem) {
 	seen := map[string]bool{}
 	copies := map[string]int{}
+	isWellPaid := wellPaid(outcomes)
 	for _, outcome := range outcomes {
-		if !outcome.Correct {
-			continue
-		}
 		p := outcome.Problem
 		p.Solution = outcome.Output
 		p.Work = workOf(outcome)
+		if outcome.World == nil && !outcome.Correct || outcome.World != nil && (!isWellPaid(outcome) || p.Work == nil) {
+			continue
+		}
+		if outcome.World != nil {
+			p.Question = outcome.World.Opening
+		}
 		key := fmt.Sprint(p.ID, p.Solution, p.Work)
 		if seen[key] || hasFailedCall(outcome.Actions, p.Work) {
 			continue
@@ -33,6 +38,22 @@ func Distil(outcomes []eval.Outcome) (problems []dataset.Problem) {
 		problems = append(problems, p)
 	}
 	return problems
+}
+
+// wellPaid returns the test of an episode in an environment: it has come to its end, and its return is above 0,
+// no less than the mean, and the best of its problem.
+func wellPaid(outcomes []eval.Outcome) func(eval.Outcome) bool {
+	best := map[string]float64{}
+	sum := 0.0
+	for _, o := range outcomes {
+		best[o.Problem.ID] = max(best[o.Problem.ID], o.Return())
+		sum += o.Return()
+	}
+	const rounding = 1e-9
+	return func(o eval.Outcome) bool {
+		least := max(best[o.Problem.ID], sum/float64(len(outcomes))) - rounding
+		return o.Stop == rollout.StopAnswer && o.World.Unjudged == "" && o.Return() > 0 && o.Return() >= least
+	}
 }
 
 // workOf returns the messages that follow the episode's prompt. It returns nil for an episode with several

@@ -187,6 +187,9 @@ func (a guarded) Solve(
 			return withhold(err)
 		}
 	}
+	if world := rollout.WorldOf(ctx); world != nil {
+		return a.solveInWorld(ctx, model, prompt, world)
+	}
 	question := prompt[len(prompt)-1].Content
 	for try := 0; ; try++ {
 		if reply, err = a.agent.Solve(ctx, model, prompt); err != nil {

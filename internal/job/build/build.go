@@ -23,6 +23,9 @@ type Builder struct {
 	FromRun string
 	// Toolformer lets the model propose calls within the data's solutions.
 	Toolformer bool
+
+	// worldTools are those that the episodes of FromRun were offered, if they acted in an environment.
+	worldTools string
 }
 
 // AsksTeacher reports whether the replies are a model's correct episodes.
@@ -33,7 +36,7 @@ func (b *Builder) AsksTeacher() bool {
 // EmptySet checks the options against a format, which may be empty, and returns a set that has no problems yet.
 func (b *Builder) EmptySet(format string) (dataset.Set, error) {
 	o := &b.Options
-	if o.Agent == "tool" || b.Toolformer {
+	if o.Agent == "tool" && o.Env == "" || b.Toolformer {
 		o.Tools = cmp.Or(o.Tools, "calculator")
 	}
 	makesReplies := b.FromRun != "" || b.AsksTeacher() || o.Tools != ""
@@ -44,6 +47,9 @@ func (b *Builder) EmptySet(format string) (dataset.Set, error) {
 	case b.FromRun != "" && (o.Data != "" || o.Tools != "" || b.AsksTeacher()):
 		err = usage.Errorf("--from-run brings its own problems, tools and replies; " +
 			"leave out --data, --tools, --toolformer, --server and --model")
+	case o.Env != "" && !b.AsksTeacher():
+		err = usage.Errorf("--env is for a model that acts in it; give --server or --model, or leave --env out, " +
+			"as --from-run brings its run's own")
 	case b.FromRun == "" && !b.AsksTeacher() && o.Tools != "" && !strings.Contains(o.Tools, "calculator"):
 		err = usage.Errorf("without a model that answers, only calls of calculator can be made; " +
 			"add it to --tools, or give --server or --model")
@@ -79,6 +85,10 @@ func (b *Builder) Build(ctx context.Context, set dataset.Set, save func(dataset.
 		set.Problems = problems
 		set.System = b.Options.System
 		set.Tools = demo.Offers(tools)
+		if b.worldTools != "" {
+			set.Tools = b.worldTools
+		}
+		set.ForWorlds = b.Options.Env != ""
 		set.KeepGolds = b.FromRun != "" || b.AsksTeacher()
 		return save(set)
 	}
@@ -108,12 +118,12 @@ func (b *Builder) Build(ctx context.Context, set dataset.Set, save func(dataset.
 func (b *Builder) read(ctx context.Context, set *dataset.Set) ([]dataset.Problem, error) {
 	o := &b.Options
 	ownReplies := (set.Format == "sft" || set.Format == "alpaca") && !b.AsksTeacher()
-	source, problems, err := b.OpenSplit(ctx, dataset.Train, session.GoldRule(ownReplies))
+	source, problems, err := b.OpenSplit(ctx, dataset.Train, session.GoldRule(ownReplies || o.Env != ""))
 	if err != nil {
 		return nil, err
 	}
 	bare := func(p dataset.Problem) bool { return p.Gold == "" && p.Solution == "" && p.Work == nil }
-	if slices.ContainsFunc(problems, bare) {
+	if o.Env == "" && slices.ContainsFunc(problems, bare) {
 		_, err := session.OpenSource(ctx, o, o.Data, session.GoldRequired) // says what is lacking, and where
 		return nil, err
 	}

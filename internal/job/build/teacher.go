@@ -28,6 +28,9 @@ func (b *Builder) episodesOfRun() ([]dataset.Problem, error) {
 	if err := stored.CheckTrust(used, b.Given); err != nil {
 		return nil, err
 	}
+	if o.Env != "" {
+		b.worldTools = stored.AgentTools
+	}
 	var correct []eval.Outcome
 	episodes := 0
 	for _, path := range stored.StepFiles() {
@@ -36,7 +39,8 @@ func (b *Builder) episodesOfRun() ([]dataset.Problem, error) {
 			return nil, err
 		}
 		episodes += len(outcomes)
-		correct = append(correct, slices.DeleteFunc(outcomes, func(o eval.Outcome) bool { return !o.Correct })...)
+		isWrong := func(o eval.Outcome) bool { return !o.Correct && o.World == nil } // a world's are chosen later
+		correct = append(correct, slices.DeleteFunc(outcomes, isWrong)...)
 	}
 	problems, err := b.keepCorrect(correct, episodes)
 	return dataset.First(problems, o.Limit), err
@@ -76,10 +80,14 @@ func (b *Builder) askTeacher(
 
 func (b *Builder) keepCorrect(outcomes []eval.Outcome, episodes int) ([]dataset.Problem, error) {
 	problems := demo.Distil(outcomes)
-	if problems == nil {
-		return nil, fmt.Errorf("none of the %d episodes is correct, so there is nothing to write; "+
-			"use a stronger model, or more episodes", episodes)
+	good, kept := "is correct", "the correct ones"
+	if b.Options.Env != "" {
+		good, kept = "has earned a reward and ended well", "the best paid of each problem"
 	}
-	b.Show.Printf("Kept %d of %d episodes: the correct ones, without repeats or failed calls", len(problems), episodes)
+	if problems == nil {
+		return nil, fmt.Errorf("none of the %d episodes %s, so there is nothing to write; "+
+			"use a stronger model, or more episodes", episodes, good)
+	}
+	b.Show.Printf("Kept %d of %d episodes: %s, without repeats or failed calls", len(problems), episodes, kept)
 	return problems, nil
 }

@@ -68,7 +68,7 @@ func agentDifferences(a, b run.EvalSettings) (differences []string) {
 		return differences
 	}
 	for _, name := range a.Contents.Differences(b.Contents) {
-		if name == "agent" || name == "tools" {
+		if name == "agent" || name == "tools" || name == "environment" {
 			differences = append(differences, "the content of the "+name+" differs, in a program, a file or an example")
 		}
 	}

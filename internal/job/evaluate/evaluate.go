@@ -82,6 +82,11 @@ func (e *Evaluation) Score(
 	ctx context.Context, runner rollout.Runner, sets [][]dataset.Problem, label string, finish FinishFunc,
 ) (result *Result, err error) {
 	tasks, sources := e.tasks(sets)
+	if runner.Env != nil && len(tasks) > 0 {
+		if err := e.TryEnv(ctx, runner.Env, tasks[0].Problem, e.Yardstick().Reward); err != nil {
+			return nil, err
+		}
+	}
 	folder, err := e.openFolder(ctx, tasks)
 	if err != nil {
 		return nil, err

@@ -41,7 +41,7 @@ func (e *Evaluation) openRewards(ctx context.Context) error {
 	// The data may yet change the default agent, so that is only tried here, for the length that rewards go by.
 	trial := *o
 	err := cmp.Or(session.ResolveAgent(&trial), session.CheckGuardReward(&trial), session.UseBenchmarkReward(o))
-	if err != nil {
+	if err = cmp.Or(err, session.CheckEnvReward(o)); err != nil {
 		return err
 	}
 	o.MaxTokens = trial.MaxTokens
@@ -124,6 +124,7 @@ func (e *Evaluation) suitRewards(ctx context.Context, problems []dataset.Problem
 func (e *Evaluation) scorer() func(context.Context, rollout.Group) (eval.Outcome, error) {
 	grader, rewards := e.OpenGrader(), e.Yardstick().Reward
 	return func(ctx context.Context, sampled rollout.Group) (eval.Outcome, error) {
+		e.Watch(sampled)
 		if len(rewards) == 0 {
 			return eval.Grade(ctx, grader, sampled.Problem, sampled.Episodes[0])
 		}

@@ -51,12 +51,15 @@ func (e *Evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, er
 // or all of the split that the user names.
 func (e *Evaluation) readHeldOut(ctx context.Context) ([]dataset.Problem, error) {
 	o := e.Run.Options
-	hasTestSplit := o.Data == "gsm8k" || o.Data == "wordmath" || o.Data == "safety"
+	hasTestSplit := o.Data == "gsm8k" || o.Data == "wordmath" || o.Data == "safety" || o.Data == dataset.Seeds
 	if o.NoEval && o.EvalData == "" && !hasTestSplit {
 		return nil, usage.Errorf("%s held no problems out; name some with --data", e.Run.Dir)
 	}
 	e.Options.Inherit(o, config.ForReading, e.Given)
 	o.Inherit(e.Options, config.ForReading, session.NothingGiven)
+	if o.Data == dataset.Seeds && e.Options.Env == "" {
+		return nil, usage.Errorf("the problems of %s are its environment's own; name others with --data", e.Run.Dir)
+	}
 	o.NoEval, o.EvalLimit = false, 0
 	o.Reward, o.Metric = e.Options.Reward, e.Options.Metric // which say what a gold may be
 	load := session.LoadData

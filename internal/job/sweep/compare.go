@@ -144,7 +144,7 @@ func checkDistinct(runs set) error {
 func agentWarnings(a, b member) (warnings []string) {
 	for _, name := range run.Differences(a.Options, b.Options) {
 		shapes := config.Find(name).Has(config.Identity) ||
-			slices.Contains([]string{"agent", "tools", "commands", "guards", "shots"}, name)
+			slices.Contains([]string{"agent", "tools", "env", "commands", "guards", "shots"}, name)
 		if shapes {
 			warnings = append(warnings, "--"+name+" differs, so a change may not be the model's")
 		}

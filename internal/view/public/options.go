@@ -28,6 +28,7 @@ func Options(options any) map[string]any {
 		"data":      Data,
 		"eval_data": Data,
 		"agent":     kindOf,
+		"env":       kindOf,
 		"reward":    rewardParts,
 		"metric":    metricName,
 		"tools": func(list string) string {

@@ -57,9 +57,11 @@ def common_arguments(request: dict[str, Any]) -> dict[str, Any]:
     }
     if request.get("gold_column"):
         row[request["gold_column"]] = gold
+    instances = {"environments": list(request["environments"])} if request.get("environments") else {}
     return {
         # A function may change what it is given, and may be called on the same group again.
         **{name: [copy.deepcopy(value) for _ in episodes] for name, value in row.items()},
+        **instances,
         "completion_ids": [list(episode["token_ids"]) for episode in episodes],
         # There is one such process, so a function that logs only from the first always does.
         "trainer_state": SimpleNamespace(

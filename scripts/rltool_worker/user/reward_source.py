@@ -1,4 +1,4 @@
-"""Finds a user's reward function, and the files that it is made of."""
+"""Finds a user's reward function or environment, and the files that it is made of."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def package_folders() -> list[str]:
     return folders
 
 
-def load(source: str, name: str, borrowed: list[str]) -> Callable[..., Any]:
+def load(source: str, name: str, borrowed: list[str], kind: str = "function") -> Callable[..., Any]:
     """Imports a file or a module. `borrowed` has another environment's packages, for what this one lacks."""
     is_file = source.endswith(".py")
     # The user's folders come after the libraries, which a random.py would otherwise shadow.
@@ -38,13 +38,18 @@ def load(source: str, name: str, borrowed: list[str]) -> Callable[..., Any]:
         found = getattr(found, part, None)
     function: Callable[..., Any] | None = found
     if not callable(function):
-        raise LookupError(f"{source} has no function {name!r}; choose from: {', '.join(functions_in(module))}")
+        choices = classes_in(module) if kind == "class" else functions_in(module)
+        raise LookupError(f"{source} has no {kind} {name!r}; choose from: {', '.join(choices)}")
     return function
 
 
 def functions_in(module: ModuleType) -> list[str]:
     defined = [key for key, value in vars(module).items() if callable(value) and not inspect.isclass(value)]
     return list(getattr(module, "__all__", defined))
+
+
+def classes_in(module: ModuleType) -> list[str]:
+    return [key for key, value in vars(module).items() if inspect.isclass(value) and hasattr(value, "reset")]
 
 
 def import_file(path: str) -> ModuleType:

@@ -1,0 +1,13 @@
+# From this folder, with TextArena in the active virtual environment: rltool train --config run.yaml
+model: ibm-granite/granite-4.0-350m
+env: py:game.py:Game
+system: Reply with nothing but your guess, in square brackets.
+# The game has three guesses, and lets an invalid one be made again.
+max-turns: 4
+max-tokens: 16
+batch: 4
+gen: 6
+steps: 10
+lr: 3e-4
+eval-limit: 60
+no-validate: true
