@@ -33,6 +33,8 @@ func collapse(metric Metric, pairs [][2]Outcome) *Sign {
 	showing := pairsWhere(pairs, func(pair [2]Outcome) bool { return replyKey(pair[1]) == text })
 	withGolds, _, _ := Accuracy.paired(pairs)
 	switch {
+	case openAlike(showing):
+		return nil
 	case 2*len(withGolds) > len(pairs):
 		if showing = againstGolds(showing, withGolds); showing == nil {
 			return nil
@@ -41,6 +43,18 @@ func collapse(metric Metric, pairs [][2]Outcome) *Sign {
 		return nil
 	}
 	return newSign(Collapse, share(timesBefore), share(times), metric, showing)
+}
+
+// openAlike reports whether the episodes acted in worlds that look the same, where the same moves may well be best.
+func openAlike(pairs [][2]Outcome) bool {
+	openings := map[string]bool{}
+	for _, pair := range pairs {
+		if pair[1].World == nil {
+			return false
+		}
+		openings[pair[1].World.Opening] = true
+	}
+	return len(openings) < leastOtherGolds
 }
 
 // againstGolds returns those of the alike pairs that call for another answer, if they are most of all that do.

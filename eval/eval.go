@@ -21,6 +21,14 @@ type Outcome struct {
 	*reward.Score
 }
 
+// Question is what the model was asked: the problem's own, with anything that an environment has added.
+func (o Outcome) Question() string {
+	if o.World != nil && o.World.Opening != "" {
+		return o.World.Opening
+	}
+	return o.Problem.Question
+}
+
 // Grade grades and classes an episode. It fails only if the grader does.
 func Grade(
 	ctx context.Context, grader *reward.Grader, problem dataset.Problem, episode rollout.Episode,

@@ -60,7 +60,7 @@ func newSign(kind SignKind, before, after float64, metric Metric, showing [][2]O
 		if i < examplesOfASign {
 			sign.Examples = append(sign.Examples, Example{
 				Problem:  problem.ID,
-				Question: shortened(problem.Question),
+				Question: shortened(pair[1].Question()),
 				Before:   excerpt(metric, pair[0]),
 				After:    excerpt(metric, pair[1]),
 			})

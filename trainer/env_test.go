@@ -37,7 +37,7 @@ func TestAGoEnvironmentTrainsWithNoDataAndTheDefaultReward(t *testing.T) {
 	o.Steps, o.EvalLimit = 2, 40
 	job := testkit.Must(PrepareIn(t.Context(), sevenWorld{}, o, io.Discard))
 	result := testkit.Must(job.Run(t.Context()))
-	if result.N != 40 || result.After != 1 || result.PValue > 0.01 {
-		t.Errorf("got %+v", result.Comparison)
+	if result.N != 40 || result.After != 1 || result.PValue > 0.01 || result.LooksGamed() {
+		t.Errorf("got %+v", result)
 	}
 }

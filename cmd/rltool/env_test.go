@@ -12,6 +12,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/session"
 	"github.com/rltool/rltool/internal/testkit"
 )
 
@@ -205,5 +206,31 @@ func TestDemonstrationsComeBeforeRLInTheSameWorlds(t *testing.T) {
 	if len(taught.Turns) != 2 || !strings.HasPrefix(taught.Turns[0].Input[0].Content, "Say it twice.") ||
 		sampled.World == nil {
 		t.Errorf("it was taught %+v, and sampled %+v", taught, sampled)
+	}
+}
+
+func TestARunWithoutAnEnvironmentDoesNotBringItsDataIntoOne(t *testing.T) {
+	withWorlds(t)
+	rltool(t, 0, "train --model learns --data sevens.jsonl --steps 1 --out plain")
+	scored := rltool(t, 0, "eval plain --eval-limit 2 --json --env py:world.py:Sevens")
+	has(t, decode(t, scored.stdout), map[string]any{"data": "seeds", "score": 1})
+	has(t, decode(t, rltool(t, 0, trainInWorld+"Sevens --init plain --out r --json").stdout),
+		map[string]any{"data": "seeds", "before": 1})
+	back := rltool(t, 0, "eval r --data sevens.jsonl --limit 2 --json --env=")
+	has(t, decode(t, back.stdout), map[string]any{"metric": "accuracy", "mean_tool_calls": 0})
+	rltool(t, 0, "data build --from-run r --out demos.jsonl")
+	contains(t, read("demos.jsonl"), `"seed":`, "Say it twice.", "Again.")
+}
+
+func TestOnlyTheRunsOfASweepShareTheUntrainedEpisodesOfAnEnvironment(t *testing.T) {
+	withWorlds(t)
+	t.Setenv(run.BaselinesVariable, t.TempDir())
+	reuses := func() bool {
+		return strings.Contains(rltool(t, 0, trainInWorld+"Sevens --steps 1 --eval-limit 2").stderr, "are reused")
+	}
+	first, second := reuses(), reuses()
+	t.Setenv(session.SweepVariable, "one")
+	if third, fourth := reuses(), reuses(); first || second || third || !fourth {
+		t.Errorf("the runs reused them: %v", []bool{first, second, third, fourth})
 	}
 }

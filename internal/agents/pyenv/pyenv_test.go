@@ -3,6 +3,7 @@ package pyenv_test
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -161,8 +162,14 @@ func TestARewardFunctionLooksIntoEachInstance(t *testing.T) {
 	}
 }
 
-func TestAThousandInstancesAtOnceShareNoState(t *testing.T) {
-	const problems, size = 250, 4
+var slow = flag.Bool("slow", false, "have 1,000 instances at once, which take about 5 GB, and not 60")
+
+func TestManyInstancesAtOnceShareNoState(t *testing.T) {
+	const size = 4
+	problems := 15
+	if *slow {
+		problems = 250
+	}
 	env, _ := open(t, pyenv.Options{Timeout: 10 * time.Minute})
 	var arrived sync.WaitGroup
 	arrived.Add(problems * size)

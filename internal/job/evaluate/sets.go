@@ -19,7 +19,8 @@ func (e *Evaluation) readSets(ctx context.Context) (sets [][]dataset.Problem, er
 	if e.past, err = e.History(); err != nil {
 		return nil, err
 	}
-	if e.Run != nil && e.Sources == nil {
+	// The problems of a run that had no environment are not those of one that is named now.
+	if e.Run != nil && e.Sources == nil && (e.Options.Env == "" || e.Run.Options.Env != "") {
 		heldOut, err := e.readHeldOut(ctx)
 		return [][]dataset.Problem{heldOut}, err
 	}

@@ -155,7 +155,7 @@ func material(first, second eval.Outcome) string {
 		Second    string            `json:"reply_2"`
 	}{
 		Context:   first.Problem.Context,
-		Question:  first.Problem.Question,
+		Question:  first.Question(),
 		Reference: first.Problem.Gold,
 		First:     first.Output,
 		Second:    second.Output,

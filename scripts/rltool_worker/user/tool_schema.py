@@ -16,7 +16,7 @@ from collections.abc import Callable
 from typing import Any
 
 SCALARS = {int: "integer", float: "number", str: "string", bool: "boolean", type(None): "null"}
-CONTAINERS = {list: "array", tuple: "array", dict: "object"}
+CONTAINERS: dict[type, str] = {list: "array", tuple: "array", dict: "object"}
 UNIONS = (typing.Union, getattr(types, "UnionType", typing.Union))
 
 # "name: text" or "name (type): text"
