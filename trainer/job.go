@@ -168,7 +168,8 @@ func (j *Job) loadData(ctx context.Context) (err error) {
 	if err := j.checkDemonstrations(); err != nil {
 		return err
 	}
-	if o.Agent == "" && o.Tools == "" && o.Env == "" && j.stages()[0].FromData && slices.ContainsFunc(j.Train, callsCalculator) {
+	agentIsOpen := o.Agent == "" && o.Tools == "" && o.Env == ""
+	if agentIsOpen && j.stages()[0].FromData && slices.ContainsFunc(j.Train, callsCalculator) {
 		o.Tools = "calculator"
 	}
 	return nil

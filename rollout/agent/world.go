@@ -46,7 +46,8 @@ func (a toolUser) inWorld(ctx context.Context) toolUser {
 	return a
 }
 
-// takeStep gives the world a reply that calls no tool. It returns what the model reads next, unless the episode is over.
+// takeStep gives the world a reply that calls no tool.
+// It returns what the model reads next, unless the episode is over.
 func takeStep(ctx context.Context, reply rollout.Message) (observation rollout.Message, done bool, err error) {
 	reply.Content = strings.TrimSpace(afterThinking(reply.Content)) // a move that it only thinks of is not made
 	outcome, err := rollout.WorldOf(ctx).Step(ctx, reply)

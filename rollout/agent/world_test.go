@@ -147,7 +147,8 @@ func TestEachTurnRecordsWhatItEarnedHoweverTheEpisodeEnds(t *testing.T) {
 		},
 		"raises to the end": {
 			"tool", []string{"up", "raise", "nan"},
-			"tool_call | 1 n=1 | 0 Error: bad move | 100 Error: the reward is NaN, and must be a finite number | unjudged",
+			"tool_call | 1 n=1 | 0 Error: bad move | 100 Error: the reward is NaN, " +
+				"and must be a finite number | unjudged",
 		},
 		"spoils the score": {"tool", []string{"spoil", "end"}, "answer | 1 n=1 | 1 n=2 | unjudged"},
 		"hangs": {
@@ -184,9 +185,10 @@ func (f agentFunc) Solve(ctx context.Context, model rollout.Model, prompt []roll
 
 func TestAnAgentThatKnowsOfNoWorldHasItsAnswerTakenAsAStep(t *testing.T) {
 	runner, _ := playing(t, "direct", &tally{}, "end")
-	runner.Agent = agentFunc(func(ctx context.Context, m rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	asksOnce := func(ctx context.Context, m rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
 		return m.Chat(ctx, rollout.Request{Messages: prompt})
-	})
+	}
+	runner.Agent = agentFunc(asksOnce)
 	if got := describeVisit(runner.Episode(t.Context(), dataset.OfSeed(6), 1)); got != "answer | 101 n=7" {
 		t.Error(got)
 	}

@@ -157,7 +157,8 @@ func TestARewardFunctionLooksIntoEachInstance(t *testing.T) {
 		t.Fatalf("got %+v", result)
 	}
 	stored[0].World.Address = ""
-	if _, err := mix.Score(t.Context(), dataset.Problem{}, stored[:1]); !strings.Contains(fmt.Sprint(err), "no instance") {
+	_, err := mix.Score(t.Context(), dataset.Problem{}, stored[:1])
+	if !strings.Contains(fmt.Sprint(err), "no instance") {
 		t.Errorf("a stored episode gave %v", err)
 	}
 }
