@@ -14,7 +14,7 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// UseBenchmarkReward replaces the default reward, whose length and steps suit arithmetic.
+// UseBenchmarkReward replaces the default reward, which suits arithmetic, with a benchmark's or an environment's.
 func UseBenchmarkReward(o *config.Options) error {
 	benchmark := catalog.Standard().Benchmark(o.Data)
 	if o.EvalData != "" && catalog.Standard().Benchmark(o.EvalData).Name != benchmark.Name {
@@ -23,6 +23,9 @@ func UseBenchmarkReward(o *config.Options) error {
 	}
 	if added, isDefault := config.CutDefaultReward(o.Reward); benchmark.Name != "" && isDefault && added == "" {
 		o.Reward = cmp.Or(benchmark.Reward, "accuracy=1")
+	}
+	if o.Env != "" && o.Reward == config.DefaultReward {
+		o.Reward = "env=1"
 	}
 	return nil
 }

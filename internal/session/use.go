@@ -114,7 +114,7 @@ func (s *Session) NoteUnused(why string, names ...string) {
 
 // NoteUnusedByAgent covers the options whose use depends on the agent, as it has been opened.
 func (s *Session) NoteUnusedByAgent(usesRun bool) {
-	if s.Agent.Tools == nil {
+	if s.Agent.Tools == nil && s.Env == nil {
 		s.NoteUnused("is for tools, and the agent has none", "tool-timeout")
 	}
 	if !config.IsProgram(s.Options.Agent) && s.Options.Agents == nil && s.Agent.Tools == nil {
@@ -152,7 +152,7 @@ func (s *Session) InheritInit() error {
 	}
 	o.InheritAgent(stored.Options, s.Given)
 	o.InheritReward(withoutShaping(stored.Options), s.Given)
-	if s.Given("data") {
+	if s.Given("data") || o.Env != "" && stored.Options.Env == "" { // a new environment has problems of its own
 		s.SuitAgentToData(stored.Options)
 	} else {
 		o.Inherit(stored.Options, config.InheritedWithData, s.Given)
