@@ -126,6 +126,20 @@ def test_each_request_gets_its_own_adapter(tiny_base, tmp_path, family, merge):
     assert len({tuple(s.sampled) for s in sequences}) == 3
 
 
+def test_two_models_that_take_turns_each_get_a_whole_batch(tiny_base, tmp_path):
+    base = tiny_base("llama")
+    sampler = Sampler(base, set())
+    adapter(base, tmp_path / "v1", 0)
+    sampler.load_adapter("v1", tmp_path / "v1")
+    for seed, name in enumerate(["v1", base.name] * 3):
+        submit(sampler, random_ids(seed, 8), name, max_tokens=4)
+    sampler.step()
+    assert [sequence.adapter for sequence in sampler.decoder.running] == ["v1"] * 3
+    late = submit(sampler, random_ids(9, 8), "v1", max_tokens=4)
+    sampler.step()
+    assert late in sampler.waiting  # or the base model's requests could wait for ever
+
+
 def test_releasing_memory_frees_the_merged_weights_and_changes_no_reply(tiny_base, tmp_path):
     sampler, model = Sampler(tiny_base(), set()), adapter(tiny_base(), tmp_path, 0)
     sampler.load_adapter("v1", tmp_path)

@@ -27,6 +27,8 @@ type serverInfo struct {
 	loader  adapterLoader
 	// model is the base model's name on the Hub, or its folder. It is empty if the server does not tell.
 	model string
+	// baseName is the name by which a request picks the base model. For SGLang that is none.
+	baseName string
 	// loaded names the models and adapters that it holds.
 	loaded        []string
 	contextLength int
@@ -78,6 +80,7 @@ func inspect(ctx context.Context, client *server.Client, w *worker.Worker) (serv
 	switch first.OwnedBy {
 	case "vllm":
 		info.dialect = server.VLLM
+		info.baseName = first.ID
 		info.loader = httpLoader{client, "/v1"}
 	case "sglang":
 		info.dialect = server.SGLang

@@ -202,13 +202,19 @@ type retries struct {
 
 // Sample draws a turn from the current version. If the turn's replica dies, the turn moves to another.
 func (f *Fleet) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
+	return f.sample(ctx, call, (*deployment).withAdapter)
+}
+
+func (f *Fleet) sample(
+	ctx context.Context, call rollout.Call, modelOn func(*deployment) server.TokenPolicy,
+) (rollout.Turn, error) {
 	tried := retries{start: time.Now()}
 	for {
 		d, err := f.acquire(ctx, call.Problem)
 		if err != nil {
 			return rollout.Turn{}, err
 		}
-		turn, err := f.sampleOn(ctx, d, call)
+		turn, err := f.sampleOn(ctx, modelOn(d), call)
 		retry := err != nil && f.handleFailure(ctx, d, err, &tried)
 		f.release(d)
 		if !retry {
@@ -217,9 +223,11 @@ func (f *Fleet) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, er
 	}
 }
 
-func (f *Fleet) sampleOn(ctx context.Context, d *deployment, call rollout.Call) (turn rollout.Turn, err error) {
+func (f *Fleet) sampleOn(
+	ctx context.Context, policy server.TokenPolicy, call rollout.Call,
+) (turn rollout.Turn, err error) {
 	err = f.whileAwake(ctx, func() (err error) {
-		turn, err = d.policy.Sample(ctx, call)
+		turn, err = policy.Sample(ctx, call)
 		return err
 	})
 	return turn, err

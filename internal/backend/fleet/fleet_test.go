@@ -360,3 +360,19 @@ func TestConfigCheck(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBaseModelIsSampledWithoutThePolicysAdapter(t *testing.T) {
+	for _, line := range []string{testkit.VLLM, testkit.SGLang} {
+		t.Setenv("SGLANG_KEY", "secret")
+		engine := testkit.StartEngine(t, line, testkit.Guess)
+		f := open(t, fleet.Config{Server: engine.URL, KeyEnv: "SGLANG_KEY"}, io.Discard)
+		serve(t, f, 1)
+		call := callFor("Q")
+		call.Seed = 1 // on an odd seed, only a trained model answers 7
+		policy := testkit.Must(f.Sample(t.Context(), call))
+		base := testkit.Must(f.SampleBase(t.Context(), call))
+		if policy.SampledIDs[0] != 7000 || base.SampledIDs[0] != 8000 {
+			t.Errorf("%s: the policy sampled %v, and the base model %v", line, policy.SampledIDs, base.SampledIDs)
+		}
+	}
+}

@@ -44,7 +44,7 @@ func (f *Fleet) reply(
 	ctx context.Context, d *deployment, prompt string, sampling rollout.Sampling,
 ) (rollout.Turn, error) {
 	request := rollout.Request{Messages: []rollout.Message{{Role: rollout.RoleUser, Content: prompt}}}
-	turn, err := f.sampleOn(ctx, d, rollout.Call{Request: request, Sampling: sampling})
+	turn, err := f.sampleOn(ctx, d.policy, rollout.Call{Request: request, Sampling: sampling})
 	turn.Parent = -1 // it continues no earlier turn
 	return turn, err
 }

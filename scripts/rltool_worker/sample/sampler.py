@@ -126,7 +126,12 @@ class Sampler:
             sequence.move_to(newest)
 
     def admit(self) -> None:
-        """Starts the waiting sequences that the decoder has room for, in the order in which they came."""
+        """Starts the waiting sequences that the decoder has room for, in the order in which they came.
+
+        A batch is of one version. A new batch takes all that wait for its version, or else two models that take
+        turns, as a policy and a simulated user do, would each run one or two sequences at a time.
+        """
+        is_new_batch = not self.decoder.running
         for sequence in list(self.waiting):
             if sequence.abandoned:
                 self.waiting.remove(sequence)
@@ -137,6 +142,8 @@ class Sampler:
                 sequence.done.set_exception(Refusal(f"the model {sequence.adapter} does not exist", status=404))
                 continue
             if sequence.adapter != self.in_use:
+                if self.decoder.running and is_new_batch:
+                    continue
                 if self.decoder.running:
                     return  # they finish on the version that they began with
                 self.use(sequence.adapter)
