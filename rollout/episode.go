@@ -23,6 +23,8 @@ type Episode struct {
 	Refused bool `json:"refused,omitempty"`
 	// Turns form a tree, in which a parent comes before its children.
 	Turns []Turn `json:"turns"`
+	// UserTurns are a simulated user's. They stand apart, so that nothing trains them or counts them as the policy's.
+	UserTurns []UserTurn `json:"user_turns,omitempty"`
 	// World is nil unless the episode acted in an environment.
 	World *Visit `json:"world,omitempty"`
 	Notes

@@ -69,6 +69,9 @@ type recorder struct {
 }
 
 func (r *recorder) Chat(ctx context.Context, request Request) (Reply, error) {
+	if user, isUser := request.Outside.(SimulatedUser); isUser {
+		return r.chatAsUser(ctx, user, request)
+	}
 	call, parent := r.begin(request)
 	turn, err := cmp.Or(request.Outside, r.policy).Sample(ctx, call)
 
