@@ -255,6 +255,7 @@ func TestToolCallsAndPairsAreRead(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := source.whole[0]
+		got.GoldColumns = nil
 		if want.ID, want.Gold, got.Columns = "row-1", "2", nil; !reflect.DeepEqual(got, want) {
 			t.Errorf("%s is read as %+v", row, got)
 		}

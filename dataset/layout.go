@@ -34,6 +34,9 @@ type layout struct {
 	textOnly bool
 	// someAnswered is true if any row has a gold, and numberLists if all the lists among the golds hold numbers.
 	someAnswered, numberLists bool
+
+	// lastGoldColumns is the result of goldColumns for the row before.
+	lastGoldColumns []string
 }
 
 // findLayout finds the columns' roles from one row, or from a table's header.

@@ -52,7 +52,26 @@ func (l *layout) problem(row Columns, goldOptional bool) (d draft, err error) {
 		}
 	}
 	d.Columns = l.otherColumns(row)
+	d.GoldColumns = l.goldColumns(row)
 	return d, nil
+}
+
+// goldColumns returns the columns that give the answer away. Most rows of a file share one list, to save memory.
+func (l *layout) goldColumns(row Columns) []string {
+	paths := []string{l.gold, l.solution, l.rejected, l.accepted, l.verdict, l.reasoning}
+	if l.chat { // the conversation may end with its reply
+		paths = append(paths, l.question...)
+	}
+	names := paths[:0]
+	for _, path := range paths {
+		if path != "" {
+			names = append(names, columnOf(row, path))
+		}
+	}
+	if !slices.Equal(names, l.lastGoldColumns) {
+		l.lastGoldColumns = slices.Clone(names)
+	}
+	return l.lastGoldColumns
 }
 
 // otherColumns returns the columns that rewards get. The options are among them, since a reward may look into them.

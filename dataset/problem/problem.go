@@ -37,6 +37,8 @@ type Problem struct {
 	Scene json.RawMessage `json:"scene,omitempty"`
 	// Columns is the rest of the problem's row as it was read, the answer's column too.
 	Columns Columns `json:"columns,omitempty"`
+	// GoldColumns names those of them that the answer, the solution or a verdict on a reply was read from.
+	GoldColumns []string `json:"-"`
 	// Stem is nil unless the prompt is more than the row's plain question.
 	Stem *Stem `json:"-"`
 }

@@ -25,6 +25,8 @@ type Maker struct {
 type Setting struct {
 	// Keeps is true in ask, where what a tool stores outlasts the episode. Elsewhere each episode has its own copy.
 	Keeps bool
+	// SharesMCP gives all episodes one session with each MCP server, where each would have its own.
+	SharesMCP bool
 	// Python is the value of --python.
 	Python string
 	// Secrets says which variables a tool's program inherits.

@@ -12,11 +12,23 @@ import (
 	"github.com/rltool/rltool/internal/base/usage"
 )
 
-// optionsByKind lists what may follow the # of each kind of URL in --tools.
+// EnvKind is the kind of the URL in --env. The others are kinds of --tools.
+const EnvKind = "--env"
+
+// optionsByKind lists what may follow the # of each kind of URL.
 var optionsByKind = map[string][]string{
-	"mcp": {"key_env", "query_env"},
-	"a2a": {"key_env", "query_env", "name", "also"},
-	"anp": {"key_env", "query_env", "name", "also"},
+	EnvKind: {"key_env", "query_env"},
+	"mcp":   {"key_env", "query_env", "send_row"},
+	"a2a":   {"key_env", "query_env", "name", "also"},
+	"anp":   {"key_env", "query_env", "name", "also"},
+}
+
+// prefix is what the user writes before a URL of a kind.
+func prefix(kind string) string {
+	if kind == EnvKind {
+		return EnvKind + " "
+	}
+	return kind + ":"
 }
 
 // An Address is an item of --tools such as "a2a:https://example.com#key_env=SHOP_KEY&also=https://api.example.com".
@@ -46,11 +58,11 @@ func ParseAddress(kind, argument string) (Address, error) {
 	options, err := url.ParseQuery(fragment)
 	if err != nil {
 		return Address{}, usage.Errorf(
-			"the options of %s:URL must be written as #option=VALUE&other=VALUE: %w", kind, err)
+			"the options of %sURL must be written as #option=VALUE&other=VALUE: %w", prefix(kind), err)
 	}
 	for _, option := range slices.Sorted(maps.Keys(options)) {
 		if !slices.Contains(optionsByKind[kind], option) {
-			return Address{}, usage.Unknown("option of "+kind+":URL", option, optionsByKind[kind]...)
+			return Address{}, usage.Unknown("option of "+prefix(kind)+"URL", option, optionsByKind[kind]...)
 		}
 	}
 	a := Address{Name: options.Get("name"), kind: kind, options: options}
@@ -71,12 +83,12 @@ func ParseAddress(kind, argument string) (Address, error) {
 func parseURL(kind, text string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, usage.Errorf("--tools %s: needs a whole URL, such as %[1]s:http://127.0.0.1:8000", kind)
+		return nil, usage.Errorf("%sURL needs a whole URL, such as %[1]shttp://127.0.0.1:8000", prefix(kind))
 	}
 	if u.User != nil || u.RawQuery != "" {
-		return nil, usage.Errorf("a tool's URL is stored and shown, so it may hold no password or query; "+
-			"name a variable that holds its bearer token, as in %s:URL#key_env=NAME, "+
-			"or one that holds its query, as in %[1]s:URL#query_env=NAME", kind)
+		return nil, usage.Errorf("the URL is stored and shown, so it may hold no password or query; "+
+			"name a variable that holds its bearer token, as in %sURL#key_env=NAME, "+
+			"or one that holds its query, as in %[1]sURL#query_env=NAME", prefix(kind))
 	}
 	return u, nil
 }
@@ -86,6 +98,9 @@ func (a Address) Origin() string { return a.origins[0] }
 
 // NamesKey reports whether the user has said which key is this server's. An empty key_env says that none is.
 func (a Address) NamesKey() bool { return a.options.Has("key_env") }
+
+// SendsRow reports whether the user lets this server have the columns of each problem's row.
+func (a Address) SendsRow() bool { return a.options.Has("send_row") }
 
 // Variables returns the environment variables that the user has named for this server.
 func (a Address) Variables() []string {
@@ -98,15 +113,15 @@ func (a Address) CheckVariables() error {
 	for _, name := range a.Variables() {
 		if os.Getenv(name) == "" {
 			// What stands in the name's place may be the key itself.
-			return usage.Errorf("%s:%s: key_env and query_env each take the name of a variable that is set",
-				a.kind, a.URL)
+			return usage.Errorf("%s%s: key_env and query_env each take the name of a variable that is set",
+				prefix(a.kind), a.URL)
 		}
 	}
 	return nil
 }
 
 func (a Address) keyVariable() string {
-	if a.NamesKey() {
+	if a.NamesKey() || a.kind == EnvKind {
 		return a.options.Get("key_env")
 	}
 	return strings.ToUpper(a.kind) + "_API_KEY"
@@ -120,8 +135,25 @@ func (a Address) KeyAdvice() string {
 	if a.keyVariable() != "" {
 		return "put its bearer token in " + a.keyVariable()
 	}
-	return "put its bearer token in a variable, and write " + a.kind + ":" + a.URL.String() + "#key_env=NAME, since " +
-		strings.ToUpper(a.kind) + "_API_KEY goes to none of several servers"
+	advice := "put its bearer token in a variable, and write " + prefix(a.kind) + a.URL.String() + "#key_env=NAME"
+	if a.kind == EnvKind {
+		return advice
+	}
+	return advice + ", since " + strings.ToUpper(a.kind) + "_API_KEY goes to none of several servers"
+}
+
+// Transport returns one that makes each request through [Address.Send].
+func (a Address) Transport(inner http.RoundTripper) http.RoundTripper {
+	return keyedTransport{address: a, inner: inner}
+}
+
+type keyedTransport struct {
+	address Address
+	inner   http.RoundTripper
+}
+
+func (k keyedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	return k.address.Send(k.inner, request)
 }
 
 // Send makes one request, with the key and the query if it is for an origin that the user named.

@@ -3,6 +3,7 @@ package toolbox
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os/exec"
 	"strings"
 
@@ -10,10 +11,11 @@ import (
 	"github.com/rltool/rltool/internal/base/secret"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/internal/tools/workspace"
 	"github.com/rltool/rltool/rollout"
 )
 
-func commandTool(c config.Command, name string, secrets secret.Filter) (rollout.Tool, error) {
+func (b *Box) commandTool(c config.Command, name string, secrets secret.Filter) (rollout.Tool, error) {
 	argv, err := python.Words(c.Run)
 	if err != nil {
 		return nil, usage.Errorf("the tool %s: %w", name, err)
@@ -29,14 +31,18 @@ func commandTool(c config.Command, name string, secrets secret.Filter) (rollout.
 		}
 	}
 	return newCheckedTool(spec, func(ctx context.Context, arguments json.RawMessage) (string, error) {
-		out, err := python.Run(ctx, "the tool", childCommand(argv, secrets), string(arguments)+"\n")
+		cmd := childCommand(argv, secrets, b.instanceOf(ctx).workspace)
+		out, err := python.Run(ctx, "the tool", cmd, string(arguments)+"\n")
+		if neverStarted := cmd.Process == nil; neverStarted {
+			return "", fmt.Errorf("%w: %w", rollout.ErrUnavailable, err)
+		}
 		return strings.TrimSpace(out), err
 	})
 }
 
 // childCommand returns the command of a user's program, which inherits only the secrets that the user passes on.
-func childCommand(argv []string, secrets secret.Filter) *exec.Cmd {
+func childCommand(argv []string, secrets secret.Filter, w *workspace.Workspace) *exec.Cmd {
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = secrets.Environ()
+	cmd.Env = append(secrets.Environ(), w.Environ()...)
 	return cmd
 }

@@ -106,11 +106,17 @@ func (b *Box) Begin(ctx context.Context, model rollout.Model) (context.Context, 
 		}
 	}
 	ctx = kit.WithModel(ctx, model)
+	var begins []func(context.Context) (context.Context, func(), error)
+	if b.shared != nil && !b.keeps {
+		begins = append(begins, b.beginInstance)
+	}
 	for _, opened := range b.kits {
-		if opened.Begin == nil {
-			continue
+		if opened.Begin != nil {
+			begins = append(begins, opened.Begin)
 		}
-		episode, end, err := opened.Begin(ctx)
+	}
+	for _, begin := range begins {
+		episode, end, err := begin(ctx)
 		if err != nil {
 			return nil, endAll, err
 		}

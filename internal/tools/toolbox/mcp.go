@@ -17,13 +17,14 @@ import (
 	"github.com/rltool/rltool/internal/base/secret"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/tools/peer"
+	"github.com/rltool/rltool/internal/tools/workspace"
 	"github.com/rltool/rltool/rollout"
 )
 
 // A server may install itself on its first start, as under uvx or npx.
 const startTimeout = 5 * time.Minute
 
-// A server is an MCP server's session, which is opened again after it has been lost.
+// A server says how to start or reach an MCP server.
 type server struct {
 	// address is the command line, or the URL without its options.
 	address string
@@ -31,9 +32,19 @@ type server struct {
 	argv    []string
 	remote  peer.Address
 	secrets secret.Filter
+}
 
-	mu        sync.Mutex
-	session   *mcp.ClientSession
+// A session is one connection to a server, and the process behind it if the server is a command.
+type session struct {
+	*server
+	workspace *workspace.Workspace
+	// reopens is true of a shared session. An episode's own stays lost, since its state has gone with it.
+	reopens bool
+
+	mu sync.Mutex
+	// ended says why the session cannot be opened again.
+	ended     error
+	client    *mcp.ClientSession
 	process   *python.Process
 	transport *http.Transport
 }
@@ -53,35 +64,43 @@ func newServer(argument string, secrets secret.Filter) (*server, error) {
 	return &server{address: argument, argv: argv, secrets: secrets}, nil
 }
 
-func (s *server) connect(ctx context.Context) (*mcp.ClientSession, error) {
+func (s *session) connect(ctx context.Context) (*mcp.ClientSession, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.session != nil {
-		return s.session, nil
+	if s.client != nil || s.ended != nil {
+		return s.client, s.ended
+	}
+	if s.argv != nil {
+		select {
+		case startSlots <- struct{}{}:
+			defer func() { <-startSlots }()
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
 	}
 	transport, err := s.dial()
 	if err != nil {
-		return nil, err
+		return nil, s.hangUp(err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	client := mcp.NewClient(&mcp.Implementation{Name: "rltool"}, nil)
-	if s.session, err = client.Connect(ctx, transport, nil); err != nil {
+	if s.client, err = client.Connect(ctx, transport, nil); err != nil {
 		return nil, s.hangUp(err)
 	}
-	return s.session, nil
+	return s.client, nil
 }
 
-func (s *server) dial() (mcp.Transport, error) {
+func (s *session) dial() (mcp.Transport, error) {
 	if s.argv == nil {
 		return s.dialURL(), nil
 	}
 	return s.startProcess()
 }
 
-func (s *server) dialURL() mcp.Transport {
+func (s *session) dialURL() mcp.Transport {
 	s.transport = http.DefaultTransport.(*http.Transport).Clone()
-	client := &http.Client{Transport: keyedTransport{address: s.remote, transport: s.transport}}
+	client := &http.Client{Transport: s.remote.Transport(s.transport)}
 	// A redirect to another host would take the calls elsewhere.
 	client.CheckRedirect = func(r *http.Request, via []*http.Request) error {
 		if r.URL.Host != via[0].URL.Host || len(via) > 5 {
@@ -96,8 +115,9 @@ func (s *server) dialURL() mcp.Transport {
 }
 
 // startProcess runs the server's command, and talks to it over its standard input and output.
-func (s *server) startProcess() (_ mcp.Transport, err error) {
-	if s.process, err = python.Start("its process", childCommand(s.argv, s.secrets), io.Discard); err != nil {
+func (s *session) startProcess() (_ mcp.Transport, err error) {
+	cmd := childCommand(s.argv, s.secrets, s.workspace)
+	if s.process, err = python.Start("its process", cmd, io.Discard); err != nil {
 		return nil, err
 	}
 	replies, writer := io.Pipe()
@@ -119,47 +139,48 @@ func (d detachedTransport) Connect(ctx context.Context) (mcp.Connection, error) 
 	return d.Transport.Connect(context.WithoutCancel(ctx))
 }
 
-// A keyedTransport gives each request its server's key.
-type keyedTransport struct {
-	address   peer.Address
-	transport http.RoundTripper
-}
-
-func (k keyedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	return k.address.Send(k.transport, request)
-}
-
 // hangUp ends the session, and returns the cause with the last output of the server's process. The caller must hold
 // the lock.
-func (s *server) hangUp(cause error) error {
+func (s *session) hangUp(cause error) error {
 	if s.process != nil {
 		s.process.Stop()
 		cause = fmt.Errorf("%w; %w", cause, s.process.Failure("has ended"))
 	}
-	if s.session != nil {
-		_ = s.session.Close() // it may be lost already
+	if s.client != nil {
+		_ = s.client.Close() // it may be lost already
 	}
 	if s.transport != nil {
 		s.transport.CloseIdleConnections()
 	}
-	s.session, s.process = nil, nil
-	return fmt.Errorf("the MCP server %s: %w", s.address, cause)
+	s.client, s.process = nil, nil
+	err := fmt.Errorf("the MCP server %s: %w", s.address, cause)
+	if !s.reopens {
+		s.ended = err
+	}
+	return err
 }
 
-func (s *server) Close() error {
+func (s *session) disconnect() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.hangUp(io.EOF)
+	_ = s.hangUp(io.EOF) // it only words the cause
 }
 
-// list calls put for each of the server's tools.
-func (s *server) list(ctx context.Context, put func(t rollout.Tool, highRisk bool) error) error {
-	session, err := s.connect(ctx)
+// close ends the session for good, so that a call which comes late starts no process.
+func (s *session) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ended = s.hangUp(io.EOF)
+}
+
+// listTools adds each of a server's tools to the box.
+func (b *Box) listTools(ctx context.Context, s *session) error {
+	client, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}
 	count := 0
-	for listed, err := range session.Tools(ctx, nil) {
+	for listed, err := range client.Tools(ctx, nil) {
 		count++
 		if err != nil {
 			return fmt.Errorf("the MCP server %s: %w", s.address, err)
@@ -167,12 +188,12 @@ func (s *server) list(ctx context.Context, put func(t rollout.Tool, highRisk boo
 		parameters, _ := json.Marshal(listed.InputSchema) // it was read from JSON
 		spec := rollout.ToolSpec{Name: listed.Name, Description: listed.Description, Parameters: parameters}
 		t, err := newCheckedTool(spec, func(ctx context.Context, arguments json.RawMessage) (string, error) {
-			return s.call(ctx, listed.Name, arguments)
+			return b.sessionOf(ctx, s.server).call(ctx, listed.Name, arguments, b.instanceOf(ctx).workspace)
 		})
 		if err != nil {
 			return err
 		}
-		if err := put(t, isDestructive(listed.Annotations)); err != nil {
+		if err := b.put(t, isDestructive(listed.Annotations)); err != nil {
 			return err
 		}
 	}
@@ -187,16 +208,31 @@ func isDestructive(hints *mcp.ToolAnnotations) bool {
 	return hints != nil && hints.DestructiveHint != nil && *hints.DestructiveHint && !hints.ReadOnlyHint
 }
 
-func (s *server) call(ctx context.Context, name string, arguments json.RawMessage) (string, error) {
-	session, err := s.connect(ctx)
+// describe tells a server which episode a call belongs to, for one that serves many.
+// A server at a URL may be anybody's, so it gets the row only if the user says so.
+func (s *session) describe(w *workspace.Workspace) mcp.Meta {
+	episode := map[string]any{"id": w.ID, "seed": w.Seed}
+	if s.argv != nil {
+		episode["dir"] = w.Dir()
+	}
+	if s.argv != nil || s.remote.SendsRow() {
+		episode["row"] = w.Row
+	}
+	return mcp.Meta{"rltool/episode": episode}
+}
+
+func (s *session) call(
+	ctx context.Context, name string, arguments json.RawMessage, w *workspace.Workspace,
+) (string, error) {
+	client, err := s.connect(ctx)
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", rollout.ErrUnavailable, err)
 	}
-	result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: arguments})
-	if err != nil && ctx.Err() == nil && !s.isAlive(ctx, session) {
+	result, err := client.CallTool(ctx, &mcp.CallToolParams{Meta: s.describe(w), Name: name, Arguments: arguments})
+	if err != nil && ctx.Err() == nil && !isAlive(ctx, client) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.session == session {
+		if s.client == client {
 			err = s.hangUp(err)
 		}
 		return "", fmt.Errorf("%w: %w", rollout.ErrUnavailable, err)
@@ -211,8 +247,8 @@ func (s *server) call(ctx context.Context, name string, arguments json.RawMessag
 }
 
 // isAlive reports whether the server still answers, which tells a call that it refused from a lost session.
-func (s *server) isAlive(ctx context.Context, session *mcp.ClientSession) bool {
-	_, err := session.ListTools(ctx, nil)
+func isAlive(ctx context.Context, client *mcp.ClientSession) bool {
+	_, err := client.ListTools(ctx, nil)
 	return err == nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -33,8 +32,12 @@ type Box struct {
 	HighRisk []string
 	// Untimed names those that call the model.
 	Untimed []string
-	servers []io.Closer
 	kits    []kit.Kit
+	// shared is nil unless there are commands or MCP servers.
+	shared            *instance
+	serversPerEpisode []*server
+	// keeps is true if one episode goes on with the state that the last has left.
+	keeps bool
 }
 
 // items splits at commas, except those within a server's command line or URL.
@@ -76,7 +79,7 @@ func (a Available) Check(list string) error {
 		} else if kind := a.kindOf(item); kind != "" {
 			err = a.checkKit(item, kind)
 		} else {
-			_, err = a.local(item, secret.Filter{})
+			_, err = new(Box).local(a, item, secret.Filter{})
 		}
 		if err != nil {
 			return err
@@ -86,9 +89,9 @@ func (a Available) Check(list string) error {
 }
 
 // local returns a declared command or a built-in tool.
-func (a Available) local(name string, secrets secret.Filter) (rollout.Tool, error) {
+func (b *Box) local(a Available, name string, secrets secret.Filter) (rollout.Tool, error) {
 	if c, declared := a.Commands[name]; declared {
-		return commandTool(c, name, secrets)
+		return b.commandTool(c, name, secrets)
 	}
 	t, err := tool.New(name)
 	if err != nil {
@@ -99,7 +102,7 @@ func (a Available) local(name string, secrets secret.Filter) (rollout.Tool, erro
 
 // Open starts or reaches the servers, and lists their tools.
 func (a Available) Open(ctx context.Context, list string, setting kit.Setting) (*Box, error) {
-	b := &Box{}
+	b := &Box{keeps: setting.Keeps}
 	setting.Secrets.Keys = slices.Concat(setting.Secrets.Keys, a.KeyVariables(list))
 	for _, item := range withOwnKeys(a.items(list)) {
 		if err := b.add(ctx, item, a, setting); err != nil {
@@ -115,13 +118,23 @@ func (b *Box) add(ctx context.Context, item string, a Available, setting kit.Set
 		return b.addKit(ctx, a, item, kind, setting)
 	}
 	address, isServer := strings.CutPrefix(item, "mcp:")
-	if !isServer {
-		t, err := a.local(item, setting.Secrets)
-		if err != nil {
+	if _, isCommand := a.Commands[item]; isCommand || isServer {
+		if err := b.openShared(ctx); err != nil {
 			return err
 		}
-		return b.put(t, a.Commands[item].HighRisk)
 	}
+	if isServer {
+		return b.addServer(ctx, address, setting)
+	}
+	t, err := b.local(a, item, setting.Secrets)
+	if err != nil {
+		return err
+	}
+	return b.put(t, a.Commands[item].HighRisk)
+}
+
+// addServer lists an MCP server's tools. It then hangs up, unless episodes are to share that session.
+func (b *Box) addServer(ctx context.Context, address string, setting kit.Setting) error {
 	s, err := newServer(address, setting.Secrets)
 	if err != nil {
 		return err
@@ -129,8 +142,16 @@ func (b *Box) add(ctx context.Context, item string, a Available, setting kit.Set
 	if err := s.remote.CheckVariables(); err != nil {
 		return err
 	}
-	b.servers = append(b.servers, s)
-	return s.list(ctx, b.put)
+	first := &session{server: s, workspace: b.shared.workspace, reopens: true}
+	b.shared.sessions[s] = first
+	if err := b.listTools(ctx, first); err != nil {
+		return err
+	}
+	if !setting.SharesMCP && !setting.Keeps {
+		first.disconnect()
+		b.serversPerEpisode = append(b.serversPerEpisode, s)
+	}
+	return nil
 }
 
 func (b *Box) put(t rollout.Tool, highRisk bool) error {
@@ -147,8 +168,8 @@ func (b *Box) put(t rollout.Tool, highRisk bool) error {
 
 // Close stops the servers that it started.
 func (b *Box) Close() {
-	for _, s := range b.servers {
-		_ = s.Close() // it only hangs up
+	if b.shared != nil {
+		b.shared.close()
 	}
 	for _, opened := range b.kits {
 		if opened.Close != nil {
