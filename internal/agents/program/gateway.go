@@ -32,6 +32,8 @@ type Options struct {
 	Screen func(context.Context, rollout.ToolCall) (rollout.ToolCall, error)
 	// Secrets says which variables it inherits.
 	Secrets secret.Filter
+	// User answers the calls that ask for the model [rollout.UserModel].
+	User rollout.Policy
 }
 
 // A gateway serves OpenAI's chat API. A request's key says which episode it belongs to.
@@ -87,6 +89,8 @@ type session struct {
 	idleTimer *time.Timer
 	// finished has the replyKey of each sampled reply, and is false for one that was cut off.
 	finished map[string]bool
+	// rewardsTurns is true once the program has paid a turn.
+	rewardsTurns bool
 }
 
 // A hangError says that the program was idle for this long.
@@ -106,7 +110,11 @@ func (g *gateway) solve(
 	if prompt[0].Role == rollout.RoleSystem {
 		s.system = prompt[:1]
 	}
-	s.handler = chatapi.Handler(chatapi.Model{Name: "rltool", AnyName: true, Policy: s}, s.key)
+	served := chatapi.Model{Name: "rltool", AnyName: true, Policy: s}
+	if g.User != nil {
+		served.Others = map[string]chatapi.Policy{rollout.UserModel: userCalls{s}}
+	}
+	s.handler = chatapi.Handler(served, s.key, chatapi.Endpoint("/v1/reward", http.HandlerFunc(s.rewardTurn)))
 	g.sessions.Store(s.key, s)
 	text, err := run(s)
 	g.sessions.Delete(s.key)
@@ -116,6 +124,8 @@ func (g *gateway) solve(
 	cause := context.Cause(s.ctx)
 	if errors.Is(cause, rollout.ErrOutOfTurns) || errors.Is(cause, rollout.ErrContextFull) {
 		err = cause
+	} else if err == nil && !errors.Is(cause, context.Canceled) {
+		err = cause // the program has answered just as its session failed
 	}
 	reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: strings.TrimSpace(text)}}
 	finished, sampled := s.finished[replyKey(reply.Message)]
@@ -182,11 +192,26 @@ func (s *session) Stream(requestCtx context.Context, call rollout.Call, write fu
 	}
 }
 
+// userCalls are a session's calls to the simulated user. The run's system prompt and guards are not for those.
+type userCalls struct{ session *session }
+
+func (u userCalls) Stream(requestCtx context.Context, call rollout.Call, write func(string)) (rollout.Turn, error) {
+	request := call.Request
+	request.Limit = call.MaxTokens
+	request.Outside = u.session.User
+	reply, err := u.session.chat(requestCtx, request)
+	if err == nil {
+		write(reply.Content)
+	}
+	return rollout.Turn{Reply: reply}, err
+}
+
 // chat makes one call to the model, within the session's limits.
 func (s *session) chat(requestCtx context.Context, request rollout.Request) (reply rollout.Reply, err error) {
 	s.mu.Lock()
 	s.calls++
-	if s.calls > maxCalls || s.countSampledReplies(request.Messages) >= s.MaxTurns {
+	asksPolicy := request.Outside == nil
+	if s.calls > maxCalls || asksPolicy && s.countSampledReplies(request.Messages) >= s.MaxTurns {
 		s.fail(rollout.ErrOutOfTurns)
 	}
 	if s.ctx.Err() != nil {
@@ -217,8 +242,9 @@ func (s *session) chat(requestCtx context.Context, request rollout.Request) (rep
 		}
 		return reply, chatapi.Refusal(err)
 	}
-	key := replyKey(reply.Message)
-	s.finished[key] = s.finished[key] || !reply.CutOff
+	if key := replyKey(reply.Message); asksPolicy {
+		s.finished[key] = s.finished[key] || !reply.CutOff
+	}
 	return reply, nil
 }
 

@@ -2,17 +2,15 @@ package program
 
 import (
 	"context"
-	"fmt"
-	"math"
+	"errors"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/rltool/rltool/internal/base/python"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/internal/tools/workspace"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -70,33 +68,27 @@ type oneShot struct {
 func (a oneShot) Close() { a.stop() }
 
 func (a oneShot) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
-	folder, err := os.MkdirTemp("", "rltool-episode-")
+	w, err := workspace.New(ctx)
 	if err != nil {
 		return rollout.Reply{}, err
 	}
-	defer os.RemoveAll(folder)
+	defer w.Close()
 	// The reward has a file, since the model's own text could forge a line of the output.
-	rewardFile := filepath.Join(folder, "reward")
-	promptFile := filepath.Join(folder, "messages.json")
+	rewardFile := w.File("reward")
+	promptFile := w.File("messages.json")
 	if err := writeMessages(promptFile, prompt); err != nil {
 		return rollout.Reply{}, err
 	}
 	return a.solve(ctx, model, prompt, func(s *session) (string, error) {
 		cmd := a.command(a.argv, s.key)
+		cmd.Env = append(cmd.Env, w.Environ()...)
 		cmd.Env = append(cmd.Env, "RLTOOL_REWARD_FILE="+rewardFile, "RLTOOL_MESSAGES_FILE="+promptFile)
 		reply, err := python.Run(s.ctx, "the program", cmd, prompt[len(prompt)-1].Content)
-		if written, readErr := os.ReadFile(rewardFile); err == nil && readErr == nil {
-			err = noteReward(ctx, strings.TrimSpace(string(written)))
+		// A program that is stopped at the limit of turns keeps the reward that it has written by then.
+		isJudged := err == nil || errors.Is(err, rollout.ErrOutOfTurns)
+		if written, readErr := os.ReadFile(rewardFile); isJudged && readErr == nil {
+			err = s.rewardEnd(strings.TrimSpace(string(written)))
 		}
 		return reply, err
 	})
-}
-
-func noteReward(ctx context.Context, written string) error {
-	reward, err := strconv.ParseFloat(written, 64)
-	if err != nil || math.IsNaN(reward) || math.IsInf(reward, 0) {
-		return fmt.Errorf("the program's reward is %.50q, and must be a finite number", written)
-	}
-	rollout.Note(ctx, func(n *rollout.Notes) { n.OwnReward = &reward })
-	return nil
 }

@@ -30,6 +30,10 @@ func TestMain(m *testing.M) {
 	switch os.Args[len(os.Args)-1] {
 	case "once":
 		question := string(testkit.Must(io.ReadAll(os.Stdin)))
+		if question == "tell" {
+			fmt.Print(os.Getenv("OPENAI_BASE_URL"), " ", os.Getenv("OPENAI_API_KEY"), " ")
+			fmt.Print(string(testkit.Must(os.ReadFile(os.Getenv("RLTOOL_ROW_FILE")))), " ")
+		}
 		fmt.Println(act(question, os.Getenv("OPENAI_BASE_URL"), os.Getenv("OPENAI_API_KEY")))
 		_ = os.WriteFile(os.Getenv("RLTOOL_REWARD_FILE"), []byte("0.25\n"), 0o644)
 	case "resident":
@@ -38,6 +42,9 @@ func TestMain(m *testing.M) {
 			_ = json.Unmarshal(lines.Bytes(), &e)
 			go func() {
 				result := map[string]any{"id": e.ID, "reply": act(e.Question, e.BaseURL, e.APIKey), "reward": 0.25}
+				if e.Question == "tell" {
+					result["reply"] = fmt.Sprintf("%s %s", result["reply"], testkit.Must(json.Marshal(e)))
+				}
 				_ = json.NewEncoder(os.Stdout).Encode(result)
 			}()
 		}
@@ -69,6 +76,12 @@ func act(question, url, key string) string {
 		request.Messages = append(examples, request.Messages...)
 	case "tell":
 		return url + " " + key + " " + strings.Join(os.Environ(), " ")
+	case "serve", "serve for ever", "pay too soon":
+		return serveCustomer(client, question, func(reward string) {
+			post := testkit.Must(http.NewRequest(http.MethodPost, url+"/reward", strings.NewReader(reward)))
+			post.Header.Set("Authorization", "Bearer "+key)
+			_ = testkit.Must(http.DefaultClient.Do(post)).Body.Close()
+		})
 	case "parallel":
 		var both sync.WaitGroup
 		for range 2 {
@@ -98,6 +111,29 @@ func act(question, url, key string) string {
 	}
 }
 
+// serveCustomer lets the simulated user and the policy speak in turn, and pays each of the policy's turns.
+func serveCustomer(client *openai.Client, question string, pay func(string)) (reply string) {
+	var messages []openai.ChatCompletionMessage
+	ask := func(model string, messages ...openai.ChatCompletionMessage) string {
+		request := openai.ChatCompletionRequest{Model: model, Messages: messages}
+		if response, err := client.CreateChatCompletion(context.Background(), request); err == nil {
+			return response.Choices[0].Message.Content
+		}
+		return ""
+	}
+	if question == "pay too soon" {
+		pay(`{"reward": 1}`)
+	}
+	for turn := 1; turn <= 2 || question == "serve for ever" && turn < 9; turn++ {
+		said := ask("user", openai.ChatCompletionMessage{Role: "user", Content: "Speak."})
+		messages = append(messages, openai.ChatCompletionMessage{Role: "user", Content: "customer: " + said})
+		reply = ask("any", messages...)
+		messages = append(messages, openai.ChatCompletionMessage{Role: "assistant", Content: reply})
+		pay(fmt.Sprintf(`{"reward": %d}`, turn))
+	}
+	return reply
+}
+
 const add = `<tool_call>{"name": "add", "arguments": {"a": 1}}</tool_call>`
 
 func eachKind(
@@ -111,6 +147,9 @@ func eachKind(
 			defer a.Close()
 			test(t, func(question string) (rollout.Episode, *letters.Policy) {
 				policy := letters.New(t, func(prompt string) string {
+					if strings.Contains(prompt, "customer") {
+						return "Gladly."
+					}
 					if _, results, called := strings.Cut(prompt, "[tool]"); called && question != "loop" {
 						return strings.TrimSuffix(results, "[assistant]")
 					}
@@ -118,7 +157,9 @@ func eachKind(
 						map[bool]string{true: add + add}[question != "ramble"]
 				})
 				runner := rollout.Runner{Agent: a, Policy: policy, Sampling: rollout.Sampling{MaxTokens: 99}}
-				return runner.Episode(t.Context(), dataset.Problem{Question: question, Gold: "the-gold"}, 0), policy
+				columns := dataset.Columns{{Name: "answer", Value: "the-gold"}, {Name: "wish", Value: "Get a refund."}}
+				p := dataset.Problem{Question: question, Gold: "the-gold", Columns: columns}
+				return runner.Episode(t.Context(), p, 0), policy
 			})
 		})
 	}
@@ -158,6 +199,9 @@ func TestTheKeyExpiresAndTheGoldIsNeverShown(t *testing.T) {
 			strings.Contains(episode.Output, "the-users-own") {
 			t.Errorf("got %s, after %s", response.Status, episode.Output)
 		}
+		if !strings.Contains(episode.Output, `{"wish":"Get a refund."}`) {
+			t.Errorf("the row is missing from %s", episode.Output)
+		}
 	})
 }
 
@@ -189,6 +233,35 @@ func TestAProgramNeverSeesARefusedCall(t *testing.T) {
 	eachKind(t, Options{Screen: refuse}, func(t *testing.T, solve func(string) (rollout.Episode, *letters.Policy)) {
 		if episode, _ := solve("add"); episode.Output != "Error: no[tool]Error: no" {
 			t.Errorf("got %+v", episode)
+		}
+	})
+}
+
+func TestAProgramPaysThePolicysTurnsAndTheUsersAreNotTrained(t *testing.T) {
+	user := letters.New(t, func(prompt string) string {
+		if strings.Contains(prompt, "Get a refund.") {
+			return "Money back!"
+		}
+		return "Who am I?"
+	})
+	options := Options{User: rollout.SimulatedUser{Policy: user, Column: "wish"}}
+	eachKind(t, options, func(t *testing.T, solve func(string) (rollout.Episode, *letters.Policy)) {
+		e, policy := solve("serve")
+		trained := strings.Join(policy.Trained(t, e), " ")
+		if strings.Count(trained, "Gladly.") != 2 || strings.Contains(trained, "Money") || len(e.Turns) != 2 {
+			t.Fatalf("%q is trained, of %+v", trained, e)
+		}
+		if len(e.UserTurns) != 2 || e.UserTurns[1].After != 1 || e.UserTurns[1].Reply.Content != "Money back!" {
+			t.Errorf("the user's turns are %+v", e.UserTurns)
+		}
+		if e.Turns[0].Reward != 1 || e.Turns[1].Reward != 2.25 || *e.OwnReward != 3.25 {
+			t.Errorf("got %+v", e)
+		}
+		if e, _ := solve("serve for ever"); e.Stop != rollout.StopToolCall || e.Turns[2].Reward < 3 || *e.OwnReward < 6 {
+			t.Errorf("out of turns, it has %+v", e)
+		}
+		if e, _ := solve("pay too soon"); e.Stop != rollout.StopFailed || !strings.Contains(e.Error, "no turn yet") {
+			t.Errorf("a reward before any turn gave %+v", e)
 		}
 	})
 }

@@ -10,7 +10,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/rltool/rltool/dataset/problem"
 	"github.com/rltool/rltool/internal/base/python"
+	"github.com/rltool/rltool/internal/tools/workspace"
 	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/wire"
 )
@@ -36,11 +38,14 @@ type instance struct {
 
 // An episodeLine is what the program is sent for each episode.
 type episodeLine struct {
-	ID       string         `json:"id"`
-	Question string         `json:"question"`
-	Messages []wire.Message `json:"messages"`
-	BaseURL  string         `json:"base_url"`
-	APIKey   string         `json:"api_key"`
+	ID       string          `json:"id"`
+	Question string          `json:"question"`
+	Messages []wire.Message  `json:"messages"`
+	BaseURL  string          `json:"base_url"`
+	APIKey   string          `json:"api_key"`
+	Row      problem.Columns `json:"row"`
+	Seed     uint64          `json:"seed"`
+	Dir      string          `json:"dir"`
 }
 
 // A replyLine is the program's answer to the episodeLine with the same id.
@@ -56,6 +61,11 @@ func writeMessages(path string, prompt []rollout.Message) error {
 }
 
 func (a *resident) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
+	w, err := workspace.New(ctx)
+	if err != nil {
+		return rollout.Reply{}, err
+	}
+	defer w.Close()
 	return a.solve(ctx, model, prompt, func(s *session) (string, error) {
 		running, err := a.ensureRunning()
 		if err != nil {
@@ -71,17 +81,20 @@ func (a *resident) Solve(ctx context.Context, model rollout.Model, prompt []roll
 			Messages: wire.Messages(prompt),
 			BaseURL:  a.url,
 			APIKey:   s.key,
+			Row:      w.Row,
+			Seed:     w.Seed,
+			Dir:      w.Dir(),
 		}
 		if err := running.Send(episode); err != nil {
 			return "", err
 		}
 		select {
 		case line := <-answered:
-			return line.read(ctx)
+			return line.read(s)
 		case <-running.ended:
 			running.stop() // this ends its children too
 			if len(answered) > 0 {
-				return (<-answered).read(ctx)
+				return (<-answered).read(s)
 			}
 			return "", running.Ended()
 		case <-s.ctx.Done():
@@ -93,7 +106,7 @@ func (a *resident) Solve(ctx context.Context, model rollout.Model, prompt []roll
 	})
 }
 
-func (line replyLine) read(ctx context.Context) (string, error) {
+func (line replyLine) read(s *session) (string, error) {
 	switch {
 	case line.Error != "":
 		return "", fmt.Errorf("the program reports: %.2000s", line.Error)
@@ -102,7 +115,7 @@ func (line replyLine) read(ctx context.Context) (string, error) {
 	case line.Reward == nil || string(line.Reward) == "null":
 		return *line.Reply, nil
 	}
-	return *line.Reply, noteReward(ctx, string(line.Reward))
+	return *line.Reply, s.rewardEnd(string(line.Reward))
 }
 
 // ensureRunning returns the running process, and starts one if there is none.

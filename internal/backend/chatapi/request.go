@@ -85,6 +85,9 @@ func (r chatRequest) toCall(m Model) (call rollout.Call, err error) {
 	if err != nil {
 		return call, err
 	}
+	if r.Tools == nil && r.ToolChoice != "none" {
+		call.Tools = m.Tools
+	}
 	call.Messages, err = readMessages(r.Messages, m.System)
 	return call, err
 }

@@ -2,11 +2,13 @@
 package chatapi
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"time"
 
@@ -16,14 +18,19 @@ import (
 
 const maxRequestBytes = 8 << 20
 
-// A Model is a policy under a name. System and MaxTokens apply where a request has none.
+// A Model is a policy under a name. System, Tools and MaxTokens apply where a request has none.
 type Model struct {
 	Name, System string
+	Tools        []rollout.ToolSpec
 	MaxTokens    int
 	Think        bool
 	// AnyName answers to every model's name, and passes over the sampling settings that it does not serve.
 	AnyName bool
 	Policy  Policy
+	// Others answer in the policy's place, where a request names one.
+	Others map[string]Policy
+	// Facts are further fields of the model's entry under /v1/models.
+	Facts map[string]any
 }
 
 // A Policy draws a reply, and passes its content to write as it comes.
@@ -90,6 +97,7 @@ func Handler(m Model, key string, routes ...Route) http.Handler {
 		})
 	}
 	modelCard := object{"id": m.Name, "object": "model", "created": time.Now().Unix(), "owned_by": "rltool"}
+	maps.Copy(modelCard, m.Facts)
 	handle("POST /v1/chat/completions", m.chat)
 	handle("GET /v1/models", func(http.ResponseWriter, *http.Request) (any, error) {
 		return object{"object": "list", "data": []any{modelCard}}, nil
@@ -191,12 +199,13 @@ func (m Model) chat(w http.ResponseWriter, r *http.Request) (any, error) {
 	if err := errors.Join(m.checkName(request.Model), callErr); err != nil {
 		return nil, err
 	}
+	policy := cmp.Or(m.Others[request.Model], m.Policy)
 	reply := newReply(w, m.Name)
 	if !request.Stream {
-		turn, err := m.Policy.Stream(r.Context(), call, func(string) {})
+		turn, err := policy.Stream(r.Context(), call, func(string) {})
 		return reply.completion(turn), err
 	}
-	turn, err := m.Policy.Stream(r.Context(), call, reply.sendText)
+	turn, err := policy.Stream(r.Context(), call, reply.sendText)
 	if err != nil && !reply.started {
 		return nil, err
 	}
