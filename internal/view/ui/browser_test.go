@@ -166,3 +166,38 @@ func TestThePageGoesByTheMetricAndShowsWhatLooksGamed(t *testing.T) {
 	p.counts("#groups button", 1)
 	p.counts(".episode.answered", 2)
 }
+
+// inShop is an episode in an environment, with a simulated user.
+const inShop = `{"group": 0, "problem": {"id": "p0", "question": "I want to return a kettle."}, "class": "correct",
+	"output": "It is refunded.", "reward": 0.9, "rewards": {"env": 0.9}, "advantage": 0.5, "world": {"seed": 1},
+	"user_turns": [
+		{"after": 1, "input": [{"role": "system", "content": "Be curt."}], "reply": {"content": "Order <b>1182."}},
+		{"after": 3, "reply": {"content": "DONE"}}],
+	"turns": [
+		{"parent": -1, "trained": true, "tokens": 4, "input": [{"role": "user", "content": "I want to return a kettle."}],
+			"reply": {"content": "Which order?"}, "reward": -0.1,
+			"observation": [{"role": "user", "content": "Order <b>1182."}]},
+		{"parent": 0, "trained": true, "tokens": 21, "input": [{"role": "user", "content": "Order <b>1182."}],
+			"reply": {"content": "", "tool_calls": [{"name": "refund", "arguments": "1182"}]},
+			"observation": [{"role": "tool", "content": "Paid back 30 euros."}]},
+		{"parent": 1, "trained": true, "tokens": 5, "input": [{"role": "tool", "content": "Paid back 30 euros."}],
+			"reply": {"content": "It is refunded."}, "reward": 1,
+			"observation": [{"role": "user", "content": "The shop is closed."}]}]}`
+
+func TestThePageShowsEachTurnsObservationAndRewardOnce(t *testing.T) {
+	dir := makeRun(t, "shop", 1)
+	put(t, dir.Episodes(run.StepName(1)), inShop, inShop)
+	report, _, err := Report([]run.Dir{dir})
+	if err != nil || strings.Contains(string(report), "Be curt.") {
+		t.Fatalf("the report has the user's instructions, or the error %v", err)
+	}
+	p := openPage(t, "file://"+testkit.WriteFile(t, "report.html", string(report)))
+	p.counts(".simulated:not(.trained)", 4)
+	got := p.value(`[...document.querySelector(".episode").querySelectorAll(".message, .earned")]
+		.map(block => block.lastChild.innerText ?? block.innerText).join("|")`)
+	const want = "Which order?|Order <b>1182.|turn 1 earned -0.1|refund(1182)|Paid back 30 euros.|" +
+		"It is refunded.|DONE|The shop is closed.|turn 3 earned +1"
+	if got != want {
+		t.Errorf("got %s", got)
+	}
+}

@@ -91,11 +91,23 @@ func (e episode) public() episode {
 			Tokens:  turn.Tokens,
 			Trained: turn.Trained,
 			Outside: turn.Outside,
+			Reward:  turn.Reward,
+		}
+		for _, message := range turn.Observation {
+			shared.Observation = append(shared.Observation, e.publicMessage(message))
 		}
 		for _, message := range turn.Input {
 			shared.Input = append(shared.Input, e.publicMessage(message))
 		}
 		attempt.Turns = append(attempt.Turns, shared)
+	}
+	for _, turn := range e.UserTurns { // the user's instructions are a column, which is private
+		reply := rollout.Reply{Message: e.publicMessage(turn.Reply.Message)}
+		shared := rollout.UserTurn{After: turn.After, Turn: rollout.Turn{Reply: reply}}
+		attempt.UserTurns = append(attempt.UserTurns, shared)
+	}
+	if e.World != nil && e.World.Unjudged != "" {
+		attempt.World = &rollout.Visit{Unjudged: withheldError}
 	}
 	problem := dataset.Problem{ID: e.Problem.ID, Question: e.Problem.Question, Gold: e.Problem.Gold}
 	if e.wasMasked("input") {
@@ -104,6 +116,7 @@ func (e episode) public() episode {
 	if e.wasMasked("input", "tool", "output") { // the turns hold the text as it was before
 		reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: e.Output}}
 		attempt.Turns = []rollout.Turn{{Parent: -1, Reply: reply}}
+		attempt.UserTurns = nil
 	}
 	outcome := eval.Outcome{Problem: problem, Sample: e.Sample, Attempt: attempt, Class: e.Class, Score: e.Score}
 	return episode{Group: e.Group, Outcome: outcome, Advantage: e.Advantage, Given: e.Given, Graded: e.Graded}
@@ -117,7 +130,8 @@ func (e episode) wasMasked(places ...string) bool {
 
 func (e episode) publicMessage(m rollout.Message) rollout.Message {
 	shared := rollout.Message{Role: m.Role, Content: m.Content, ToolCalls: m.ToolCalls, ToolFailed: m.ToolFailed}
-	if m.ToolFailed {
+	isWorldsError := e.World != nil && m.Role != rollout.RoleAssistant && strings.HasPrefix(m.Content, "Error: ")
+	if m.ToolFailed || isWorldsError {
 		shared.Content = withheldError
 	}
 	for _, action := range e.Actions { // an agent that calls in plain text has its results within its prompts

@@ -34,15 +34,26 @@ function messageBlock(message, role, className, content = message.content) {
 function transcriptOf(episode, treatment) {
   const turns = episode.turns ?? [], graded = episode.graded && [episode.graded[0], el("mark", "", episode.graded[1]), episode.graded[2]];
   const last = turns.findLastIndex((turn) => turn.reply.content === episode.output);
+  const userTurns = (after) => (episode.user_turns ?? []).filter((turn) => turn.after === after);
+  const userBlocks = (after) => userTurns(after).map((turn) => messageBlock(turn.reply, "simulated user · never trained", "simulated"));
+  // What follows a reply is shown there, and not again as the next turn's input.
+  const repeats = (message, shown) => shown.some((other) => other.content.trim() === message.content.trim());
+  const said = (after) => userTurns(after).map((turn) => turn.reply);
+  const inputBlock = (m, role) => messageBlock(m, m.role === "tool" ? "tool result" : role, m.role === "tool" ? "tool" : "");
   const blocks = turns.flatMap((turn, i) => {
     const trained = treatment && turn.trained;
-    const input = (turn.input ?? []).filter((m) => i > 0 || m.content !== episode.problem.question);
+    const input = (turn.input ?? []).filter((m) => (i > 0 || m.content !== episode.problem.question) && !repeats(m, [...said(i), ...turns[i - 1]?.observation ?? []]));
     const role = `${episode.given ? "reply" : turn.outside ? turn.model : "model"} · ${turn.tokens} tokens${trained ? ", trained" : ""}${turn.reply.cut_off ? ", cut off" : ""}`;
     return [
-      ...input.map((m) => messageBlock(m, m.role === "tool" ? "tool result" : m.role, m.role === "tool" ? "tool" : "")),
+      ...input.map((m) => inputBlock(m, m.role)),
       messageBlock(turn.reply, role, trained ? `trained ${treatment}` : "", i === last && graded ? graded : turn.reply.content),
+      ...userBlocks(i + 1),
+      ...(turn.observation ?? []).filter((m) => m.content && !repeats(m, said(i + 1))).map((m) => inputBlock(m, "observation")),
+      ...turn.reward ? [el("p", `earned ${turn.reward > 0 ? "higher" : "lower"}`, `turn ${i + 1} earned ${turn.reward > 0 ? "+" : ""}${+turn.reward.toPrecision(3)}`)] : [],
     ];
   });
+  blocks.unshift(...userBlocks(0));
+  if (episode.world?.unjudged) blocks.push(el("p", "failed text", `The environment could not judge the end: ${episode.world.unjudged}`));
   if (graded && last < 0) blocks.push(messageBlock({}, "graded", "", graded));
   return blocks;
 }
