@@ -44,20 +44,35 @@ func (b *Box) openShared(ctx context.Context) (err error) {
 }
 
 // beginInstance gives an episode an instance of its own.
-// It starts the servers now, since within a call their start would count against --tool-timeout.
 func (b *Box) beginInstance(ctx context.Context) (episode context.Context, end func(), err error) {
+	own := b.kept
+	if own == nil {
+		if own, err = b.startInstance(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	end = own.close
+	if b.keeps {
+		b.kept = own
+		end = func() {}
+	}
+	return context.WithValue(ctx, instanceKey{b}, own), end, nil
+}
+
+// startInstance starts the servers at once, since within a call their start would count against --tool-timeout.
+func (b *Box) startInstance(ctx context.Context) (*instance, error) {
 	own, err := newInstance(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for _, s := range b.serversPerEpisode {
 		own.sessions[s] = &session{server: s, workspace: own.workspace}
 		if _, err := own.sessions[s].connect(ctx); err != nil {
 			own.close()
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	return context.WithValue(ctx, instanceKey{b}, own), own.close, nil
+	return own, nil
 }
 
 // instanceOf returns the episode's instance, or the box's if it has none.

@@ -142,14 +142,17 @@ func TestEachEpisodeHasItsOwnStateItsRowAndNoGold(t *testing.T) {
 }
 
 func TestAServerIsSharedOnRequestAndInAChat(t *testing.T) {
-	for _, setting := range []kit.Setting{{SharesMCP: true}, {Keeps: true}} {
-		outputs := runSix(t, openBox(t, Available{}, shopCommand, setting))
-		if !slices.ContainsFunc(outputs, func(output string) bool { return valueOf("orders", output) == "12" }) {
-			t.Errorf("with %+v, no episode saw all twelve orders", setting)
-		}
-		if meta := valueOf("meta", outputs[0]); setting.SharesMCP && !strings.Contains(meta, `"row":{"shop":"north"}`) {
-			t.Errorf("a shared server was told %s", meta)
-		}
+	outputs := runSix(t, openBox(t, Available{}, shopCommand, kit.Setting{SharesMCP: true}))
+	if !slices.ContainsFunc(outputs, func(output string) bool { return valueOf("orders", output) == "12" }) {
+		t.Error("no episode saw all twelve orders")
+	}
+	if meta := valueOf("meta", outputs[0]); !strings.Contains(meta, `"row":{"shop":"north"}`) {
+		t.Errorf("a shared server was told %s", meta)
+	}
+	chat := openBox(t, Available{}, shopCommand, kit.Setting{Keeps: true})
+	runEpisode(t, chat, "north")
+	if output := runEpisode(t, chat, "north").Output; !strings.Contains(output, "orders=4 ") {
+		t.Errorf("the second question of a chat gave %.200s", output)
 	}
 }
 

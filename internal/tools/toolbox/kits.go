@@ -107,7 +107,7 @@ func (b *Box) Begin(ctx context.Context, model rollout.Model) (context.Context, 
 	}
 	ctx = kit.WithModel(ctx, model)
 	var begins []func(context.Context) (context.Context, func(), error)
-	if b.shared != nil && !b.keeps {
+	if b.shared != nil {
 		begins = append(begins, b.beginInstance)
 	}
 	for _, opened := range b.kits {

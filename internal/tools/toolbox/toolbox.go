@@ -36,8 +36,9 @@ type Box struct {
 	// shared is nil unless there are commands or MCP servers.
 	shared            *instance
 	serversPerEpisode []*server
-	// keeps is true if one episode goes on with the state that the last has left.
+	// keeps is true in a chat, whose episodes run one at a time. All then go on with the first one's instance, kept.
 	keeps bool
+	kept  *instance
 }
 
 // items splits at commas, except those within a server's command line or URL.
@@ -147,7 +148,7 @@ func (b *Box) addServer(ctx context.Context, address string, setting kit.Setting
 	if err := b.listTools(ctx, first); err != nil {
 		return err
 	}
-	if !setting.SharesMCP && !setting.Keeps {
+	if !setting.SharesMCP {
 		first.disconnect()
 		b.serversPerEpisode = append(b.serversPerEpisode, s)
 	}
@@ -170,6 +171,9 @@ func (b *Box) put(t rollout.Tool, highRisk bool) error {
 func (b *Box) Close() {
 	if b.shared != nil {
 		b.shared.close()
+	}
+	if b.kept != nil {
+		b.kept.close()
 	}
 	for _, opened := range b.kits {
 		if opened.Close != nil {
