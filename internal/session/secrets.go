@@ -3,6 +3,7 @@ package session
 import (
 	"os"
 
+	"github.com/rltool/rltool/internal/agents/openenv"
 	"github.com/rltool/rltool/internal/base/secret"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/catalog"
@@ -13,6 +14,9 @@ import (
 func secrets(o *config.Options) secret.Filter {
 	keys := catalog.Standard().Tools(o.Commands).KeyVariables(o.Tools)
 	keys = append(keys, o.KeyEnv, o.JudgeKeyEnv)
+	if address, err := openenv.ParseAddress(o.Env); err == nil {
+		keys = append(keys, address.Variables()...)
+	}
 	for _, model := range o.Models {
 		keys = append(keys, model.KeyEnv)
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/rltool/rltool/internal/agents/openenv"
 	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/reward"
 )
@@ -46,6 +47,14 @@ func baseName(path string) string {
 func kindOf(item string) string {
 	kind, _, _ := strings.Cut(item, ":")
 	return kind
+}
+
+// envKind says only what kind of environment an --env is.
+func envKind(env string) string {
+	if openenv.IsURL(env) {
+		return "openenv"
+	}
+	return kindOf(env)
 }
 
 var (
