@@ -105,8 +105,9 @@ func (s *Session) OpenFleet(
 		return err
 	}
 	runner.Policy = s.Fleet
-	runner.Concurrency = cmp.Or(s.Options.Concurrency, s.Fleet.Concurrency(config.IsProgram(s.Options.Agent)))
-	return nil
+	ofProcesses := config.IsProgram(s.Options.Agent) || s.Agent != nil && s.Agent.HasProcesses
+	runner.Concurrency = cmp.Or(s.Options.Concurrency, s.Fleet.Concurrency(ofProcesses))
+	return s.checkUsersModel()
 }
 
 func (s *Session) closeFleet() {
