@@ -19,7 +19,8 @@ import (
 
 // chat asks the agent each line of standard input, within one conversation.
 func chat(
-	ctx context.Context, cmd *cobra.Command, lines *bufio.Reader, runner rollout.Runner, seed uint64, asJSON bool,
+	ctx context.Context, cmd *cobra.Command, lines *bufio.Reader, runner rollout.Runner,
+	row dataset.Columns, seed uint64, asJSON bool,
 ) error {
 	fmt.Fprintln(cmd.ErrOrStderr(), "Type a question. /new starts another conversation, and /exit or Ctrl-D ends.")
 	var history []rollout.Message
@@ -37,7 +38,7 @@ func chat(
 		case question == "/new":
 			history = nil
 		case question != "":
-			problem := dataset.Problem{Context: history, Question: question}
+			problem := dataset.Problem{Context: history, Question: question, Columns: row}
 			episode := runner.Episode(ctx, problem, seed)
 			if err := printEpisode(ctx, cmd.OutOrStdout(), episode, problem.Prompt(runner.System), asJSON); err != nil {
 				return err

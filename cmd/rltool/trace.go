@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/rltool/rltool/eval"
@@ -34,6 +35,9 @@ func printEpisode(
 	}
 	messages := []rollout.Message{}
 	var used eval.Usage
+	for _, turn := range episode.UserTurns {
+		used = used.With(turn.Turn)
+	}
 	for _, turn := range episode.Turns {
 		used = used.With(turn)
 		if !withheld {
@@ -42,7 +46,7 @@ func printEpisode(
 		}
 	}
 	if asJSON {
-		return printJSON(out, map[string]any{
+		result := map[string]any{
 			"answer":     episode.Output,
 			"turns":      len(episode.Turns),
 			"tool_calls": len(episode.ToolCalls()),
@@ -51,20 +55,19 @@ func printEpisode(
 			"models":     used,
 			"guards":     episode.Rulings,
 			"own_reward": episode.OwnReward,
-		})
+		}
+		if rewardsTurns(episode) && !withheld {
+			result["return"] = episode.Return()
+			result["steps"] = stepsOf(episode)
+		}
+		if episode.UserTurns != nil && !withheld {
+			result["user_turns"] = episode.UserTurns
+		}
+		return printJSON(out, result)
 	}
-	last := ""
-	for i, message := range messages {
-		if i < len(seen) && message.Content == seen[i].Content {
-			continue
-		}
-		last = strings.TrimSpace(message.Content)
-		if last != "" {
-			printMessage(out, message.Role, message.Content)
-		}
-		for _, call := range message.ToolCalls {
-			printMessage(out, "call", call.Name+" "+call.Arguments)
-		}
+	trace := tracePrinter{out: out}
+	if !withheld {
+		trace.printTurns(episode, seen)
 	}
 	for _, r := range objections {
 		printMessage(out, "guard", fmt.Sprintf("%s, on the %s: %s, because %s", r.Guard, r.On, r.Verdict, r.Reason))
@@ -72,15 +75,93 @@ func printEpisode(
 	switch {
 	case episode.Stop == rollout.StopCutOff:
 		fmt.Fprintln(out, "No answer: the reply was cut off. Raise --max-tokens, or shorten the question.")
+	case episode.Stop == rollout.StopToolCall && episode.World != nil:
+		fmt.Fprintln(out, "The episode ran out of turns, and keeps what it has earned. Raise --max-turns.")
 	case episode.Stop == rollout.StopToolCall:
 		fmt.Fprintln(out, "No answer: the model was still calling tools. Raise --max-turns.")
-	case strings.TrimSpace(episode.Output) != last:
+	case episode.World == nil && strings.TrimSpace(episode.Output) != trace.lastReply:
 		printMessage(out, "answer", episode.Output)
 	}
-	if episode.OwnReward != nil {
+	if episode.World != nil && episode.World.Unjudged != "" {
+		printMessage(out, "unjudged", episode.World.Unjudged)
+	}
+	if rewardsTurns(episode) {
+		printMessage(out, "return", fmt.Sprintf("%.6g", episode.Return()))
+	} else if episode.OwnReward != nil {
 		printMessage(out, "reward", fmt.Sprint(*episode.OwnReward))
 	}
 	return nil
+}
+
+// rewardsTurns reports whether an environment or a program has judged the episode turn by turn.
+func rewardsTurns(episode rollout.Episode) bool {
+	return episode.World != nil || slices.ContainsFunc(episode.Turns, func(t rollout.Turn) bool { return t.Reward != 0 })
+}
+
+// A step is a turn as "ask --json" shows it.
+type step struct {
+	Action      rollout.Message   `json:"action"`
+	Observation []rollout.Message `json:"observation"`
+	Reward      float64           `json:"reward"`
+}
+
+func stepsOf(episode rollout.Episode) (steps []step) {
+	for _, turn := range episode.Turns {
+		steps = append(steps, step{Action: turn.Reply.Message, Observation: turn.Observation, Reward: turn.Reward})
+	}
+	return steps
+}
+
+// A tracePrinter prints an episode's messages in order.
+type tracePrinter struct {
+	out io.Writer
+	// lastReply is the text of the last reply that it has printed.
+	lastReply string
+	// printed holds the texts that have followed that reply, which the next turn's input repeats.
+	printed []string
+}
+
+// printTurns prints each action, what followed it, and what it earned. It skips the messages that the user has seen.
+func (p *tracePrinter) printTurns(episode rollout.Episode, seen []rollout.Message) {
+	p.printUserTurns(episode, 0)
+	for i, turn := range episode.Turns {
+		for j, message := range turn.Input {
+			if isSeen := i == 0 && j < len(seen) && message.Content == seen[j].Content; !isSeen {
+				p.printUnlessRepeated(message.Role, message)
+			}
+		}
+		p.printed = nil
+		p.lastReply = strings.TrimSpace(turn.Reply.Content)
+		p.printUnlessRepeated(turn.Reply.Role, turn.Reply.Message)
+		p.printUserTurns(episode, i+1)
+		var observed []string
+		for _, message := range turn.Observation {
+			p.printUnlessRepeated(strings.Replace(message.Role, rollout.RoleUser, "env", 1), message)
+			observed = append(observed, strings.TrimSpace(message.Content))
+		}
+		p.printed = append(p.printed, observed...)
+		if turn.Reward != 0 {
+			printMessage(p.out, "reward", fmt.Sprintf("%+.6g", turn.Reward))
+		}
+	}
+}
+
+func (p *tracePrinter) printUserTurns(episode rollout.Episode, after int) {
+	for _, turn := range episode.UserTurns {
+		if turn.After == after {
+			printMessage(p.out, "sim. user", turn.Reply.Content)
+			p.printed = append(p.printed, strings.TrimSpace(turn.Reply.Content))
+		}
+	}
+}
+
+func (p *tracePrinter) printUnlessRepeated(label string, message rollout.Message) {
+	if text := strings.TrimSpace(message.Content); text != "" && !slices.Contains(p.printed, text) {
+		printMessage(p.out, label, message.Content)
+	}
+	for _, call := range message.ToolCalls {
+		printMessage(p.out, "call", call.Name+" "+call.Arguments)
+	}
 }
 
 func printMessage(out io.Writer, role, text string) {
