@@ -24,7 +24,8 @@ func serveCommand() *cobra.Command {
 		Long: `Serve a run or a --model through OpenAI's chat API, with streaming, tool calls and stop strings.
 
 With neither it serves the newest run, or else the default model. The run's system prompt and
-token limit apply where a request has none. If $RLTOOL_API_KEY is set, every call must bear it.
+token limit apply where a request has none, and so do the tools of its environment, which the
+client runs. If $RLTOOL_API_KEY is set, every call must bear it.
 
 It also publishes an ANP description. With --a2a it publishes an A2A card too, and both protocols
 then run the whole agent, with its pattern, tools and guards.`,
@@ -65,6 +66,9 @@ then run the whole agent, with its pattern, tools and guards.`,
 			s.Show.Printf("Serving the model %q. Ctrl-C stops.", modelserver.ModelName(s))
 			if *asAgent {
 				s.Show.Printf("Its agent is at a2a:http://%s and anp:http://%[1]s", listener.Addr())
+			} else if s.Run != nil && s.Run.Options.Env != "" {
+				s.Show.Notice("It was trained in an environment, whose actions a client must carry out. " +
+					"GET /v1/models gives the prompt and the tools that it has learned.")
 			} else if tools != "" {
 				s.Show.Notice(fmt.Sprintf("It was trained with tools (%s), which a client must offer and run. "+
 					"--a2a runs them here.", tools))
@@ -83,6 +87,7 @@ func completeServeFlags(cmd *cobra.Command, s *session.Session, asAgent bool) er
 		return usage.Errorf("the model %s is on another server; give --model a Hugging Face name or a folder", o.Model)
 	}
 	if asAgent {
+		o.User = "" // whoever calls is the user
 		return checkExamplesFlag(cmd, o)
 	}
 	err := refuseUnused(cmd, "is for the agent, which serve runs only with --a2a", config.Names(config.ForAgent)...)

@@ -22,6 +22,10 @@ from transformers import AutoModelForCausalLM
 base = AutoModelForCausalLM.from_pretrained(%q)
 model = PeftModel.from_pretrained(base, ".")`
 
+const inEnvironment = "This model was trained to act in an environment, which is not part of this export. " +
+	"The caller must carry out each of its actions, and send back the result: " +
+	"a tool message for a tool call, and a user message for a reply in text.\n\n"
+
 // Usage shows how to run an export from within its folder, and names the language of that text.
 func (r Result) Usage() (language, text string) {
 	const loaded = "model = %s.from_pretrained(\".\")"
@@ -113,12 +117,22 @@ func (s *source) card(result Result) ([]byte, error) {
 		fmt.Fprintf(&card, "The chat template is in this folder. In training it was given `enable_thinking=%s`.\n\n",
 			thinking)
 	}
+	if o.Env != "" {
+		card.WriteString(inEnvironment)
+	}
+	if s.firstMessage != "" {
+		section("", "Its first message had this form, where `{question}` is the task and `{...}` varies:\n\n",
+			"text", s.firstMessage)
+	}
 	if o.System != "" {
 		section("", "It was trained with this system prompt:\n\n", "text", o.System)
 	}
 	if s.tools != nil {
 		section("", "It was trained with these tools, which the caller must offer and run:\n\n",
 			"json", indented(s.tools))
+	}
+	if o.Env != "" && s.tools != nil {
+		fmt.Fprintf(&card, "`%s` has them in the form that `apply_chat_template` takes as `tools`.\n\n", toolsFile)
 	}
 	section("## Scores\n\n", "These are the run's own, by greedy decoding.\n\n", "text", scores)
 	fmt.Fprintf(&card, "On probe prompts, the KL divergence from the trained model "+

@@ -64,6 +64,8 @@ type source struct {
 	DataSystem    string
 	DataTools     string
 	AgentTools    string
+	// firstMessage is the form in which an environment stated its tasks.
+	firstMessage string
 }
 
 // Run exports a run's result, or one of its checkpoints. On any failure it leaves nothing behind.
@@ -128,6 +130,13 @@ func open(ref run.Ref) (*source, error) {
 		DataSystem:    stored.DataSystem,
 		DataTools:     stored.DataTools,
 		AgentTools:    stored.AgentTools,
+	}
+	if s.Options.Env != "" {
+		learned := stored.Interface()
+		s.Options.System = learned.System
+		s.tools = learned.Tools
+		s.firstMessage = learned.FirstMessage
+		return s, nil
 	}
 	if s.AgentTools == "" {
 		// A run that did not store its tools had at most the calculator.
@@ -205,12 +214,23 @@ func (s *source) describe(folder run.Dir, result Result, found findings) error {
 			return err
 		}
 	}
+	if s.Options.Env != "" && s.tools != nil {
+		if err := run.WriteFile(folder.Path(toolsFile), []byte(indented(s.templateTools()))); err != nil {
+			return err
+		}
+	}
 	card, err := s.card(result)
 	if err != nil {
 		return err
 	}
 	return run.WriteFile(folder.Path("README.md"), card)
 }
+
+// toolsFile has the tools of a run's environment.
+const toolsFile = "tools.json"
+
+// templateTools returns the tools just as the chat template got them in training.
+func (s *source) templateTools() any { return s.conversation(rollout.Request{Tools: s.tools})["tools"] }
 
 // publish moves the checked files into place, and returns their size.
 func publish(checked string, out run.Dir) (size int64, err error) {

@@ -17,6 +17,7 @@ import (
 	"github.com/rltool/rltool/internal/tools/a2a"
 	"github.com/rltool/rltool/internal/tools/anp"
 	"github.com/rltool/rltool/rollout"
+	"github.com/rltool/rltool/rollout/wire"
 )
 
 // ModelName is the name under which a session's model is served.
@@ -38,6 +39,9 @@ func Handler(s *session.Session, runner rollout.Runner, key string, withA2A bool
 		Think:     s.Options.Think,
 		Policy:    s.Fleet.BuiltIn(),
 	}
+	if s.Run != nil && s.Run.Options.Env != "" {
+		offerInterface(&model, s)
+	}
 	agent := chatapi.Agent{
 		Name:        filepath.Base(model.Name), // anyone may read the name, and a model's can be a path
 		Description: describeAgent(s.Agent.Tools),
@@ -49,6 +53,20 @@ func Handler(s *session.Session, runner rollout.Runner, key string, withA2A bool
 		routes = append(routes, a2a.Routes(agent)...)
 	}
 	return chatapi.Handler(model, key, routes...)
+}
+
+// offerInterface has the model prompted as its environment did, and tells clients how.
+func offerInterface(model *chatapi.Model, s *session.Session) {
+	learned := s.Run.Interface()
+	if !s.Given("system") {
+		model.System = learned.System
+	}
+	model.Tools = learned.Tools
+	model.Facts = map[string]any{
+		"system":        model.System,
+		"tools":         wire.Tools(learned.Tools),
+		"first_message": learned.FirstMessage,
+	}
 }
 
 func describeAgent(tools []rollout.Tool) string {
