@@ -12,7 +12,7 @@ import (
 // Both are zero outside an episode.
 func Origin(ctx context.Context) (p problem.Problem, seed uint64) {
 	if r, ok := ctx.Value(recorderKey{}).(*recorder); ok {
-		return r.problem, 0
+		return r.problem, r.worldSeed
 	}
 	return p, 0
 }

@@ -52,9 +52,10 @@ type Call struct {
 
 // A recorder is the Model of one episode.
 type recorder struct {
-	policy   Policy
-	sampling Sampling
-	problem  problem.Problem
+	policy    Policy
+	sampling  Sampling
+	problem   problem.Problem
+	worldSeed uint64
 
 	mu      sync.Mutex
 	seeds   *rand.Rand

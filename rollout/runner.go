@@ -36,6 +36,7 @@ func (r Runner) Episode(ctx context.Context, p problem.Problem, seed uint64) Epi
 // episode also returns the episode's world if rewards are to look into it. The caller then closes that.
 func (r Runner) episode(ctx context.Context, p problem.Problem, seed uint64) (episode Episode, kept World) {
 	model := &recorder{policy: r.Policy, sampling: r.Sampling, problem: p, seeds: rand.New(rand.NewPCG(seed, 0))}
+	model.worldSeed = WorldSeed(p)
 	// A tool may run an episode of its own, which is not to act in this one's world.
 	ctx = WithWorld(context.WithValue(ctx, recorderKey{}, model), nil)
 	if r.Env == nil {
