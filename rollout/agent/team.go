@@ -16,13 +16,17 @@ var teamPrompts = prompts{
 	"instructor": "You are the {role}. Guide the {other} through the task, with one short instruction at a time. " +
 		"Do none of it yourself. When it is solved, write only {stop}.",
 	"assistant": "You are the {role}. Carry out each instruction of the {other}, and state the result.",
-	"message":   "{role}: {text}",
+	"user": "You are the {role}, a person who is talking to an assistant. Write only your next message, and never " +
+		"do the assistant's work. When you have what you came for, or it cannot be had, write only {stop}.",
+	"message": "{role}: {text}",
 }
 
 // A team's roles speak in turn. In a pair, one instructs and the other answers (Li et al., 2023).
 type team struct {
-	roles   []string
-	agents  []rollout.Agent
+	roles  []string
+	agents []rollout.Agent
+	// isUser says which roles a simulated user plays.
+	isUser  []bool
 	pair    bool
 	rounds  int
 	stop    string
@@ -49,16 +53,24 @@ func newTeam(b builder, s Spec) (rollout.Agent, error) {
 	if len(names) < 2 || (s.Pair && len(names) > 2) {
 		return nil, usage.Errorf("a team needs two or more roles, and a pair just two")
 	}
+	for _, name := range names {
+		a.isUser = append(a.isUser, b.Specs[name].Model == rollout.UserModel)
+	}
 	var err error
 	a.agents, err = b.agents(names...)
 	return a, err
 }
 
-// Solve answers with the last thing said. In a pair, only the assistant's words count as an answer.
+// Solve answers with the last thing said. In a pair, only the assistant's words count as an answer,
+// and a simulated user's never do.
 func (a team) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
 	views := make([][]rollout.Message, len(a.roles)) // the conversation as each role sees it
 	for i := range views {
-		views[i] = withSystem(prompt, a.systemPrompt(i))
+		seen := prompt
+		if a.isUser[i] && prompt[0].Role == rollout.RoleSystem { // which is the policy's
+			seen = prompt[1:]
+		}
+		views[i] = withSystem(seen, a.systemPrompt(i))
 	}
 	answer := rollout.Reply{Message: assistant("")}
 	for turn := range a.rounds * len(a.roles) {
@@ -70,7 +82,7 @@ func (a team) Solve(ctx context.Context, model rollout.Model, prompt []rollout.M
 		said, _, stops := strings.Cut(afterThinking(reply.Content), a.stop)
 		said = strings.TrimRight(strings.TrimSpace(said), "*<\n ")
 		isInstructor := a.pair && i == 0
-		if said != "" && !isInstructor {
+		if said != "" && !isInstructor && !a.isUser[i] {
 			answer.Content = said
 		}
 		if stops && answer.Content != "" {
@@ -90,6 +102,8 @@ func (a team) Solve(ctx context.Context, model rollout.Model, prompt []rollout.M
 func (a team) systemPrompt(i int) string {
 	name := "member"
 	switch {
+	case a.isUser[i]:
+		name = "user"
 	case a.pair && i == 0:
 		name = "instructor"
 	case a.pair:
