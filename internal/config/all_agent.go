@@ -29,10 +29,24 @@ var agentOptions = []Option{
 	},
 	{
 		Name: "env",
-		Help: "the environment that each episode acts in: py:FILE:CLASS or py:MODULE:CLASS; " +
+		Help: "the environment that each episode acts in: py:FILE:CLASS, py:MODULE:CLASS, " +
+			"or an OpenEnv server's URL; " +
 			"the default reward is then env, and the default data is seeds",
 		Commands: []string{"eval", "ask", "data build"},
 		Roles:    Inherited | SuitsData | External | CommandLine | ForEpisodes | ForAgent,
+	},
+	{
+		Name: "user",
+		Help: "the column with the instructions of a simulated user, who answers each reply and is never trained; " +
+			"it is the model named user in --config, or else the base model",
+		Commands: []string{"eval", "ask", "data build"},
+		Roles:    Inherited | SuitsData | Identity | ForEpisodes | ForAgent,
+	},
+	{
+		Name:     "share-mcp",
+		Help:     "let all episodes share one instance of each MCP server, where each would have its own",
+		Commands: modelUsers,
+		Roles:    Inherited | Resumable | ForEpisodes | ForAgent,
 	},
 	{
 		Name:     "shots",

@@ -55,6 +55,8 @@ type Options struct {
 	Agent     string `json:"agent"`
 	Tools     string `json:"tools"`
 	Env       string `json:"env"`
+	User      string `json:"user"`
+	ShareMCP  bool   `json:"share_mcp"`
 	System    string `json:"system"`
 	MaxTokens int    `json:"max_tokens"`
 	MaxTurns  int    `json:"max_turns"`
