@@ -43,6 +43,7 @@ func ResolveAgent(o *config.Options) error {
 		checkPassEnv(o),
 		o.Agents.Check(),
 		checkEnv(o),
+		checkUser(o),
 		o.Commands.Check(),
 		guard.Check(o.Guards),
 		o.Models.Check(),
@@ -84,7 +85,8 @@ func (s *Session) OpenAgent(ctx context.Context) (runner rollout.Runner, err err
 		AgentTimeout:  o.AgentTimeout,
 		ToolTimeout:   o.ToolTimeout,
 		Timeout:       o.Timeout,
-		InWorld:       o.Env != "",
+		InWorld:       o.Env != "" || converses(o),
+		User:          rollout.SimulatedUser{Policy: baseModel{s}, Column: o.User},
 		Benchmark:     catalog.Standard().Benchmark(o.Data),
 		Setting:       s.toolSetting(),
 		Examples:      s.Setting.Examples,
@@ -100,7 +102,7 @@ func (s *Session) OpenAgent(ctx context.Context) (runner rollout.Runner, err err
 	}
 	return rollout.Runner{
 		Agent:       s.Agent,
-		Env:         s.Env,
+		Env:         s.envWithUser(),
 		ToolTimeout: o.ToolTimeout,
 		System:      o.System,
 		Sampling:    rollout.Sampling{MaxTokens: o.MaxTokens, Think: o.Think},
@@ -109,11 +111,12 @@ func (s *Session) OpenAgent(ctx context.Context) (runner rollout.Runner, err err
 
 func (s *Session) toolSetting() kit.Setting {
 	return kit.Setting{
-		Keeps:   s.Setting.Keeps,
-		Python:  s.Options.Python,
-		Secrets: secrets(&s.Options),
-		Private: append(DataPaths(&s.Options), s.Setting.Private...),
-		Notice:  s.Show.Notice,
+		Keeps:     s.Setting.Keeps,
+		SharesMCP: s.Options.ShareMCP,
+		Python:    s.Options.Python,
+		Secrets:   secrets(&s.Options),
+		Private:   append(DataPaths(&s.Options), s.Setting.Private...),
+		Notice:    s.Show.Notice,
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/session/digest"
 	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
 )
 
 // AgentSetup returns the digests of the opened agent, its tools, guards and environment, and of rltool itself,
@@ -82,6 +83,9 @@ var SelfDigest = sync.OnceValue(func() string {
 // outsideModels says which model answers for each that the agents and guards name.
 func outsideModels(o *config.Options) map[string][][2]string {
 	answering := map[string][][2]string{}
+	if o.User != "" || o.Models.Has("", rollout.UserModel) {
+		answering[rollout.UserModel] = o.Models.Answering(rollout.UserModel)
+	}
 	for _, spec := range o.Agents {
 		answering[spec.Model] = o.Models.Answering(spec.Model)
 	}

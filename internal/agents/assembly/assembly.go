@@ -37,6 +37,8 @@ type Options struct {
 
 	// InWorld says that each episode will have a world, with tools of its own.
 	InWorld bool
+	// User is the simulated user. A model named "user" under Models takes the place of its Policy.
+	User rollout.SimulatedUser
 	// Benchmark is that of the data, or zero.
 	Benchmark benchmark.Benchmark
 	Setting   kit.Setting
@@ -52,6 +54,9 @@ type Options struct {
 type Agent struct {
 	rollout.Agent
 	Tools []rollout.Tool
+	User  rollout.SimulatedUser
+	// HasProcesses is true if each episode keeps a tool's process running.
+	HasProcesses bool
 	// core is the agent without the wrappers that leave its wording alone.
 	core    rollout.Agent
 	guards  *guard.Guard
@@ -91,6 +96,7 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 		return err
 	}
 	a.Tools = box.Tools
+	a.HasProcesses = box.PerEpisodeProcesses()
 	a.closers = append(a.closers, box.Close)
 	outside := a.outsideModels(ctx, o)
 	guards, err := guard.New(o.Guards, box.HighRisk, outside, o.Ask)
@@ -98,6 +104,9 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 		return err
 	}
 	a.guards = guards
+	if outside, err = a.openUser(o, outside); err != nil {
+		return err
+	}
 	err = a.build(o, box, guards, outside)
 	// The examples are the user's own, so the guards do not see them.
 	if err == nil && o.Examples != nil {
@@ -168,6 +177,7 @@ func (a *Agent) openProgram(name string, o Options, guards *guard.Guard) (rollou
 		Timeout:  o.AgentTimeout,
 		Screen:   guards.Screen,
 		Secrets:  o.Setting.Secrets,
+		User:     a.User,
 	})
 	if err == nil {
 		a.closers = append(a.closers, p.Close)
