@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/agents/openenv"
 	"github.com/rltool/rltool/internal/agents/pyenv"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/catalog"
@@ -33,11 +34,17 @@ func (s *Session) openEnv(ctx context.Context) (err error) {
 			Timeout:   o.ToolTimeout,
 			Inspected: o.Uses("py"),
 		})
+	case openenv.IsURL(o.Env):
+		env, err = openenv.Open(ctx, o.Env, openenv.Options{
+			StepTimeout:  o.ToolTimeout,
+			StartTimeout: o.AgentTimeout,
+			Notice:       s.Show.Notice,
+		})
 	case o.Env == config.GoEnv:
 		err = usage.Errorf("the environment is a Go value of the program that made the run, which alone can " +
 			`run it; name another with --env, or none with --env ""`)
 	default:
-		err = usage.Unknown("kind of environment", o.Env, "py:FILE:CLASS", "py:MODULE:CLASS")
+		err = usage.Unknown("kind of environment", o.Env, "py:FILE:CLASS", "py:MODULE:CLASS", "http://HOST:PORT")
 	}
 	if err == nil {
 		s.Env = env
@@ -57,6 +64,11 @@ func (s *Session) closeEnv() {
 
 // checkEnv refuses what cannot go with an environment.
 func checkEnv(o *config.Options) error {
+	if openenv.IsURL(o.Env) { // before anything stores or shows it
+		if _, err := openenv.ParseAddress(o.Env); err != nil {
+			return err
+		}
+	}
 	switch benchmark := catalog.Standard().Benchmark(o.Data).Name; {
 	case o.Env == "":
 		return nil

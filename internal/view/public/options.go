@@ -28,7 +28,7 @@ func Options(options any) map[string]any {
 		"data":      Data,
 		"eval_data": Data,
 		"agent":     kindOf,
-		"env":       kindOf,
+		"env":       envKind,
 		"reward":    rewardParts,
 		"metric":    metricName,
 		"tools": func(list string) string {
