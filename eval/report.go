@@ -66,6 +66,9 @@ func NewReport(outcomes []Outcome) Report {
 		for _, turn := range o.Turns {
 			r.Models = r.Models.With(turn)
 		}
+		for _, turn := range o.UserTurns {
+			r.Models = r.Models.With(turn.Turn)
+		}
 	}
 	if reported != nil {
 		r.OwnReward = new(stat.Mean(reported, nil))

@@ -124,6 +124,8 @@ var trials = map[string]trial{
 
 	"agent":          {value: "cot"},
 	"tools":          {value: "calculator"},
+	"user":           {value: "topic"},
+	"user in ask":    {value: "topic", with: `--row '{"topic": "Be curt."}'`},
 	"shots":          {with: "--shots 1 --data rows.jsonl"},
 	"agents":         {value: "{direct: {system: Be brief.}}"},
 	"commands":       {value: "{echo: {run: cat, description: Repeats.}}", with: "--config echo.yaml"},

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rltool/rltool/grpo"
+	"github.com/rltool/rltool/internal/agents/openenv"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/config"
@@ -92,6 +94,9 @@ func (s *Session) Use(ctx context.Context, do UseFunc) error {
 	if !s.OverChat() {
 		return s.serveResult(ctx, runner, do)
 	}
+	if err := s.checkUsersModel(); err != nil {
+		return err
+	}
 	chain, err := s.Connect(ctx)
 	if err != nil {
 		return err
@@ -117,7 +122,11 @@ func (s *Session) NoteUnusedByAgent(usesRun bool) {
 	if s.Agent.Tools == nil {
 		s.NoteUnused("is for tools, and the agent has none", "tool-timeout")
 	}
-	if !config.IsProgram(s.Options.Agent) && s.Options.Agents == nil && s.Agent.Tools == nil {
+	if !slices.Contains(catalog.Standard().Tools(s.Options.Commands).KindsIn(s.Options.Tools), "mcp") {
+		s.NoteUnused("is for MCP servers, and --tools names none", "share-mcp")
+	}
+	hasServer := openenv.IsURL(s.Options.Env)
+	if !config.IsProgram(s.Options.Agent) && s.Options.Agents == nil && s.Agent.Tools == nil && !hasServer {
 		s.NoteUnused("is for an agent that is a program", "agent-timeout")
 	}
 	if !usesRun {
