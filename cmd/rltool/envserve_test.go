@@ -76,8 +76,8 @@ func TestARunInAnOpenEnvServerIsServedAndExportedWithoutIt(t *testing.T) {
 	if _, err := os.Stat("leaky"); err == nil || strings.Contains(refused.stderr, "hunter2") {
 		t.Errorf("a key in the URL was stored or shown: %s", refused.stderr)
 	}
-	rltool(t, 0, train+" --reward env,regex:7 --out r"+env)
-	rltool(t, 0, train+" --reward env,regex:7 --out react --agent react"+env)
+	rltool(t, 0, train+" --reward env,format:7 --out r"+env)
+	rltool(t, 0, train+" --reward env,format:7 --out react --agent react"+env)
 	server.Close()
 
 	rltool(t, 0, "export r --out exported")

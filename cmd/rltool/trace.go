@@ -79,7 +79,7 @@ func printEpisode(
 		fmt.Fprintln(out, "The episode ran out of turns, and keeps what it has earned. Raise --max-turns.")
 	case episode.Stop == rollout.StopToolCall:
 		fmt.Fprintln(out, "No answer: the model was still calling tools. Raise --max-turns.")
-	case episode.World == nil && strings.TrimSpace(episode.Output) != trace.lastReply:
+	case (episode.World == nil || withheld) && strings.TrimSpace(episode.Output) != trace.lastReply:
 		printMessage(out, "answer", episode.Output)
 	}
 	if episode.World != nil && episode.World.Unjudged != "" {
