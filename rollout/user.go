@@ -46,6 +46,9 @@ func (u SimulatedUser) Instructions(p problem.Problem) (string, error) {
 	case slices.Contains(p.GoldColumns, u.Column):
 		return "", fmt.Errorf("the column %q holds the answer, which a simulated user could tell the model; "+
 			"give --user another column", u.Column)
+	case text != "" && strings.TrimSpace(text) == strings.TrimSpace(p.Question):
+		return "", fmt.Errorf("the column %q is also the question, so the model would read the simulated user's "+
+			"instructions; give each row the user's first message in a column \"question\"", u.Column)
 	case strings.TrimSpace(text) == "":
 		return "", fmt.Errorf("the problem %s has no text in a column %q; "+
 			"--user names the column with the simulated user's instructions", p.ID, u.Column)

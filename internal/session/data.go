@@ -49,7 +49,7 @@ func OpenSource(ctx context.Context, o *config.Options, name string, gold GoldRu
 		Decimal:      o.Decimal,
 		GoldOptional: bool(gold),
 		LongGolds:    takesLongGolds(o),
-		ForWorlds:    o.Env != "",
+		ForWorlds:    o.Env != "" || o.User != "",
 		Rules:        o.ReadingRules,
 	})
 }

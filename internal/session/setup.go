@@ -40,7 +40,9 @@ func (s *Session) agentDigest(ctx context.Context) string {
 	}
 	values := []any{name}
 	for _, option := range config.With(config.Identity) {
-		values = append(values, option.Value(o))
+		if option.Name != "user" || o.User != "" { // so that an agent without one is still that of stored scores
+			values = append(values, option.Value(o))
+		}
 	}
 	agent := digest.New(ctx, append(values, s.Setting.Examples, outsideModels(o))...)
 

@@ -88,7 +88,7 @@ func (b *Builder) Build(ctx context.Context, set dataset.Set, save func(dataset.
 		if b.worldTools != "" {
 			set.Tools = b.worldTools
 		}
-		set.ForWorlds = b.Options.Env != ""
+		set.ForWorlds = b.Options.Env != "" || b.Options.User != ""
 		set.KeepGolds = b.FromRun != "" || b.AsksTeacher()
 		return save(set)
 	}
