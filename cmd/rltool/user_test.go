@@ -12,7 +12,7 @@ import (
 func writeCustomers(t *testing.T) {
 	var rows strings.Builder
 	for i := range 60 {
-		fmt.Fprintf(&rows, `{"question": "Q%d", "answer": "7", "wish": "Be curt."}`+"\n", i)
+		fmt.Fprintf(&rows, `{"question": "Q%d", "answer": "7", "wish": "Be curt.", "context": "Be curt."}`+"\n", i)
 	}
 	write(t, "customers.jsonl", rows.String())
 }
@@ -41,7 +41,8 @@ func TestTheDefaultUserStaysTheBaseModelAndIsNeverTrained(t *testing.T) {
 	tokens := 0
 	records := testkit.ReadLines[run.Record](t, run.Dir("r").StepFiles()[1])
 	for _, record := range records {
-		if len(record.Turns) != 3 || len(record.UserTurns) != 2 || record.Output == "" {
+		if len(record.Turns) != 3 || len(record.UserTurns) != 2 || record.Output == "" ||
+			strings.Contains(fmt.Sprint(record.Turns), "Be curt.") {
 			t.Fatalf("got %+v", record)
 		}
 		for _, turn := range record.Turns {
@@ -57,12 +58,16 @@ func TestTheDefaultUserStaysTheBaseModelAndIsNeverTrained(t *testing.T) {
 	}
 	has(t, metricsOf(t, "r")[1], map[string]any{"mean_tokens": tokens / len(records)})
 
+	rltool(t, 0, "data build --model guesses --data customers.jsonl --user wish --max-turns 2 --out talks.jsonl")
+	rltool(t, 0, trainWithUser+"--data talks.jsonl --algo sft,grpo --sft-steps 1 --out taught")
+
 	if out := rltool(t, 0, "ask Q --run r").stdout; strings.Contains(out, "sim. user") {
 		t.Errorf("the person who asks is the user, yet it printed %s", out)
 	}
 	contains(t, rltool(t, exitUsage, trainWithUser+"--lora-rank 0").stderr, "all weights", "models: {user:")
 	contains(t, rltool(t, exitUsage, trainWithUser+"--user wsh").stderr, `no text in a column "wsh"`)
 	contains(t, rltool(t, exitUsage, trainWithUser+"--user answer").stderr, "holds the answer")
+	contains(t, rltool(t, exitUsage, trainWithUser+"--user question").stderr, "is also the question")
 	contains(t, rltool(t, exitUsage, trainWithUser+"--agent vote").stderr, "cannot hold a conversation")
 	contains(t, rltool(t, exitUsage, "eval --data customers.jsonl --user wish --server "+calling(t, "f", "{}")).stderr,
 		"models: {user:")
