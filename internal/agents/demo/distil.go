@@ -41,8 +41,11 @@ func Distil(outcomes []eval.Outcome) (problems []dataset.Problem) {
 }
 
 // wellPaid returns the test of an episode in an environment: it has come to its end, and its return is above 0,
-// no less than the mean, and the best of its problem.
+// no less than the mean, and the best of its problem. Where nothing is paid, as by a simulated user, it is correct.
 func wellPaid(outcomes []eval.Outcome) func(eval.Outcome) bool {
+	if !slices.ContainsFunc(outcomes, func(o eval.Outcome) bool { return o.Return() != 0 }) {
+		return func(o eval.Outcome) bool { return o.Correct }
+	}
 	best := map[string]float64{}
 	sum := 0.0
 	for _, o := range outcomes {
