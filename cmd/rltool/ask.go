@@ -27,13 +27,12 @@ In an environment it plays one episode, and needs no question.
 Without --run, --model or --server it asks the newest run, or else the default model.`,
 		Example: `  rltool ask "What is 48213 * 977?" --tools calculator
   rltool ask "Name a prime above 90." --server http://localhost:8000
-  rltool ask --run runs/mine
-  rltool ask --env py:game.py:Game --seed 3 --row '{"level": 2}'`,
+  rltool ask --run runs/mine`,
 		Args: arguments(0, 1),
 	}
 	f := cmd.Flags()
 	runName := f.String("run", "", "the run whose adapter answers")
-	row := f.String("row", "", "the problem's columns, as a JSON object, for an environment, a tool or a simulated user")
+	row := f.String("row", "", "the problem's columns, as JSON, for an environment, a tool or a simulated user")
 	o := optionFlags(cmd, "ask")
 	asJSON := jsonFlag(f)
 	configFlag(cmd)

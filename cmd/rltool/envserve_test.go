@@ -34,7 +34,7 @@ func startOpenEnv(t *testing.T) *httptest.Server {
 }
 
 func playShop(ctx context.Context, socket *websocket.Conn) {
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	for {
 		var message struct {
 			Type string

@@ -95,7 +95,8 @@ func printEpisode(
 
 // rewardsTurns reports whether an environment or a program has judged the episode turn by turn.
 func rewardsTurns(episode rollout.Episode) bool {
-	return episode.World != nil || slices.ContainsFunc(episode.Turns, func(t rollout.Turn) bool { return t.Reward != 0 })
+	hasEarned := func(turn rollout.Turn) bool { return turn.Reward != 0 }
+	return episode.World != nil || slices.ContainsFunc(episode.Turns, hasEarned)
 }
 
 // A step is a turn as "ask --json" shows it.

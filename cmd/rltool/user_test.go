@@ -101,7 +101,8 @@ class Steps(Tools):
 func TestATeamsUserIsNeitherTrainedNorTheAnswer(t *testing.T) {
 	withScriptedWorker(t)
 	writeCustomers(t)
-	withCustomer(t, "agent: team\nagents: {team: {roles: [clerk, shopper], rounds: 1}, clerk: {}, shopper: {model: user}}")
+	withCustomer(t, "agent: team\n"+
+		"agents: {team: {roles: [clerk, shopper], rounds: 1}, clerk: {}, shopper: {model: user}}")
 	rltool(t, 0, trainWithUser+"--config user.yaml --out r")
 	for _, record := range testkit.ReadLines[run.Record](t, run.Dir("r").StepFiles()[0]) {
 		if len(record.Turns) != 1 || !strings.HasPrefix(record.Output, "####") ||

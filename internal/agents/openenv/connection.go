@@ -63,7 +63,8 @@ type connection struct {
 }
 
 func dial(ctx context.Context, client *http.Client, url string) (*connection, error) {
-	socket, _, err := websocket.Dial(ctx, url, &websocket.DialOptions{HTTPClient: client}) //nolint:bodyclose // Dial does
+	options := &websocket.DialOptions{HTTPClient: client}
+	socket, _, err := websocket.Dial(ctx, url, options) //nolint:bodyclose // Dial closes it
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ func (s *scriptedServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	socket := testkit.Must(websocket.Accept(w, r, nil))
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	send := func(kind, format string, values ...any) {
 		_ = wsjson.Write(r.Context(), socket, message{Type: kind, Data: fmt.Appendf(nil, format, values...)})
 	}
@@ -87,11 +87,12 @@ func open(t *testing.T, url string) (*Env, func() string) {
 	t.Helper()
 	var mu sync.Mutex
 	var notices string
-	env, err := Open(t.Context(), url, Options{StepTimeout: time.Minute, StartTimeout: time.Minute, Notice: func(n string) {
+	notice := func(n string) {
 		mu.Lock()
 		defer mu.Unlock()
 		notices += n
-	}})
+	}
+	env, err := Open(t.Context(), url, Options{StepTimeout: time.Minute, StartTimeout: time.Minute, Notice: notice})
 	if err != nil {
 		t.Fatal(err)
 	}

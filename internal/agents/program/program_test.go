@@ -80,7 +80,9 @@ func act(question, url, key string) string {
 		return serveCustomer(client, question, func(reward string) {
 			post := testkit.Must(http.NewRequest(http.MethodPost, url+"/reward", strings.NewReader(reward)))
 			post.Header.Set("Authorization", "Bearer "+key)
-			_ = testkit.Must(http.DefaultClient.Do(post)).Body.Close()
+			if response, err := http.DefaultClient.Do(post); err == nil {
+				_ = response.Body.Close()
+			}
 		})
 	case "parallel":
 		var both sync.WaitGroup

@@ -157,7 +157,8 @@ func TestAServerIsSharedOnRequestAndInAChat(t *testing.T) {
 }
 
 func TestAServerAtAURLGetsASessionForEachEpisodeAndTheRowOnRequest(t *testing.T) {
-	served := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return shopServer() }, nil))
+	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return shopServer() }, nil)
+	served := httptest.NewServer(handler)
 	t.Cleanup(served.Close)
 	for options, getsRow := range map[string]bool{"": false, "#send_row": true} {
 		metas := map[string]bool{}

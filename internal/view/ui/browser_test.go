@@ -174,7 +174,8 @@ const inShop = `{"group": 0, "problem": {"id": "p0", "question": "I want to retu
 		{"after": 1, "input": [{"role": "system", "content": "Be curt."}], "reply": {"content": "Order <b>1182."}},
 		{"after": 3, "reply": {"content": "DONE"}}],
 	"turns": [
-		{"parent": -1, "trained": true, "tokens": 4, "input": [{"role": "user", "content": "I want to return a kettle."}],
+		{"parent": -1, "trained": true, "tokens": 4,
+			"input": [{"role": "user", "content": "I want to return a kettle."}],
 			"reply": {"content": "Which order?"}, "reward": -0.1,
 			"observation": [{"role": "user", "content": "Order <b>1182."}]},
 		{"parent": 0, "trained": true, "tokens": 21, "input": [{"role": "user", "content": "Order <b>1182."}],

@@ -1,5 +1,7 @@
 """Serves small environments with the real openenv package, each under a path of its own, and prints the port."""
 
+# ruff: noqa: ANN, ARG
+
 import random
 import socket
 
