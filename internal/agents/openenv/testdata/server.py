@@ -1,6 +1,6 @@
 """Serves small environments with the real openenv package, each under a path of its own, and prints the port."""
 
-# ruff: noqa: ANN, ARG
+# ruff: noqa: ANN001, ANN003, ANN201, ANN202, ANN204, ANN206
 
 import random
 import socket
