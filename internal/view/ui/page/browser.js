@@ -96,7 +96,7 @@ function drawBrowser() {
       button(view.filter === tag, choose({ filter: tag }), el("span", `dot ${tag}`), `${names[tag]} ${tags.filter((t) => t === tag).length}`)));
   const list = byId("groups"), scrolled = list.scrollTop;
   list.replaceChildren(...groups.map((group) => button(group === view.chosen, choose({ chosen: group }),
-    el("div", "question", group.episodes[0].problem.question.slice(0, 200)),
+    el("div", "question", group.episodes[0].problem.question.slice(0, 200) || group.episodes[0].problem.id),
     group.episodes.map((e) => Object.assign(el("span", `dot ${classOf(e, view.run)}`), { title: CLASSES[classOf(e, view.run)] })))));
   list.scrollTop = scrolled;
   byId("group").replaceChildren(...(view.chosen ? groupPane(view.chosen, view.run) : []));
