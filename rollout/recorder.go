@@ -52,9 +52,10 @@ type Call struct {
 
 // A recorder is the Model of one episode.
 type recorder struct {
-	policy   Policy
-	sampling Sampling
-	problem  problem.Problem
+	policy    Policy
+	sampling  Sampling
+	problem   problem.Problem
+	worldSeed uint64
 
 	mu      sync.Mutex
 	seeds   *rand.Rand
@@ -72,6 +73,9 @@ type recorder struct {
 }
 
 func (r *recorder) Chat(ctx context.Context, request Request) (Reply, error) {
+	if user, isUser := request.Outside.(SimulatedUser); isUser {
+		return r.chatAsUser(ctx, user, request)
+	}
 	call, parent := r.begin(request)
 	turn, err := cmp.Or(request.Outside, r.policy).Sample(ctx, call)
 

@@ -125,6 +125,8 @@ var trials = map[string]trial{
 	"agent":          {value: "cot"},
 	"tools":          {value: "calculator"},
 	"env":            {value: "py:absent.py:World", says: "--env py:absent.py:World: stat absent.py"},
+	"user":           {value: "topic"},
+	"user in ask":    {value: "topic", with: `--row '{"topic": "Be curt."}'`},
 	"shots":          {with: "--shots 1 --data rows.jsonl"},
 	"agents":         {value: "{direct: {system: Be brief.}}"},
 	"commands":       {value: "{echo: {run: cat, description: Repeats.}}", with: "--config echo.yaml"},

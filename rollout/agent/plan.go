@@ -101,7 +101,7 @@ func (a planner) runSteps(
 			text := a.prompts.fill("step", "question", question(prompt), "results", known, "task", s.Task)
 			reply, err := a.worker.Solve(ctx, model, withQuestion(prompt, text))
 			errs[i] = err
-			result := strings.TrimSpace(afterThinking(reply.Content))
+			result := strings.TrimSpace(rollout.AfterThinking(reply.Content))
 			if err == nil && finished(reply) && result != "" && !strings.Contains(result, "FAILED") {
 				s.result = result
 			} else {
@@ -124,7 +124,7 @@ var numbered = regexp.MustCompile(`(?im)^[ \t*#]*(?:step )?\d+[.):]\**[ \t]+(\S.
 
 // readPlan takes JSON, or else a numbered list, in which each step depends on all before it.
 func readPlan(reply rollout.Reply) ([]*step, error) {
-	text := afterThinking(reply.Content)
+	text := rollout.AfterThinking(reply.Content)
 	steps, _ := firstJSON(text, func(list []*step) bool {
 		lacksTask := func(s *step) bool { return s == nil || s.Task+s.Description == "" }
 		return len(list) > 0 && !slices.ContainsFunc(list, lacksTask)

@@ -57,14 +57,6 @@ func withSystem(prompt []rollout.Message, text string) []rollout.Message {
 // finished reports whether a reply is an answer: it is not cut off, and calls no tool.
 func finished(reply rollout.Reply) bool { return !reply.CutOff && len(reply.ToolCalls) == 0 }
 
-// afterThinking returns the text after a reasoning model's think block.
-func afterThinking(text string) string {
-	if end := strings.LastIndex(text, "</think>"); end >= 0 {
-		return text[end+len("</think>"):]
-	}
-	return text
-}
-
 // firstJSON decodes the first object or list in a text that fits, whatever stands around it.
 func firstJSON[T any](text string, fits func(T) bool) (value T, found bool) {
 	for at, c := range text {
@@ -91,7 +83,7 @@ var scoreForms = []*regexp.Regexp{
 // parseScore reads the last score out of 10.
 func parseScore(reply rollout.Reply) (score float64, found bool) {
 	for _, form := range scoreForms {
-		matches := form.FindAllStringSubmatch(afterThinking(reply.Content), -1)
+		matches := form.FindAllStringSubmatch(rollout.AfterThinking(reply.Content), -1)
 		if matches != nil && finished(reply) {
 			last := matches[len(matches)-1]
 			score, _ = strconv.ParseFloat(last[1], 64) // the group matches only numbers

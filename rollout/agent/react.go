@@ -116,7 +116,7 @@ var (
 
 // read returns the move that comes first in a reply, in whichever form it is written.
 func (a react) read(whole string) move {
-	text := afterThinking(whole)
+	text := rollout.AfterThinking(whole)
 	first := move{end: len(text)}
 	start := len(text) // where the first move begins
 	if at := finalAnswer.FindStringIndex(text); at != nil {

@@ -35,7 +35,7 @@ func newReflector(b builder, s Spec) (rollout.Agent, error) {
 func (a reflector) Solve(ctx context.Context, model rollout.Model, prompt []rollout.Message) (rollout.Reply, error) {
 	draft, err := a.worker.Solve(ctx, model, prompt)
 	for round := 0; round < a.rounds && err == nil && finished(draft); round++ {
-		text := a.prompts.fill("critique", "question", question(prompt), "draft", afterThinking(draft.Content))
+		text := a.prompts.fill("critique", "question", question(prompt), "draft", rollout.AfterThinking(draft.Content))
 		critique, err := a.adviser.Solve(ctx, model, withQuestion(prompt, text))
 		if err != nil {
 			return draft, err
@@ -43,7 +43,7 @@ func (a reflector) Solve(ctx context.Context, model rollout.Model, prompt []roll
 		if score, scored := parseScore(critique); scored && score >= a.passScore {
 			return draft, nil
 		}
-		advice := user(a.prompts.fill("revise", "critique", afterThinking(critique.Content)))
+		advice := user(a.prompts.fill("revise", "critique", rollout.AfterThinking(critique.Content)))
 		revision, err := a.worker.Solve(ctx, model, append(slices.Clone(prompt), draft.Message, advice))
 		if err != nil || !finished(revision) {
 			return draft, err

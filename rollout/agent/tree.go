@@ -132,7 +132,7 @@ func (s search) children(ctx context.Context, t thought) ([]thought, error) {
 	}
 	var children []thought
 	for _, proposal := range proposals {
-		nextStep := strings.TrimSpace(afterThinking(proposal.Content))
+		nextStep := strings.TrimSpace(rollout.AfterThinking(proposal.Content))
 		child := thought{steps: append(slices.Clone(t.steps), nextStep)}
 		repeated := slices.ContainsFunc(children, func(c thought) bool { return slices.Equal(c.steps, child.steps) })
 		if finished(proposal) && nextStep != "" && !repeated {

@@ -49,7 +49,7 @@ func (a toolUser) inWorld(ctx context.Context) toolUser {
 // takeStep gives the world a reply that calls no tool.
 // It returns what the model reads next, unless the episode is over.
 func takeStep(ctx context.Context, reply rollout.Message) (observation rollout.Message, done bool, err error) {
-	reply.Content = strings.TrimSpace(afterThinking(reply.Content)) // a move that it only thinks of is not made
+	reply.Content = strings.TrimSpace(rollout.AfterThinking(reply.Content)) // a move that it only thinks of is not made
 	outcome, err := rollout.WorldOf(ctx).Step(ctx, reply)
 	if errors.Is(err, rollout.ErrUnavailable) {
 		return observation, false, err
