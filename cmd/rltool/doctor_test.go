@@ -16,7 +16,7 @@ func TestEachCauseOfNoRewardIsNamedWithATranscript(t *testing.T) {
 	for _, c := range []struct{ reply, flags, cause, remedy string }{
 		{"", "", "were cut off", "--max-tokens, to 1024"},
 		{call[:40] + "</tool_call>", "--tools calculator", "made a malformed tool call", "--algo sft,grpo"},
-		{call, "--tools calculator", "were still calling tools", "--max-turns, to 10"},
+		{call, "--tools calculator", "had not finished at their last turn", "--max-turns, to 10"},
 		{"I cannot tell.", "", "gave no answer", "--system"},
 		{"3 + 4 = 8", "", "have wrong arithmetic", "--tools calculator"},
 		{"4 + 4 = 8", "", "gave a wrong answer", "rltool data show"},

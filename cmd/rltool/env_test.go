@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -233,4 +234,33 @@ func TestOnlyTheRunsOfASweepShareTheUntrainedEpisodesOfAnEnvironment(t *testing.
 	if third, fourth := reuses(), reuses(); first || second || third || !fourth {
 		t.Errorf("the runs reused them: %v", []bool{first, second, third, fourth})
 	}
+}
+
+func TestUnderADiscountEachTurnIsTrainedOnWhatFollowsIt(t *testing.T) {
+	withWorlds(t)
+	rltool(t, 0, "train --model guesses --env py:world.py:Sevens --reward env=2 --discount 0.5 "+
+		"--steps 1 --gen 2 --batch 16 --no-eval --out r")
+	records := testkit.ReadLines[run.Record](t, run.Dir("r").StepFiles()[0])
+	sent := map[float64]bool{}
+	for _, row := range lastUpdates(t, "r")[0].Rows {
+		for _, advantage := range row.Advantages {
+			sent[advantage] = true
+		}
+	}
+	teaching := 0
+	for pair := range slices.Chunk(records, 2) {
+		// By hand: in a group of two an advantage is half of the lead, and the weight of 2 doubles it again.
+		lead := func(turn int) float64 { return pair[0].Turns[turn].Reward - pair[1].Turns[turn].Reward }
+		want := []float64{lead(0) + 0.5*lead(1), lead(1)}
+		if !slices.Equal(pair[0].TurnAdvantages, want) || !sent[want[0]] || !sent[want[1]] {
+			t.Errorf("the turns have the advantages %v, want %v among %v", pair[0].TurnAdvantages, want, sent)
+		}
+		if want[0] != want[1] {
+			teaching++
+		}
+	}
+	if teaching == 0 {
+		t.Error("no episode's turns differ")
+	}
+	contains(t, rltool(t, 2, "train --env py:world.py:Sevens --algo dpo --discount 0.9").stderr, "whole episodes")
 }

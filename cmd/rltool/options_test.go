@@ -76,6 +76,7 @@ var trials = map[string]trial{
 	"time":       {value: "1ns", mayFail: true},
 	"updates":    {value: "2"},
 	"scale":      {value: "std"},
+	"discount":   {value: "0.5"},
 	"curriculum": {with: "--limit 6 --steps 4"},
 	"max-length": {value: "8", with: "--algo sft"},
 	"sft-steps":  {with: twoStages},

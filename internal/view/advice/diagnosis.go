@@ -37,7 +37,7 @@ func causes(o *config.Options) []cause {
 		},
 		{
 			fits:   func(r run.Record) bool { return r.Stop == rollout.StopToolCall },
-			what:   "were still calling tools at their last turn",
+			what:   "had not finished at their last turn",
 			remedy: fmt.Sprintf("raise --max-turns, to %d say", 2*o.MaxTurns),
 		},
 		{
