@@ -75,7 +75,7 @@ func printEpisode(
 	switch {
 	case episode.Stop == rollout.StopCutOff:
 		fmt.Fprintln(out, "No answer: the reply was cut off. Raise --max-tokens, or shorten the question.")
-	case episode.Stop == rollout.StopToolCall && episode.World != nil:
+	case episode.Stop == rollout.StopToolCall && (episode.World != nil || episode.OwnReward != nil):
 		fmt.Fprintln(out, "The episode ran out of turns, and keeps what it has earned. Raise --max-turns.")
 	case episode.Stop == rollout.StopToolCall:
 		fmt.Fprintln(out, "No answer: the model was still calling tools. Raise --max-turns.")

@@ -16,7 +16,7 @@ const (
 	manyEpisodes = 0.25
 )
 
-// A watch looks at episodes that act, and warns once of each way in which their rewards may mislead.
+// A watch looks at episodes, and warns once of each way in which their rewards may mislead.
 type watch struct {
 	mu sync.Mutex
 	// openings has a hash of each problem's first observation, by a hash of the problem.
@@ -31,8 +31,7 @@ func (s *Session) Watch(group rollout.Group) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, episode := range group.Episodes {
-		acts := episode.World != nil || config.IsProgram(s.Options.Agent)
-		if !acts || episode.Stop == rollout.StopFailed {
+		if episode.Stop == rollout.StopFailed {
 			continue
 		}
 		for topic, text := range w.add(&s.Options, group, episode) {
@@ -52,6 +51,11 @@ func (w *watch) add(o *config.Options, group rollout.Group, episode rollout.Epis
 	w.episodes++
 	if episode.Stop == rollout.StopToolCall {
 		w.outOfTurns++
+		if config.IsProgram(o.Agent) && episode.OwnReward == nil {
+			warnings["unpaid"] = fmt.Sprintf("an episode of problem %s has run out of turns, and so has no answer "+
+				"and no reward from the program. If the task takes more than %d replies, raise --max-turns.",
+				display.Line(group.Problem.ID), o.MaxTurns)
+		}
 	}
 	if w.areMany(w.outOfTurns) {
 		warnings["turns"] = fmt.Sprintf("%d of %d episodes have run out of turns, and keep only what they had earned "+

@@ -23,6 +23,9 @@ import (
 // maxCalls bounds an episode's calls to the model, so that a program that loops cannot hold up a step for good.
 const maxCalls = 200
 
+// timeToJudge is how long a program has, once its episode has reached a limit, to report what that has earned.
+const timeToJudge = 30 * time.Second
+
 // Options bound a program.
 type Options struct {
 	// MaxTurns bounds the replies in one conversation, and Timeout the time with no call to the model.
@@ -85,7 +88,9 @@ type session struct {
 
 	mu              sync.Mutex
 	calls, inFlight int
-	// idleTimer fails the session after Timeout. It runs only while no call is in flight.
+	// limit is set once the episode has run out of turns or of context. Every later call is refused.
+	limit error
+	// idleTimer fails the session after Timeout with no call in flight, or soon after a limit.
 	idleTimer *time.Timer
 	// finished has the replyKey of each sampled reply, and is false for one that was cut off.
 	finished map[string]bool
@@ -106,7 +111,7 @@ func (g *gateway) solve(
 ) (rollout.Reply, error) {
 	s := &session{Options: g.Options, key: rand.Text(), model: model, finished: map[string]bool{}}
 	s.ctx, s.fail = context.WithCancelCause(ctx)
-	s.idleTimer = time.AfterFunc(g.Timeout, func() { s.fail(hangError(g.Timeout)) })
+	s.idleTimer = time.AfterFunc(g.Timeout, func() { s.fail(cmp.Or[error](s.reachedLimit(), hangError(g.Timeout))) })
 	if prompt[0].Role == rollout.RoleSystem {
 		s.system = prompt[:1]
 	}
@@ -122,8 +127,8 @@ func (g *gateway) solve(
 
 	// A limit that was reached ends the episode, whatever the program made of the refusal.
 	cause := context.Cause(s.ctx)
-	if errors.Is(cause, rollout.ErrOutOfTurns) || errors.Is(cause, rollout.ErrContextFull) {
-		err = cause
+	if limit := s.reachedLimit(); limit != nil {
+		err = limit
 	} else if err == nil && !errors.Is(cause, context.Canceled) {
 		err = cause // the program has answered just as its session failed
 	}
@@ -131,6 +136,21 @@ func (g *gateway) solve(
 	finished, sampled := s.finished[replyKey(reply.Message)]
 	reply.CutOff = sampled && !finished
 	return reply, err
+}
+
+// reach ends the model's part in the episode. The program goes on for a while, since it may have yet to judge the
+// turns so far. The caller must hold the lock.
+func (s *session) reach(limit error) {
+	if s.limit == nil && s.ctx.Err() == nil {
+		s.limit = limit
+		s.idleTimer.Reset(min(s.Timeout, timeToJudge))
+	}
+}
+
+func (s *session) reachedLimit() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.limit
 }
 
 // end cancels the calls in flight and waits for them. It cancels under the lock, so that no new call can begin.
@@ -212,11 +232,11 @@ func (s *session) chat(requestCtx context.Context, request rollout.Request) (rep
 	s.calls++
 	asksPolicy := request.Outside == nil
 	if s.calls > maxCalls || asksPolicy && s.countSampledReplies(request.Messages) >= s.MaxTurns {
-		s.fail(rollout.ErrOutOfTurns)
+		s.reach(rollout.ErrOutOfTurns)
 	}
-	if s.ctx.Err() != nil {
+	if over := cmp.Or(s.limit, context.Cause(s.ctx)); over != nil {
 		s.mu.Unlock()
-		return reply, chatapi.Refusal(context.Cause(s.ctx))
+		return reply, chatapi.Refusal(over)
 	}
 	s.activeCalls.Add(1)
 	defer s.activeCalls.Done()
@@ -233,11 +253,13 @@ func (s *session) chat(requestCtx context.Context, request rollout.Request) (rep
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inFlight--
-	if s.inFlight == 0 {
+	if s.inFlight == 0 && s.limit == nil {
 		s.idleTimer.Reset(s.Timeout)
 	}
 	if err != nil {
-		if requestCtx.Err() == nil {
+		if errors.Is(err, rollout.ErrContextFull) {
+			s.reach(err)
+		} else if requestCtx.Err() == nil {
 			s.fail(err) // the model has been retried already, and its outage must not become a wrong answer
 		}
 		return reply, chatapi.Refusal(err)

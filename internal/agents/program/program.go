@@ -2,7 +2,6 @@ package program
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"strings"
@@ -84,8 +83,8 @@ func (a oneShot) Solve(ctx context.Context, model rollout.Model, prompt []rollou
 		cmd.Env = append(cmd.Env, w.Environ()...)
 		cmd.Env = append(cmd.Env, "RLTOOL_REWARD_FILE="+rewardFile, "RLTOOL_MESSAGES_FILE="+promptFile)
 		reply, err := python.Run(s.ctx, "the program", cmd, prompt[len(prompt)-1].Content)
-		// A program that is stopped at the limit of turns keeps the reward that it has written by then.
-		isJudged := err == nil || errors.Is(err, rollout.ErrOutOfTurns)
+		// After a limit the reward stands however the program has ended, since it may let the refusal end it.
+		isJudged := err == nil || s.reachedLimit() != nil
 		if written, readErr := os.ReadFile(rewardFile); isJudged && readErr == nil {
 			err = s.rewardEnd(strings.TrimSpace(string(written)))
 		}

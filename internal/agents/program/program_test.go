@@ -94,6 +94,9 @@ func act(question, url, key string) string {
 	for {
 		stream, err := client.CreateChatCompletionStream(context.Background(), request)
 		if err != nil {
+			if question == "loop and hang" {
+				time.Sleep(time.Hour)
+			}
 			return "swallowed: " + err.Error()
 		}
 		reply := openai.ChatCompletionMessage{Role: "assistant"}
@@ -148,11 +151,12 @@ func eachKind(
 			a := testkit.Must(Open(fmt.Sprintf(name, os.Args[0]), options))
 			defer a.Close()
 			test(t, func(question string) (rollout.Episode, *letters.Policy) {
+				loops := strings.HasPrefix(question, "loop")
 				policy := letters.New(t, func(prompt string) string {
 					if strings.Contains(prompt, "customer") {
 						return "Gladly."
 					}
-					if _, results, called := strings.Cut(prompt, "[tool]"); called && question != "loop" {
+					if _, results, called := strings.Cut(prompt, "[tool]"); called && !loops {
 						return strings.TrimSuffix(results, "[assistant]")
 					}
 					return map[string]string{"ramble": "6..."}[question] +
@@ -181,6 +185,19 @@ func TestAProgramsCallsAreRecordedTokenForToken(t *testing.T) {
 			if episode, _ := solve(question); episode.Stop != stop || episode.Output != "" {
 				t.Errorf("%s gave %+v", question, episode)
 			}
+		}
+	})
+}
+
+func TestAProgramStillJudgesAnEpisodeThatHasRunOutOfTurns(t *testing.T) {
+	options := Options{Timeout: 3 * time.Second}
+	eachKind(t, options, func(t *testing.T, solve func(string) (rollout.Episode, *letters.Policy)) {
+		e, _ := solve("loop")
+		if e.Stop != rollout.StopToolCall || len(e.Turns) != 3 || e.OwnReward == nil || *e.OwnReward != 0.25 {
+			t.Errorf("got %+v", e)
+		}
+		if e, _ := solve("loop and hang"); e.Stop != rollout.StopToolCall || e.OwnReward != nil {
+			t.Errorf("a program that never ends gave %+v", e)
 		}
 	})
 }

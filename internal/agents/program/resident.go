@@ -107,12 +107,15 @@ func (a *resident) Solve(ctx context.Context, model rollout.Model, prompt []roll
 }
 
 func (line replyLine) read(s *session) (string, error) {
+	hasReward := line.Reward != nil && string(line.Reward) != "null"
 	switch {
+	case hasReward && s.reachedLimit() != nil: // the episode has no answer, and the error may be the refusal
+		return "", s.rewardEnd(string(line.Reward))
 	case line.Error != "":
 		return "", fmt.Errorf("the program reports: %.2000s", line.Error)
 	case line.Reply == nil:
 		return "", errors.New(`the program's line has neither a "reply" that is text nor an "error"`)
-	case line.Reward == nil || string(line.Reward) == "null":
+	case !hasReward:
 		return *line.Reply, nil
 	}
 	return *line.Reply, s.rewardEnd(string(line.Reward))
