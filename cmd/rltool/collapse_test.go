@@ -29,6 +29,8 @@ func TestARunThatOnlyDidHarmHasNoAdapter(t *testing.T) {
 		refusal := rltool(t, 2, "export "+dir+" --format adapter --out exported")
 		contains(t, refusal.stderr, "only made its model worse")
 	}
+	_ = os.CopyFS("runs/long", os.DirFS("long"))
+	contains(t, rltool(t, 0, "runs").stdout, "no adapter")
 	scored := rltool(t, 0, "eval short@1 --json")
 	has(t, decode(t, scored.stdout), map[string]any{"accuracy": 0})
 }

@@ -62,6 +62,9 @@ func summarize(dir run.Dir) (Summary, error) {
 		}
 		summary.Result = &result
 		summary.Verdict = verdict.Brief(result)
+		if state.Withdrawn {
+			summary.Verdict = "no adapter, since training only made the model worse"
+		}
 		trained, _ := info.TrainedOnHeldOut() // Result would have returned its error
 		if len(trained) > 0 {
 			summary.Verdict += fmt.Sprintf(", but %d had been trained on", len(trained))
