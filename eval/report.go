@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/rltool/rltool/reward"
+	"github.com/rltool/rltool/rollout"
 )
 
 // A Report is a summary, with the figures that take longer to work out.
@@ -28,6 +29,10 @@ type Report struct {
 	ByCategory map[string]Summary `json:"by_category,omitempty"`
 	// OwnReward is the mean of the rewards that the agent reported, and nil if it reported none.
 	OwnReward *float64 `json:"own_reward,omitempty"`
+	// OutOfTurns counts the episodes that reached the limit of turns, and Unjudged those whose end their world could
+	// not judge.
+	OutOfTurns int `json:"out_of_turns,omitempty"`
+	Unjudged   int `json:"unjudged,omitempty"`
 	// Models is empty unless chat servers answered.
 	Models Usage `json:"models,omitempty"`
 }
@@ -53,6 +58,8 @@ func NewReport(outcomes []Outcome) Report {
 			levels[steps] = append(levels[steps], group...)
 		}
 		for _, o := range group {
+			r.OutOfTurns += count(o.Stop == rollout.StopToolCall)
+			r.Unjudged += count(o.World != nil && o.World.Unjudged != "")
 			r.MeanTurns += float64(len(o.Turns))
 			r.MeanSteps += float64(reward.Steps(o.Episode))
 		}

@@ -20,15 +20,15 @@ func setAdvantages(algorithm grpo.Algorithm, mix reward.Mix, group run.Group) {
 		scored[i].Advantage = advantage
 	}
 	if algorithm.Discount > 0 {
-		setTurnAdvantages(algorithm, envWeight(mix), scored)
+		setTurnAdvantages(algorithm, mix, scored)
 	}
 }
 
 // setTurnAdvantages compares the policy's own turns. Another model's have the advantage 0, and are never trained.
-func setTurnAdvantages(algorithm grpo.Algorithm, envWeight float64, scored []*run.Record) {
+func setTurnAdvantages(algorithm grpo.Algorithm, mix reward.Mix, scored []*run.Record) {
 	var rewards [][]float64
 	for _, record := range scored {
-		rewards = append(rewards, rewardsByTurn(record, envWeight))
+		rewards = append(rewards, rewardsByTurn(record, turnWeight(mix, record)))
 	}
 	for e, advantages := range grpo.TurnAdvantages(rewards, algorithm.Discount, algorithm.Compare) {
 		record := scored[e]
@@ -43,12 +43,12 @@ func setTurnAdvantages(algorithm grpo.Algorithm, envWeight float64, scored []*ru
 }
 
 // rewardsByTurn parts an episode's reward among the policy's turns. The last has all that was paid for the whole.
-func rewardsByTurn(record *run.Record, envWeight float64) (rewards []float64) {
+func rewardsByTurn(record *run.Record, weight float64) (rewards []float64) {
 	rest := record.Reward
 	for _, turn := range record.Turns {
 		if !turn.Outside {
-			rewards = append(rewards, envWeight*turn.Reward)
-			rest -= envWeight * turn.Reward
+			rewards = append(rewards, weight*turn.Reward)
+			rest -= weight * turn.Reward
 		}
 	}
 	if rewards != nil {
@@ -57,9 +57,14 @@ func rewardsByTurn(record *run.Record, envWeight float64) (rewards []float64) {
 	return rewards
 }
 
-func envWeight(mix reward.Mix) float64 {
+// turnWeight is that of the reward which sums an episode's turns: its environment's, or else its agent's own.
+func turnWeight(mix reward.Mix, record *run.Record) float64 {
+	payer := "agent"
+	if record.World != nil {
+		payer = "env"
+	}
 	for _, part := range mix {
-		if part.Name == "env" {
+		if part.Name == payer {
 			return part.Weight
 		}
 	}

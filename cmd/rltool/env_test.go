@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/session"
 	"github.com/rltool/rltool/internal/testkit"
@@ -48,6 +49,20 @@ class Unpaid:
 
 class Broken:
     def reset(self): raise RuntimeError("no database")
+
+class Raises(Sevens):
+    def step(self, reply): raise ValueError(reply)
+
+class Settles(Sevens):
+    def get_reward(self):
+        self.settled = 3
+        return 0
+
+def settled(environments, **_):
+    return [e.settled for e in environments]
+
+def sevens(completions, **_):
+    return [float(c[-1]["content"].endswith("7")) for c in completions]
 
 def said(environments, **_):
     return [len(e.said) for e in environments]
@@ -120,6 +135,59 @@ func TestAFunctionGetsTheInstancesInTrainingAndInHeldOutScores(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAFunctionMayReadWhatGetRewardHasLeft(t *testing.T) {
+	withWorlds(t)
+	scored := rltool(t, 0, "eval --model guesses --eval-limit 2 --json --env py:world.py:Settles "+
+		"--metric py:world.py:settled")
+	has(t, decode(t, scored.stdout), map[string]any{"score": 3})
+}
+
+func TestAClassThatPaysNothingIsDistilledByItsRunsReward(t *testing.T) {
+	withWorlds(t)
+	rltool(t, 0, trainInWorld+"Unpaid --model guesses --reward py:world.py:sevens --no-eval --out r")
+	rltool(t, 0, "data build --from-run r --out demos.jsonl")
+	if demos := read("demos.jsonl"); !strings.Contains(demos, "#### 7") || strings.Contains(demos, "#### 8") {
+		t.Error(demos)
+	}
+}
+
+func TestEvalCountsTheEpisodesThatDidNotEndWell(t *testing.T) {
+	withWorlds(t)
+	const eval = "eval --model guesses --eval-limit 2 --max-turns 1 "
+	contains(t, rltool(t, 0, eval+"--env py:world.py:Raises").stdout,
+		"2 of 2 ran out of turns", "2 of 2 ended in an error")
+	if out := rltool(t, 0, eval+"--env py:world.py:Sevens --max-turns 2").stdout; strings.Contains(out, "2 of 2") {
+		t.Error(out)
+	}
+}
+
+// twoTurns is an agent program. With an argument it pays each reply that says 7.
+const twoTurns = `
+import json, os, sys, urllib.request
+
+def post(path, body):
+    headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "Content-Type": "application/json"}
+    request = urllib.request.Request(os.environ["OPENAI_BASE_URL"] + path, json.dumps(body).encode(), headers)
+    return json.load(urllib.request.urlopen(request))
+
+messages = []
+for _ in range(2):
+    messages.append({"role": "user", "content": "Go."})
+    reply = post("/chat/completions", {"model": "policy", "messages": messages})["choices"][0]["message"]["content"]
+    messages.append({"role": "assistant", "content": reply})
+    if sys.argv[1:]:
+        post("/reward", {"reward": 0.5 * reply.endswith("7")})
+print(reply)
+`
+
+func TestOneEpisodeThatAProgramCouldNotJudgeIsWorthAWarning(t *testing.T) {
+	withWorlds(t)
+	write(t, "agent.py", twoTurns)
+	scored := rltool(t, 0, "eval --model guesses --data sevens.jsonl --eval-limit 1 --max-turns 1",
+		"--agent", "cmd:"+os.Getenv("SCRIPTED_REAL_PYTHON")+" agent.py")
+	contains(t, scored.stderr, "no reward from the program", "raise --max-turns")
 }
 
 func TestAnEnvironmentThatWouldMisleadIsRefusedOrNoticed(t *testing.T) {
@@ -212,11 +280,16 @@ func TestDemonstrationsComeBeforeRLInTheSameWorlds(t *testing.T) {
 
 func TestARunWithoutAnEnvironmentDoesNotBringItsDataIntoOne(t *testing.T) {
 	withWorlds(t)
-	rltool(t, 0, "train --model learns --data sevens.jsonl --steps 1 --out plain")
+	// DAPO changes the default reward, and the prompt is the one that a run on GSM8K is given.
+	rltool(t, 0, "train --model learns --data sevens.jsonl --algo dapo --steps 1 --out plain",
+		"--system", config.StepByStep)
 	scored := rltool(t, 0, "eval plain --eval-limit 2 --json --env py:world.py:Sevens")
 	has(t, decode(t, scored.stdout), map[string]any{"data": "seeds", "score": 1})
 	has(t, decode(t, rltool(t, 0, trainInWorld+"Sevens --init plain --out r --json").stdout),
 		map[string]any{"data": "seeds", "before": 1})
+	if strings.Contains(read("r/run.json"), "step by step") {
+		t.Error("the environment has GSM8K's prompt")
+	}
 	back := rltool(t, 0, "eval r --data sevens.jsonl --limit 2 --json --env=")
 	has(t, decode(t, back.stdout), map[string]any{"metric": "accuracy", "mean_tool_calls": 0})
 	rltool(t, 0, "data build --from-run r --out demos.jsonl")
@@ -238,11 +311,22 @@ func TestOnlyTheRunsOfASweepShareTheUntrainedEpisodesOfAnEnvironment(t *testing.
 
 func TestUnderADiscountEachTurnIsTrainedOnWhatFollowsIt(t *testing.T) {
 	withWorlds(t)
-	rltool(t, 0, "train --model guesses --env py:world.py:Sevens --reward env=2 --discount 0.5 "+
-		"--steps 1 --gen 2 --batch 16 --no-eval --out r")
-	records := testkit.ReadLines[run.Record](t, run.Dir("r").StepFiles()[0])
+	write(t, "agent.py", twoTurns)
+	const train = "train --model guesses --discount 0.5 --steps 1 --gen 2 --no-eval "
+	rltool(t, 0, train+"--batch 16 --env py:world.py:Sevens --reward env=2 --out world")
+	checkCreditByTurn(t, "world")
+	rltool(t, 0, train+"--batch 4 --data sevens.jsonl --reward agent=2 --out program",
+		"--agent", "cmd:"+os.Getenv("SCRIPTED_REAL_PYTHON")+" agent.py pays")
+	checkCreditByTurn(t, "program")
+	contains(t, rltool(t, 2, "train --env py:world.py:Sevens --algo dpo --discount 0.9").stderr, "whole episodes")
+}
+
+// checkCreditByTurn is for one step on pairs of episodes of two turns, at a weight of 2 and a discount of 0.5.
+func checkCreditByTurn(t *testing.T, dir string) {
+	t.Helper()
+	records := testkit.ReadLines[run.Record](t, run.Dir(dir).StepFiles()[0])
 	sent := map[float64]bool{}
-	for _, row := range lastUpdates(t, "r")[0].Rows {
+	for _, row := range lastUpdates(t, dir)[0].Rows {
 		for _, advantage := range row.Advantages {
 			sent[advantage] = true
 		}
@@ -262,5 +346,4 @@ func TestUnderADiscountEachTurnIsTrainedOnWhatFollowsIt(t *testing.T) {
 	if teaching == 0 {
 		t.Error("no episode's turns differ")
 	}
-	contains(t, rltool(t, 2, "train --env py:world.py:Sevens --algo dpo --discount 0.9").stderr, "whole episodes")
 }

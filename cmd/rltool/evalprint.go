@@ -177,6 +177,13 @@ func printEpisodes(out io.Writer, r evaluate.Result) {
 	if r.CutOff > 0 && (r.Ungraded || leadsWithReward(r)) { // or else the classes say so
 		printFigure(out, "cut off", "%s", percent(r.CutOff))
 	}
+	if r.OutOfTurns > 0 {
+		printFigure(out, "unfinished", "%d of %d ran out of turns (--max-turns)", r.OutOfTurns, r.N)
+	}
+	if r.Unjudged > 0 {
+		printFigure(out, "unjudged", "%d of %d ended in an error of the environment, and count with what they had "+
+			"earned by then", r.Unjudged, r.N)
+	}
 	if r.Models != nil {
 		printFigure(out, "answered by", "%s", display.Plain(r.Models.String()))
 	}

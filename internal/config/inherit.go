@@ -24,6 +24,10 @@ func (o *Options) InheritAgent(from Options, given Given) {
 	if from.Env != "" && o.Env == "" && o.Agent == "tool" && o.Tools == "" {
 		o.Agent = own.Agent
 	}
+	// That prompt came with the run's data, and a new environment has a task of its own.
+	if from.Env == "" && o.Env != "" && from.System == StepByStep {
+		o.System = own.System
+	}
 	if IsToolless(o.Agent) {
 		o.Tools = own.Tools
 	}
@@ -39,6 +43,10 @@ func (o *Options) InheritReward(from Options, given Given) {
 	}
 	if from.Env != "" && o.Env == "" && from.Uses("env") {
 		from.Reward, from.Metric = DefaultReward, ""
+	}
+	// A default reward gives way to a new environment's, whatever the run's algorithm had made of it.
+	if _, isDefault := CutDefaultReward(from.Reward); isDefault && from.Env == "" && o.Env != "" {
+		from.Reward = DefaultReward
 	}
 	for _, option := range rewardOptions { // the judge's come last
 		if option.Has(ForJudge) && !o.Uses("judge") {

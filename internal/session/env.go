@@ -109,6 +109,10 @@ func (s *Session) TryEnv(ctx context.Context, env rollout.Env, problem dataset.P
 		return err
 	}
 	visit := rollout.Visit{Seed: rollout.WorldSeed(problem), Opening: opening}
+	// Every episode is scored before a function looks into it, and the function may read what that has left.
+	if scored, is := world.(rollout.ScoredWorld); is && slices.ContainsFunc(mix, reward.Part.IsProgram) {
+		_, _ = scored.Score(ctx) // an error only leaves an episode unjudged
+	}
 	if inspected, is := world.(rollout.InspectedWorld); is {
 		visit.Address = inspected.Address()
 	}

@@ -41,21 +41,29 @@ func Distil(outcomes []eval.Outcome) (problems []dataset.Problem) {
 }
 
 // wellPaid returns the test of an episode in an environment: it has come to its end, and its return is above 0,
-// no less than the mean, and the best of its problem. Where nothing is paid, as by a simulated user, it is correct.
+// no less than the mean, and the best of its problem. Where the world pays nothing, the episode must be correct.
+// If there are no golds either, as with many a class for TRL, the run's reward stands for the return.
 func wellPaid(outcomes []eval.Outcome) func(eval.Outcome) bool {
+	pay := eval.Outcome.Return
 	if !slices.ContainsFunc(outcomes, func(o eval.Outcome) bool { return o.Return() != 0 }) {
-		return func(o eval.Outcome) bool { return o.Correct }
+		if slices.ContainsFunc(outcomes, func(o eval.Outcome) bool { return o.Problem.Gold != "" }) {
+			return func(o eval.Outcome) bool { return o.Correct }
+		}
+		pay = func(o eval.Outcome) float64 {
+			total, _ := eval.Reward.Of(o) // it is 0 if the episode has none
+			return total
+		}
 	}
 	best := map[string]float64{}
 	sum := 0.0
 	for _, o := range outcomes {
-		best[o.Problem.ID] = max(best[o.Problem.ID], o.Return())
-		sum += o.Return()
+		best[o.Problem.ID] = max(best[o.Problem.ID], pay(o))
+		sum += pay(o)
 	}
 	const rounding = 1e-9
 	return func(o eval.Outcome) bool {
 		least := max(best[o.Problem.ID], sum/float64(len(outcomes))) - rounding
-		return o.Stop == rollout.StopAnswer && o.World.Unjudged == "" && o.Return() > 0 && o.Return() >= least
+		return o.Stop == rollout.StopAnswer && o.World.Unjudged == "" && pay(o) > 0 && pay(o) >= least
 	}
 }
 

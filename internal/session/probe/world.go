@@ -17,7 +17,7 @@ func InWorld(ctx context.Context, mix reward.Mix, problem dataset.Problem, visit
 	idle := reward.Attempt{Episode: madeUp("Done.")}
 	idle.World = &visit
 	if _, err := programs.Score(ctx, problem, []reward.Attempt{idle}); err != nil {
-		return fmt.Errorf("trying the reward on an episode that does nothing: %w", err)
+		return fmt.Errorf("trying the reward on an episode that does nothing, as one that is cut off may: %w", err)
 	}
 	return nil
 }
