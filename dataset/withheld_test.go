@@ -27,8 +27,13 @@ func TestColumnsWithoutGoldHoldNoAnswer(t *testing.T) {
 				`"extra_info": {"answer": "3+4", "orders": [{"id": 1, "correctTotal": 7}]}}`,
 			want: `{"extra_info":{"orders":[{"id":1}]}}`,
 		},
+		"a programming problem": {
+			row:     `{"text": "Q", "test_list": ["assert f()"], "challenge_test_list": ["assert g()"], "level": 1}`,
+			options: Options{GoldOptional: true},
+			want:    `{"level":1}`,
+		},
 		"columns that only a reward reads": {
-			row:     `{"question": "Q", "Expected State": {}, "test_list": [], "gold_sql": "", "marigold": 1}`,
+			row:     `{"question": "Q", "Expected State": {}, "test_cases": [], "gold_sql": "", "marigold": 1}`,
 			options: Options{GoldOptional: true},
 			want:    `{"marigold":1}`,
 		},

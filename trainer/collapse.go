@@ -44,8 +44,11 @@ func (v *validator) examineLast(ctx context.Context) error {
 // examine validates the stage's start, its peak and the latest checkpoint. After a false alarm the trend starts anew.
 func (v *validator) examine(ctx context.Context) error {
 	state := v.journal.state
-	peak := run.State{Step: state.Trend.Peak.Step, Checkpoint: state.Trend.Peak.Checkpoint}
-	if err := v.validate(ctx, peak, latestOf(state)); err != nil {
+	var policies []run.State
+	if peak := state.Trend.Peak; v.journal.dir.IsWhole(peak.Checkpoint) { // a run that had finished has not kept it
+		policies = append(policies, run.State{Step: peak.Step, Checkpoint: peak.Checkpoint})
+	}
+	if err := v.validate(ctx, append(policies, latestOf(state))...); err != nil {
 		return err
 	}
 	next := v.journal.state

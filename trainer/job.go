@@ -87,6 +87,9 @@ func (j *Job) prepare(ctx context.Context, init string) (err error) {
 	if err := cmp.Or(session.CheckSafetyReward(o, j.Train[0]), j.suitRewardToRows(ctx)); err != nil {
 		return err
 	}
+	if j.resumed == nil && !s.Given("system") {
+		o.SuitPromptToGSM8K(s.Given("data"))
+	}
 	s.Setting.Training = true
 	if s.Setting.Examples, j.Train, err = session.ChooseExamples(o, j.Train); err != nil {
 		return err

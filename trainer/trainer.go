@@ -40,6 +40,7 @@ func Prepare(ctx context.Context, options Options, progress io.Writer) (*Job, er
 }
 
 func prepareForProgram(ctx context.Context, s *session.Session) (*Job, error) {
+	s.Given = func(name string) bool { return name == "system" } // since an empty one is a choice too
 	job, err := NewJob(ctx, s)
 	if err == nil { // a program cannot say that it has left these open, since their zero is a choice too
 		job.open.Staleness = false

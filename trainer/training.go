@@ -242,7 +242,7 @@ func (t *training) finish(ctx context.Context, failure error) error {
 	default:
 		state.Status = run.Failed
 	}
-	if err := dir.Finish(state); err != nil {
+	if err := dir.Finish(state, t.journal.keeps); err != nil {
 		failure = cmp.Or(failure, fmt.Errorf("saving the run: %w", err))
 	} else if adapter, _, _ := dir.Adapter(); adapter != "" {
 		session.RememberWeights(adapter, run.Ref{Dir: dir})

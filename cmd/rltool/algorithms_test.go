@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -237,5 +238,28 @@ func TestDPOTakesPairsFromAFile(t *testing.T) {
 	update := lastUpdates(t, "r")[0]
 	if len(update.Rows) != 16 || update.Episodes != 16 || len(update.Rows[0].Tokens) != len(update.Rows[1].Tokens)+16 {
 		t.Errorf("got %+v", update)
+	}
+}
+
+func TestOnGSM8KBothScoresHaveTheStepByStepPromptUnlessItIsTurnedOff(t *testing.T) {
+	withScriptedWorker(t)
+	root := t.TempDir()
+	t.Setenv("RLTOOL_DATA", root)
+	_ = os.Mkdir(root+"/gsm8k", 0o755)
+	for _, split := range []string{"train", "test"} {
+		var rows strings.Builder
+		for i := range 8 {
+			fmt.Fprintf(&rows, `{"question": "%s %d", "answer": "#### 7"}`+"\n", split, i)
+		}
+		write(t, root+"/gsm8k/"+split+".jsonl", rows.String())
+	}
+	for dir, flags := range map[string][]string{"usual": nil, "bare": {"--system", ""}} {
+		rltool(t, 0, "train --model guesses --steps 1 --out "+dir, flags...)
+		for _, score := range []string{"before", "after"} {
+			prompted := strings.Contains(read(dir+"/episodes/"+score+".jsonl"), "step by step")
+			if prompted != (flags == nil) {
+				t.Errorf("in the %s run, the score %s has the prompt: %t", dir, score, prompted)
+			}
+		}
 	}
 }

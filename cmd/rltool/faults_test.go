@@ -25,7 +25,7 @@ func TestAFaultThatWouldDrawABelievableCurveStopsTheRun(t *testing.T) {
 			"the worker ended (exit status 3)", "RuntimeError: the scripted fault", "Starting again after step 0",
 		},
 	} {
-		line := "train --data sevens.jsonl --steps 6 --model " + model + " --out " + model
+		line := "train --data sevens.jsonl --steps 6 --no-validate --model " + model + " --out " + model
 		contains(t, rltool(t, exitFailed, line).stderr, wanted...)
 		has(t, decode(t, read(model+"/state.json")), map[string]any{"status": "failed"})
 	}

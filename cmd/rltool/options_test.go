@@ -120,6 +120,7 @@ var trials = map[string]trial{
 	"eval-split in doctor":       {value: "validation", with: "--data splits --algo sft"},
 	"eval-limit in doctor":       {with: "--algo sft"},
 	"save-total-limit in doctor": {value: "-1", onlyChecked: "its checkpoints are in a folder that it removes"},
+	"discount in doctor":         {value: "2", onlyChecked: "it changes only the advantages"},
 	"validate-last in doctor":    {value: "maybe", onlyChecked: "it changes only the time that is forecast"},
 	"validate-every in doctor":   {value: "-1", onlyChecked: "it changes only the time that is forecast"},
 

@@ -93,7 +93,7 @@ func TestDamageCostsOnlyWhatWasDamaged(t *testing.T) {
 
 func TestADeletedScoreIsTakenAgainOfItsOwnPolicy(t *testing.T) {
 	withScriptedWorker(t)
-	const train = "train --model peaks --data sevens.jsonl --algo sft,grpo --sft-steps 1 --out r --steps "
+	const train = "train --model peaks --data sevens.jsonl --algo sft,grpo --sft-steps 1 --no-validate --out r --steps "
 	rltool(t, 0, train+"2")
 	_ = os.RemoveAll("r/episodes")
 	resumed := rltool(t, 0, "train --resume r --steps 3 --json").stdout

@@ -126,7 +126,7 @@ func TestAStepWithoutACheckpointOfItsOwnStillOpens(t *testing.T) {
 	}
 	contains(t, rltool(t, 0, "ask Q --run me@2@1").stdout, "#### 7")
 
-	rltool(t, 0, peaking+"--out two --algo sft,grpo --sft-steps 2 --steps 4")
+	rltool(t, 0, peaking+"--out two --algo sft,grpo --sft-steps 2 --steps 4 --no-validate")
 	has(t, decode(t, rltool(t, 0, "compare two@6 two@2 --json").stdout), map[string]any{"difference": 1})
 	contains(t, rltool(t, 0, "ask Q --run two@2").stdout, "#### 7")
 }

@@ -72,7 +72,6 @@ func trainingSession(cmd *cobra.Command, o *config.Options) (*session.Session, e
 			return nil, err
 		}
 	}
-	s.Options.SuitPromptToGSM8K(s.Given)
 	return s, checkTrainFlags(cmd, &s.Options)
 }
 

@@ -8,6 +8,6 @@ max-tokens: 16
 batch: 4
 gen: 6
 steps: 10
-lr: 3e-4
-eval-limit: 60
+lr: 1e-4
+eval-limit: 100
 no-validate: true

@@ -6,9 +6,8 @@ system: You run a shop. List the customer's orders first, then make the change. 
 # Three turns are enough: look up, change, reply. The fourth allows for one mistake.
 max-turns: 4
 max-tokens: 56
-batch: 4
+batch: 8
 gen: 4
-steps: 10
-lr: 3e-4
-eval-limit: 60
-no-validate: true
+steps: 12
+lr: 5e-5
+eval-limit: 100

@@ -42,9 +42,9 @@ class Shop:
         Args:
             customer: First name.
         """
-        query = "SELECT id, item, quantity FROM orders WHERE customer = ? COLLATE NOCASE ORDER BY id"
+        query = "SELECT item, id FROM orders WHERE customer = ? COLLATE NOCASE ORDER BY id"
         rows = self.db.execute(query, (customer,)).fetchall()
-        return "\n".join(f"order {order_id}: {item} x{quantity}" for order_id, item, quantity in rows) or "No orders."
+        return "\n".join(f"The {item} has order_id {order_id}." for item, order_id in rows) or "No orders."
 
     def cancel_order(self, order_id: int) -> str:
         """Cancel an order.

@@ -10,12 +10,16 @@ const StepByStep = `Please reason step by step, and put your final answer within
 
 // SuitPromptToGSM8K starts a new run on GSM8K from that prompt, so that its gain is not one that a prompt gives for
 // nothing. The prompt has been tried only as the whole of the instructions, and GSM8K's own solutions do not follow it.
-func (o *Options) SuitPromptToGSM8K(given Given) {
-	onGSM8K := cmp.Or(o.Data, "gsm8k") == "gsm8k"
+// It is for a run whose data has been read, and whose user has given no prompt.
+func (o *Options) SuitPromptToGSM8K(dataIsGiven bool) {
+	onGSM8K := o.Data == "gsm8k" && o.Env == "" && o.User == ""
 	asksDirectly := cmp.Or(o.Agent, "direct") == "direct" && o.Tools == "" && o.Shots == 0 && o.Agents == nil
 	imitates := strings.HasPrefix(o.Algo, "sft")
-	if onGSM8K && asksDirectly && !imitates && o.Init == "" && !given("system") {
-		o.System = StepByStep
+	switch {
+	case o.Init == "" && onGSM8K && asksDirectly && !imitates:
+		o.System = cmp.Or(o.System, StepByStep)
+	case o.System == StepByStep && !onGSM8K && dataIsGiven: // --init has brought it to another task
+		o.System = ""
 	}
 }
 

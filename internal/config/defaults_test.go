@@ -7,21 +7,23 @@ import (
 )
 
 func TestOnlyAPlainRunOnGSM8KStartsFromTheStepByStepPrompt(t *testing.T) {
+	const prompt = config.StepByStep
 	for name, c := range map[string]struct {
 		options config.Options
-		given   string
 		want    string
 	}{
-		"the default run": {config.Options{Algo: "grpo"}, "", config.StepByStep},
-		"named":           {config.Options{Algo: "dapo", Data: "gsm8k", Agent: "direct"}, "", config.StepByStep},
-		"no prompt":       {config.Options{Algo: "grpo"}, "system", ""},
-		"other data":      {config.Options{Algo: "grpo", Data: "mine.jsonl"}, "", ""},
-		"tools":           {config.Options{Algo: "grpo", Tools: "calculator"}, "", ""},
-		"a pattern":       {config.Options{Algo: "grpo", Agent: "cot"}, "", ""},
-		"after SFT":       {config.Options{Algo: "sft,grpo"}, "", ""},
-		"an adapter":      {config.Options{Algo: "grpo", Init: "runs/bare"}, "", ""},
+		"the default run":  {config.Options{Data: "gsm8k", Algo: "grpo"}, prompt},
+		"another preset":   {config.Options{Data: "gsm8k", Algo: "dapo", Agent: "direct"}, prompt},
+		"other data":       {config.Options{Data: "wordmath", Algo: "grpo"}, ""},
+		"an environment":   {config.Options{Data: "gsm8k", Env: "py:shop.py:Shop"}, ""},
+		"tools":            {config.Options{Data: "gsm8k", Tools: "calculator"}, ""},
+		"a pattern":        {config.Options{Data: "gsm8k", Agent: "cot"}, ""},
+		"after SFT":        {config.Options{Data: "gsm8k", Algo: "sft,grpo"}, ""},
+		"a bare adapter":   {config.Options{Data: "gsm8k", Init: "runs/bare"}, ""},
+		"going on":         {config.Options{Data: "gsm8k", Init: "runs/first", System: prompt}, prompt},
+		"going on to mine": {config.Options{Data: "mine.jsonl", Init: "runs/first", System: prompt}, ""},
 	} {
-		c.options.SuitPromptToGSM8K(func(option string) bool { return option == c.given })
+		c.options.SuitPromptToGSM8K(true)
 		if c.options.System != c.want {
 			t.Errorf("%s: the system prompt is %q, want %q", name, c.options.System, c.want)
 		}

@@ -35,9 +35,6 @@ func (d Dir) Commit(state State, kept int) error {
 	if err := d.WriteJSON(StateFile, state); err != nil {
 		return err
 	}
-	if kept == 0 {
-		return nil
-	}
 	return d.removeOldCheckpoints(kept, state.fallbacks())
 }
 
@@ -57,6 +54,9 @@ func (d Dir) seal(state State) error {
 
 // removeOldCheckpoints keeps only the latest few, and those that the run may go back to.
 func (d Dir) removeOldCheckpoints(kept int, fallbacks []string) error {
+	if kept == 0 {
+		return nil
+	}
 	all := d.matching(checkpointsDir + "/" + stepPrefix + "*")
 	for _, old := range all[:max(0, len(all)-kept)] {
 		if !slices.Contains(fallbacks, old) {
@@ -68,8 +68,13 @@ func (d Dir) removeOldCheckpoints(kept int, fallbacks []string) error {
 	return nil
 }
 
-// Finish copies the result's adapter to adapter/, and records how the run ended.
-func (d Dir) Finish(state State) error {
+// Finish copies the result's adapter to adapter/, and records how the run ended. kept is as for Commit.
+func (d Dir) Finish(state State, kept int) error {
+	if state.Status == Done {
+		if err := d.removeOldCheckpoints(kept, state.fallbacks()); err != nil {
+			return err
+		}
+	}
 	if state.Result() != "" {
 		if err := d.CopyAdapter(d.Path(state.Result()), adapterDir); err != nil {
 			return err

@@ -21,7 +21,7 @@ func (d Dir) LastGood() (state State, notice string, err error) {
 	case err == nil:
 		damaged = d.firstDamaged(state.Checkpoint, state.Start)
 		if damaged == "" {
-			return d.withWholeFallbacks(state), "", nil
+			return d.withWholeBest(state), "", nil
 		}
 	}
 	var earlier []State
@@ -53,7 +53,7 @@ func (d Dir) LastGood() (state State, notice string, err error) {
 			d.Path(damaged), d.lastWeights(damaged))
 	}
 	notice = fmt.Sprintf("%s is damaged, so the run goes back to step %d.", d.Path(damaged), state.Step)
-	return d.withWholeFallbacks(state), notice, nil
+	return d.withWholeBest(state), notice, nil
 }
 
 // lastWeights names what --init can go on from. Without its state, a run cannot say where that is.
@@ -84,14 +84,14 @@ func (d Dir) unseal(checkpoint string) (state State, whole bool) {
 	return s.State, err == nil && maps.Equal(digests, s.SHA256)
 }
 
-// withWholeFallbacks forgets a best checkpoint or a peak that is gone, so that the search for it starts over.
-func (d Dir) withWholeFallbacks(state State) State {
-	if state.Best != nil && d.firstDamaged(state.Best.Checkpoint) != "" {
+// IsWhole reports whether a checkpoint is there and undamaged. The base model, "", always is.
+func (d Dir) IsWhole(checkpoint string) bool { return d.firstDamaged(checkpoint) == "" }
+
+// withWholeBest forgets a best checkpoint that is gone, so that validation starts over.
+func (d Dir) withWholeBest(state State) State {
+	if state.Best != nil && !d.IsWhole(state.Best.Checkpoint) {
 		state.Best = nil
 		state = state.WithoutFalls()
-	}
-	if d.firstDamaged(state.fallbacks()...) != "" {
-		state.Trend = Trend{}
 	}
 	return state
 }

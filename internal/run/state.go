@@ -105,10 +105,10 @@ func (s State) WithoutFalls() State {
 	return s.WithoutChoice()
 }
 
-// fallbacks are the checkpoints that the stage may yet go back to.
+// fallbacks are the checkpoints that the stage may yet go back to. A finished run keeps only its best.
 func (s State) fallbacks() []string {
 	best := cmp.Or(s.Best, &Best{})
-	if best.Step >= s.Trend.Peak.Step {
+	if best.Step >= s.Trend.Peak.Step || s.Status == Done {
 		return []string{best.Checkpoint}
 	}
 	return []string{best.Checkpoint, s.Trend.Peak.Checkpoint}
