@@ -38,8 +38,10 @@ func (l *layout) findTests(row Columns) {
 		function: findAny(row, "entrypoint"),
 		check:    findAny(row, "test"),
 	}
-	switch asserts := findAny(row, "testlist"); {
-	case asserts != "":
+	asserts := findAny(row, "testlist")
+	list, _ := parseCell(valueAt(row, asserts)).([]any) // a table's header has none
+	switch {
+	case asserts != "" && (len(list) == 0 || hasAssert(codeLines(list))):
 		l.tests = testColumns{
 			asserts:    asserts,
 			imports:    findAny(row, "testimports"),
@@ -74,7 +76,7 @@ func (l *layout) readTests(d *draft, row Columns) (err error) {
 
 func (l *layout) readAsserts(d *draft, row Columns) error {
 	asserts := codeLines(valueAt(row, l.tests.asserts))
-	if asserts == nil {
+	if !hasAssert(asserts) {
 		return fmt.Errorf("field %q: it is no list of tests; fill it in or remove the row", l.tests.asserts)
 	}
 	setup := append(codeLines(valueAt(row, l.tests.imports)), cellText(valueAt(row, l.tests.setup)))
@@ -123,6 +125,9 @@ func codeLines(value any) (lines []string) {
 	}
 	return lines
 }
+
+// hasAssert tells tests from other things of that name, such as inputs and outputs, which any code would pass.
+func hasAssert(lines []string) bool { return strings.Contains(strings.Join(lines, "\n"), "assert") }
 
 func fenced(code string) string { return "```python\n" + code + "\n```" }
 

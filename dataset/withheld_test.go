@@ -44,3 +44,11 @@ func TestColumnsWithoutGoldHoldNoAnswer(t *testing.T) {
 		}
 	}
 }
+
+func TestAListOfCasesIsNotTakenForAsserts(t *testing.T) {
+	row := `{"question": "Q", "test_list": [{"input": 1, "output": 2}]}`
+	source := testkit.Must(Open(t.Context(), testkit.WriteFile(t, "rows.jsonl", row), Options{GoldOptional: true}))
+	if p := source.whole[0]; p.Tests != nil || p.Question != "Q" {
+		t.Errorf("it is read as %+v", p)
+	}
+}

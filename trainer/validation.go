@@ -116,18 +116,18 @@ func (v *validator) scoreCheckpoint(ctx context.Context, served run.State) (scor
 func validationScores(metric eval.Metric, groups []run.Group) (figure string, scores map[int]float64) {
 	scores = map[int]float64{}
 	for _, group := range groups {
-		record := group[0]
-		value, known := metric.Of(record.Outcome)
+		score, scored := group.ScoreBy(metric)
+		if !scored {
+			continue
+		}
+		scores[group[0].Group] = score
 		switch {
-		case record.FromData && group.IsPair():
-			figure = "margin"
-			scores[record.Group] = group.Likelihood()
-		case record.FromData:
-			figure = "logprob"
-			scores[record.Group] = -group.Likelihood()
-		case known:
+		case !group[0].FromData:
 			figure = string(metric)
-			scores[record.Group] = value
+		case group.IsPair():
+			figure = "margin"
+		default:
+			figure = "logprob"
 		}
 	}
 	return figure, scores

@@ -225,7 +225,7 @@ func shopkeeper(t *testing.T) string {
 		asked := r.Messages[1].Content
 		request := shopRequest.FindStringSubmatch(asked)
 		name, arguments := "list_orders", fmt.Sprintf(`{"customer": %q}`, request[1])
-		if order := regexp.MustCompile(`order (\d+): ` + request[2]).FindStringSubmatch(r.Last()); order != nil {
+		if order := regexp.MustCompile(request[2] + ` has order_id (\d+)`).FindStringSubmatch(r.Last()); order != nil {
 			name, arguments = "cancel_order", `{"order_id": `+order[1]+`}`
 			if quantity := newQuantity.FindString(asked); quantity != "" {
 				name, arguments = "set_quantity", `{"order_id": `+order[1]+`, "quantity": `+quantity+`}`

@@ -74,6 +74,20 @@ func (g Group) Teaches() bool {
 	})
 }
 
+// ScoreBy returns the score of a problem that was validated or held out, where more is better.
+// That of the data's own replies goes by their likelihood. An episode that failed has none.
+func (g Group) ScoreBy(metric eval.Metric) (score float64, scored bool) {
+	switch record := g[0]; {
+	case !record.FromData:
+		return metric.Of(record.Outcome)
+	case record.Logprob == nil || g[len(g)-1].Logprob == nil:
+		return 0, false
+	case g.IsPair():
+		return g.Likelihood(), true
+	}
+	return -g.Likelihood(), true
+}
+
 // PassRate is the share that the grader calls correct of the episodes that did not fail, and NaN if there are none.
 func (g Group) PassRate() float64 {
 	var passed, ran float64

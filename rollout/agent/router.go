@@ -107,7 +107,8 @@ func (a router) byReply(text string) (route int, confidence float64) {
 		Intent     string
 		Confidence float64
 	}
-	chosen, _ := firstJSON(rollout.AfterThinking(text), func(c choice) bool { return c.Intent != "" && c.Confidence <= 1 })
+	isValid := func(c choice) bool { return c.Intent != "" && c.Confidence <= 1 }
+	chosen, _ := firstJSON(rollout.AfterThinking(text), isValid)
 	intent := strings.TrimSpace(chosen.Intent)
 	route = slices.IndexFunc(a.routes, func(r Route) bool { return strings.EqualFold(r.Intent, intent) })
 	return route, chosen.Confidence

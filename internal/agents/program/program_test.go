@@ -276,7 +276,8 @@ func TestAProgramPaysThePolicysTurnsAndTheUsersAreNotTrained(t *testing.T) {
 		if e.Turns[0].Reward != 1 || e.Turns[1].Reward != 2.25 || *e.OwnReward != 3.25 {
 			t.Errorf("got %+v", e)
 		}
-		if e, _ := solve("serve for ever"); e.Stop != rollout.StopToolCall || e.Turns[2].Reward < 3 || *e.OwnReward < 6 {
+		e, _ = solve("serve for ever")
+		if e.Stop != rollout.StopToolCall || e.Turns[2].Reward < 3 || *e.OwnReward < 6 {
 			t.Errorf("out of turns, it has %+v", e)
 		}
 		if e, _ := solve("pay too soon"); e.Stop != rollout.StopFailed || !strings.Contains(e.Error, "no turn yet") {

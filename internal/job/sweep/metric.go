@@ -13,19 +13,6 @@ func metricOf(result run.Result) string {
 	return string(result.Metric)
 }
 
-// scoreOf returns a problem's score by a metric, where more is better. An episode that failed has none.
-func scoreOf(metric eval.Metric, group run.Group) (score float64, scored bool) {
-	switch record := group[0]; {
-	case !record.FromData:
-		return metric.Of(record.Outcome)
-	case record.Logprob == nil || group[len(group)-1].Logprob == nil:
-		return 0, false
-	case group.IsPair():
-		return group.Likelihood(), true
-	}
-	return -group.Likelihood(), true
-}
-
 // unlike says why the scores of two runs are not of one measure, and is "" if they are.
 func unlike(a, b run.Scoring) string {
 	switch {

@@ -143,7 +143,7 @@ func (m member) scores(name string, keyOf func(dataset.Problem) string) (map[str
 	for _, group := range groups {
 		key := keyOf(group[0].Problem)
 		repeats[key]++
-		score, scored := scoreOf(m.result.Metric, group)
+		score, scored := group.ScoreBy(m.result.Metric)
 		if scored && !math.IsNaN(score) && !math.IsInf(score, 0) {
 			scores[fmt.Sprint(key, "#", repeats[key])] = score
 		}
