@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/sashabaranov/go-openai"
 
@@ -23,32 +23,50 @@ const anyModel = "model"
 func (c *Client) Chat(model string) rollout.Policy { return &chatPolicy{client: c, model: model} }
 
 type chatPolicy struct {
-	client *Client
-	model  string
-	// omitTemplateOptions is set once the server has refused chat_template_kwargs, as OpenAI's does.
-	omitTemplateOptions atomic.Bool
-	// useNewLimitName is set once the server has asked for max_completion_tokens, as OpenAI's reasoning models do.
-	useNewLimitName atomic.Bool
+	client  *Client
+	model   string
+	refused refusedFields
 }
 
 func (p *chatPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
 	return retry(ctx, p.client, func(ctx context.Context) (rollout.Turn, error) {
 		for {
-			sentTemplateOptions := !p.omitTemplateOptions.Load()
-			sentOldLimitName := !p.useNewLimitName.Load()
-			turn, err := p.attempt(ctx, call)
-			refused, _ := errors.AsType[httpError](err)
-			wantsNewLimitName := strings.Contains(refused.message, "max_completion_tokens") && !refused.contextFull()
-			switch {
-			case sentTemplateOptions && strings.Contains(refused.message, "chat_template_kwargs"):
-				p.omitTemplateOptions.Store(true)
-			case sentOldLimitName && wantsNewLimitName:
-				p.useNewLimitName.Store(true)
-			default:
+			fields := p.request(call)
+			turn, err := p.attempt(ctx, call, fields)
+			if !p.refused.learn(err, fields) {
 				return turn, err
 			}
 		}
 	})
+}
+
+// request returns the fields of a call's request, without those that the model has refused.
+func (p *chatPolicy) request(call rollout.Call) map[string]any {
+	fields := map[string]any{
+		"model":                p.model,
+		"messages":             wire.Messages(withPrefill(call)),
+		"temperature":          call.Temperature,
+		"top_p":                topP(call),
+		"seed":                 call.Seed,
+		"chat_template_kwargs": wire.TemplateOptions(call.Sampling),
+	}
+	if p.refused.has("max_tokens") {
+		fields["max_completion_tokens"] = call.MaxTokens
+	} else { // the older name comes first, since Ollama ignores the newer
+		fields["max_tokens"] = call.MaxTokens
+	}
+	if stops := serverStops(call); len(stops) > 0 {
+		fields["stop"] = stops
+	}
+	if call.Prefill != "" { // a server that cannot continue a message, such as OpenAI's, refuses these
+		fields["continue_final_message"] = true
+		fields["add_generation_prompt"] = false
+	}
+	if len(call.Tools) > 0 {
+		fields["tools"] = wire.Tools(call.Tools)
+	}
+	maps.DeleteFunc(fields, func(name string, _ any) bool { return p.refused.has(name) })
+	return fields
 }
 
 // withPrefill ends a conversation on the start of the reply, which is how a chat API is asked to go on from it.
@@ -66,35 +84,10 @@ func prependPrefill(text string, call rollout.Call) string {
 	return start + strings.TrimPrefix(text, start)
 }
 
-func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
-	e := exchange{fields: map[string]any{
-		"model":       p.model,
-		"temperature": call.Temperature,
-		"messages":    wire.Messages(withPrefill(call)),
-	}}
-	if p.useNewLimitName.Load() {
-		e.fields["max_completion_tokens"] = call.MaxTokens
-	} else { // the older name comes first, since Ollama ignores the newer
-		e.fields["max_tokens"] = call.MaxTokens
-	}
-	if call.Prefill != "" { // a server that cannot continue a message, such as OpenAI's, refuses these
-		e.fields["continue_final_message"] = true
-		e.fields["add_generation_prompt"] = false
-	}
-	request := openai.ChatCompletionRequest{
-		Model: anyModel,
-		TopP:  float32(topP(call)),
-		Seed:  new(int(call.Seed)),
-		Stop:  serverStops(call),
-	}
-	if len(call.Tools) > 0 {
-		e.fields["tools"] = wire.Tools(call.Tools)
-	}
-	if !p.omitTemplateOptions.Load() {
-		request.ChatTemplateKwargs = wire.TemplateOptions(call.Sampling)
-	}
+func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call, fields map[string]any) (rollout.Turn, error) {
+	e := exchange{fields: fields}
 	// go-openai cannot decode arguments that come as an object, which some servers send.
-	_, err := p.client.openai.CreateChatCompletion(e.in(ctx), request)
+	_, err := p.client.openai.CreateChatCompletion(e.in(ctx), openai.ChatCompletionRequest{Model: anyModel})
 	if err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
 		return rollout.Turn{}, markFiltered(err)
 	}

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"time"
 
@@ -22,9 +23,12 @@ import (
 
 const maxReplyBytes = 64 << 20
 
+// versioned matches a path that already names the API's version, as Gemini's /v1beta/openai does.
+var versioned = regexp.MustCompile(`/v\d+(?:(?:alpha|beta)\d*)?(?:/|$)`)
+
 // Config says how to reach a server.
 type Config struct {
-	// URL is the server's address, with or without /v1.
+	// URL is the server's address, with or without /v1. One that has a version in its path is used as given.
 	URL    string
 	APIKey string
 	// Socket is the path of a Unix socket at which the server listens, in place of the URL's host.
@@ -72,6 +76,9 @@ func New(config Config) (*Client, error) {
 	}
 	settings := openai.DefaultConfig(config.APIKey)
 	settings.BaseURL = c.root + "/v1"
+	if versioned.MatchString(address.Path) {
+		settings.BaseURL = strings.TrimRight(config.URL, "/")
+	}
 	settings.HTTPClient = exchangeDoer{c.http}
 	c.openai = openai.NewClientWithConfig(settings)
 	return c, nil
