@@ -87,8 +87,8 @@ func (j *Job) prepare(ctx context.Context, init string) (err error) {
 	if err := cmp.Or(session.CheckSafetyReward(o, j.Train[0]), j.suitRewardToRows(ctx)); err != nil {
 		return err
 	}
-	if j.resumed == nil && !s.Given("system") {
-		o.SuitPromptToGSM8K(s.Given("data"))
+	if err := j.suitGSM8K(ctx); err != nil {
+		return err
 	}
 	s.Setting.Training = true
 	if s.Setting.Examples, j.Train, err = session.ChooseExamples(o, j.Train); err != nil {
@@ -100,6 +100,24 @@ func (j *Job) prepare(ctx context.Context, init string) (err error) {
 	if err = s.TryPrograms(ctx, j.yardstick().Check, j.HeldOut); err != nil {
 		j.close()
 	}
+	return err
+}
+
+// suitGSM8K gives a new run the prompt and the reward that suit GSM8K, now that its data is known.
+func (j *Job) suitGSM8K(ctx context.Context) error {
+	o, s := j.options, j.session
+	if j.resumed != nil {
+		return nil
+	}
+	if !s.Given("system") {
+		o.SuitPromptToGSM8K(s.Given("data"))
+	}
+	if !o.IsDefaultRun() || s.Given("reward") {
+		return nil
+	}
+	o.DropBonuses() // a group that is all correct is then tied, and costs no update
+	err := s.OpenRewards(ctx)
+	j.Reward = s.Reward
 	return err
 }
 

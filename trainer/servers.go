@@ -31,9 +31,12 @@ func (j *Job) suitDevice(servers fleet.Config) (staleness int) {
 	o, worker := j.options, j.session.Worker
 	if worker.Device == "cuda" {
 		o.SuitCUDA(j.open, len(j.Train))
+	} else {
+		o.SuitDefaultRun(j.open)
 	}
 	j.open.Batch = false // since the worker may be started again
 	j.open.SFTBatch = false
+	j.open.Recipe = false
 	o.SettleSteps(len(j.Train), worker.Device)
 	overlaps := worker.Device == "cuda" && servers.StartsVLLM() && !worker.TakesTurns()
 	if j.open.Staleness && overlaps {

@@ -45,13 +45,13 @@ var algorithmOptions = []Option{
 	},
 	{
 		Name:  "batch",
-		Help:  "problems in each step (default 8, or 4 for sft; four times as many on CUDA)",
+		Help:  "problems in each step (default 8, 16 in the default run, 4 for sft; on CUDA 32, or 16 for sft)",
 		Range: Range{1, 1 << 16},
 		Roles: Public | ForTraining | ZeroIsDefault,
 	},
 	{
 		Name:  "steps",
-		Help:  "steps to take (default 32, 40 for sft, 200 on CUDA, or as many as --time allows)",
+		Help:  "steps to take (default 32, 22 in the default run, 40 for sft, 200 on CUDA, or what --time allows)",
 		Range: Range{0, mostSteps},
 		Roles: Public | ForTraining | Length,
 	},
@@ -67,8 +67,9 @@ var algorithmOptions = []Option{
 		Roles: Public | ForTraining | Length,
 	},
 	{
-		Name:  "lr",
-		Help:  "the learning rate (default 3e-5, or 2e-4 for sft; at --lora-rank 0, 1e-6 and 2e-5)",
+		Name: "lr",
+		Help: "the learning rate (default 3e-5, 4.5e-5 in the default run, 2e-4 for sft; " +
+			"at --lora-rank 0, 1e-6, or 2e-5 for sft)",
 		Roles: Public | ForTraining | ZeroIsDefault | Amount,
 	},
 	{
@@ -96,8 +97,9 @@ var algorithmOptions = []Option{
 		Roles:   Public | ForTraining | Amount,
 	},
 	{
-		Name:  "updates",
-		Help:  "optimizer steps in each step, each on a share of its groups (default 1, or 2 for dapo, gspo and cispo)",
+		Name: "updates",
+		Help: "optimizer steps in each step, each on a share of its groups " +
+			"(default 1, or 2 for dapo, gspo, cispo and the default run)",
 		Roles: Public | ForTraining | ZeroIsDefault,
 	},
 	{

@@ -5,12 +5,14 @@ import (
 	"time"
 )
 
+const defaultModel = "ibm-granite/granite-4.0-350m"
+
 var modelOptions = []Option{
 	{
 		Name: "model",
 		Help: "a Hugging Face name or a folder; with --server, the name that it serves; " +
 			"or a name under models in --config",
-		Default:  "ibm-granite/granite-4.0-350m",
+		Default:  defaultModel,
 		Commands: modelUsers,
 		Roles:    Inherited | Path | ForCheckup,
 	},

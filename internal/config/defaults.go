@@ -23,6 +23,34 @@ func (o *Options) SuitPromptToGSM8K(dataIsGiven bool) {
 	}
 }
 
+// IsDefaultRun reports whether this is plain GRPO on GSM8K, with the default model under that prompt.
+func (o *Options) IsDefaultRun() bool {
+	isPlainGRPO := o.Algo == "grpo" && o.Init == "" && o.LoRARank != 0
+	return isPlainGRPO && o.Data == "gsm8k" && o.System == StepByStep && o.Model == defaultModel
+}
+
+// The default run's settings on a CPU, which were measured together. A step of 64 episodes fills the sampler,
+// and each of its updates still sees 8 problems.
+const (
+	recipeBatch   = 16
+	recipeUpdates = 2
+	recipeRate    = 4.5e-5
+	recipeSteps   = 22
+)
+
+// SuitDefaultRun gives the default run those settings, unless the user has chosen a batch, updates or a rate.
+func (o *Options) SuitDefaultRun(open Open) {
+	if !open.Recipe || !o.IsDefaultRun() {
+		return
+	}
+	o.Batch = recipeBatch
+	o.Updates = recipeUpdates
+	o.LR = recipeRate
+	if o.Time == 0 && o.Epochs == 0 {
+		o.Steps = cmp.Or(o.Steps, recipeSteps)
+	}
+}
+
 // The default reward pays a correct answer small bonuses. They are still measured where they weigh nothing.
 const (
 	DefaultReward         = "accuracy=1,length=0.1,step=0.1"
@@ -32,8 +60,14 @@ const (
 // SuitRewardToAlgorithm takes the bonuses out of the default reward where advantages are divided by their deviation,
 // or go by rank. There a few tokens between two correct answers would count as much as right against wrong.
 func (o *Options) SuitRewardToAlgorithm() {
-	added, isDefault := CutDefaultReward(o.Reward)
-	if isDefault && (o.Scale == "std" || o.LastAlgo() == "dpo") {
+	if o.Scale == "std" || o.LastAlgo() == "dpo" {
+		o.DropBonuses()
+	}
+}
+
+// DropBonuses gives the default reward's bonuses no weight. It leaves any other reward as it is.
+func (o *Options) DropBonuses() {
+	if added, isDefault := CutDefaultReward(o.Reward); isDefault {
 		o.Reward = strings.TrimSuffix(defaultWithoutBonuses+","+added, ",")
 	}
 }

@@ -23,6 +23,8 @@ type Open struct {
 	SFTBatch  bool `json:"sft_batch,omitempty"`
 	Staleness bool `json:"staleness,omitempty"`
 	InOrder   bool `json:"in_order,omitempty"`
+	// Recipe is for the batch, the updates and the rate together. See [Options.SuitDefaultRun].
+	Recipe bool `json:"recipe,omitempty"`
 }
 
 // Without leaves out those that the user has since set.
@@ -32,6 +34,7 @@ func (open Open) Without(given Given) Open {
 		SFTBatch:  open.SFTBatch && !given("sft-batch"),
 		Staleness: open.Staleness && !given("staleness"),
 		InOrder:   open.InOrder && !given("in-order"),
+		Recipe:    open.Recipe && !given("batch") && !given("updates") && !given("lr"),
 	}
 }
 
@@ -42,6 +45,7 @@ func (o *Options) FindOpen(given Given) Open {
 		SFTBatch:  o.SFTBatch == 0,
 		Staleness: !given("staleness"),
 		InOrder:   !given("in-order"),
+		Recipe:    o.Batch == 0 && o.Updates == 0 && o.LR == 0,
 	}
 }
 
