@@ -72,6 +72,8 @@ type Reply struct {
 	Message
 	// CutOff is true if the token limit ended it.
 	CutOff bool `json:"cut_off,omitempty"`
+	// Thinking is what an API has set apart from the content. A model that rltool runs has it in the content.
+	Thinking string `json:"thinking,omitempty"`
 }
 
 // The roles of messages.

@@ -65,6 +65,8 @@ type Turn struct {
 	Model string `json:"model,omitempty"`
 	// InPlaceOf names the model that was asked for, if its fallback answered.
 	InPlaceOf string `json:"in_place_of,omitempty"`
+	// Echo is what the policy's API wants back with the reply in later calls, such as signed thinking.
+	Echo any `json:"-"`
 	// PromptTokens is a chat server's own count of the whole prompt, if it gives one.
 	PromptTokens int `json:"prompt_tokens,omitempty"`
 	// Tokens counts the sampled tokens, also where their ids are absent.

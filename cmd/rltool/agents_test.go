@@ -92,7 +92,7 @@ func TestAnMCPServersToolsAreCalledAndItsLossIsNoWrongAnswer(t *testing.T) {
 	stateless := &mcp.StreamableHTTPOptions{Stateless: true}
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, stateless)
 	down := make(chan struct{})
-	mcp.AddTool(tools, &mcp.Tool{Name: "double"}, func(
+	mcp.AddTool(tools, &mcp.Tool{Name: "double", Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}, func(
 		_ context.Context, _ *mcp.CallToolRequest, in number,
 	) (*mcp.CallToolResult, number, error) {
 		if in.N == 0 {

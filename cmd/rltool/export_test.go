@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/rltool/rltool/internal/testkit"
+	"github.com/rltool/rltool/rollout"
 	"github.com/rltool/rltool/rollout/server"
 )
 
@@ -121,6 +122,16 @@ func TestExportsAnswerInLlamaServerAndOllama(t *testing.T) {
 		const eval = "eval --data sevens.jsonl --limit 4 --max-tokens 8 --timeout 1m --json --server "
 		has(t, decode(t, rltool(t, 0, eval+url).stdout), map[string]any{"correct": 4})
 	}
+
+	var call rollout.Call
+	call.MaxTokens = 8
+	call.Messages = []rollout.Message{{Role: rollout.RoleUser, Content: strings.Repeat("Too long. ", 1000)}}
+	_, err = client.Chat("mine").Sample(t.Context(), call)
+	contains(t, fmt.Sprint(err), "OLLAMA_CONTEXT_LENGTH")
+	call.Messages[0].Content = "Q"
+	call.Think = true
+	_, err = client.Chat("mine").Sample(t.Context(), call)
+	contains(t, fmt.Sprint(err), "does not support thinking")
 }
 
 func TestARealRunScoresAlikeInLlamaServerAndOllama(t *testing.T) {

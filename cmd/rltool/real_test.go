@@ -27,8 +27,9 @@ func runPython(t *testing.T, args ...string) string {
 	return string(out)
 }
 
-func makeTinyModel(t *testing.T, family string) {
-	runPython(t, filepath.Join(testkit.Root(), "scripts", "tests", "tiny.py"), "tiny", family)
+// makeTinyModel writes a random model to ./tiny. The name of a real chat template may follow its family.
+func makeTinyModel(t *testing.T, kind ...string) {
+	runPython(t, append([]string{filepath.Join(testkit.Root(), "scripts", "tests", "tiny.py"), "tiny"}, kind...)...)
 }
 
 // rise returns a metric's mean over a run's first three steps, and over its last three.

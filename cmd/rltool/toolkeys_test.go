@@ -55,7 +55,7 @@ func toolServer(protocol, name string) http.Handler {
 		nothing := func(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
 			return &mcp.CallToolResult{}, nil, nil
 		}
-		mcp.AddTool(tools, &mcp.Tool{Name: name}, nothing)
+		mcp.AddTool(tools, &mcp.Tool{Name: name, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}, nothing)
 		options := &mcp.StreamableHTTPOptions{Stateless: true}
 		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, options)
 	}

@@ -11,11 +11,12 @@ import argparse
 import common
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
 
 server = MCPServer("calculator", log_level="WARNING")
 
 
-@server.tool(structured_output=False)
+@server.tool(structured_output=False, annotations=ToolAnnotations(read_only_hint=True))
 def calculator(expression: str) -> str:
     """Evaluate an arithmetic expression exactly."""
     result = common.calculator(expression)

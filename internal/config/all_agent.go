@@ -49,6 +49,12 @@ var agentOptions = []Option{
 		Roles:    Inherited | Resumable | ForEpisodes | ForAgent,
 	},
 	{
+		Name:     "approve",
+		Help:     "high-risk tools that may run without a person's approval, with commas between them; or all",
+		Commands: modelUsers,
+		Roles:    Inherited | Resumable | External | ForEpisodes | ForAgent,
+	},
+	{
 		Name:     "shots",
 		Help:     "worked examples to show before each problem, from the training problems",
 		Range:    Range{0, 64},

@@ -27,9 +27,9 @@ var modelOptions = []Option{
 	},
 	{
 		Name:     "precision",
-		Help:     "auto (whichever is faster here), bf16 or fp32",
+		Help:     "auto (whichever is faster here and safe), bf16, fp16 or fp32",
 		Default:  "auto",
-		Choices:  []string{"auto", "bf16", "fp32"},
+		Choices:  []string{"auto", "bf16", "fp16", "fp32"},
 		Commands: modelUsers,
 		Roles:    Resumable | Public | ForLoading,
 	},

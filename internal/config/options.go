@@ -57,6 +57,7 @@ type Options struct {
 	Env       string `json:"env"`
 	User      string `json:"user"`
 	ShareMCP  bool   `json:"share_mcp"`
+	Approve   string `json:"approve"`
 	System    string `json:"system"`
 	MaxTokens int    `json:"max_tokens"`
 	MaxTurns  int    `json:"max_turns"`

@@ -76,6 +76,7 @@ func (s *Session) OpenAgent(ctx context.Context) (runner rollout.Runner, err err
 	s.Agent, err = assembly.Open(ctx, assembly.Options{
 		Agent:         o.Agent,
 		Tools:         o.Tools,
+		Approve:       o.Approve,
 		Agents:        o.Agents,
 		Available:     catalog.Standard().Tools(o.Commands),
 		Guards:        o.Guards,
@@ -90,7 +91,7 @@ func (s *Session) OpenAgent(ctx context.Context) (runner rollout.Runner, err err
 		Benchmark:     catalog.Standard().Benchmark(o.Data),
 		Setting:       s.toolSetting(),
 		Examples:      s.Setting.Examples,
-		FallsBack:     !s.Setting.Training,
+		Trains:        s.Setting.Training,
 		Ask:           s.Setting.Ask,
 	})
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -17,8 +18,7 @@ import (
 	"github.com/rltool/rltool/rollout"
 )
 
-// Anthropic returns a policy that speaks Anthropic's Messages API, without extended thinking.
-// Its turns cannot be trained.
+// Anthropic returns a policy that speaks Anthropic's Messages API. Its turns cannot be trained.
 func (c *Client) Anthropic(model string) rollout.Policy {
 	// The SDK's full client would take credentials from the environment, which may be another server's.
 	// A service on its own does not.
@@ -38,14 +38,20 @@ type anthropicPolicy struct {
 	model    string
 	// omitTemperature is set once the model has refused a temperature, as the newest do.
 	omitTemperature atomic.Bool
+	// needsBudget is set once it has refused to choose for itself how long to think, as the older ones do.
+	needsBudget atomic.Bool
 }
 
 func (p *anthropicPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
 	return retry(ctx, p.client, func(ctx context.Context) (rollout.Turn, error) {
 		message, err := p.messages.New(ctx, p.request(call))
 		refused, isHTTP := errors.AsType[httpError](err)
-		if isHTTP && strings.Contains(refused.message, "temperature") && call.Temperature <= 1 {
+		switch {
+		case isHTTP && strings.Contains(refused.message, "temperature") && call.Temperature <= 1:
 			p.omitTemperature.Store(true)
+			message, err = p.messages.New(ctx, p.request(call))
+		case isHTTP && strings.Contains(refused.message, "adaptive"):
+			p.needsBudget.Store(true)
 			message, err = p.messages.New(ctx, p.request(call))
 		}
 		if err != nil {
@@ -55,9 +61,18 @@ func (p *anthropicPolicy) Sample(ctx context.Context, call rollout.Call) (rollou
 	})
 }
 
+// minThinkingBudget is the API's own, in tokens.
+const minThinkingBudget = 1024
+
 func (p *anthropicPolicy) request(call rollout.Call) anthropic.MessageNewParams {
+	call = withAPINames(call)
 	request := anthropic.MessageNewParams{Model: p.model, MaxTokens: int64(call.MaxTokens)}
-	if !p.omitTemperature.Load() {
+	switch { // a model that thinks takes no temperature
+	case call.Think && p.needsBudget.Load():
+		request.Thinking = anthropic.ThinkingConfigParamOfEnabled(int64(max(minThinkingBudget, call.MaxTokens/2)))
+	case call.Think:
+		request.Thinking.OfAdaptive = &anthropic.ThinkingConfigAdaptiveParam{Display: "summarized"}
+	case !p.omitTemperature.Load():
 		request.Temperature = anthropic.Float(call.Temperature)
 	}
 	for _, stop := range call.Stop {
@@ -74,8 +89,12 @@ func (p *anthropicPolicy) request(call rollout.Call) anthropic.MessageNewParams 
 	}
 	// Tool calls get new ids, since another model's may be neither unique nor of the form that this API demands.
 	ids := map[string]string{}
+	signedThinking := map[int][]anthropic.ContentBlockParamUnion{}
+	for i, turn := range earlierReplies(call) {
+		signedThinking[i], _ = turn.Echo.([]anthropic.ContentBlockParamUnion)
+	}
 	for i, message := range withPrefill(call) {
-		blocks := anthropicBlocks(message, i, ids)
+		blocks := slices.Concat(signedThinking[i], anthropicBlocks(message, i, ids))
 		role := anthropic.MessageParamRoleUser
 		if message.Role == rollout.RoleAssistant {
 			role = anthropic.MessageParamRoleAssistant
@@ -137,17 +156,22 @@ func anthropicTurn(message *anthropic.Message, asked rollout.Call) (rollout.Turn
 	}
 	turn.Reply.Role = rollout.RoleAssistant
 	turn.Reply.CutOff = cutOff
-	reasoned := false
+	var signedThinking []anthropic.ContentBlockParamUnion
 	for _, block := range message.Content {
 		turn.Reply.Content += block.Text
-		reasoned = reasoned || block.Type == "thinking" || block.Type == "redacted_thinking"
-		if block.Type == "tool_use" {
+		turn.Reply.Thinking += block.Thinking
+		switch block.Type {
+		case "thinking", "redacted_thinking":
+			signedThinking = append(signedThinking, block.ToParam())
+		case "tool_use":
 			call := writtenCall{Name: block.Name, Arguments: block.Input}.toolCall()
 			call.ID = block.ID
 			turn.Reply.ToolCalls = append(turn.Reply.ToolCalls, call)
 		}
 	}
-	if reasoned && blank(turn.Reply.Content) && turn.Reply.ToolCalls == nil && !cutOff {
+	turn.Echo = signedThinking
+	restoreNames(turn.Reply.ToolCalls, asked.Tools)
+	if signedThinking != nil && blank(turn.Reply.Content) && turn.Reply.ToolCalls == nil && !cutOff {
 		return rollout.Turn{}, errOnlyReasoning
 	}
 	turn.Reply.Content = prependPrefill(turn.Reply.Content, asked)

@@ -20,31 +20,58 @@ import (
 const anyModel = "model"
 
 // Chat returns a policy that works with any chat server. Its turns have no ids, so they cannot be trained.
-func (c *Client) Chat(model string) rollout.Policy { return &chatPolicy{client: c, model: model} }
+func (c *Client) Chat(model string) rollout.Policy {
+	return &chatPolicy{client: c, model: model, ollama: newOllamaRoute()}
+}
 
 type chatPolicy struct {
 	client  *Client
 	model   string
 	refused refusedFields
+	ollama  *ollamaRoute
 }
 
 func (p *chatPolicy) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
 	return retry(ctx, p.client, func(ctx context.Context) (rollout.Turn, error) {
 		for {
-			fields := p.request(call)
-			turn, err := p.attempt(ctx, call, fields)
-			if !p.refused.learn(err, fields) {
+			turn, err := p.attempt(ctx, call)
+			if !errors.Is(err, errAskAnotherWay) {
 				return turn, err
 			}
 		}
 	})
 }
 
+// errAskAnotherWay says that an attempt has taught something about the server, and is to be made again at once.
+var errAskAnotherWay = errors.New("the server has to be asked another way")
+
+func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call) (rollout.Turn, error) {
+	if p.ollama.isOpen() {
+		return p.askOllama(ctx, call)
+	}
+	ctx, release := p.ollama.cancelOnceFound(ctx)
+	defer release()
+	e := exchange{fields: p.request(call)}
+	// go-openai cannot decode arguments that come as an object, which some servers send.
+	response, err := p.client.openai.CreateChatCompletion(e.in(ctx), openai.ChatCompletionRequest{Model: anyModel})
+	if response.SystemFingerprint == ollamaFingerprint {
+		p.ollama.found()
+	}
+	switch {
+	case p.ollama.isOpen(), errors.Is(context.Cause(ctx), errAskAnotherWay), p.refused.learn(err, e.fields):
+		return rollout.Turn{}, errAskAnotherWay
+	case err != nil && !errors.As(err, new(*json.UnmarshalTypeError)):
+		return rollout.Turn{}, markFiltered(err)
+	}
+	return p.turn(e.reply, call)
+}
+
 // request returns the fields of a call's request, without those that the model has refused.
 func (p *chatPolicy) request(call rollout.Call) map[string]any {
+	call = withAPINames(call)
 	fields := map[string]any{
 		"model":                p.model,
-		"messages":             wire.Messages(withPrefill(call)),
+		"messages":             chatMessages(call),
 		"temperature":          call.Temperature,
 		"top_p":                topP(call),
 		"seed":                 call.Seed,
@@ -65,8 +92,24 @@ func (p *chatPolicy) request(call rollout.Call) map[string]any {
 	if len(call.Tools) > 0 {
 		fields["tools"] = wire.Tools(call.Tools)
 	}
+	if p.ollama.isBehindProxy.Load() { // it ignores chat_template_kwargs
+		fields["reasoning_effort"] = map[bool]string{false: "none", true: "medium"}[call.Think]
+	}
 	maps.DeleteFunc(fields, func(name string, _ any) bool { return p.refused.has(name) })
 	return fields
+}
+
+// chatMessages returns the conversation, with what the server wants back of each reply that it gave.
+func chatMessages(call rollout.Call) []wire.Message {
+	messages := wire.Messages(withPrefill(call))
+	for i, turn := range earlierReplies(call) {
+		echo, _ := turn.Echo.(chatEcho)
+		messages[i].ReasoningContent = echo.reasoningContent
+		for j, made := range messages[i].ToolCalls {
+			messages[i].ToolCalls[j].ExtraContent = echo.extraByCall[made.ID]
+		}
+	}
+	return messages
 }
 
 // withPrefill ends a conversation on the start of the reply, which is how a chat API is asked to go on from it.
@@ -82,16 +125,6 @@ func withPrefill(call rollout.Call) []rollout.Message {
 func prependPrefill(text string, call rollout.Call) string {
 	start := strings.TrimRight(call.Prefill, " \t\n")
 	return start + strings.TrimPrefix(text, start)
-}
-
-func (p *chatPolicy) attempt(ctx context.Context, call rollout.Call, fields map[string]any) (rollout.Turn, error) {
-	e := exchange{fields: fields}
-	// go-openai cannot decode arguments that come as an object, which some servers send.
-	_, err := p.client.openai.CreateChatCompletion(e.in(ctx), openai.ChatCompletionRequest{Model: anyModel})
-	if err != nil && !errors.As(err, new(*json.UnmarshalTypeError)) {
-		return rollout.Turn{}, markFiltered(err)
-	}
-	return p.turn(e.reply, call)
 }
 
 func (p *chatPolicy) turn(body []byte, call rollout.Call) (rollout.Turn, error) {
@@ -111,19 +144,17 @@ func (p *chatPolicy) turn(body []byte, call rollout.Call) (rollout.Turn, error) 
 		_, err := readFinish(choice.FinishReason) // a filter may withhold the whole message
 		return rollout.Turn{}, cmp.Or(err, p.noMessage(body))
 	}
-	text, reasoned, err := choice.Message.text()
+	text, err := choice.Message.text()
 	if err != nil {
 		return rollout.Turn{}, err
 	}
-	reply, err := newReply(prependPrefill(text, call), choice.FinishReason, call, parseHermes)
+	reply, err := newReply(prependPrefill(text, call), choice.FinishReason, call)
 	if err != nil {
 		return rollout.Turn{}, err
 	}
-	for i, made := range choice.Message.ToolCalls {
-		toolCall := made.Function.toolCall()
-		toolCall.ID = cmp.Or(made.ID, callID(call, i))
-		reply.ToolCalls = append(reply.ToolCalls, toolCall)
-	}
+	thinking, reasoned := choice.Message.thinking()
+	reply.Thinking = thinking
+	addCalls(&reply, choice.Message.ToolCalls, call)
 	used := response.Usage
 	if reasoned && blank(text) && reply.ToolCalls == nil && !reply.CutOff {
 		if call.MaxTokens == 0 || used.CompletionTokens < call.MaxTokens {
@@ -136,51 +167,29 @@ func (p *chatPolicy) turn(body []byte, call rollout.Call) (rollout.Turn, error) 
 	if absent && text == "" && reply.ToolCalls == nil && !reply.CutOff && used.CompletionTokens != 1 {
 		return rollout.Turn{}, notUnderstood("its message has no content")
 	}
-	model := cmp.Or(response.Model, p.model)
-	return rollout.Turn{Reply: reply, Model: model, PromptTokens: used.PromptTokens, Tokens: used.CompletionTokens}, nil
+	return rollout.Turn{
+		Reply:        reply,
+		Echo:         choice.Message.echo(),
+		Model:        cmp.Or(response.Model, p.model),
+		PromptTokens: used.PromptTokens,
+		Tokens:       used.CompletionTokens,
+	}, nil
+}
+
+// addCalls gives a reply the calls that the server has left in its text, and those that it has read itself.
+func addCalls(reply *rollout.Reply, read []chatCall, call rollout.Call) {
+	if mayCall(*reply, call) {
+		reply.Content, reply.ToolCalls = parseHermes(reply.Content)
+	}
+	for _, made := range read {
+		toolCall := made.Function.toolCall()
+		toolCall.ID = made.ID
+		reply.ToolCalls = append(reply.ToolCalls, toolCall)
+	}
+	nameCalls(reply.ToolCalls, call)
+	restoreNames(reply.ToolCalls, call.Tools)
 }
 
 func (p *chatPolicy) noMessage(body []byte) error {
 	return fmt.Errorf("the reply has no message: %.200s", redactKey(string(body), p.client.config.APIKey))
 }
-
-// newReply reads tool calls out of text, where tools were on offer and the text is whole.
-func newReply(text, finishReason string, call rollout.Call, parse toolParser) (rollout.Reply, error) {
-	cutOff, err := readFinish(finishReason)
-	if err != nil {
-		return rollout.Reply{}, err
-	}
-	if kept := cutAtStop(text, call); kept != text {
-		text, cutOff = kept, false
-	}
-	reply := rollout.Reply{Message: rollout.Message{Role: rollout.RoleAssistant, Content: text}, CutOff: cutOff}
-	if len(call.Tools) > 0 && !reply.CutOff {
-		reply.Content, reply.ToolCalls = parse(text)
-		for i := range reply.ToolCalls {
-			reply.ToolCalls[i].ID = callID(call, i)
-		}
-	}
-	return reply, nil
-}
-
-// cutAtStop returns the text up to the request's first stop string, or up to where its End function says.
-func cutAtStop(whole string, call rollout.Call) string {
-	from := 0 // stop strings count only after the thinking
-	if end := strings.LastIndex(whole, "</think>"); end >= 0 && call.Think {
-		answer := strings.TrimLeft(whole[end+len("</think>"):], " \n")
-		from = len(whole) - len(answer)
-	} else if call.Think && strings.Contains(whole, "<think>") {
-		return whole
-	}
-	text := whole[:from+indexOfFirst(whole[from:], call.Stop)]
-	if call.End != nil {
-		end := min(max(0, call.End(text)), len(text))
-		// A cut loses the end-of-turn token, so none is made only to drop white space.
-		if strings.TrimSpace(whole[end:]) != "" {
-			return text[:end]
-		}
-	}
-	return text
-}
-
-func callID(call rollout.Call, i int) string { return fmt.Sprintf("call_%d_%d", len(call.Messages), i) }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -65,7 +66,7 @@ func (p TokenPolicy) Stream(ctx context.Context, call rollout.Call, write func(s
 			written = settled
 		}
 	}
-	if turn.Reply, err = newReply(text, finish, call, p.parser()); err != nil {
+	if turn.Reply, err = p.readReply(ctx, text, finish, call); err != nil {
 		return turn, err
 	}
 	for i, made := range turn.Reply.ToolCalls {
@@ -89,7 +90,7 @@ func (p TokenPolicy) Stream(ctx context.Context, call rollout.Call, write func(s
 func (p TokenPolicy) settled(text string, stops []string, tools bool) string {
 	marks := stops
 	if tools {
-		marks = append([]string{"<tool_call>", "<|python_tag|>"}, stops...)
+		marks = slices.Concat([]string{"<tool_call>", "<|python_tag|>"}, p.CallMarks, stops)
 		if p.ToolFormat == "llama3" && strings.HasPrefix(strings.TrimSpace(text), "{") {
 			return ""
 		}

@@ -33,8 +33,10 @@ type TokenPolicy struct {
 	// VersionOf gives the version of a later adapter. If it is set, the worker's server moves a reply that is under
 	// way on to each one that is loaded.
 	VersionOf func(model string) int
-	// ToolFormat is "llama3", or else Hermes-style <tool_call> tags are read.
+	// ToolFormat names the model's syntax for tool calls, and a call begins with one of CallMarks. The renderer reads
+	// all but "llama3" and "hermes", which is also what an empty one means.
 	ToolFormat string
+	CallMarks  []string
 	// StopIDs end a turn, beside the server's own.
 	StopIDs []int
 	// Context is the server's context length. It is set only if the server refuses a request that might exceed it.
@@ -138,7 +140,7 @@ func (p TokenPolicy) newTurn(ctx context.Context, call rollout.Call, gen generat
 			turn.Logprobs[i] = *gen.logprobs[i]
 		}
 	}
-	turn.Reply, err = newReply(call.Prefill+gen.text, gen.finish, call, p.parser())
+	turn.Reply, err = p.readReply(ctx, call.Prefill+gen.text, gen.finish, call)
 	return turn, err
 }
 
@@ -213,11 +215,4 @@ func (p TokenPolicy) Transcribe(
 		return rollout.Episode{}, err
 	}
 	return episode, nil
-}
-
-func (p TokenPolicy) parser() toolParser {
-	if p.ToolFormat == "llama3" {
-		return parseLlama3
-	}
-	return parseHermes
 }

@@ -15,6 +15,9 @@ type Message struct {
 	Content    string `json:"content"`
 	ToolCalls  []Item `json:"tool_calls,omitempty"`
 	ToolCallID string `json:"tool_call_id,omitempty"`
+	// A reply's thinking goes back under the name by which it came.
+	ReasoningContent string `json:"reasoning_content,omitempty"`
+	Thinking         string `json:"thinking,omitempty"`
 }
 
 // An Item is a tool, or a call to one.
@@ -22,6 +25,8 @@ type Item struct {
 	ID       string `json:"id,omitempty"`
 	Type     string `json:"type"`
 	Function any    `json:"function"`
+	// ExtraContent is Gemini's signature of the thinking that led to a call.
+	ExtraContent json.RawMessage `json:"extra_content,omitempty"`
 }
 
 // Messages returns messages for OpenAI's API, which takes a call's arguments as text.
@@ -29,11 +34,15 @@ func Messages(messages []rollout.Message) []Message {
 	return convert(messages, func(arguments string) any { return arguments })
 }
 
-// TemplateInput returns a conversation for a chat template, which takes a call's arguments as an object.
+// ObjectMessages returns messages for a chat template or for Ollama, which take a call's arguments as an object.
+func ObjectMessages(messages []rollout.Message) []Message {
+	return convert(messages, func(arguments string) any { return json.RawMessage(arguments) })
+}
+
+// TemplateInput returns a conversation for a chat template.
 func TemplateInput(request rollout.Request, sampling rollout.Sampling) map[string]any {
-	asObject := func(arguments string) any { return json.RawMessage(arguments) }
 	input := map[string]any{
-		"messages":             convert(request.Messages, asObject),
+		"messages":             ObjectMessages(request.Messages),
 		"tools":                templateTools(request.Tools),
 		"chat_template_kwargs": TemplateOptions(sampling),
 	}

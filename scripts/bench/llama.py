@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM
 
 from rltool_worker.export import gguf_file
 from rltool_worker.model import download
-from rltool_worker.model.chat import Chat
+from rltool_worker.model.round_trip import open_chat
 
 MAX_TOKENS = 32  # most replies are longer, so both batches stay full
 
@@ -63,7 +63,7 @@ def main(work: Path) -> None:
     ]
     folder = download.fetch(info["options"]["model"], lambda *_: None)
     kind = {"fp32": "f32", "bf16": "bf16"}[info["precision"]]
-    gguf_file.write(AutoModelForCausalLM.from_pretrained(folder), Chat(folder), model, kind)
+    gguf_file.write(AutoModelForCausalLM.from_pretrained(folder), open_chat(folder), model, kind)
     ours = sum(step["tokens"] for step in timed) / sum(step["sample_seconds"] for step in timed)
     theirs = max(llama_tokens_a_second(model, steps, ["--flash-attn", fused]) for fused in ("on", "off"))
     print(

@@ -34,7 +34,7 @@ class Settings(Strict):
     model: str
     revision: str  # empty for the latest
     device: Literal["auto", "cpu", "cuda", "mps"]
-    precision: Literal["auto", "bf16", "fp32"]
+    precision: Literal["auto", "bf16", "fp16", "fp32"]
     quant: Literal["none", "4bit", "8bit"]
     memory_gb: float
     trust_remote_code: bool
@@ -168,6 +168,11 @@ class Detokenize(Strict):
     tokens: list[int]
     reply: bool = False  # then an end-of-turn token is not shown
     prefix: str | None = None  # of the text, whose tokens are to be counted
+
+
+class Parse(Strict):
+    text: str  # a reply, from its first tool call on
+    tools: list[dict[str, Any]]
 
 
 class Sampling(Strict):

@@ -4,7 +4,7 @@ import pytest
 import tiny
 from huggingface_hub import snapshot_download
 
-from rltool_worker.model.chat import Chat
+from rltool_worker.model.round_trip import open_chat
 from rltool_worker.protocol import Conversation, Refusal
 
 TOOLS = [{"type": "function", "function": {"name": "add", "description": "Adds.", "parameters": {"type": "object"}}}]
@@ -19,12 +19,12 @@ MESSAGES = [
 
 @pytest.fixture(scope="module")
 def granite():
-    return Chat(Path(snapshot_download("ibm-granite/granite-4.0-350m", allow_patterns=["*.json", "*.jinja"])))
+    return open_chat(Path(snapshot_download("ibm-granite/granite-4.0-350m", allow_patterns=["*.json", "*.jinja"])))
 
 
 def chat_with(folder, template):
     tiny.tokenizer(template).save_pretrained(folder)
-    return Chat(folder)
+    return open_chat(folder)
 
 
 def test_ordinary_text_renders_as_the_tokenizer_renders_it(granite):
@@ -58,7 +58,7 @@ def test_content_never_becomes_a_control_token(granite, role):
 def test_a_template_without_tools_gets_hermes_prompting(tmp_path):
     chat = chat_with(tmp_path, tiny.CHATML)
     conversation = Conversation(messages=MESSAGES, tools=TOOLS)
-    assert chat.tool_format is None
+    assert chat.tool_format == ""
     assert '"description": "Adds."' in chat.decode(chat.render(conversation))
     assert chat.decode(chat.render_after(conversation, 1, cut_off=False)) == (
         "\n<|start|>user\n<tool_response>\n1\n</tool_response>\n<tool_response>\n2\n</tool_response><|end|>\n"
@@ -75,14 +75,6 @@ def test_a_template_that_rewrites_history_gives_the_same_suffix(tmp_path):
     ]
     suffix = chat.render_after(Conversation(messages=messages), 1, cut_off=False)
     assert chat.decode(suffix) == "\n<|start|>user\nSure?<|end|>\n<|start|>assistant\n"
-
-
-def test_a_template_that_writes_bare_json_calls_is_llama3(tmp_path):
-    calls = (
-        '{% for c in m.tool_calls or [] %}{"name": "{{ c.function.name }}", '
-        '"parameters": {{ c.function.arguments | tojson }}}{% endfor %}<|end|>'
-    )
-    assert chat_with(tmp_path, "{{ tools | tojson }}" + tiny.CHATML.replace("<|end|>", calls)).tool_format == "llama3"
 
 
 def test_a_model_without_a_template_is_refused(tmp_path):
@@ -103,7 +95,9 @@ def test_a_transcript_has_the_ids_that_an_episode_would_have(granite):
 
 
 def test_a_transcript_keeps_thinking_that_the_template_drops_from_history(tmp_path):
-    chat = chat_with(tmp_path, tiny.CHATML.replace("m.content", "m.content if loop.last else m.content.split('>')[-1]"))
+    chat = chat_with(
+        tmp_path, tiny.CHATML.replace("m.content", "m.content if loop.last else m.content.split('k>')[-1]")
+    )
     reply = {"role": "assistant", "content": "<think>hm</think>1"}
     turns = chat.transcribe(Conversation(messages=[MESSAGES[0], reply] * 2))
     assert [chat.decode(ids) for _, ids in turns] == ["<think>hm</think>1<|end|>"] * 2

@@ -16,7 +16,7 @@ from rltool_worker.model import nucleus
 from rltool_worker.protocol import UNCHANGED, Distribution, Refusal
 from rltool_worker.sample.sampler import Sampler
 
-PATHS = ["granite", "mistral"]  # the packed one, with scaled logits, and the plain one
+PATHS = ["granite", "lfm2"]  # the packed one, with scaled logits, and the plain one
 
 
 def changed(**changes):

@@ -11,14 +11,14 @@ from test_sampler import drain, random_ids, submit
 from rltool_worker.learn.learner import Learner
 from rltool_worker.learn.learners import Learners
 from rltool_worker.learn.tally import Tally
-from rltool_worker.model.attention import AllAtOnce, OneByOne, kernel_works
+from rltool_worker.model.attention import AllAtOnce, OneByOne, Rule, kernel_works
 from rltool_worker.model.base import Base
-from rltool_worker.model.hardware import Hardware
+from rltool_worker.model.hardware import DTYPES, Hardware
 from rltool_worker.protocol import Row
 from rltool_worker.sample.sampler import Sampler
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no NVIDIA card")
-TOLERANCE = {"fp32": 1e-4, "bf16": 0.03}
+TOLERANCE = {"fp32": 1e-4, "bf16": 0.03, "fp16": 0.01}
 
 
 def distance(found, expected):
@@ -29,18 +29,19 @@ def on_card(base, precision):
     return Base.open(base.name, base.folder, Hardware("cuda", precision, memory_gb=4), base.quant)
 
 
-@pytest.mark.parametrize(("precision", "dtype"), [("fp32", torch.float32), ("bf16", torch.bfloat16)])
+@pytest.mark.parametrize("window", [None, 50])
+@pytest.mark.parametrize(("precision", "dtype"), DTYPES.items())
 @pytest.mark.parametrize(
     ("queries", "keys"), [([200, 1, 37, 130], [200, 90, 300, 131]), ([1, 1, 1], [1, 70, 700]), ([5], [5])]
 )
-def test_one_call_equals_a_call_for_each_segment(precision, dtype, queries, keys):
-    assert kernel_works(torch.device("cuda"), dtype)
+def test_one_call_equals_a_call_for_each_segment(precision, dtype, queries, keys, window):
+    assert kernel_works(torch.device("cuda"), dtype, bool(window))
     torch.manual_seed(0)
     shapes = [(sum(queries), 8, 64), (sum(keys), 2, 64), (sum(keys), 2, 64)]
     exact = [torch.randn(shape).to(dtype).double().requires_grad_() for shape in shapes]
     states = [tensor.detach().to("cuda", dtype).requires_grad_() for tensor in exact]
-    expected = OneByOne(queries, keys, torch.device("cpu"), torch.float64).attend(*exact, 0.2)
-    found = AllAtOnce(queries, keys, torch.device("cuda"), dtype).attend(*states, 0.2)
+    expected = OneByOne(queries, keys, torch.device("cpu"), torch.float64, Rule(0.2, window)).attend(*exact)
+    found = AllAtOnce(queries, keys, torch.device("cuda"), dtype, Rule(0.2, window)).attend(*states)
     assert distance(found, expected) < TOLERANCE[precision]
     upstream = torch.randn_like(expected)
     expected.backward(upstream)

@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM
 from rltool_worker.export import gguf_file
 from rltool_worker.export.exporter import Exporter
 from rltool_worker.model import download
-from rltool_worker.model.chat import Chat
+from rltool_worker.model.round_trip import open_chat
 from rltool_worker.protocol import Conversation, Export, Refusal
 
 needs_llama = pytest.mark.skipif(not shutil.which("llama-server"), reason="needs llama.cpp on the PATH")
@@ -58,7 +58,7 @@ def test_llama_server_gives_the_trained_models_logprobs(tmp_path, monkeypatch, f
     if family == "llama3":
         scaling = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "rope_theta": 1e4}
         rope = {"rope_type": "llama3", "original_max_position_embeddings": 64, **scaling}
-        monkeypatch.setitem(tiny.FAMILIES, family := "llama", {"rope_parameters": rope})
+        monkeypatch.setitem(tiny.ALL, family := "llama", {"rope_parameters": rope})
     if family == "loud":  # its activations overflow f16
         export(tmp_path, gain=1000)
     else:
@@ -76,7 +76,7 @@ def test_llama_server_gives_the_trained_models_logprobs(tmp_path, monkeypatch, f
 @needs_llama
 @pytest.mark.parametrize("name", ["HuggingFaceTB/SmolLM2-135M-Instruct", "ibm-granite/granite-4.0-350m"])
 def test_llama_server_splits_text_as_the_real_tokenizer_does(tmp_path, name):
-    chat = Chat(download.fetch(name, lambda *_: None, weights=False))
+    chat = open_chat(download.fetch(name, lambda *_: None, weights=False))
     model = AutoModelForCausalLM.from_pretrained(tiny.save(tmp_path))
     model.resize_token_embeddings(len(chat.tokenizer), mean_resizing=False)
     gguf_file.write(model, chat, tmp_path / "model.gguf", "f16")
@@ -114,9 +114,9 @@ def test_a_template_without_tools_is_exported_with_the_prompt_of_training(tmp_pa
     }
     export(tmp_path, format=kind, probes=[probe])
     conversation = Conversation(**probe)
-    wanted = Chat(tmp_path / "base").text(conversation, conversation.messages)
+    wanted = open_chat(tmp_path / "base").text(conversation, conversation.messages)
     if kind == "merged":
-        assert Chat(tmp_path / "out").apply_template(probe["messages"], probe["tools"]) == wanted
+        assert open_chat(tmp_path / "out").apply_template(probe["messages"], probe["tools"]) == wanted
     else:
         with llama_server(tmp_path / "out" / "model.gguf") as post:
             assert post("apply-template", **probe)["prompt"] == wanted

@@ -58,8 +58,9 @@ def test_a_package_is_only_its_docstring():
         assert ast.get_docstring(module) and len(module.body) == 1, folder
 
 
-def test_only_the_bridge_imports_trl():
-    assert {file for file in SOURCES for name in imports(file) if name[0] == "trl"} == {BRIDGE}
+def test_only_the_bridge_imports_trls_trainers():
+    elsewhere = {".".join(name) for file in SOURCES.keys() - {BRIDGE} for name in imports(file) if name[0] == "trl"}
+    assert elsewhere == {"trl.chat_template_utils"}
 
 
 def test_only_the_bridge_touches_trls_private_names():

@@ -103,7 +103,7 @@ def stock_inputs(rows):
 
 
 def stock_loss_and_gradient(base, folder, rows, temperature=1.0):
-    model = PeftModel.from_pretrained(AutoModelForCausalLM.from_pretrained(base.folder), folder, is_trainable=True)
+    model = PeftModel.from_pretrained(tiny.stock(base.folder), folder, is_trainable=True)
     arguments = grpo_arguments(model.train(), tiny.tokenizer(), LOSS)
     arguments["args"].temperature = temperature
     trainer = GRPOTrainer(**arguments)
@@ -169,7 +169,10 @@ def test_leaving_out_unlikely_tokens_keeps_the_gradient():
     log_p = (states @ weight.T * 2).log_softmax(-1)
     targets = torch.cat([log_p[:10].argmax(-1), log_p[10:].argmin(-1)])
     assert (log_p.exp().amax(0) < head.UNLIKELY).float().mean() > 0.8
-    expected, (logprobs, _) = log_p[range(20), targets], head.TokenLogprobs.apply(states, weight, targets, 2.0, 1.0)
+    expected, (logprobs, _) = (
+        log_p[range(20), targets],
+        head.TokenLogprobs.apply(states, weight, targets, 2.0, 1.0, None),
+    )
     torch.testing.assert_close(logprobs, expected)
     slopes = [torch.autograd.grad(values.sum(), states)[0] for values in (logprobs, expected)]
     torch.testing.assert_close(*slopes, rtol=1e-4, atol=1e-4)

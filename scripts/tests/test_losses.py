@@ -80,7 +80,7 @@ def assert_same_gradient(learner, stock, scale=1.0):
         torch.testing.assert_close(weight.grad, expected[name].grad * scale, rtol=1e-3, atol=1e-6)
 
 
-@pytest.mark.parametrize("family", ["granitemoehybrid", "mistral"])
+@pytest.mark.parametrize("family", ["granitemoehybrid", "lfm2"])
 def test_sft_equals_stock_trl(tiny_base, tmp_path, family):
     learner = moved_learner(tiny_base(family), loss_type="sft")
     learner.save(tmp_path)
@@ -102,7 +102,7 @@ def test_sft_equals_stock_trl(tiny_base, tmp_path, family):
     assert [len(scores) for scores in learner.score(batch.rows)] == [sum(row.trained) for row in batch.rows]
 
 
-@pytest.mark.parametrize("family", ["llama", "mistral"])
+@pytest.mark.parametrize("family", ["llama", "lfm2"])
 def test_dpo_equals_stock_trl(tiny_base, tmp_path, family):
     learner = moved_learner(tiny_base(family), loss_type="dpo", beta=0.1)
     learner.save(tmp_path)

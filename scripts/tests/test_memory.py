@@ -145,7 +145,7 @@ def test_an_episode_that_never_fits_is_refused_and_moves_nothing(tiny_base):
 
 
 @pytest.mark.parametrize("quant", ["4bit", "8bit"])
-@pytest.mark.parametrize(("family", "precision"), [("llama", "fp32"), ("llama", "bf16"), ("mistral", "fp32")])
+@pytest.mark.parametrize(("family", "precision"), [("llama", "fp32"), ("llama", "bf16"), ("lfm2", "fp32")])
 def test_a_quantised_base_learns_and_samples_what_it_learned(tiny_base, tmp_path, quant, family, precision):
     base, prompt = tiny_base(family, precision, quant), random_ids(0, 20)
     stored = base.shared_model.model.layers[0].mlp.up_proj.weight

@@ -35,7 +35,7 @@ class Counting(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("precision", KERNELS)
-@pytest.mark.parametrize("family", [family for family in tiny.FAMILIES if family != "mistral"])
+@pytest.mark.parametrize("family", ["llama", "qwen3", "granitemoehybrid", "mistral"])
 def test_a_decoding_pass(tiny_base, tmp_path, monkeypatch, family, precision):
     base = tiny_base(family, precision)
     adapter(base, tmp_path, 0)
@@ -87,16 +87,16 @@ def test_a_micro_batch(tiny_base, loss_type, beta, precision):
     assert few[KERNELS[precision]] == LAYERS * (2 if beta else 1)
 
 
-def attend_from_top_left(self, query, key, value, scale):
+def attend_from_top_left(self, query, key, value):
     """What a kernel would give that lined each first query up with the first key."""
-    right = attention.OneByOne([70, 1, 5], [70, 90, 140], query.device, query.dtype)
+    right = attention.OneByOne([70, 1, 5], [70, 90, 140], query.device, query.dtype, self.rule)
     right.masks = [torch.full_like(mask, -torch.inf).triu_(1) for mask in right.masks]
-    return right.attend(query, key, value, scale)
+    return right.attend(query, key, value)
 
 
-def attend_rightly(self, query, key, value, scale):
-    return attention.OneByOne([70, 1, 5], [70, 90, 140], query.device, torch.float32).attend(
-        query.float(), key.float(), value.float(), scale
+def attend_rightly(self, query, key, value):
+    return attention.OneByOne([70, 1, 5], [70, 90, 140], query.device, torch.float32, self.rule).attend(
+        query.float(), key.float(), value.float()
     )
 
 
@@ -110,6 +110,17 @@ def test_a_kernel_that_is_wrong_or_missing_is_not_used(monkeypatch, capsys, kern
     monkeypatch.setattr(attention, "runs_ahead", lambda _: True)
     attention.kernel_works.cache_clear()
     with mode():
-        chosen = attention.segments([1], [3], torch.device("cpu"), torch.bfloat16)
+        chosen = attention.Segments([1], [3], torch.device("cpu"), torch.bfloat16).kernel_for(attention.Rule(0.2))
     assert isinstance(chosen, attention.AllAtOnce) == works
     assert ("one sequence at a time" in capsys.readouterr().err) != works
+
+
+def test_a_kernel_whose_window_is_one_key_too_wide_is_not_used(monkeypatch):
+    def attend(self, query, key, value):
+        self.rule = attention.Rule(self.rule.scale, self.rule.window and self.rule.window + 1)
+        return attend_rightly(self, query, key, value)
+
+    monkeypatch.setattr(attention.AllAtOnce, "attend", attend)
+    attention.kernel_works.cache_clear()
+    assert attention.kernel_works(torch.device("cpu"), torch.bfloat16, windowed=False)
+    assert not attention.kernel_works(torch.device("cpu"), torch.bfloat16, windowed=True)

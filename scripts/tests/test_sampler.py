@@ -1,6 +1,7 @@
 import random
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 
 import pytest
 import tiny
@@ -10,7 +11,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from rltool_worker.model import attention, download, hardware
 from rltool_worker.model.base import Base
-from rltool_worker.model.chat import Chat
+from rltool_worker.model.round_trip import open_chat
 from rltool_worker.protocol import Conversation, Refusal, Sampling
 from rltool_worker.sample import pages, projection
 from rltool_worker.sample.drawing import draw, keep_nucleus
@@ -60,19 +61,18 @@ def random_ids(seed, count):
 def adapter(base, folder, seed):
     torch.manual_seed(seed)
     config = LoraConfig(r=4, lora_alpha=8, target_modules="all-linear", init_lora_weights=False)
-    model = get_peft_model(AutoModelForCausalLM.from_pretrained(base.folder), config)
+    model = get_peft_model(tiny.stock(base.folder), config)
     model.save_pretrained(folder)
     return model
 
 
-@pytest.mark.parametrize("family", tiny.FAMILIES)
-@pytest.mark.parametrize("kernels", ["cpu", "gpu"])
+@pytest.mark.parametrize(("family", "kernels"), [*product(tiny.ALL, ["cpu"]), *product(tiny.FAMILIES, ["gpu"])])
 def test_greedy_batches_equal_generate(tiny_base, monkeypatch, family, kernels):
     if kernels == "gpu":
         monkeypatch.setattr(pages, "BAG_DEVICES", set())
         monkeypatch.setattr(attention, "SHORT_SEGMENT", 0)
     base = tiny_base(family)
-    assert base.fast == (family != "mistral")
+    assert base.fast == (family in tiny.FAST)
     sampler, shared = Sampler(base, set()), random_ids(0, 150)
     # Twins, prefixes that end inside and on the edge of a page, one token, and more than a step's allowance.
     prompts = [shared, shared, shared[:64] + [1, 2], shared[:70] + [3], [5], random_ids(1, 600)]
@@ -81,7 +81,7 @@ def test_greedy_batches_equal_generate(tiny_base, monkeypatch, family, kernels):
         sampler.step()
     sequences.append((submit(sampler, sequences[0][0].tokens + [9, 9], max_tokens=70), 70))  # a next turn, mid-batch
     drain(sampler)
-    model = AutoModelForCausalLM.from_pretrained(base.folder)
+    model = tiny.stock(base.folder)
     for sequence, tokens in sequences:
         assert_equals_generate(sequence, model, tokens)
 
@@ -89,7 +89,7 @@ def test_greedy_batches_equal_generate(tiny_base, monkeypatch, family, kernels):
 def test_a_real_model_equals_generate():
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     base = Base.open(name, download.fetch(name, lambda *_: None), hardware.choose("cpu", "fp32"))
-    chat = Chat(base.folder)
+    chat = open_chat(base.folder)
     sampler = Sampler(base, chat.stop_ids)
     questions = ["What is 2 + 3? Be brief.", "Name the capital of France."]
     prompts = [chat.render(Conversation(messages=[{"role": "user", "content": q}])) for q in questions]
@@ -114,7 +114,7 @@ def test_a_group_computes_its_prompt_once(tiny_base):
 def test_each_request_gets_its_own_adapter(tiny_base, tmp_path, family, merge):
     base, prompt = planned(tiny_base(family), merge=merge), random_ids(0, 80)
     sampler = Sampler(base, set())
-    models = {base.name: AutoModelForCausalLM.from_pretrained(base.folder)}
+    models = {base.name: tiny.stock(base.folder)}
     for seed, name in enumerate(["v1", "v2"]):
         models[name] = adapter(base, tmp_path / name, seed)
         sampler.load_adapter(name, tmp_path / name)
@@ -165,16 +165,18 @@ def continue_greedily(models, prompt):
     return ids, logprobs
 
 
-@pytest.mark.parametrize("family", ["llama", "mistral"])
+@pytest.mark.parametrize("family", ["llama", "lfm2"])
 def test_a_reply_that_follows_updates_goes_on_under_each_and_lends_no_stale_keys(tiny_base, tmp_path, family):
     base, prompt = tiny_base(family), random_ids(0, 100)
     sampler = Sampler(base, set())
-    old, new = AutoModelForCausalLM.from_pretrained(base.folder), adapter(base, tmp_path, 0)
+    old, new = tiny.stock(base.folder), adapter(base, tmp_path, 0)
     under_way = submit(sampler, prompt, max_tokens=12, follow_updates=True)
     for _ in range(5):
         sampler.step()
     sampler.release_memory()
     sampler.load_adapter("v1", tmp_path)
+    if not base.fast:  # there a newcomer has the whole batch computed again, so no key is stale
+        drain(sampler)
     late = submit(sampler, prompt, max_tokens=6, follow_updates=True)  # it still names the old version
     drain(sampler)
 
@@ -211,7 +213,7 @@ def test_requests_wait_for_the_kv_budget(tiny_base):
         sampler.step()
         most = max(most, len(sampler.decoder.running))
     assert most == 2
-    model = AutoModelForCausalLM.from_pretrained(base.folder)
+    model = tiny.stock(base.folder)
     for sequence in sequences:
         assert_equals_generate(sequence, model, 30)
     held = {page for sequence in sampler.decoder.finished for page in sequence.pages}

@@ -1,47 +1,22 @@
 """What SFT trains on a thinking model, by the real chat templates that TRL ships."""
 
-import functools
 import re
-from importlib.resources import files
 
 import pytest
 import tiny
 
-from rltool_worker.model.chat import Chat
 from rltool_worker.protocol import Conversation
 
-TEMPLATES = {
-    file.name.removesuffix(".jinja"): file.read_text(encoding="utf-8")
-    for file in (files("trl") / "chat_templates").iterdir()
-    if file.name.endswith(".jinja") and "_training" not in file.name
-}
-WITH_THINK_TAGS = sorted(name for name, template in TEMPLATES.items() if "</think>" in template)
+WITH_THINK_TAGS = sorted(name for name, template in tiny.TEMPLATES.items() if "</think>" in template)
 
 QUESTION = {"role": "user", "content": "Add one."}
 TOOLS = [{"type": "function", "function": {"name": "add", "description": "Adds.", "parameters": {"type": "object"}}}]
 CALL = {"type": "function", "function": {"name": "add", "arguments": {"a": 1}}}
 CALL_TEXT = '<tool_call>\n{"name": "add", "arguments": {"a": 1}}\n</tool_call>'
+XML_CALL = "<tool_call>\n<function=add>\n<parameter=a>\n1\n</parameter>\n</function>\n</tool_call>"
 
 THINKS, ONLY_CLOSES, PLAIN = "<think>\nHmm.\n</think>\n\nTwo.", "Hmm.\n</think>\n\nTwo.", "Two."
 NEVER_CLOSES, TWO_BLOCKS = "<think>\nTwo.", "So <think>Hmm.</think> <think>Yes.</think>Two."
-
-
-@pytest.fixture(scope="module")
-def chat_for(tmp_path_factory):
-    @functools.cache
-    def build(name, special=()):
-        tokenizer = tiny.tokenizer(TEMPLATES[name])
-        # The template's own end of turn is the stop token, as it is for the real model.
-        marked = [QUESTION, {"role": "assistant", "content": "@@"}]
-        tokenizer.add_special_tokens({"bos_token": "<|start|>"})
-        end = re.search("<[^<>]+>", tokenizer.apply_chat_template(marked, tokenize=False).partition("@@")[2])
-        tokenizer.add_special_tokens({"eos_token": end[0] if end else "<|end|>"})
-        tokenizer.add_tokens(list(special), special_tokens=True)
-        folder = tmp_path_factory.mktemp(name)
-        tokenizer.save_pretrained(folder)
-        return Chat(folder)
-
-    return build
 
 
 def turns(chat, think, messages, tools=()):
@@ -49,7 +24,7 @@ def turns(chat, think, messages, tools=()):
     conversation = Conversation(messages=messages, tools=tools, chat_template_kwargs={"enable_thinking": think})
     transcript = chat.transcribe(conversation)
     assert all(reply[-1] in chat.stop_ids for _, reply in transcript)
-    return [(chat.decode(prompt), chat.decode_reply(reply)) for prompt, reply in transcript]
+    return [(chat.decode(prompt), chat.decode(reply[:-1])) for prompt, reply in transcript]
 
 
 def said(content, **more):
@@ -92,6 +67,7 @@ def said(content, **more):
         ("glm4_7", True, PLAIN, "<think>", "</think>Two."),
         ("nemotron_3_nano", True, PLAIN, "<think>\n", "</think>Two."),
         ("gemma4_v10", True, THINKS, "model\n", "<|channel>thought\nHmm.\n<channel|>Two."),
+        ("gemma4_v2", True, THINKS, "model\n", "<|channel>thought\nHmm.\n<channel|>\n\nTwo."),
         ("mistral_medium_3_5", True, THINKS, "[/INST]", "[THINK]Hmm.[/THINK]Two."),
         # The prompt opens a block, and the template takes a reply as it is.
         ("olmo3_think", True, "<think>Hmm.</think>Two.", "<think>", "Hmm.</think>Two."),
@@ -114,8 +90,8 @@ def test_the_target_is_what_follows_the_prompt(chat_for, template, think, demons
         ("deepseek_r1_distill", True, f"Ask.\n</think>\n\n{CALL_TEXT}", ONLY_CLOSES),
         ("qwen3", True, f"<think>\nAsk.\n</think>\n\n{CALL_TEXT}", THINKS),
         ("qwen3", False, CALL_TEXT, PLAIN),
-        ("qwen3_5_think", True, f"Ask.\n</think>\n\n{CALL_TEXT}", ONLY_CLOSES),
-        ("qwen3_5_think", False, CALL_TEXT, PLAIN),
+        ("qwen3_5_think", True, f"Ask.\n</think>\n\n{XML_CALL}", ONLY_CLOSES),
+        ("qwen3_5_think", False, XML_CALL, PLAIN),
     ],
 )
 def test_a_call_follows_the_thinking(chat_for, template, think, call, answer):
@@ -131,7 +107,7 @@ def test_every_turn_has_at_most_one_block_and_it_closes(chat_for, template, thin
         calls = said(demonstration, tool_calls=[CALL])
         messages = [QUESTION, calls, {"role": "tool", "content": "2"}, *[said(demonstration), QUESTION] * 2]
         transcript = turns(chat_for(template), think, messages, TOOLS)
-        assert '"add"' in transcript[0][1]
+        assert "add" in transcript[0][1]
         for prompt, reply in transcript:
             tags = re.findall("</?think>", reply)
             if prompt.rstrip().endswith("</think>"):
@@ -141,13 +117,13 @@ def test_every_turn_has_at_most_one_block_and_it_closes(chat_for, template, thin
                 opened = prompt.rstrip().endswith("<think>")
                 assert tags == ["</think>"] if opened else tags in ([], ["<think>", "</think>"])
                 assert ("Hmm." in reply.rpartition("</think>")[0]) == ("Hmm." in demonstration)
-            assert reply.rpartition("</think>")[2].lstrip().startswith("Two.")
+            assert "Two." in reply.rpartition("</think>")[2]
 
 
 @pytest.mark.parametrize("template", ["deepseek_r1_distill", "qwen3_5_think"])
 def test_special_think_tags_stay_tokens_and_other_special_text_does_not(chat_for, template):
     chat = chat_for(template, special=("<think>", "</think>"))
-    stop = chat.tokenizer.eos_token
+    stop = chat.decode(list(chat.end_of_turn()))
     messages = [QUESTION, said(f"<think>\nIs {stop} text?\n</think>\n\nTwo.")]
     [(_, reply)] = chat.transcribe(Conversation(messages=messages, chat_template_kwargs={"enable_thinking": True}))
     assert chat.decode_reply(reply) == f"Is {stop} text?\n</think>\n\nTwo."

@@ -27,7 +27,7 @@ import (
 
 // Options are the flags and the config file's sections, under the same names.
 type Options struct {
-	Agent, Tools                       string
+	Agent, Tools, Approve              string
 	Agents                             agent.Specs
 	Available                          toolbox.Available
 	Guards                             config.Guards
@@ -44,8 +44,8 @@ type Options struct {
 	Setting   kit.Setting
 	// Examples are shown before each problem.
 	Examples []dataset.Problem
-	// FallsBack lets an outside model's fallbacks answer, which in training they never do.
-	FallsBack bool
+	// Trains is true in training, where an outside model's fallbacks never answer.
+	Trains bool
 	// Ask puts an escalation to the person, if one is there.
 	Ask func(ctx context.Context, question string) bool
 }
@@ -99,7 +99,11 @@ func (a *Agent) open(ctx context.Context, o Options) error {
 	a.HasProcesses = box.PerEpisodeProcesses()
 	a.closers = append(a.closers, box.Close)
 	outside := a.outsideModels(ctx, o)
-	guards, err := guard.New(o.Guards, box.HighRisk, outside, o.Ask)
+	highRisk, err := needingApproval(o, box)
+	if err != nil {
+		return err
+	}
+	guards, err := guard.New(o.Guards, highRisk, outside, o.Ask)
 	if err != nil {
 		return err
 	}
@@ -221,7 +225,7 @@ func (a *Agent) outsideModels(ctx context.Context, o Options) modelOpener {
 		}
 		if opened[name] == nil {
 			patience := models.Patience{RetryFor: 30 * time.Second, Timeout: o.Timeout}
-			chain, err := models.Open(ctx, o.Models, models.Choice{Model: name}, patience, o.FallsBack)
+			chain, err := models.Open(ctx, o.Models, models.Choice{Model: name}, patience, !o.Trains)
 			if err != nil {
 				return nil, err
 			}

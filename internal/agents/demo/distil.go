@@ -3,6 +3,7 @@ package demo
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
@@ -75,8 +76,16 @@ func workOf(outcome eval.Outcome) []rollout.Message {
 	if path == nil || len(path) != len(outcome.Turns) {
 		return nil
 	}
+	var messages []rollout.Message
+	for _, turn := range outcome.Turns {
+		reply := turn.Reply.Message
+		if thinking := strings.TrimSpace(turn.Reply.Thinking); thinking != "" { // as a local model would write it
+			reply.Content = "<think>\n" + thinking + "\n</think>\n\n" + reply.Content
+		}
+		messages = append(append(messages, turn.Input...), reply)
+	}
 	promptLength := len(outcome.Turns[0].Input)
-	return outcome.Messages(lastTurn)[promptLength:]
+	return messages[promptLength:]
 }
 
 func hasFailedCall(actions []rollout.Action, work []rollout.Message) bool {

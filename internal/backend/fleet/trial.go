@@ -48,7 +48,8 @@ func (f *Fleet) holdTrial(ctx context.Context, base *deployment) error {
 		"%.3f from the learner's without it, and %.3f apart on the base model"
 	report := fmt.Sprintf(found, base.name, gap, gapWithout, baseGap)
 	if !followsAdapter(baseGap, gap, gapWithout) {
-		return errors.New(report + ", so it does not apply the whole adapter")
+		return errors.New(report + ", so it does not apply the whole adapter; " +
+			"try --lora-target-modules q_proj,k_proj,v_proj,o_proj")
 	}
 	_, _ = fmt.Fprintln(f.config.Log, report)
 	return nil

@@ -85,8 +85,8 @@ func vllmTuning(f *Fleet, _ string) (env, args []string) {
 		"--disable-uvicorn-access-log",
 		"--disable-log-stats",
 	)...)
-	if f.worker.Precision == "bf16" {
-		args = append(args, "--dtype", "bfloat16")
+	if dtype := map[string]string{"bf16": "bfloat16", "fp16": "float16"}[f.worker.Precision]; dtype != "" {
+		args = append(args, "--dtype", dtype)
 	}
 	if quantisation := vllmQuantisations[f.worker.Quant]; quantisation != "" {
 		args = append(args, "--quantization", quantisation)

@@ -88,7 +88,7 @@ func (c Config) Check() error {
 	if devices := []string{"auto", "cpu", "cuda", "mps"}; !slices.Contains(devices, c.Device) {
 		return usage.Unknown("device", c.Device, devices...)
 	}
-	if precisions := []string{"auto", "bf16", "fp32"}; !slices.Contains(precisions, c.Precision) {
+	if precisions := []string{"auto", "bf16", "fp16", "fp32"}; !slices.Contains(precisions, c.Precision) {
 		return usage.Unknown("precision", c.Precision, precisions...)
 	}
 	if quants := []string{"none", "8bit", "4bit"}; !slices.Contains(quants, c.Quant) {

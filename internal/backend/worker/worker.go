@@ -41,6 +41,7 @@ type Info struct {
 	MaxLength  int               `json:"max_length"`
 	Context    int               `json:"context"`
 	ToolFormat string            `json:"tool_format"`
+	CallMarks  []string          `json:"call_marks"`
 	Libraries  map[string]string `json:"libraries"`
 	StopIDs    []int             `json:"stop_ids"`
 	// Ranks counts the learner's processes, and GPUs names those of the first one's machine.
@@ -103,8 +104,8 @@ func Start(ctx context.Context, config Config, show *display.Display, log io.Wri
 
 // noticeLimits tells the user what will make sampling slow or short.
 func (w *Worker) noticeLimits(show *display.Display) {
-	if !w.FastPath && !w.config.LearnsOnly && w.Share == nil {
-		show.Notice("The fast path does not cover this architecture, so replies are decoded one at a time.")
+	if w.Device == "cuda" && w.Precision == "fp32" && w.config.Precision == "auto" {
+		show.Notice("This card has no bf16, and this model's numbers are too large for fp16, so it computes in fp32.")
 	}
 	if w.MaxLength < min(w.Context, usualLongestEpisode) {
 		show.Notice(fmt.Sprintf("Memory holds only %d tokens of conversation, "+
@@ -151,6 +152,7 @@ func (w *Worker) Policy() server.TokenPolicy {
 		Renderer:   w.client,
 		Model:      w.Model,
 		ToolFormat: w.ToolFormat,
+		CallMarks:  w.CallMarks,
 		StopIDs:    w.StopIDs,
 	}
 }

@@ -163,9 +163,7 @@ func checkModel(found worker.Environment, name string) Check {
 	check := Check{Name: "model", Status: OK}
 	check.Found = fmt.Sprintf("%s, whose weights take %.1f GB", name, found.WeightsGB)
 	if !found.FastPath {
-		check.Status = Warning
-		check.Found += "; its replies are decoded one at a time"
-		check.Fix = "give --model one of the Llama, Qwen or Granite families"
+		check.Found += "; it runs in transformers' own batches, since the fast path does not cover it"
 	}
 	return check
 }

@@ -1,6 +1,7 @@
 package toolbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -193,19 +194,20 @@ func (b *Box) listTools(ctx context.Context, s *session) error {
 		if err != nil {
 			return err
 		}
-		if err := b.put(t, isDestructive(listed.Annotations)); err != nil {
+		// By the protocol, a tool may destroy something unless its server says otherwise.
+		hints := cmp.Or(listed.Annotations, &mcp.ToolAnnotations{})
+		isHarmless := hints.ReadOnlyHint || hints.DestructiveHint != nil && !*hints.DestructiveHint
+		if err := b.put(t, !isHarmless); err != nil {
 			return err
+		}
+		if !isHarmless && hints.DestructiveHint == nil {
+			b.Unmarked = append(b.Unmarked, listed.Name)
 		}
 	}
 	if count == 0 {
 		return usage.Errorf("the MCP server %s has no tools", s.address)
 	}
 	return nil
-}
-
-// isDestructive reports whether the server says outright that a tool may destroy something.
-func isDestructive(hints *mcp.ToolAnnotations) bool {
-	return hints != nil && hints.DestructiveHint != nil && *hints.DestructiveHint && !hints.ReadOnlyHint
 }
 
 // describe tells a server which episode a call belongs to, for one that serves many.

@@ -30,6 +30,8 @@ type Box struct {
 	Tools []rollout.Tool
 	// HighRisk names those that need a person's approval.
 	HighRisk []string
+	// Unmarked names those among them that are so only because their MCP server says nothing about them.
+	Unmarked []string
 	// Untimed names those that call the model, or bound their own time.
 	Untimed []string
 	kits    []kit.Kit

@@ -7,16 +7,16 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
 from huggingface_hub import constants as hub_constants
-from transformers import AutoModelForCausalLM, GenerationConfig
+from transformers import GenerationConfig
 
-from ..model import download, full_weights, hardware
-from ..model.base import read_config
-from ..model.chat import Chat
+from ..model import download, full_weights, hardware, lora_files
+from ..model.architecture import load_model, read_config
 from ..model.memory import MIN_SPARE_BYTES, Shape
+from ..model.round_trip import open_chat
 from ..protocol import Conversation, Export, Refusal
 from . import gguf_file
 from .probe import Probe
-from .tool_template import with_tools
+from .tool_template import FOLD_SYSTEM_PROMPT, with_tools
 
 # The most KL divergence from the trained model, in nats a token, that rounding explains.
 TOLERANCES = {"adapter": 1e-7, "merged": 1e-7, "f16": 1e-4, "q8_0": 0.05, "q4_k_m": 1.0}
@@ -53,7 +53,9 @@ class Exporter:
         hub_constants.HF_HUB_OFFLINE = True  # online, bitsandbytes, which PEFT imports, would fetch a kernel and run it
         self.is_full_model = full_weights.is_model(Path(job.adapter))
         self.config = read_config(job.model, self.folder, job.trust_remote_code)
-        self.chat = Chat(self.folder, job.trust_remote_code)
+        self.chat = open_chat(self.folder, job.trust_remote_code)
+        if not self.chat.takes_system_prompt:
+            self.chat.tokenizer.chat_template = FOLD_SYSTEM_PROMPT + self.chat.tokenizer.get_chat_template()
         if not self.chat.tool_format and job.probes[0].tools:
             self.chat.tokenizer.chat_template = with_tools(self.chat.tokenizer.get_chat_template())
         # A merge in bf16 would round most of a young adapter's change away.
@@ -81,7 +83,7 @@ class Exporter:
             "change": change,
             "stops": self.chat.tokenizer.convert_ids_to_tokens(sorted(self.chat.stop_ids)),
             "replies": [self.chat.decode(ids[0, -length:].tolist()) for ids, length in self.probe.rows],
-            "tool_format": self.chat.tool_format or "",
+            "tool_format": self.chat.tool_format,
             "texts": [self.text(conversation) for conversation in self.job.render],
         }
 
@@ -117,7 +119,7 @@ class Exporter:
         self.chat.tokenizer.save_pretrained(self.out)
         drop_paths(self.out)
         del self.model  # to make room for the one that is loaded back
-        saved = Chat(self.out, self.job.trust_remote_code)
+        saved = open_chat(self.out, self.job.trust_remote_code)
         same_prompts = all(saved.render(probe) == self.chat.render(probe) for probe in self.job.probes)
         if saved.stop_ids != self.chat.stop_ids or not same_prompts:
             raise Refusal("the saved tokenizer gives other prompts or stop tokens than the model's own", status=500)
@@ -167,14 +169,10 @@ class Exporter:
             )
 
     def load(self, folder: Path) -> Any:
-        return AutoModelForCausalLM.from_pretrained(
-            folder, dtype=self.hardware.dtype, use_safetensors=True, trust_remote_code=self.job.trust_remote_code
-        )
+        return load_model(folder, self.job.trust_remote_code, dtype=self.hardware.dtype)
 
     def with_adapter(self, base: Any, folder: str) -> Any:
-        from peft import PeftModel  # not at the top, since bitsandbytes must be hidden from it first
-
-        return PeftModel.from_pretrained(base, Path(folder)).eval()
+        return lora_files.with_adapter(base, Path(folder)).eval()
 
     def text(self, conversation: Conversation) -> str:
         try:

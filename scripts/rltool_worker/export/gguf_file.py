@@ -10,10 +10,11 @@ import torch
 from gguf import GGMLQuantizationType, LlamaFileType, TokenType
 from torch import Tensor
 
-from ..model.base import has_fast_path
+from ..model.architecture import has_fast_path
 from ..model.chat import Chat
 from ..protocol import Refusal
 
+FAMILIES = {"llama", "qwen2", "qwen3", "granite", "granitemoehybrid"}
 ARCHITECTURES = {"granitemoehybrid": "granite"}  # without experts or Mamba layers, it is plain Granite
 # The parts of a tensor's name in Hugging Face, and in GGUF.
 NAMES = {
@@ -54,7 +55,9 @@ PRE_TOKENIZERS: dict[tuple[str, ...], str] = {
 def check_writable(config: Any, chat: Chat) -> None:
     positions = {"default", "llama3"} if config.model_type == "llama" else {"default"}
     if (
-        not has_fast_path(config)
+        config.model_type not in FAMILIES
+        or not has_fast_path(config)
+        or "sliding_attention" in (getattr(config, "layer_types", None) or [])
         or getattr(config, "position_embedding_type", "rope") != "rope"
         or config.rope_parameters["rope_type"] not in positions
     ):

@@ -1,8 +1,8 @@
-"""Puts chat.prompt_for_tools in front of a chat template that knows no tools, so that other programs prompt alike."""
+"""Puts the rewrites of model/fallbacks.py in front of a chat template, so that other programs prompt alike."""
 
 import json
 
-from ..model.chat import TOOLS_PROMPT
+from ..model.fallbacks import TOOLS_PROMPT
 
 PREFIX = r"""{%- set plain = namespace(messages=[], last="") %}
 {%- for message in messages %}
@@ -35,6 +35,13 @@ PREFIX = r"""{%- set plain = namespace(messages=[], last="") %}
 {%- endif %}
 {%- set messages = plain.messages %}
 {%- set tools = none %}
+"""
+
+FOLD_SYSTEM_PROMPT = r"""{%- if messages[0].role == "system" %}
+  {%- set joins = messages | length > 1 and messages[1].role == "user" %}
+  {%- set first = messages[0].content + ("\n\n" + messages[1].content if joins else "") %}
+  {%- set messages = [{"role": "user", "content": first}] + messages[2 if joins else 1:] %}
+{%- endif %}
 """
 
 

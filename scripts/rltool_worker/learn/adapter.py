@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig, PeftModel, get_peft_model
+from peft import LoraConfig, get_peft_model
 from peft.tuners.lora import LoraLayer
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn.functional import linear
 
-from ..model import full_weights
+from ..model import full_weights, lora_files
 from ..model.base import Base
 from ..model.products import frozen_linear, is_fp32_on_cpu
 from ..protocol import LearnerSettings, Refusal
-from .targets import short_names, target_modules, targeted_layers
+from .targets import peft_targets, short_names, targeted_layers
 from .trl_bridge import disable_dropout
 
 Weights = dict[str, Tensor]
@@ -49,22 +49,22 @@ def trainable_model(base: Base, settings: LearnerSettings) -> Any:
 
 def with_new_adapter(base: Base, settings: LearnerSettings) -> Any:
     model = base.load()
-    targeted_layers(model, settings.lora_target_modules)  # for its refusal
     alpha: Any = settings.lora_alpha  # PEFT says int, and takes any number
     lora = LoraConfig(
         r=settings.lora_rank,
         lora_alpha=alpha,
         lora_dropout=settings.lora_dropout,
-        target_modules=target_modules(settings.lora_target_modules),
         task_type="CAUSAL_LM",
+        **peft_targets(model, settings.lora_target_modules),
     )
     return get_peft_model(model, lora)
 
 
 def with_saved_adapter(base: Base, settings: LearnerSettings) -> Any:
+    lora_files.read_config(Path(settings.init))  # for its refusal, before PEFT can touch the shared weights
     bare = base.load()
     wanted = targeted_layers(bare, settings.lora_target_modules)
-    model: Any = PeftModel.from_pretrained(bare, Path(settings.init), is_trainable=True)
+    model = lora_files.with_adapter(bare, Path(settings.init), trainable=True)
     if isinstance(model.get_output_embeddings(), LoraLayer):
         raise Refusal("the adapter of --init also adapts the LM head, which rltool keeps frozen")
     adapted = {name for name, layer in bare.named_modules() if isinstance(layer, LoraLayer)}
@@ -103,7 +103,8 @@ def read(base: Base, folder: str, like: Weights) -> Weights:
         return {name: weight.data for name, weight in full_weights.load(base, folder).named_parameters()}
     if not folder:
         return {name: torch.zeros_like(weight) for name, weight in like.items()}
-    saved = load_file(Path(folder) / "adapter_model.safetensors")
+    lora_files.read_config(Path(folder))  # for its refusal
+    saved = lora_files.read_tensors(Path(folder, "adapter_model.safetensors"), base.multimodal)
     return {name: saved[stored_name(name)].to(weight, copy=True) for name, weight in like.items()}
 
 

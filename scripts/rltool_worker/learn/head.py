@@ -29,7 +29,7 @@ class TokenLogprobs(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, states: Tensor, head: Tensor, targets: Tensor, scale: float, top_p: float
+        ctx: Any, states: Tensor, head: Tensor, targets: Tensor, scale: float, top_p: float, cap: float | None
     ) -> tuple[Tensor, Tensor]:
         logprobs = torch.empty(len(states), device=states.device)
         entropies = torch.empty(len(states), device=states.device)
@@ -40,7 +40,11 @@ class TokenLogprobs(torch.autograd.Function):
         for chunk_states, chunk_gradients, chunk_targets, *per_position in head_chunks:
             logits = frozen_linear(chunk_states, head)
             for some_logits, target, logprob, entropy in chunks(softmax_rows, logits, chunk_targets, *per_position):
-                log_p = (some_logits.float() * scale).log_softmax(-1)
+                if cap:
+                    squeezed = (some_logits.float() / cap).tanh()
+                    log_p = (squeezed * (cap * scale)).log_softmax(-1)
+                else:
+                    log_p = (some_logits.float() * scale).log_softmax(-1)
                 p = log_p.softmax(-1)
                 logprob.copy_(log_p.gather(1, target)[:, 0])
                 entropy.copy_(-log_p.mul_(p).sum(-1))
@@ -51,6 +55,8 @@ class TokenLogprobs(torch.autograd.Function):
                     logprob.sub_(mass.log())
                 # These logits are needed no more, so their memory takes softmax - onehot.
                 p.scatter_(1, target, p.gather(1, target) - 1)
+                if cap:
+                    p *= 1 - squeezed.square()  # the slope of tanh
                 some_logits.copy_(p)
             chunk_gradients.copy_(weigh_rows(logits, head, chunk_targets) * -scale)
         ctx.save_for_backward(gradients)
@@ -58,9 +64,9 @@ class TokenLogprobs(torch.autograd.Function):
         return logprobs, entropies
 
     @staticmethod
-    def backward(ctx: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor, None, None, None, None]:
+    def backward(ctx: Any, upstream: Tensor, _: Tensor) -> tuple[Tensor, None, None, None, None, None]:
         (gradients,) = ctx.saved_tensors
-        return (upstream[:, None] * gradients).to(gradients.dtype), None, None, None, None
+        return (upstream[:, None] * gradients).to(gradients.dtype), None, None, None, None, None
 
 
 def weigh_rows(weights: Tensor, head: Tensor, targets: Tensor) -> Tensor:

@@ -11,11 +11,11 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import Tensor
 
 from .. import pulse
-from ..model import allocator
+from ..model import allocator, fp16, lora_files
 from ..model.base import Base
 from ..protocol import UNCHANGED, Batch, Distribution, LearnerSettings, Refusal, Row, UpdateStats
 from . import adapter, packing, plain, trl_bridge
@@ -40,6 +40,7 @@ class Learner:
         self.settings = settings
         # The packed pass gives the LM head no gradient, so it cannot train all weights.
         self.packed = base.fast and settings.lora_rank > 0
+        self.loss_scale = fp16.LOSS_SCALE if self.hardware.precision == "fp16" else 1.0
         self.rows_are_sampled = False  # those of the update under way
         self.tokens_that_fit = base.plan.tokens_that_fit(settings.lora_rank)
         # The folder that `score` read last, and its weights: rltool asks for one folder many times.
@@ -74,6 +75,11 @@ class Learner:
         """Takes one optimizer step, unless the gradient is not finite."""
         self.clear_cache()
         stats = self.accumulate(batch)
+        while self.loss_scale > 1 and math.isfinite(stats.loss) and not math.isfinite(stats.grad_norm):
+            self.loss_scale /= 4  # the scale itself made the gradient overflow, so the update is not given up
+            stats = self.accumulate(batch)
+        if self.hardware.precision == "fp16" and not math.isfinite(stats.loss):
+            raise Refusal(fp16.OVERFLOWS)
         if not math.isfinite(stats.grad_norm + stats.loss):
             return stats.model_copy(update={"loss": 0.0, "grad_norm": 0.0, "skipped": True})  # JSON has no NaN
         self.optimizer.step_at(batch.learning_rate)
@@ -98,6 +104,10 @@ class Learner:
 
         all_stats = ranks.gather(backward_until_it_fits)
         ranks.sum_gradients(self.weights.values())
+        if self.loss_scale != 1:
+            for weight in self.weights.values():
+                if weight.grad is not None:
+                    weight.grad /= self.loss_scale
         grad_norm = torch.nn.utils.clip_grad_norm_(self.weights.values(), self.settings.max_grad_norm or math.inf)
         return UpdateStats(
             loss=sum(stats.loss for stats in all_stats),
@@ -161,7 +171,7 @@ class Learner:
                 if padded.old_logprobs is not None:
                     padded.old_logprobs = padded.old_logprobs + noise
             loss = self.loss.micro_batch_loss(padded, scores, batch)
-            torch.autograd.backward(loss)
+            torch.autograd.backward(loss * self.loss_scale)
 
         tally.losses.append(loss.detach())
         gaps = scores.logprobs.detach() - padded.sampler_logprobs
@@ -215,7 +225,7 @@ class Learner:
 
     def forward(self, rows: list[Row], padded: Padded, distribution: Distribution) -> Scores:
         pulse.beat()
-        with torch.autocast(self.hardware.device, torch.bfloat16, enabled=self.hardware.precision == "bf16"):
+        with self.hardware.autocast():
             if self.packed:
                 logprobs, entropies = packing.score(self.model.get_base_model(), rows, distribution)
                 return Scores(padded.spread(logprobs), padded.spread(entropies))
@@ -252,4 +262,4 @@ class Learner:
     def load(self, folder: Path | str) -> None:
         """Restores what `save` wrote."""
         adapter.assign(self.weights, adapter.read(self.base, str(folder), self.weights))
-        self.optimizer.restore(load_file(Path(folder, "optimizer.safetensors")))
+        self.optimizer.restore(lora_files.read_tensors(Path(folder, "optimizer.safetensors"), self.base.multimodal))

@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..model.attention import segments
-from ..model.base import hidden_states, logit_scale, shared_length
+from ..model.architecture import logit_cap, logit_scale
+from ..model.attention import Rule, Segments
+from ..model.base import hidden_states, shared_length
 from ..model.devices import send
 from ..protocol import UNCHANGED, Distribution, Row
 from .head import TokenLogprobs
@@ -81,12 +82,12 @@ class PackedLayout:
             self.positions += range(shared, len(row))
             added_lengths.append(len(row) - shared)
         self.all_paths = send(list(chain(*self.paths)), device)
-        self.segments = segments(added_lengths, [len(row) for row in rows], device, dtype)
+        self.segments = Segments(added_lengths, [len(row) for row in rows], device, dtype)
 
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, rule: Rule) -> Tensor:
         keys = key.index_select(0, self.all_paths)
         values = value.index_select(0, self.all_paths)
-        return self.segments.attend(query, keys, values, scale)
+        return self.segments.attend(query, keys, values, rule)
 
 
 def score(model: Any, rows: list[Row], distribution: Distribution = UNCHANGED) -> tuple[Tensor, Tensor]:
@@ -104,6 +105,7 @@ def score(model: Any, rows: list[Row], distribution: Distribution = UNCHANGED) -
     sources, targets = send(list(predictions), model.device).T
     states = hidden_states(model, layout.tokens, layout.positions, layout).index_select(0, sources)
     scale = logit_scale(model.config) / distribution.temperature
-    logprobs, entropies = TokenLogprobs.apply(states, model.lm_head.weight, targets, scale, distribution.top_p)
+    head = model.lm_head.weight
+    logprobs, entropies = TokenLogprobs.apply(states, head, targets, scale, distribution.top_p, logit_cap(model.config))
     by_token = send(order, model.device)
     return logprobs.index_select(0, by_token), entropies.index_select(0, by_token)

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM
 
+from .architecture import load_model
 from .base import Base
 
 
@@ -16,13 +16,8 @@ def is_model(folder: Path) -> bool:
 
 def load(base: Base, folder: str) -> Any:
     """Returns a saved model, or with no folder the base. It is in fp32, since bf16 would round most updates away."""
-    model: Any = AutoModelForCausalLM.from_pretrained(
-        folder or base.folder,
-        dtype=torch.float32,
-        device_map={"": base.hardware.device},
-        use_safetensors=True,
-        trust_remote_code=base.trust_remote_code,
-    )
+    on_device = {"": base.hardware.device}
+    model = load_model(Path(folder or base.folder), base.trust_remote_code, dtype=torch.float32, device_map=on_device)
     for weight in model.parameters():
         weight.data = weight.data.clone()  # a view would keep the file mapped, even once it is deleted
     return model

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ..protocol import Refusal
 from . import nvidia
 from .ranks import ALONE, Ranks
 
-DTYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Hardware:
     @property
     def dtype(self) -> torch.dtype:
         return DTYPES[self.precision]
+
+    def autocast(self) -> AbstractContextManager[object]:
+        """Has the fp32 weights that are trained computed in the chosen precision."""
+        return nullcontext() if self.precision == "fp32" else torch.autocast(self.device, self.dtype)
 
     def free_bytes(self) -> float:
         if self.device == "cuda":
@@ -67,7 +72,8 @@ def choose(device: str, precision: str, memory_gb: float = 0, ranks: Ranks = ALO
     if device == "cuda" and ranks.count > 1 and ranks.local_count > len(ranks.gpus):
         raise Refusal(f"--nproc {ranks.local_count} needs a GPU for each rank, and there are {len(ranks.gpus)}")
     if precision == "auto":
-        precision = "bf16" if bf16_is_faster(device) else "fp32"
+        without_bf16 = "fp16" if device == "cuda" else "fp32"
+        precision = "bf16" if bf16_is_faster(device) else without_bf16
     return Hardware(device, precision, memory_gb, ranks)
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 from torch import nn
-from transformers import AutoModelForCausalLM
 
 from ..protocol import Refusal
+from .architecture import model_class
 from .hardware import Hardware
 
 QUANTISED_BYTES = {"8bit": 1.0, "4bit": 0.5625}  # 4 bits, and an fp32 scale for each block of 64
@@ -33,7 +33,7 @@ class Shape:
     @classmethod
     def of(cls, config: Any, trusted: bool = False) -> "Shape":
         with torch.device("meta"):
-            model: Any = AutoModelForCausalLM.from_config(config, trust_remote_code=trusted)
+            model = model_class(config).from_config(config, trust_remote_code=trusted)
         head = model.get_output_embeddings()
         layers = [layer for layer in model.modules() if isinstance(layer, nn.Linear) and layer is not head]
         linear = sum(layer.weight.numel() for layer in layers)
@@ -46,6 +46,7 @@ class Shape:
 
 def kv_features(config: Any) -> int:
     """An upper bound, since it takes every layer for full attention."""
+    config = config.get_text_config()
     heads = getattr(config, "num_attention_heads", None) or 1
     kv_heads = getattr(config, "num_key_value_heads", None) or heads
     head_size = getattr(config, "head_dim", None) or config.hidden_size // heads

@@ -2,32 +2,57 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 OPEN = "<think>"
 CLOSE = "</think>"
 EMPTY_BLOCK = f"{OPEN}\n\n{CLOSE}\n\n"
 
+# The fields of a message in which templates look for a reply's thinking.
+FIELDS = ("reasoning_content", "thinking")
+
 TAG = re.compile(f"({OPEN}|{CLOSE})")
-# Some templates write an empty block as its closing tag alone.
-STARTS_EMPTY = re.compile(rf"\s*(?:{OPEN}\s*)?{CLOSE}")
 STARTS_OPEN = re.compile(rf"\s*{OPEN}")
-# Gemma 4 turns thinking off with an empty channel.
-PREFILL = re.compile(rf"(?:(?P<open>{OPEN})|(?:{OPEN}\s*)?{CLOSE}|<\|channel>thought\s*<channel\|>)(?P<space>\s*)\Z")
+
+
+@dataclass(frozen=True)
+class Marks:
+    """What a family of models writes around its thinking."""
+
+    open: str
+    close: str
+
+    @property
+    def empty_pattern(self) -> str:
+        opening = rf"{re.escape(self.open)}\s*"
+        if self == TAGS:  # some templates write an empty block as its closing tag alone
+            opening = f"(?:{opening})?"
+        return opening + re.escape(self.close)
+
+    def starts_open(self, reply: str) -> re.Match[str] | None:
+        return re.match(rf"\s*{re.escape(self.open)}", reply)
+
+    def starts_empty(self, reply: str) -> re.Match[str] | None:
+        return re.match(rf"\s*{self.empty_pattern}", reply)
+
+
+TAGS = Marks(OPEN, CLOSE)
 
 
 @dataclass(frozen=True)
 class Prefill:
     """What a prompt has already written of the reply's think block."""
 
+    marks: Marks
     text: str = ""
     opens: bool = False  # it leaves the block open, so the reply begins with thinking
     # The white space at its end.
     space: str = ""
 
     @classmethod
-    def of(cls, prompt: str) -> "Prefill":
-        found = PREFILL.search(prompt)
-        return cls(found[0], bool(found["open"]), found["space"]) if found else cls()
+    def of(cls, prompt: str, marks: Marks) -> "Prefill":
+        found = re.search(rf"(?:(?P<open>{re.escape(marks.open)})|{marks.empty_pattern})(?P<space>\s*)\Z", prompt)
+        return cls(marks, found[0], bool(found["open"]), found["space"]) if found else cls(marks)
 
     @property
     def closes(self) -> bool:
@@ -35,11 +60,12 @@ class Prefill:
 
     def rest_of(self, reply: str) -> str:
         """Returns what is left for the model to write of a whole reply, whose block is closed if it has one."""
+        marks = self.marks
         if not self.text:
             return reply
-        if self.opens and not STARTS_OPEN.match(reply) and not STARTS_EMPTY.match(reply):
-            reply = EMPTY_BLOCK + reply
-        written = (STARTS_OPEN if self.opens else STARTS_EMPTY).match(reply)
+        if self.opens and not marks.starts_open(reply) and not marks.starts_empty(reply):
+            reply = (EMPTY_BLOCK if marks == TAGS else marks.open + marks.close) + reply
+        written = marks.starts_open(reply) if self.opens else marks.starts_empty(reply)
         return reply[written.end() :].removeprefix(self.space) if written else reply
 
 
@@ -70,3 +96,11 @@ def as_one_block(block: str) -> str:
 
 def without_tags(block: str) -> str:
     return TAG.sub("", block)
+
+
+def as_fields(block: str) -> dict[str, str]:
+    return dict.fromkeys(FIELDS, without_tags(block).strip())
+
+
+def thinking_of(message: dict[str, Any]) -> dict[str, Any]:
+    return {field: message[field] for field in FIELDS if field in message}

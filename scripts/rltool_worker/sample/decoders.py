@@ -10,7 +10,8 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from ..model.base import hidden_states, logit_scale, shared_length
+from ..model.architecture import logit_cap, logit_scale
+from ..model.base import hidden_states, shared_length
 from ..model.devices import send
 from .paged_attention import PagedLayout, Span
 from .pages import PAGE, PagePool, pages_for
@@ -68,13 +69,13 @@ class Decoder(Protocol):
         """Keeps new sequences from all that has been computed so far, which a new adapter makes stale."""
 
 
-class BatchDecoder:
+class PagedDecoder:
     """Decodes all sequences in one forward pass, and computes a common prefix once."""
 
     def __init__(self, model: Any, budget_bytes: int, max_batch: int) -> None:
         self.model = model
         self.max_batch = max_batch
-        context = model.config.max_position_embeddings
+        context = model.config.get_text_config().max_position_embeddings
         self.pool = PagePool(model, budget_bytes, max_pages=2 * max_batch * pages_for(context))
         self.max_length = min(context, self.pool.capacity * PAGE)
         self.running: list[Sequence] = []
@@ -124,7 +125,9 @@ class BatchDecoder:
         if not ready:
             return [], torch.empty(0)
         last_states = states.index_select(0, send(list(ready.values()), states.device))
-        return list(ready), self.model.lm_head(last_states * logit_scale(self.model.config))
+        logits = self.model.lm_head(last_states * logit_scale(self.model.config))
+        cap = logit_cap(self.model.config)
+        return list(ready), (logits.float() / cap).tanh() * cap if cap else logits
 
     def finish(self, sequence: Sequence) -> None:
         self.running.remove(sequence)
@@ -143,34 +146,3 @@ class BatchDecoder:
         """Evicts finished sequences, oldest first, until a page is free."""
         while self.finished and not self.pool.free:
             self.pool.release(self.finished.popleft().pages)
-
-
-class PlainDecoder:
-    """Decodes one sequence at a time with the model's own cache, so any architecture works."""
-
-    def __init__(self, model: Any) -> None:
-        self.model = model
-        self.max_length: int = getattr(model.config.get_text_config(), "max_position_embeddings", 1 << 20)
-        self.running: list[Sequence] = []
-        self.cache = None
-
-    def admit(self, sequence: Sequence) -> bool:
-        if self.running:
-            return False
-        self.running.append(sequence)
-        return True
-
-    def step(self) -> tuple[list[Sequence], Tensor]:
-        sequence = self.running[0]
-        ids = torch.tensor([sequence.tokens[sequence.computed :]], device=self.model.device)
-        output = self.model(input_ids=ids, cache=self.cache, use_cache=True, logits_to_keep=1)
-        self.cache = output.cache
-        sequence.computed = len(sequence.tokens)
-        return [sequence], output.logits[:, -1]
-
-    def finish(self, sequence: Sequence) -> None:
-        self.running.remove(sequence)
-        self.cache = None
-
-    def clear_cache(self) -> None:
-        pass

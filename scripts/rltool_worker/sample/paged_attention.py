@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from ..model.attention import segments
+from ..model.attention import Rule, Segments
 from ..model.devices import send
 from .pages import PAGE, PagePool, pages_for
 
@@ -35,15 +35,15 @@ class PagedLayout:
             kind = BaggedSpans if bagged else GatheredSpans
             self.parts.append(kind(pool, list(run)))
 
-    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+    def attend(self, layer: int, query: Tensor, key: Tensor, value: Tensor, rule: Rule) -> Tensor:
         keys = self.pool.keys[layer]
         values = self.pool.values[layer]
         keys[self.write_page, :, :, self.write_offset] = key
         values[self.write_page, :, self.write_offset] = value
         if len(self.parts) == 1:
-            return self.parts[0].attend(query, keys, values, scale)
+            return self.parts[0].attend(query, keys, values, rule)
         queries = query.split([part.tokens for part in self.parts])
-        return torch.cat([part.attend(q, keys, values, scale) for part, q in zip(self.parts, queries, strict=True)])
+        return torch.cat([part.attend(q, keys, values, rule) for part, q in zip(self.parts, queries, strict=True)])
 
 
 class GatheredSpans:
@@ -53,15 +53,15 @@ class GatheredSpans:
         device = pool.keys.device
         lengths = [span.end - span.start for span in spans]
         self.tokens = sum(lengths)
-        self.segments = segments(lengths, [span.end for span in spans], device, pool.keys.dtype)
+        self.segments = Segments(lengths, [span.end for span in spans], device, pool.keys.dtype)
         pages = numpy.concatenate([numpy.repeat(span.pages, PAGE)[: span.end] for span in spans])
         offsets = numpy.concatenate([numpy.arange(span.end) for span in spans]) % PAGE
         self.pages, self.offsets = send([pages, offsets], device)
 
-    def attend(self, query: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
+    def attend(self, query: Tensor, keys: Tensor, values: Tensor, rule: Rule) -> Tensor:
         key = keys[self.pages, :, :, self.offsets]
         value = values[self.pages, :, self.offsets]
-        return self.segments.attend(query, key, value, scale)
+        return self.segments.attend(query, key, value, rule)
 
 
 class BaggedSpans:
@@ -82,7 +82,8 @@ class BaggedSpans:
             rows += [[position, *pages] for position in range(span.start, span.end)]
         self.tokens = len(rows)
         positions, page_table = torch.tensor(rows).split([1, width], 1)
-        masked = torch.arange(width * PAGE) > positions[:, None]
+        self.distances = positions[:, None] - torch.arange(width * PAGE)  # from each token back to each key
+        masked = self.distances < 0
         self.mask = torch.zeros_like(masked, dtype=pool.keys.dtype).masked_fill_(masked, -torch.inf)
         # A cell is one token, head and page. Those past the token's position are empty bags.
         live = ~masked[:, :, ::PAGE].expand(-1, heads, -1)
@@ -96,11 +97,12 @@ class BaggedSpans:
         self.key_bags = bag_offsets(live.flatten() * size)
         self.value_bags = bag_offsets(live.sum(-1).flatten() * PAGE)
 
-    def attend(self, query: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
+    def attend(self, query: Tensor, keys: Tensor, values: Tensor, rule: Rule) -> Tensor:
         tokens, heads, size = query.shape
         queries = query.reshape(-1, size).index_select(0, self.cell_queries)
         scores = weighted_sums(keys.view(-1, PAGE), self.key_rows, self.key_bags, queries)
-        weights = torch.add(self.mask, scores.view(tokens, heads, -1), alpha=scale).softmax(-1)
+        mask = self.mask.masked_fill(self.distances >= rule.window, -torch.inf) if rule.window else self.mask
+        weights = rule.weights(scores.view(tokens, heads, -1), mask)
         weights = weights.view(-1, PAGE).index_select(0, self.cells)
         return weighted_sums(values.view(-1, size), self.value_rows, self.value_bags, weights).view(tokens, heads, size)
 

@@ -19,7 +19,7 @@ class PagePool:
     """The KV cache. A page holds PAGE tokens for every layer, and is free when no sequence refers to it."""
 
     def __init__(self, model: Any, budget_bytes: int, max_pages: int) -> None:
-        config = model.config
+        config = model.config.get_text_config()
         layers = config.num_hidden_layers
         heads = config.num_key_value_heads
         self.query_heads = config.num_attention_heads

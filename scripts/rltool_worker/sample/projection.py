@@ -1,16 +1,16 @@
 """Linear layers for sampling, with an adapter that can be swapped."""
 
-import json
 import math
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from ..model import lora_files
+from ..model.architecture import is_multimodal
 from ..model.products import onednn_linear
 from ..protocol import Refusal
 
@@ -20,6 +20,8 @@ Lora = dict[str, Factors]  # by the layer's name
 # Layers that take the same input as another, and so can share one matrix product with it.
 SAME_INPUT = {"k_proj": "q_proj", "v_proj": "q_proj", "up_proj": "gate_proj"}
 MERGE_CHUNK = 1 << 18  # weights merged at once, which stay in the CPU's cache
+# The last bits of an fp32 number, which a shorter one lacks.
+CUT_BITS = {torch.bfloat16: 16, torch.float16: 13}
 # The fixed noise of `merge`.
 DITHER = torch.randint(1 << 16, (MERGE_CHUNK,), dtype=torch.int32, generator=torch.Generator().manual_seed(0))
 
@@ -30,6 +32,7 @@ class Projections:
     def __init__(self, model: Any, merge: bool) -> None:
         layers = {name: layer for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
         self.shapes = {name: (layer.out_features, layer.in_features) for name, layer in layers.items()}
+        self.multimodal = is_multimodal(model.config)
         self.device = model.device
         self.replacements: list[MergedLinears | UnmergedLinear] = []
         groups: dict[tuple[str, str], dict[str, nn.Linear]] = defaultdict(dict)
@@ -58,13 +61,8 @@ class Projections:
 
     def read(self, folder: Path) -> Lora:
         """Reads a PEFT folder. A tensor that fits no layer is refused, or the base would be served in silence."""
-        try:
-            config = json.loads((folder / "adapter_config.json").read_text())
-            tensors = load_file(folder / "adapter_model.safetensors")
-        except FileNotFoundError as error:
-            raise Refusal(f"{folder} is not a PEFT adapter: {error}", status=404) from error
-        if config.get("rank_pattern") or config.get("alpha_pattern"):
-            raise Refusal(f"{folder} has a rank or alpha for each layer; only plain LoRA is served")
+        config = lora_files.read_config(folder)
+        tensors = lora_files.read_tensors(folder / "adapter_model.safetensors", self.multimodal)
         divisor = math.sqrt(config["r"]) if config.get("use_rslora") else config["r"]
         scale = config["lora_alpha"] / divisor
         lora: Lora = {}
@@ -166,18 +164,19 @@ def merge(weight: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """Returns weight + b @ a.
 
     Early updates are below a bf16 weight's rounding step, and rounding to the nearest would erase them.
-    Adding a fixed noise to the 16 bits that are cut off rounds up in proportion, which keeps them on average.
+    Adding a fixed noise to the bits that are cut off rounds up in proportion, which keeps them on average.
     """
     if weight.dtype == torch.float32:
         return torch.addmm(weight, b, a)
     rows = MERGE_CHUNK // weight.shape[1]
-    dither = DITHER.to(weight.device)
+    cut_bits = CUT_BITS[weight.dtype]
+    dither = DITHER.to(weight.device) >> (16 - cut_bits)
     merged = torch.empty_like(weight)
     for out, base, part in zip(merged.split(rows), weight.split(rows), b.split(rows), strict=True):
         exact = base.float().addmm_(part, a)
         bits = exact.view(torch.int32).view(-1)
         bits.add_(dither[: exact.numel()])
-        bits.bitwise_and_(-1 << 16)  # a bf16 number is the upper half of an fp32 one
+        bits.bitwise_and_(-1 << cut_bits)
         out.copy_(exact)
     return merged
 

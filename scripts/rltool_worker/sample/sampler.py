@@ -6,11 +6,12 @@ from pathlib import Path
 
 import torch
 
-from ..model import full_weights
+from ..model import fp16, full_weights
 from ..model.base import Base
 from ..protocol import Refusal, Sampling
-from .decoders import BatchDecoder, Decoder, PlainDecoder, Sequence
+from .decoders import Decoder, PagedDecoder, Sequence
 from .drawing import draw, keep_nucleus
+from .padded_decoder import PaddedDecoder
 from .projection import Lora, Projections
 
 MAX_BATCH = {"cpu": 64, "mps": 64, "cuda": 256}
@@ -38,9 +39,8 @@ class Sampler:
         model = base.load()
         self.built_from = base.folder
         self.projections = Projections(model, merge=base.fast and base.plan.merge)
-        self.decoder: Decoder = (
-            BatchDecoder(model, base.plan.kv_bytes, self.max_batch) if base.fast else PlainDecoder(model)
-        )
+        kind = PagedDecoder if base.fast else PaddedDecoder
+        self.decoder: Decoder = kind(model, base.plan.kv_bytes, self.max_batch)
 
     def use(self, name: str) -> None:
         """Switches to another policy version. Running sequences go on under it, with the keys and values they have."""
@@ -96,6 +96,11 @@ class Sampler:
             self.applied = True
         ready, logits = self.decoder.step()
         if not ready:
+            return
+        if self.base.hardware.precision == "fp16" and not logits.isfinite().all():
+            for sequence in ready:
+                self.decoder.finish(sequence)
+                sequence.done.set_exception(Refusal(fp16.OVERFLOWS))
             return
         for row, sequence in enumerate(ready):
             if sequence.top_p < 1:

@@ -10,7 +10,8 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, StreamingResponse
 
 from .. import protocol, pulse
-from ..model.chat import any_of
+from ..model.dialects import any_of
+from ..model.fallbacks import as_json
 from ..protocol import Refusal
 from ..sample.decoders import Sequence
 from ..sample.sampler import Sampler
@@ -122,6 +123,16 @@ def add_rendering(app: FastAPI, worker: Worker) -> None:
     async def detokenize(request: protocol.Detokenize) -> Reply:
         text = chat.decode_reply(request.tokens) if request.reply else chat.decode(request.tokens)
         return {"prompt": text, "count": chat.count_prefix_tokens(request.tokens, request.prefix or "")}
+
+    @app.post("/parse")
+    async def parse(request: protocol.Parse) -> Reply:
+        if not chat.dialect.calls:
+            raise Refusal("the model's chat template has no tool calls of its own")
+        try:
+            text, calls = chat.dialect.calls.read(request.text, request.tools)
+            return {"text": text, "calls": [{**call, "arguments": as_json(call["arguments"])} for call in calls]}
+        except ValueError as error:
+            return {"malformed": str(error).partition("\n")[0]}
 
     @app.post("/gguf")
     async def convert(request: protocol.Conversion) -> None:

@@ -10,7 +10,7 @@ import torch
 import uvicorn
 from huggingface_hub import constants as hub_constants
 
-from ..model import download, hardware, memory, sharing
+from ..model import download, fp16, hardware, memory, sharing
 from ..model.base import Base
 from ..model.ranks import Ranks
 from ..parent import Parent
@@ -31,8 +31,9 @@ def serve(parent: Parent, settings: Settings, ranks: Ranks) -> None:
     base = Base.open(settings.model, folder, chosen, settings.quant, settings.trust_remote_code, settings.fsdp)
     folder = download.fetch(settings.model, report_download, revision=settings.revision)
     hub_constants.HF_HUB_OFFLINE = True  # online, bitsandbytes, which PEFT imports, would fetch a kernel and run it
+    base = fp16.made_safe(replace(base, folder=folder), asked_for=settings.precision == "fp16")
     plan, share = place(base, settings)
-    base = replace(base, folder=folder, plan=plan)
+    base = replace(base, plan=plan)
     worker = Worker(base, samples=settings.samples and share is None and ranks.rank == 0)
     ranks.gather(lambda: None)  # the port is reported once all have loaded
     if ranks.rank != 0:
@@ -42,11 +43,12 @@ def serve(parent: Parent, settings: Settings, ranks: Ranks) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = uvicorn.Server(uvicorn.Config(application(worker, settings.token), log_level="warning"))
     Thread(target=server.run, args=([listener],), daemon=True).start()
+    calls = worker.chat.dialect.calls
     info = {
         "revision": "" if Path(settings.model).is_dir() else folder.name,
         "folder": str(folder.absolute()),
         "device": chosen.device,
-        "precision": chosen.precision,
+        "precision": base.hardware.precision,
         "fast_path": worker.base.fast,
         "max_batch": worker.sampler.max_batch if worker.sampler else 0,
         "max_length": worker.max_length,
@@ -55,7 +57,8 @@ def serve(parent: Parent, settings: Settings, ranks: Ranks) -> None:
         "ranks": ranks.count,
         "gpus": ranks.gpus if chosen.device == "cuda" else [],
         "share": share and {**asdict(share), "card_bytes": torch.cuda.mem_get_info()[1]},
-        "tool_format": worker.chat.tool_format or "",
+        "tool_format": worker.chat.tool_format,
+        "call_marks": calls.marks if calls else [],
         "libraries": {name: version(name) for name in ["torch", "transformers", "trl", "peft"]},
     }
     parent.send(port=listener.getsockname()[1], info=info)

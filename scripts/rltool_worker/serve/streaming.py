@@ -21,18 +21,23 @@ async def events(worker: Worker, sampler: Sampler, sequence: Sequence) -> AsyncI
     sequence.listener = lambda: loop.call_soon_threadsafe(drawn.put_nowait, sequence.tokens[-1])
     sequence.done.add_done_callback(lambda _: loop.call_soon_threadsafe(drawn.put_nowait, None))
     worker.submit(lambda: sampler.waiting.append(sequence))
-    text = DecodeStream(skip_special_tokens=False)  # it holds back a part of a character
+    decoder = DecodeStream(skip_special_tokens=False)  # it holds back a part of a character
+    text = ""
+    sent = 0  # the characters of its translation
     try:
         while (token := await drawn.get()) is not None:
-            piece = None if token in chat.stop_ids else text.step(chat.tokenizer.backend_tokenizer, token)
-            yield event(text=piece or "", token_ids=[token], finish_reason=None)
+            if token not in chat.stop_ids:
+                text += decoder.step(chat.tokenizer.backend_tokenizer, token) or ""
+            piece = chat.dialect.translate_so_far(text)[sent:]
+            sent += len(piece)
+            yield event(text=piece, token_ids=[token], finish_reason=None)
         if sequence.done.exception():
             reason = "error"
         elif sequence.tokens[-1] in chat.stop_ids:
             reason = "stop"
         else:
             reason = "length"
-        yield event(text="", token_ids=[], finish_reason=reason)
+        yield event(text=chat.dialect.translate(text)[sent:], token_ids=[], finish_reason=reason)
         yield "data: [DONE]\n\n"
     finally:
         sequence.abandoned = True

@@ -8,7 +8,7 @@ from typing import NoReturn, TypeVar
 from .. import pulse
 from ..learn.learners import Learners
 from ..model.base import Base
-from ..model.chat import Chat
+from ..model.round_trip import open_chat
 from ..protocol import Batch, Refusal, UpdateStats
 from ..sample.sampler import Sampler
 
@@ -18,7 +18,7 @@ T = TypeVar("T")
 class Worker:
     def __init__(self, base: Base, samples: bool = True) -> None:
         self.base = base
-        self.chat = Chat(base.folder, base.trust_remote_code)
+        self.chat = open_chat(base.folder, base.trust_remote_code)
         self.sampler = Sampler(base, self.chat.stop_ids) if samples else None
         self.learners = Learners(base, self.chat.tokenizer)
         self.context: int = getattr(base.config, "max_position_embeddings", 0)
