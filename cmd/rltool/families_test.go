@@ -27,7 +27,12 @@ func TestATinyModelLearnsToCallAToolInItsOwnDialect(t *testing.T) {
 				"--batch 1 --lr 0.005 --decay linear --max-length 4000 --max-tokens 200 --no-eval --precision fp32 --out r")
 			asked := rltool(t, 0, "ask 2*3? --run r --precision fp32").stdout
 			contains(t, asked, "calculator", "Not 5.", "</think>")
-			contains(t, rltool(t, 0, "eval r --eval-data one.jsonl --precision fp32 --json").stdout, `"correct": 1`)
+			contains(t, rltool(t, 0, "eval r --data one.jsonl --precision fp32 --json").stdout, `"correct": 1`)
+			exported := rltool(t, 0, "export r --out adapter").stdout
+			isMultimodal := strings.HasPrefix(model, "qwen3_5") || strings.HasPrefix(model, "mistral3")
+			if strings.Contains(exported, "AutoModelForImageTextToText") != isMultimodal {
+				t.Errorf("the advice names the wrong class: %s", exported)
+			}
 		})
 	}
 }

@@ -15,12 +15,14 @@ import (
 	"github.com/rltool/rltool/internal/view/verdict"
 )
 
-// withLocalBase loads an adapter whose base model is a folder, which the export knows only by its own name.
-const withLocalBase = `from peft import PeftModel
-from transformers import AutoModelForCausalLM
-# The base model is a local folder, so fill in its path. AutoPeftModelForCausalLM looks for it only at %q.
-base = AutoModelForCausalLM.from_pretrained(%q)
+// onBase loads an adapter on a base model, given that model's class, any comment, and its name.
+const onBase = `from peft import PeftModel
+from transformers import %[1]s
+%[2]sbase = %[1]s.from_pretrained(%[3]q)
 model = PeftModel.from_pretrained(base, ".")`
+
+// An export knows a base model that is a folder only by its own name.
+const fillInPath = "# The base model is a local folder, so fill in its path. The adapter's config names it only as %q.\n"
 
 const inEnvironment = "This model was trained to act in an environment, which is not part of this export. " +
 	"The caller must carry out each of its actions, and send back the result: " +
@@ -29,14 +31,21 @@ const inEnvironment = "This model was trained to act in an environment, which is
 // Usage shows how to run an export from within its folder, and names the language of that text.
 func (r Result) Usage() (language, text string) {
 	const loaded = "model = %s.from_pretrained(\".\")"
+	class := "AutoModelForCausalLM"
+	if r.multimodal { // on the text-only class, PEFT would find none of the adapter's layers
+		class = "AutoModelForImageTextToText"
+	}
 	switch r.Format {
 	case "adapter":
 		if r.localBase != "" {
-			return "python", fmt.Sprintf(withLocalBase, "./"+r.localBase, "/path/to/"+r.localBase)
+			return "python", fmt.Sprintf(onBase, class, fmt.Sprintf(fillInPath, "./"+r.localBase), "/path/to/"+r.localBase)
+		}
+		if r.multimodal {
+			return "python", fmt.Sprintf(onBase, class, "", r.base)
 		}
 		return "python", "from peft import AutoPeftModelForCausalLM\n" + fmt.Sprintf(loaded, "AutoPeftModelForCausalLM")
 	case "merged":
-		return "python", "from transformers import AutoModelForCausalLM\n" + fmt.Sprintf(loaded, "AutoModelForCausalLM")
+		return "python", "from transformers import " + class + "\n" + fmt.Sprintf(loaded, class)
 	case "gguf":
 		return "sh", r.llamaServerCommand()
 	}

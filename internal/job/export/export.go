@@ -46,7 +46,8 @@ type Result struct {
 	ExportKL float64 `json:"export_kl"`
 	BaseKL   float64 `json:"base_kl"`
 
-	think, quotesArguments bool
+	think, quotesArguments, multimodal bool
+	base                               string
 	// localBase is the name of the base model's folder, or empty for a model on the Hub.
 	localBase string
 }
@@ -93,12 +94,14 @@ func Run(ctx context.Context, ref run.Ref, o Options, show *display.Display) (Re
 		return Result{}, err
 	}
 	result := Result{
-		Out:      o.Out,
-		Format:   o.Format,
-		GGUFType: o.GGUFType,
-		ExportKL: found.Distance,
-		BaseKL:   found.Change,
-		think:    s.Options.Think,
+		multimodal: found.Multimodal,
+		base:       s.Options.Model,
+		Out:        o.Out,
+		Format:     o.Format,
+		GGUFType:   o.GGUFType,
+		ExportKL:   found.Distance,
+		BaseKL:     found.Change,
+		think:      s.Options.Think,
 	}
 	result.quotesArguments = slices.ContainsFunc(found.Replies, quotedArguments.MatchString)
 	if !public.OnHub(s.Options.Model) {

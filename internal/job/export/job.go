@@ -35,6 +35,7 @@ type findings struct {
 	// Replies are the trained model's to the probes.
 	Replies    []string
 	ToolFormat string `json:"tool_format"`
+	Multimodal bool
 }
 
 var probeQuestions = []string{

@@ -10,7 +10,7 @@ from huggingface_hub import constants as hub_constants
 from transformers import GenerationConfig
 
 from ..model import download, full_weights, hardware, lora_files
-from ..model.architecture import load_model, read_config
+from ..model.architecture import is_multimodal, load_model, read_config
 from ..model.memory import MIN_SPARE_BYTES, Shape
 from ..model.round_trip import open_chat
 from ..protocol import Conversation, Export, Refusal
@@ -84,6 +84,7 @@ class Exporter:
             "stops": self.chat.tokenizer.convert_ids_to_tokens(sorted(self.chat.stop_ids)),
             "replies": [self.chat.decode(ids[0, -length:].tolist()) for ids, length in self.probe.rows],
             "tool_format": self.chat.tool_format,
+            "multimodal": is_multimodal(self.config),
             "texts": [self.text(conversation) for conversation in self.job.render],
         }
 
