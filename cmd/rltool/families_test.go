@@ -10,8 +10,8 @@ import (
 func TestATinyModelLearnsToCallAToolInItsOwnDialect(t *testing.T) {
 	models := []string{"qwen3_5 qwen3_5_think"}
 	if *slow {
-		models = append(models, "gemma4_text gemma4_v10", "gpt_oss gptoss", "lfm2 lfm2_2_5", "mistral3 mistral_medium_3_5",
-			"llama llama3_2", "qwen3_moe qwen3", "gemma2 gemma", "phi3 phi4_mini")
+		models = append(models, "gemma4_text gemma4_v10", "gpt_oss gptoss", "lfm2 lfm2_2_5",
+			"mistral3 mistral_medium_3_5", "llama llama3_2", "qwen3_moe qwen3", "gemma2 gemma", "phi3 phi4_mini")
 	}
 	const episode = `{"answer": "6", "messages": [{"role": "user", "content": "2*3?"},
 		{"role": "assistant", "content": "<think>Hm.</think>", "tool_calls": [{"id": "a", "type": "function",
@@ -24,7 +24,8 @@ func TestATinyModelLearnsToCallAToolInItsOwnDialect(t *testing.T) {
 			makeTinyModel(t, strings.Fields(model)...)
 			write(t, "one.jsonl", strings.ReplaceAll(episode, "\n", "")+"\n")
 			rltool(t, 0, "train --model ./tiny --data one.jsonl --tools calculator --think --algo sft --steps 120 "+
-				"--batch 1 --lr 0.005 --decay linear --max-length 4000 --max-tokens 200 --no-eval --precision fp32 --out r")
+				"--batch 1 --lr 0.005 --decay linear --max-length 4000 --max-tokens 200 --no-eval "+
+				"--precision fp32 --out r")
 			asked := rltool(t, 0, "ask 2*3? --run r --precision fp32").stdout
 			contains(t, asked, "calculator", "Not 5.", "</think>")
 			contains(t, rltool(t, 0, "eval r --data one.jsonl --precision fp32 --json").stdout, `"correct": 1`)

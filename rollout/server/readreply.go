@@ -47,7 +47,8 @@ func (p TokenPolicy) parseInRenderer(
 		calls = append(calls, written.toolCall())
 	}
 	if parsed.Malformed != "" {
-		calls = []rollout.ToolCall{{Arguments: text[first:], Malformed: "the call is not understood: " + parsed.Malformed}}
+		fault := "the call is not understood: " + parsed.Malformed
+		calls = []rollout.ToolCall{{Arguments: text[first:], Malformed: fault}}
 	}
 	return strings.TrimSpace(text[:first] + parsed.Text), calls, err
 }

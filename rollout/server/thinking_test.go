@@ -34,7 +34,8 @@ func scripted(t *testing.T, answer func(path, body string) (int, string)) (*serv
 // thinkAndCalculate runs an episode in which the model is to think, call the calculator, and answer 6.
 func thinkAndCalculate(t *testing.T, policy rollout.Policy) rollout.Episode {
 	t.Helper()
-	runner := rollout.Runner{Agent: calculates, Policy: policy, Sampling: rollout.Sampling{MaxTokens: 4000, Think: true}}
+	sampling := rollout.Sampling{MaxTokens: 4000, Think: true}
+	runner := rollout.Runner{Agent: calculates, Policy: policy, Sampling: sampling}
 	episode := runner.Episode(t.Context(), dataset.Problem{Question: "2*3?"}, 0)
 	if episode.Output != "6" || len(episode.Turns) != 2 || episode.Turns[1].Input[0].Content != "6" {
 		t.Fatalf("got %+v", episode)
@@ -64,9 +65,11 @@ func TestAChatServersThinkingIsKeptAndGoesBackWithItsCall(t *testing.T) {
 				return testkit.Say("6")
 			}
 			return 200, `{"choices": [{"message": {` + thinking + `, "tool_calls": [{"id": "a", "extra_content":
-				{"google":{"thought_signature":"s"}}, "function": {"name": "calculator", "arguments": ` + twoTimesThree + `}}]}}]}`
+				{"google":{"thought_signature":"s"}},
+				"function": {"name": "calculator", "arguments": ` + twoTimesThree + `}}]}}]}`
 		})
-		if reply := thinkAndCalculate(t, client.Chat("m")).Turns[0].Reply; reply.Thinking != "Hmm." || reply.Content != "" {
+		reply := thinkAndCalculate(t, client.Chat("m")).Turns[0].Reply
+		if reply.Thinking != "Hmm." || reply.Content != "" {
 			t.Errorf("%s gave %+v", thinking, reply)
 		}
 		needs(t, (*requests)[1], goesBack, `"extra_content":{"google":{"thought_signature":"s"}}`)
@@ -84,7 +87,8 @@ func TestAnthropicThinksAndGetsItsSignedThinkingBack(t *testing.T) {
 			case strings.Contains(body, "tool_result"):
 				return 200, `{"stop_reason": "end_turn", "content": [{"type": "text", "text": "6"}]}`
 			}
-			return 200, `{"stop_reason": "tool_use", "content": [{"type": "thinking", "thinking": "Hmm.", "signature": "s"},
+			return 200, `{"stop_reason": "tool_use", "content": [
+				{"type": "thinking", "thinking": "Hmm.", "signature": "s"},
 				{"type": "tool_use", "id": "a", "name": "calculator", "input": ` + twoTimesThree + `}]}`
 		})
 		if got := thinkAndCalculate(t, client.Anthropic(model)).Turns[0].Reply.Thinking; got != "Hmm." {
@@ -137,7 +141,8 @@ func TestAToolsNameIsOneThatTheAPITakes(t *testing.T) {
 	client, _ := scripted(t, func(path, body string) (int, string) {
 		var calls []string
 		for _, found := range regexp.MustCompile(`"name":"([\w-]{1,64})"`).FindAllStringSubmatch(body, -1) {
-			calls = append(calls, fmt.Sprintf(`{"type": "tool_use", "name": %q, "function": {"name": %[1]q}}`, found[1]))
+			const inBothAPIs = `{"type": "tool_use", "name": %q, "function": {"name": %[1]q}}`
+			calls = append(calls, fmt.Sprintf(inBothAPIs, found[1]))
 		}
 		if path == "/v1/messages" {
 			return 200, `{"stop_reason": "tool_use", "content": [` + strings.Join(calls, ",") + `]}`

@@ -74,7 +74,7 @@ def test_weights_published_in_bf16_stay_so_under_fp32_and_give_the_same_results(
     AutoModelForCausalLM.from_pretrained(folder).bfloat16().save_pretrained(folder)
     narrow = planned(Base.open("narrow", folder, Hardware("cpu", "fp32")), merge=merge)
     wide = replace(narrow)
-    vars(wide)["shared_model"] = wide.read("cpu")
+    vars(wide)["shared_model"] = wide.read("cpu", laid_out=True)
     assert narrow.load().model.layers[0].mlp.up_proj.weight.dtype == torch.bfloat16
     assert tiny_base().load().model.layers[0].mlp.up_proj.weight.dtype == torch.float32
 
@@ -148,8 +148,8 @@ def test_an_episode_that_never_fits_is_refused_and_moves_nothing(tiny_base):
 @pytest.mark.parametrize(("family", "precision"), [("llama", "fp32"), ("llama", "bf16"), ("lfm2", "fp32")])
 def test_a_quantised_base_learns_and_samples_what_it_learned(tiny_base, tmp_path, quant, family, precision):
     base, prompt = tiny_base(family, precision, quant), random_ids(0, 20)
-    stored = base.shared_model.model.layers[0].mlp.up_proj.weight
-    assert stored.nbytes == 64 * 96 // {"4bit": 2, "8bit": 1}[quant]
+    stored = base.shared_model.model.layers[1].self_attn.q_proj.weight
+    assert stored.nbytes == 64 * 64 // {"4bit": 2, "8bit": 1}[quant]
     sampler, learner = Sampler(base, set()), Learner(base, tiny.tokenizer(), SETTINGS)
     assert {weight.dtype for weight in learner.weights.values()} == {torch.float32}
     untrained = submit(sampler, prompt, max_tokens=3)

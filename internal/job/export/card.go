@@ -22,7 +22,7 @@ from transformers import %[1]s
 model = PeftModel.from_pretrained(base, ".")`
 
 // An export knows a base model that is a folder only by its own name.
-const fillInPath = "# The base model is a local folder, so fill in its path. The adapter's config names it only as %q.\n"
+const fillInPath = "# The base model is a local folder, so fill in its path. The adapter names it only as %q.\n"
 
 const inEnvironment = "This model was trained to act in an environment, which is not part of this export. " +
 	"The caller must carry out each of its actions, and send back the result: " +
@@ -38,7 +38,8 @@ func (r Result) Usage() (language, text string) {
 	switch r.Format {
 	case "adapter":
 		if r.localBase != "" {
-			return "python", fmt.Sprintf(onBase, class, fmt.Sprintf(fillInPath, "./"+r.localBase), "/path/to/"+r.localBase)
+			comment := fmt.Sprintf(fillInPath, "./"+r.localBase)
+			return "python", fmt.Sprintf(onBase, class, comment, "/path/to/"+r.localBase)
 		}
 		if r.multimodal {
 			return "python", fmt.Sprintf(onBase, class, "", r.base)
