@@ -80,7 +80,7 @@ func TestExportsLoadInPlainTransformers(t *testing.T) {
 	testkit.NeedPython(t)
 	withStoredRun(t)
 	write(t, "run/run.json", strings.Replace(read("run/run.json"), `"system": ""`, "\"system\": \"Use ``` <b>\"", 1))
-	contains(t, rltool(t, 0, "export run --out adapter").stdout, "Exported run to adapter", "AutoPeftModelForCausalLM")
+	contains(t, rltool(t, 0, "export run --out adapter").stdout, "Exported run to adapter", "PeftModel.from_pretrained")
 	contains(t, read("adapter/README.md"), "library_name: peft", "````text\nUse ``` <b>\n````",
 		"0.0% -> 100.0%", `"lora_rank": 2`)
 	merged := decode(t, rltool(t, 0, "export run --format merged --out merged --json").stdout)

@@ -28,7 +28,8 @@ func TestATinyModelLearnsToCallAToolInItsOwnDialect(t *testing.T) {
 				"--precision fp32 --out r")
 			asked := rltool(t, 0, "ask 2*3? --run r --precision fp32").stdout
 			contains(t, asked, "calculator", "Not 5.", "</think>")
-			contains(t, rltool(t, 0, "eval r --data one.jsonl --precision fp32 --json").stdout, `"correct": 1`)
+			scored := decode(t, rltool(t, 0, "eval r --data one.jsonl --precision fp32 --json").stdout)
+			has(t, scored, map[string]any{"correct": 1, "tool_use": 1})
 			exported := rltool(t, 0, "export r --out adapter").stdout
 			isMultimodal := strings.HasPrefix(model, "qwen3_5") || strings.HasPrefix(model, "mistral3")
 			if strings.Contains(exported, "AutoModelForImageTextToText") != isMultimodal {

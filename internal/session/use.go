@@ -122,6 +122,9 @@ func (s *Session) NoteUnusedByAgent(usesRun bool) {
 	if s.Agent.Tools == nil && s.Env == nil {
 		s.NoteUnused("is for tools, and the agent has none", "tool-timeout")
 	}
+	if s.Agent.Tools == nil {
+		s.NoteUnused("is for high-risk tools, and --tools names none", "approve")
+	}
 	if !slices.Contains(catalog.Standard().Tools(s.Options.Commands).KindsIn(s.Options.Tools), "mcp") {
 		s.NoteUnused("is for MCP servers, and --tools names none", "share-mcp")
 	}

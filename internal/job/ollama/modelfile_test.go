@@ -16,10 +16,10 @@ import (
 const render = `
 import json, sys
 from rltool_worker.model import download
-from rltool_worker.model.chat import Chat
+from rltool_worker.model.round_trip import open_chat
 from rltool_worker.protocol import Conversation
 specimens = [Conversation(**specimen) for specimen in json.load(sys.stdin)]
-chats = {name: Chat(download.fetch(name, lambda *_: None, weights=False)) for name in sys.argv[1:]}
+chats = {name: open_chat(download.fetch(name, lambda *_: None, weights=False)) for name in sys.argv[1:]}
 print(json.dumps({name: [chat.text(s, s.messages) for s in specimens] for name, chat in chats.items()}))`
 
 func TestRealChatTemplatesHaveAnEqualInGo(t *testing.T) {
