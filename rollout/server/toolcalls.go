@@ -46,23 +46,22 @@ func cutCall(text string) (call, rest string) {
 	return text[:from] + call, rest
 }
 
-// parseLlama3 reads a reply that is nothing but {"name": ..., "parameters": ...}.
+// parseLlama3 reads a reply that is nothing but {"name": ..., "parameters": ...}, after any thinking.
 func parseLlama3(text string) (string, []rollout.ToolCall) {
-	body, tagged := strings.CutPrefix(strings.TrimSpace(text), "<|python_tag|>")
+	thinking, answer := splitThinking(text)
+	body, tagged := strings.CutPrefix(strings.TrimSpace(answer), "<|python_tag|>")
 	looksLikeCall := strings.HasPrefix(body, "{") &&
 		strings.Contains(body, `"name"`) && strings.Contains(body, `"parameters"`)
 	if !tagged && !looksLikeCall {
 		return text, nil
 	}
-	return "", []rollout.ToolCall{parseCall(body)}
+	return thinking, []rollout.ToolCall{parseCall(body)}
 }
 
 // splitThinking sets the think block apart: a call that the model only considers is not made.
-func splitThinking(text string) (thinking, rest string) {
-	if end := strings.LastIndex(text, "</think>"); end >= 0 {
-		return text[:end], text[end:]
-	}
-	return "", text
+func splitThinking(text string) (thinking, answer string) {
+	answer = rollout.AfterThinking(text)
+	return text[:len(text)-len(answer)], answer
 }
 
 func parseCall(text string) rollout.ToolCall {

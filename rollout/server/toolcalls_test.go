@@ -30,6 +30,7 @@ var parsed = []struct {
 	{parseHermes, `<think>Perhaps <tool_call>?</think>4`, `<think>Perhaps <tool_call>?</think>4`},
 	{parseLlama3, `<|python_tag|>{"name": "f", "parameters": {"a": 1}}`, `|f {"a": 1}`},
 	{parseLlama3, `{"name": "f", "parameters": {"a": 1}}`, `|f {"a": 1}`},
+	{parseLlama3, `<think>Hm.</think> {"name": "f", "parameters": {}}`, `<think>Hm.</think>|f {}`},
 	{parseLlama3, `{"answer": 4}`, `{"answer": 4}`},
 }
 
