@@ -86,6 +86,15 @@ func ollamaRequest(model string, call rollout.Call) map[string]any {
 	for i, turn := range earlierReplies(call) {
 		messages[i].Thinking = turn.Reply.Thinking
 	}
+	toolOfCall := map[string]string{}
+	for i, message := range call.Messages {
+		for _, made := range message.ToolCalls {
+			toolOfCall[made.ID] = made.Name
+		}
+		if message.Role == rollout.RoleTool {
+			messages[i].ToolName = toolOfCall[message.ToolCallID]
+		}
+	}
 	options := map[string]any{
 		"temperature": call.Temperature,
 		"top_p":       topP(call),

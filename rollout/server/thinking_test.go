@@ -116,7 +116,8 @@ func TestOllamaIsAskedThroughItsOwnAPI(t *testing.T) {
 	if len(*requests) != 3 {
 		t.Fatalf("got %q", *requests)
 	}
-	needs(t, (*requests)[2], `"think":true`, `"truncate":false`, `"num_predict":4000`, `"thinking":"Hmm."`)
+	needs(t, (*requests)[2], `"think":true`, `"truncate":false`, `"num_predict":4000`, `"thinking":"Hmm."`,
+		`"tool_name":"calculator"`)
 }
 
 func TestOllamaBehindAProxyIsToldNotToThink(t *testing.T) {

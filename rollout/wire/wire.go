@@ -15,6 +15,8 @@ type Message struct {
 	Content    string `json:"content"`
 	ToolCalls  []Item `json:"tool_calls,omitempty"`
 	ToolCallID string `json:"tool_call_id,omitempty"`
+	// ToolName is for Ollama, which does not look it up by the id.
+	ToolName string `json:"tool_name,omitempty"`
 	// A reply's thinking goes back under the name by which it came.
 	ReasoningContent string `json:"reasoning_content,omitempty"`
 	Thinking         string `json:"thinking,omitempty"`

@@ -201,3 +201,36 @@ def test_smollm3_is_offered_tools_by_its_own_template_which_an_export_keeps(tmp_
     assert reply.endswith(f"</tool_call>\n{HERMES}<|im_end|>")
     chat.tokenizer.save_pretrained(tmp_path)
     assert HERMES in open_chat(tmp_path).tokenizer.apply_chat_template(whole.messages, tools=TOOLS, tokenize=False)
+
+
+def test_a_template_that_writes_the_system_prompt_only_before_a_last_question_gets_it_folded(tmp_path):
+    as_mistral_nemo = (
+        "{% for m in messages if m.role != 'system' %}{% if m.role == 'user' %}[INST]"
+        "{% if loop.last and messages[0].role == 'system' %}{{ messages[0].content }} {% endif %}"
+        "{{ m.content }}[/INST]{% else %}{{ m.content }}<|end|>{% endif %}{% endfor %}"
+    )
+    tiny.tokenizer(as_mistral_nemo).save_pretrained(tmp_path)
+    assert not open_chat(tmp_path).takes_system_prompt
+
+
+def test_what_gpt_oss_says_before_a_call_is_part_of_its_thinking(chat_for):
+    chat, whole = chat_for("gptoss"), conversation(FUNCTIONS[1:], think=True)
+    whole.messages[2]["content"] += "Let me check."
+    assert chat.decode_reply(chat.transcribe(whole)[0][1]).startswith("<think>Hmm.\n\nLet me check.</think> to=")
+
+
+def test_results_without_ids_belong_to_the_calls_in_their_order(chat_for):
+    calls = [{"type": "function", "function": {"name": name, "arguments": {}}} for name in ("weather", "clock")]
+    messages = [{"role": "user", "content": "?"}, {"role": "assistant", "content": "", "tool_calls": calls}]
+    messages += [{"role": "tool", "content": "Rain."}, {"role": "tool", "content": "Noon."}]
+    chat = chat_for("gemma4_v10")
+    assert re.findall(r"response:(\w+)", chat.decode(chat.render(Conversation(messages=messages)))) == [
+        "weather",
+        "clock",
+    ]
+
+
+def test_an_xml_argument_keeps_its_indentation(chat_for):
+    chat, function = chat_for("qwen3_5_think"), {"name": "work-out", "arguments": {"sum": "    return x\n"}}
+    reply = chat.decode_reply(chat.transcribe(conversation([function], think=False))[0][1])
+    assert chat.dialect.calls.read(reply, TOOLS) == ("", [function])

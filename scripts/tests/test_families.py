@@ -17,7 +17,7 @@ from rltool_worker.learn.learner import Learner
 from rltool_worker.protocol import Export, Refusal, Row
 from rltool_worker.sample.sampler import Sampler
 
-TRAINED = list(tiny.ALL) if os.environ.get("RLTOOL_SLOW") else ["gemma3", "qwen3_5", "qwen2_moe"]
+TRAINED = list(tiny.ALL) if os.environ.get("RLTOOL_SLOW") else ["gemma3", "qwen3_5", "qwen2_moe", "gemma4"]
 
 
 @torch.no_grad()
@@ -54,6 +54,7 @@ def test_it_trains_resumes_samples_and_exports(tiny_base, tmp_path, family):
         each.update(batch_of(episodes()))
     assert all(torch.allclose(weight, resumed.weights[name]) for name, weight in learner.weights.items())
     assert all(weight.grad is not None for weight in learner.weights.values())
+    assert not any("router" in name or "vision" in name for name in learner.weights)
     saved = tmp_path / "second"
     resumed.save(saved)
 
@@ -82,6 +83,16 @@ def test_a_long_rope_is_computed_again_where_it_changes(tiny_base):
         ends = range(len(sequence.tokens) - 11, len(sequence.tokens) + 1)
         expected = [logprobs_by(model, sequence.tokens[:end], 1)[0] for end in ends]
         assert sequence.logprobs == pytest.approx(expected, abs=2e-4)
+
+
+def test_a_long_sequence_is_not_starved_by_short_ones(tiny_base):
+    sampler = Sampler(tiny_base("phi3-longrope"), set())
+    submit(sampler, [1], max_tokens=3)
+    long = submit(sampler, random_ids(0, 90), max_tokens=3)
+    for i in range(10):
+        submit(sampler, [i], max_tokens=3)
+        sampler.step()
+    assert long.done.done()
 
 
 def test_the_padded_path_decodes_a_batch_and_computes_a_groups_prompt_once(tiny_base):

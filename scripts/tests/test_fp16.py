@@ -1,5 +1,7 @@
 """fp16 is for GPUs without bf16. A CPU computes it too, slowly, which is enough for tiny models."""
 
+from dataclasses import replace
+
 import pytest
 import tiny
 import torch
@@ -53,6 +55,8 @@ def test_the_gradient_neither_vanishes_nor_overflows(tiny_base, family, scale):
 def test_a_model_that_overflows_gets_fp32_unless_fp16_was_asked_for(tiny_base, loud):
     assert fp16.made_safe(tiny_base(precision="fp16"), asked_for=False).hardware.precision == "fp16"
     assert fp16.made_safe(loud, asked_for=False).hardware.precision == "fp32"
+    untried = replace(tiny_base(precision="fp16"), sharded=True)
+    assert fp16.made_safe(untried, asked_for=False).hardware.precision == "fp32"
     with pytest.raises(Refusal, match="too large for fp16"):
         fp16.made_safe(loud, asked_for=True)
 

@@ -8,7 +8,6 @@ import torch
 from peft import PeftModel
 from pydantic import ValidationError
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM
 from trl import GRPOTrainer
 
 from rltool_worker.learn import head, packing

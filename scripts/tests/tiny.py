@@ -36,6 +36,7 @@ DELTA_NET = {
 MAMBA = {"mamba_n_heads": 4, "mamba_d_state": 16, "mamba_chunk_size": 16}
 LONG_ROPE = {"rope_type": "longrope", "short_factor": [1.0] * 8, "long_factor": [4.0] * 8, "rope_theta": 1e4}
 VISION = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
+GEMMA4 = WINDOWS | {"global_head_dim": 32, "hidden_size_per_layer_input": 8, "vocab_size_per_layer_input": 8192}
 QWEN_VISION = {"hidden_size": 32, "intermediate_size": 32, "depth": 1, "num_heads": 2, "out_hidden_size": 64}
 QWEN_ROPE = {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1], "partial_rotary_factor": 0.25}
 
@@ -72,8 +73,9 @@ PADDED = {
     "qwen3_moe": EXPERTS | {"mlp_only_layers": [0]},
     "qwen3_next": EXPERTS | DELTA_NET | {"shared_expert_intermediate_size": 32},
     "qwen3_5": DELTA_NET | {"rope_parameters": QWEN_ROPE, "vision_config": QWEN_VISION},
-    "gemma4_text": WINDOWS
-    | {"global_head_dim": 16, "hidden_size_per_layer_input": 8, "vocab_size_per_layer_input": 8192},
+    "gemma4_text": GEMMA4
+    | {"enable_moe_block": True, "num_experts": 4, "top_k_experts": 2, "moe_intermediate_size": 32},
+    "gemma4": GEMMA4 | {"pad_token_id": 0, "vision_config": VISION | {"num_key_value_heads": 2, "head_dim": 16}},
     "gpt_oss": WINDOWS | {"num_local_experts": 4, "num_experts_per_tok": 2},
     "granitemoehybrid-mamba": MAMBA | {"layer_types": ["mamba", "attention"], "num_local_experts": 4},
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
 	"time"
 
@@ -102,10 +103,16 @@ func Start(ctx context.Context, config Config, show *display.Display, log io.Wri
 	return w, ctx, nil
 }
 
+// amdDriver is the device through which ROCm reaches a GPU.
+const amdDriver = "/dev/kfd"
+
 // noticeLimits tells the user what will make sampling slow or short.
 func (w *Worker) noticeLimits(show *display.Display) {
 	if w.Device == "cuda" && w.Precision == "fp32" && w.config.Precision == "auto" {
-		show.Notice("This card has no bf16, and this model's numbers are too large for fp16, so it computes in fp32.")
+		show.Notice("This card has no bf16, and fp16 is not known to be safe for this model, so it computes in fp32.")
+	}
+	if _, err := os.Stat(amdDriver); err == nil && w.IsHere() && w.Device == "cpu" && w.config.Device == "auto" {
+		show.Notice("This machine's AMD GPU is not used. For that, give --python an environment with PyTorch for ROCm.")
 	}
 	if w.MaxLength < min(w.Context, usualLongestEpisode) {
 		show.Notice(fmt.Sprintf("Memory holds only %d tokens of conversation, "+

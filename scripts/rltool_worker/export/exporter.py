@@ -1,6 +1,7 @@
 """Writes a base model and its adapter in another format, and loads that back to check it."""
 
 import json
+import shutil
 import subprocess
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -118,6 +119,8 @@ class Exporter:
         )
         self.model.save_pretrained(self.out)
         self.chat.tokenizer.save_pretrained(self.out)
+        for settings in self.folder.glob("*processor_config.json"):  # servers need them for a multimodal model
+            shutil.copyfile(settings, self.out / settings.name)
         drop_paths(self.out)
         del self.model  # to make room for the one that is loaded back
         saved = open_chat(self.out, self.job.trust_remote_code)

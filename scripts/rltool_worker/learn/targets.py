@@ -15,7 +15,7 @@ def peft_targets(model: Any, targets: str) -> dict[str, Any]:
     """Turns names with commas between them into settings of PEFT's LoraConfig."""
     layers = targeted_layers(model, targets)
     multimodal = is_multimodal(model.config)
-    if not multimodal and not any(".experts." in name for name, _ in model.named_parameters()):
+    if not multimodal and not has_experts(model):
         return {"target_modules": ALL_LINEAR if targets in ("", ALL_LINEAR) else targets.split(",")}
     # By a layer's own name, such as up_proj, PEFT would adapt the experts too. They are most of the weights, and
     # sampling would need a second copy of them. With its parent's name it takes only that layer.
@@ -31,6 +31,8 @@ def targeted_layers(model: Any, targets: str) -> set[str]:
     adaptable = {layer for layer in body.modules() if isinstance(layer, nn.Linear | Conv1D)}
     adaptable.discard(model.get_output_embeddings())
     layers = {name for name, layer in model.named_modules() if layer in adaptable}
+    if has_experts(model):
+        layers = {name for name in layers if "router" not in name}
     if targets in ("", ALL_LINEAR):
         return layers
     targeted = set()
@@ -43,6 +45,10 @@ def targeted_layers(model: Any, targets: str) -> set[str]:
             )
         targeted |= named
     return targeted
+
+
+def has_experts(model: Any) -> bool:
+    return any(".experts." in name for name, _ in model.named_parameters())
 
 
 def short_names(layers: set[str]) -> str:

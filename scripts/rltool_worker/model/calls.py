@@ -18,6 +18,7 @@ class CallSyntax:
     # What rltool adds to that template's "tool_calls" field, or else the whole field.
     region: dict[str, Any] = field(default_factory=dict)
     parallel: bool = True  # one reply may make several calls
+    follows_text: bool = True  # if not, what a reply says before its call has to be part of its thinking
 
     @cached_property
     def response_template(self) -> dict[str, Any]:
@@ -29,7 +30,7 @@ class CallSyntax:
         rest = {"content": "text", "content_args": {"strip": False}, "repeats": True, "join": ""}
         return {"start_anchor": self.marks[0], "fields": {"content": rest, "tool_calls": region}}
 
-    def read(self, answer: str, tools: list[dict[str, Any]]) -> tuple[str, list[Function]]:
+    def read(self, answer: str, tools: list[Any]) -> tuple[str, list[Function]]:
         """Splits what follows the thinking into text and calls. It raises ValueError if a call is broken."""
         message = parse_response(answer, self.response_template, prefix="", tools=tools)
         text = message.get("content", "")

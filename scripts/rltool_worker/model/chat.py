@@ -10,7 +10,7 @@ from ..protocol import Conversation, Refusal
 from . import thinking
 from .base import shared_length
 from .dialects import Dialect, any_of
-from .fallbacks import Message, fold_system_prompt, prompt_for_tools
+from .fallbacks import Message, fold_system_prompt, prompt_for_tools, with_call_ids
 
 # Two marks that pass through a template. Unicode keeps them for a program's own use, so they are stripped from content.
 TOKEN_BREAK = "\ufdd0"  # no token spans it: see escape_tokens
@@ -41,8 +41,10 @@ class Chat:
         return self.dialect.name if self.dialect.calls else ""
 
     def renders_system_prompt(self) -> bool:
+        """Some of Mistral's templates write it only before a last question, which is of no use over several turns."""
+        messages = [{"role": "system", "content": REPLY_MARK}, QUESTION, {"role": "assistant", "content": "."}]
         try:
-            return REPLY_MARK in self.apply_template([{"role": "system", "content": REPLY_MARK}, QUESTION], [])
+            return REPLY_MARK in self.apply_template(messages, [], ended=True)
         except Refusal:
             return False
 
@@ -197,7 +199,9 @@ class Chat:
 
     def write(self, conversation: Conversation, escaped: list[Message], ended: bool = False) -> str:
         tools = escape_tokens(conversation.tools, self.special)
-        if not self.dialect.calls:
+        if self.dialect.calls:
+            escaped = with_call_ids(escaped)
+        else:
             escaped = prompt_for_tools(escaped, tools)
             tools = []
         if not self.takes_system_prompt:
@@ -220,6 +224,9 @@ class Chat:
         if message["role"] == "assistant" and self.dialect.think != thinking.TAGS and thinking.CLOSE in content:
             block, content = thinking.split(content)  # this template takes thinking only in a field
             message = message | thinking.as_fields(block)
+        if content and message.get("tool_calls") and self.dialect.calls and not self.dialect.calls.follows_text:
+            message = message | thinking.as_fields(f"{message.get('thinking', '')}\n\n{content}")
+            content = ""
         # Tags such as <think> are the assistant's to write, and a system prompt's to mention.
         control = self.special if message["role"] in {"assistant", "system"} else self.control
         own_words = escape_tokens({"content": content, **thinking.thinking_of(message)}, control)

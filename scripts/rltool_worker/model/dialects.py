@@ -74,10 +74,16 @@ PYTHON_LIST = CallSyntax(
         "transform": {"type": "function", "function": {"name": "{name}", "arguments": "{arguments}"}},
     },
 )
+# TRL's pattern strips a value, and so would take the indentation from a line of code.
+XML_VALUES = {"tag_pattern": r"<parameter=(?P<key>[^>\n]+)>\n?(?P<value>.*?)\n?</parameter>"}
 
 # The first whose sign a template has, and whose calls it writes, is that template's dialect.
 DIALECTS = [
-    Dialect("xml", "<parameter=", CallSyntax(("<tool_call>",), from_trl="qwen3_5_template")),
+    Dialect(
+        "xml",
+        "<parameter=",
+        CallSyntax(("<tool_call>",), from_trl="qwen3_5_template", region={"content_args": XML_VALUES}),
+    ),
     Dialect(
         "glm",
         "<arg_key>",
@@ -104,6 +110,7 @@ DIALECTS = [
             # The template names the function before the channel, and the model often after it.
             region={"open_pattern": r"(?:<\|channel\|>\w+)? to=functions\.(?P<name>[\w.-]+).*?<\|message\|>"},
             parallel=False,
+            follows_text=False,
         ),
         think=thinking.Marks("<|channel|>analysis<|message|>", "<|end|><|start|>assistant"),
         frames=("<|channel|>final<|message|>", "<|channel|>commentary<|message|>"),

@@ -1,4 +1,4 @@
-"""Rewrites a conversation for a chat template that knows no tools, or no system prompt."""
+"""Rewrites a conversation for a chat template that knows no tools or no system prompt, or that needs ids."""
 
 import json
 from functools import partial
@@ -53,3 +53,18 @@ def fold_system_prompt(messages: list[Message]) -> list[Message]:
     if rest and rest[0]["role"] == "user":
         parts.append(rest.pop(0)["content"])
     return [{"role": "user", "content": "\n\n".join(parts)}, *rest]
+
+
+def with_call_ids(messages: list[Message]) -> list[Message]:
+    """Pairs calls and results that have no ids in their order. Gemma 4's template names a result by its id."""
+    paired = []
+    unanswered: list[str] = []
+    for i, message in enumerate(messages):
+        if message.get("tool_calls"):
+            calls = [call | {"id": call.get("id") or f"call_{i}_{j}"} for j, call in enumerate(message["tool_calls"])]
+            unanswered = [call["id"] for call in calls]
+            message = message | {"tool_calls": calls}
+        elif message["role"] == "tool" and not message.get("tool_call_id") and unanswered:
+            message = message | {"tool_call_id": unanswered.pop(0)}
+        paired.append(message)
+    return paired

@@ -25,18 +25,25 @@ OVERFLOWS = (
 def made_safe(base: Base, asked_for: bool) -> Base:
     """Tries a model that is to run in fp16. One that comes near overflowing gets fp32, or is refused."""
     hardware = base.hardware
-    if hardware.precision != "fp16" or base.sharded:  # no one rank could hold a sharded model
+    if hardware.precision != "fp16":
         return base
-    question = Conversation(messages=[{"role": "user", "content": TRIAL}])
-    ids = open_chat(base.folder, base.trust_remote_code).render(question)
-    is_unsafe = overflows(base.read(hardware.device, laid_out=False), ids)
-    gc.collect()
-    torch.cuda.empty_cache()
-    if not hardware.ranks.broadcast(is_unsafe):
+    # No one rank could hold a sharded model, so that cannot be tried.
+    is_safe = asked_for if base.sharded else hardware.ranks.broadcast(passes_trial(base))
+    if is_safe:
         return base
     if asked_for:
         raise Refusal(OVERFLOWS)
-    return Base.open(base.name, base.folder, replace(hardware, precision="fp32"), base.quant, base.trust_remote_code)
+    in_fp32 = replace(hardware, precision="fp32")
+    return Base.open(base.name, base.folder, in_fp32, base.quant, base.trust_remote_code, base.sharded)
+
+
+def passes_trial(base: Base) -> bool:
+    question = Conversation(messages=[{"role": "user", "content": TRIAL}])
+    ids = open_chat(base.folder, base.trust_remote_code).render(question)
+    passes = not overflows(base.read(base.hardware.device, laid_out=False), ids)
+    gc.collect()
+    torch.cuda.empty_cache()
+    return passes
 
 
 @torch.no_grad()

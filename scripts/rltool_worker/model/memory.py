@@ -46,11 +46,13 @@ class Shape:
 
 def kv_features(config: Any) -> int:
     """An upper bound, since it takes every layer for full attention."""
-    config = config.get_text_config()
-    heads = getattr(config, "num_attention_heads", None) or 1
-    kv_heads = getattr(config, "num_key_value_heads", None) or heads
-    head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
-    return int(2 * config.num_hidden_layers * kv_heads * head_size)
+    features = 0
+    for layer in config.get_text_config().per_layer_config:  # Gemma 4's differ
+        heads = getattr(layer, "num_attention_heads", None) or 1
+        kv_heads = getattr(layer, "num_key_value_heads", None) or heads
+        head_size = getattr(layer, "head_dim", None) or layer.hidden_size // heads
+        features += 2 * kv_heads * head_size
+    return features
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,10 @@ class Plan:
     weight_bytes: float  # on this rank
     whole_weight_bytes: float  # which differs under FSDP
     takes_turns: bool = False  # with an engine, so the weights are on the card only while the learner works
+
+    def tokens_in_one_pass(self, layers: int) -> int:
+        """The tokens that the sampler can compute at once. With no gradient, it holds one layer's activations."""
+        return int(self.room_bytes * layers / max(1, 2 * self.shape.linear_features * self.itemsize))
 
     def tokens_that_fit(self, lora_rank: int) -> int:
         """The tokens of a micro-batch whose activations fit without checkpointing."""

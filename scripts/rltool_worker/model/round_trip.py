@@ -68,8 +68,8 @@ def declared_stop_ids(folder: Path) -> set[int]:
 def trial_conversation(dialect: Dialect, think: bool) -> Conversation:
     """Three turns with thinking: calls, an answer from their results, and an answer to one more question."""
     parallel = not dialect.calls or dialect.calls.parallel
-    calling = {"role": "assistant", "content": BLOCK, "tool_calls": CALLS if parallel else CALLS[:1]}
-    messages = [
+    calling: Message = {"role": "assistant", "content": BLOCK, "tool_calls": CALLS if parallel else CALLS[:1]}
+    messages: list[Message] = [
         {"role": "system", "content": "Be exact."},
         {"role": "user", "content": "How deep?"},
         calling,

@@ -17,12 +17,14 @@ TOKENS_IN_A_PASS = {"cpu": 64, "mps": 256, "cuda": 2048}
 class PaddedDecoder:
     """Rows leave such a cache as they end, but none can join it. To take new ones in, the batch is computed again."""
 
-    def __init__(self, model: Any, budget_bytes: int, max_batch: int) -> None:
+    def __init__(self, model: Any, plan: memory.Plan, max_batch: int) -> None:
         config = model.config.get_text_config()
         self.model = model
         self.max_batch = max_batch
-        self.max_tokens = budget_bytes // (memory.kv_features(config) * model.dtype.itemsize)
-        self.max_length: int = min(getattr(config, "max_position_embeddings", 1 << 20), self.max_tokens)
+        kv_tokens = plan.kv_bytes // (memory.kv_features(config) * model.dtype.itemsize)
+        # A restart computes all of the batch's tokens at once.
+        self.max_tokens = min(kv_tokens, plan.tokens_in_one_pass(config.num_hidden_layers))
+        self.max_length: int = min(getattr(config, "max_position_embeddings", 1 << 20), kv_tokens)
         self.long_rope_from = long_rope_from(config)
         self.running: list[Sequence] = []
         self.rows: list[Sequence] = []  # those in the cache, in its order
@@ -41,10 +43,10 @@ class PaddedDecoder:
         return True
 
     def step(self) -> tuple[list[Sequence], Tensor]:
-        # A sequence that has just passed the length where the rope changes has keys that no longer hold.
-        going_on = [row for row in self.rows if row in self.running and len(row.tokens) != self.long_rope_from + 1]
-        is_long = self.is_long((going_on or self.running)[0])
+        is_long = self.is_long(self.running[0])  # the oldest decides, so that none waits for ever
         batch = [sequence for sequence in self.running if self.is_long(sequence) == is_long]
+        # A sequence that has just passed the length where the rope changes has keys that no longer hold.
+        going_on = [row for row in self.rows if row in batch and len(row.tokens) != self.long_rope_from + 1]
         if self.should_restart(going_on, joining=len(batch) - len(going_on)):
             return batch, self.start(batch)
         return going_on, self.go_on(going_on)

@@ -39,8 +39,11 @@ class Sampler:
         model = base.load()
         self.built_from = base.folder
         self.projections = Projections(model, merge=base.fast and base.plan.merge)
-        kind = PagedDecoder if base.fast else PaddedDecoder
-        self.decoder: Decoder = kind(model, base.plan.kv_bytes, self.max_batch)
+        self.decoder: Decoder
+        if base.fast:
+            self.decoder = PagedDecoder(model, base.plan.kv_bytes, self.max_batch)
+        else:
+            self.decoder = PaddedDecoder(model, base.plan, self.max_batch)
 
     def use(self, name: str) -> None:
         """Switches to another policy version. Running sequences go on under it, with the keys and values they have."""
