@@ -17,4 +17,4 @@ archives:
       - README.md
       - docs
       - examples
-      - {src: internal/view/ui/uplot/LICENSE, dst: LICENSE-uPlot}
+      - {src: internal/view/ui/libraries/LICENSE-*, strip_parent: true}

@@ -27,6 +27,8 @@ type UpdateStats struct {
 	KL         *float64 `json:"kl,omitempty"`
 	// Clipped is the share of tokens whose ratio was clipped.
 	Clipped *float64 `json:"clipped,omitempty"`
+	// Margin is a mean over DPO's pairs: how much more logprob the chosen reply has gained than the rejected one.
+	Margin *float64 `json:"margin,omitempty"`
 	// ActivationCheckpointing is whether memory was so short that activations were computed twice.
 	ActivationCheckpointing bool `json:"activation_checkpointing"`
 	// MemoryGB is what the worker held on its device at the end of the update.

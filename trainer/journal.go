@@ -116,6 +116,7 @@ func (j *journal) startFrom(next run.State, folder, entry string) error {
 // restore takes up a state that was read from the folder. It changes no file.
 func (j *journal) restore(state run.State) error {
 	j.state = state
+	j.state.Failure = ""
 	j.clock.started = time.Now().Add(-duration(state.Seconds))
 	j.clock.scoring = duration(state.ScoringSeconds)
 	j.forgetSteps()

@@ -241,6 +241,7 @@ func (t *training) finish(ctx context.Context, failure error) error {
 		state.Status = run.Interrupted
 	default:
 		state.Status = run.Failed
+		state.Failure = failure.Error()
 	}
 	if err := dir.Finish(state, t.journal.keeps); err != nil {
 		failure = cmp.Or(failure, fmt.Errorf("saving the run: %w", err))

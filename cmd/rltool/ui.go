@@ -21,7 +21,8 @@ func uiCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ui [RUN...]",
 		Short: "Show live curves, groups and transcripts in a browser",
-		Long: `Show live curves, groups and transcripts in a browser, for the named runs or all under runs/.
+		Long: `Show live curves, groups and transcripts in a browser, for the named runs and sweeps.
+With no name it has all that are under runs/ and sweeps/.
 
 The page is served on this machine alone, and needs no network.`,
 		Example: "  rltool ui\n  rltool ui first second --out report.html",
@@ -43,7 +44,7 @@ The page is served on this machine alone, and needs no network.`,
 		}
 		var dirs []run.Dir
 		if len(names) > 0 || *out != "" {
-			if dirs, err = findWholeRuns(cmd, names); err != nil {
+			if dirs, err = findRunsAndSweeps(cmd, names); err != nil {
 				return err
 			}
 		}
@@ -62,6 +63,23 @@ The page is served on this machine alone, and needs no network.`,
 		return writeOutput(cmd, *out, page, "the report")
 	}
 	return cmd
+}
+
+func findRunsAndSweeps(cmd *cobra.Command, names []string) ([]run.Dir, error) {
+	var sweeps []run.Dir
+	var others []string
+	for _, name := range names {
+		if dir := run.Dir(filepath.Clean(name)); dir.IsSweep() {
+			sweeps = append(sweeps, dir)
+		} else {
+			others = append(others, name)
+		}
+	}
+	if sweeps != nil && others == nil {
+		return sweeps, nil
+	}
+	runs, err := findWholeRuns(cmd, others)
+	return append(runs, sweeps...), err
 }
 
 func servePage(cmd *cobra.Command, page http.Handler, port uint16) error {

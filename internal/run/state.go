@@ -9,6 +9,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strconv"
+	"strings"
 
 	"github.com/rltool/rltool/internal/base/usage"
 )
@@ -24,7 +26,9 @@ const (
 // State says how far a run has come. With run.json and the checkpoint, it is all that is needed to go on.
 type State struct {
 	Status string `json:"status"`
-	Step   int    `json:"step"`
+	// Failure is the error that ended a run which failed.
+	Failure string `json:"failure,omitempty"`
+	Step    int    `json:"step"`
 	// PolicyVersion counts the updates. A step with nothing to learn from makes none.
 	PolicyVersion int `json:"policy_version"`
 	// Checkpoint is the policy's folder, and Start the one that the stage began with.
@@ -82,6 +86,16 @@ func (s State) Result() string {
 		return ""
 	}
 	return cmp.Or(s.Chosen, s.Checkpoint)
+}
+
+// ResultStep is the step of the checkpoint that stands for the run, or 0 if it has none of its own.
+func (s State) ResultStep() (step int) {
+	if s.Result() != "" && s.Result() == s.Start {
+		return s.StageFrom
+	}
+	_, number, _ := strings.Cut(s.Result(), "step-")
+	step, _ = strconv.Atoi(number) // the base model has none
+	return step
 }
 
 // A stage stops early after this many validations in a row that are clearly below its best.

@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -123,6 +124,21 @@ func (d Dir) ErrorLog() string { return string(d) + ".error.log" }
 func (d Dir) RunsWithin() (dirs []Dir) {
 	for _, name := range d.matching("*/" + InfoFile) {
 		dirs = append(dirs, Dir(d.Path(filepath.Dir(name))))
+	}
+	return dirs
+}
+
+// IsSweep reports whether the folder is a sweep's.
+func (d Dir) IsSweep() bool {
+	_, err := os.Stat(d.Path(SweepFile))
+	return err == nil
+}
+
+// SweptRuns returns the runs that a sweep has begun.
+func (d Dir) SweptRuns() (dirs []Dir) {
+	paths, _ := fs.Glob(os.DirFS(string(d)), "*/seed-*/"+InfoFile) // the pattern is valid
+	for _, path := range paths {
+		dirs = append(dirs, Dir(d.Path(filepath.Dir(path))))
 	}
 	return dirs
 }

@@ -132,6 +132,8 @@ class UpdateStats(Strict):
     logprob_gap: float | None = None
     kl: float | None = None
     clipped: float | None = None
+    # In DPO, the mean over the pairs of how much more logprob the chosen row has gained than the rejected one.
+    margin: float | None = None
 
 
 class Folder(Strict):

@@ -1,150 +1,110 @@
 package ui
 
 import (
-	"context"
 	"fmt"
 	"net/http/httptest"
-	"os/exec"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/testkit"
+	"github.com/rltool/rltool/internal/testkit/browser"
 )
 
-// A page is a tab of headless Chromium.
-type page struct {
-	testing.TB
-	ctx context.Context
+type page struct{ browser.Page }
+
+func openPage(t testing.TB, address string) page { return page{browser.Open(t, address)} }
+
+func openRuns(t testing.TB, dirs ...run.Dir) page {
+	server := httptest.NewServer(Handler(dirs))
+	t.Cleanup(server.Close)
+	return openPage(t, server.URL)
 }
 
-func openPage(t testing.TB, address string) page {
-	browsers := []string{"chromium", "chromium-browser", "google-chrome"}
-	if testing.Short() || !slices.ContainsFunc(browsers, func(name string) bool {
-		_, err := exec.LookPath(name)
-		return err == nil
-	}) {
-		t.Skip("needs Chromium on the PATH, and no -short")
-	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.WindowSize(1400, 1600))
-	ctx, stopBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(func() { closeTab(); stopBrowser() })
-	p := page{t, ctx}
-	p.visit(address)
-	return p
-}
-
-func do[T any](p page, action chromedp.Action[T]) T {
-	p.Helper()
-	result, err := chromedp.Run(p.ctx, action)
+func openReport(t *testing.T, dirs ...run.Dir) page {
+	report, _, err := Report(dirs)
 	if err != nil {
-		p.Fatal(err)
+		t.Fatal(err)
 	}
-	return result
+	return openPage(t, "file://"+testkit.WriteFile(t, "report.html", string(report)))
 }
 
-func (p page) visit(address string) { do(p, chromedp.Navigate(address)) }
+// chart is an expression for the card of the chart with this title.
+func chart(title string) string {
+	return fmt.Sprintf(`[...document.querySelectorAll(".chart")].find(c => c.querySelector("h2").innerText == %q)`, title)
+}
 
-func (p page) value(expression string) string {
+func plot(title string) string { return chart(title) + `?.querySelector(".plot").plot` }
+
+// pointAt returns where a step is in a chart, which it brings into view.
+func (p page) pointAt(title string, step float64) (x, y float64) {
+	p.Await(plot(title))
+	at := browser.Do(p.Page, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{
+		const plot = %s;
+		plot.over.scrollIntoView({block: "center"});
+		plot.syncRect();
+		const box = plot.over.getBoundingClientRect();
+		[box.left + plot.valToPos(%v, "x"), box.top + 20] }`, plot(title), step)))
+	return at[0], at[1]
+}
+
+func (p page) clickStep(title string, step float64) {
+	x, y := p.pointAt(title, step)
+	browser.Do(p.Page, chromedp.MouseEvent("mouseMoved", x, y))
+	browser.Do(p.Page, chromedp.MouseClickXY(x, y))
+}
+
+func (p page) isAtStep(step int) {
 	p.Helper()
-	return do(p, chromedp.Evaluate[string]("String(("+expression+"))"))
+	p.Await(fmt.Sprintf(`document.querySelector("[aria-label=Step]")?.value == %d`, step))
 }
 
-func (p page) await(condition string) {
+func (p page) reads(title, want string) {
 	p.Helper()
-	holds := "!!(" + condition + ")"
-	for deadline := time.Now().Add(time.Minute); p.value(holds) != "true"; time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			p.Fatalf("never true: %s\n%s", condition, p.value("document.body.innerText"))
-		}
-	}
-}
-
-func (p page) shows(texts ...string) {
-	p.Helper()
-	for _, text := range texts {
-		p.await(fmt.Sprintf("document.body.innerText.includes(%q)", text))
-	}
-}
-
-func (p page) press(label string) {
-	p.Helper()
-	p.shows(label)
-	p.value(fmt.Sprintf(`[...document.querySelectorAll("button")].find(b => b.innerText.startsWith(%q)).click()`,
-		label))
-}
-
-func (p page) counts(selector string, want int) {
-	p.Helper()
-	p.await(fmt.Sprintf("document.querySelectorAll(%q).length == %d", selector, want))
-}
-
-// clickStep clicks the first chart, with the mouse.
-func (p page) clickStep(step int) {
-	at := do(p,
-		chromedp.Evaluate[[2]float64](fmt.Sprintf(`{ const [plot] = plots.values(), `+
-			`box = plot.over.getBoundingClientRect();
-		[box.left + plot.valToPos(%d, "x"), box.top + 20] }`, step)))
-	do(p, chromedp.MouseClickXY(at[0], at[1]))
+	p.Await(fmt.Sprintf(`%s?.querySelector(".values").innerText.replaceAll("\n", " ") == %q`, chart(title), want))
 }
 
 // explore goes from the curves of a run of four steps to a transcript, and to the held-out problems.
 func (p page) explore() {
-	p.shows("Correct episodes in a step", "Step 4", "near 0 is normal while there is a gradient", "advantage +0.5",
+	p.Shows("Correct episodes in a step", "near 0 is normal while there is a gradient", "advantage +0.5",
 		"length 0.25", "calculator(3+4)")
-	p.shows(strings.ReplaceAll(hostile, `\"`, `"`)+"is 7", "Question 0 <b>")
-	p.counts(".episode", 4)
-	p.counts(".episode .raised", 4)
-	p.counts(".episode .tool:not(.trained)", 4)
-	if got := p.value(`[...document.querySelectorAll(".episode mark")].map(m => m.innerText)`); got != "7,8,7,8" {
+	p.Shows(strings.ReplaceAll(hostile, `\"`, `"`)+"is 7", "Question 0 <b>")
+	p.Counts(".episode", 4)
+	p.Counts(".episode .raised", 4)
+	p.Counts(".episode .tool:not(.trained)", 4)
+	if got := p.Value(`[...document.querySelectorAll(".episode mark")].map(m => m.innerText)`); got != "7,8,7,8" {
 		p.Errorf("the graded spans are %s", got)
 	}
 
-	p.clickStep(2)
-	p.shows("Step 2", "No signal")
-	p.counts(".episode .trained", 0)
-	p.press("cut off 1")
-	p.counts("#groups button", 1)
-	p.counts(".episode.cut_off", 1)
+	p.clickStep("Reward", 2)
+	p.isAtStep(2)
+	p.Shows("No signal")
+	p.Counts(".episode .trained", 0)
+	p.Press("cut off 1")
+	p.Counts("#groups button", 1)
+	p.Counts(".episode.cut_off", 1)
 
-	p.press("Before and after")
-	p.press("fixed 1")
-	p.counts(".episode.wrong_otherwise + .episode.correct", 1)
-	if got := p.value(`[document.title, document.images.length, document.scripts.length]`); got != "rltool,0,2" {
+	p.Press("Before and after")
+	p.Press("fixed 1")
+	p.Counts(".episode.wrong_otherwise + .episode.correct", 1)
+	if got := p.Value(`[document.title, document.images.length, document.scripts.length]`); got != "rltool,0,2" {
 		p.Errorf("a reply was taken for markup: %s", got)
 	}
 }
 
-func TestThePageFollowsRunsAndShowsRepliesAsText(t *testing.T) {
-	first, second := makeRun(t, "first", 4), makeRun(t, "<i>second", 3)
-	server := httptest.NewServer(Handler([]run.Dir{first, second}))
-	defer server.Close()
-	p := openPage(t, server.URL)
-	p.await(`[...plots.values()][0]?.series.length == 5`)
-	p.press("<i>second")
-	p.await(`[...plots.values()][0].series.length == 3`)
+func TestThePageOverlaysRunsAndShowsRepliesAsText(t *testing.T) {
+	p := openRuns(t, makeRun(t, "first", 4), makeRun(t, "<i>second", 3))
+	p.reads("Reward", "last steps 0.4 0.3")
+	p.Press("<i>second")
+	p.reads("Reward", "step 4 0.4")
 	p.explore()
-
-	growRun(t, first, 9)
-	p.shows("9 steps")
-	p.value(`byId("smoothing").value = 0.4, byId("smoothing").oninput()`)
-	if got := p.value(`[...plots.values()][0].data[2][0].toFixed(2)`); got != "0.20" {
-		t.Errorf("the first three steps' mean is drawn as %s", got)
-	}
 }
 
 func TestAReportNeedsNoServer(t *testing.T) {
-	report, _, err := Report([]run.Dir{makeRun(t, "first", 4)})
-	if err != nil {
-		t.Fatal(err)
-	}
-	p := openPage(t, "file://"+testkit.WriteFile(t, "report.html", string(report)))
-	if p.explore(); p.value(`performance.getEntriesByType("resource").length`) != "0" {
+	p := openReport(t, makeRun(t, "first", 4))
+	if p.explore(); p.Value(`performance.getEntriesByType("resource").length`) != "0" {
 		t.Error("the report fetched something")
 	}
 }
@@ -155,16 +115,13 @@ func TestThePageGoesByTheMetricAndShowsWhatLooksGamed(t *testing.T) {
 	put(t, dir.Episodes(run.After), stored(0, "correct", 0), worse)
 	put(t, dir.Path(run.ResultFile), `{"metric": "length", "updates": 4, "n": 2, "before": 0.25, "after": 0.125,
 		"difference": -0.125, "p_value": 0.01, "gaming": [{"kind": "divergence", "problems": ["p1"]}]}`)
-	report, _, err := Report([]run.Dir{dir})
-	if err != nil {
-		t.Fatal(err)
-	}
-	p := openPage(t, "file://"+testkit.WriteFile(t, "report.html", string(report)))
-	p.shows("The metric length got worse", "the reward is being gamed")
-	p.press("Show those episodes")
-	p.shows("suspect 1", "scored lower 1", "scored the same 1", "Question 1 <b>")
-	p.counts("#groups button", 1)
-	p.counts(".episode.answered", 2)
+	p := openReport(t, dir)
+	p.Shows("The metric length got worse", "the reward is being gamed")
+	p.Press("Show those episodes")
+	p.Shows("suspect 1", "scored lower 1", "scored the same 1", "Question 1 <b>")
+	p.Counts("#groups button", 1)
+	p.Counts(".episode.answered", 2)
+	p.Counts(".episode mark", 0)
 }
 
 // inShop is an episode in an environment, with a simulated user.
@@ -193,8 +150,8 @@ func TestThePageShowsEachTurnsObservationAndRewardOnce(t *testing.T) {
 		t.Fatalf("the report has the user's instructions, or the error %v", err)
 	}
 	p := openPage(t, "file://"+testkit.WriteFile(t, "report.html", string(report)))
-	p.counts(".simulated:not(.trained)", 4)
-	got := p.value(`[...document.querySelector(".episode").querySelectorAll(".message, .earned")]
+	p.Counts(".simulated:not(.trained)", 4)
+	got := p.Value(`[...document.querySelector(".episode").querySelectorAll(".message, .earned")]
 		.map(block => block.lastChild.innerText ?? block.innerText).join("|")`)
 	const want = "Which order?|Order <b>1182.|turn 1 earned -0.1|refund(1182)|Paid back 30 euros.|" +
 		"It is refunded.|DONE|The shop is closed.|turn 3 earned +1"

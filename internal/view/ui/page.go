@@ -9,9 +9,9 @@ import (
 	"io"
 )
 
-// uplot holds uPlot 1.6.32 as it is published on npm.
+// libraries holds uPlot 1.6.32, Preact 10.29.8 and htm 3.1.1, as they are published on npm.
 //
-//go:embed page uplot
+//go:embed page libraries
 var files embed.FS
 
 func concatFiles(names ...string) (text string) {
@@ -30,10 +30,12 @@ func hashSource(inline string) string {
 
 // writePage writes a page that needs no other file. Without a snapshot it asks its server for the runs.
 func writePage(out io.Writer, data *snapshot) error {
-	style := concatFiles("uplot/uPlot.min.css", "page/page.css")
-	script := "/* uPlot:\n" + concatFiles("uplot/LICENSE") + "*/\n" + concatFiles(
-		"uplot/uPlot.iife.min.js",
-		"page/source.js", "page/metrics.js", "page/charts.js", "page/transcript.js", "page/browser.js", "page/app.js",
+	style := concatFiles("libraries/uPlot.min.css", "page/page.css")
+	script := "/*\n" + concatFiles("libraries/LICENSE-uPlot", "libraries/LICENSE-Preact", "libraries/LICENSE-htm") +
+		"*/\n" + concatFiles(
+		"libraries/uPlot.iife.min.js", "libraries/preact.umd.js", "libraries/hooks.umd.js", "libraries/htm.umd.js",
+		"page/state.js", "page/source.js", "page/metrics.js", "page/curves.js", "page/charts.js", "page/runs.js",
+		"page/groups.js", "page/transcript.js", "page/notes.js", "page/browser.js", "page/app.js",
 	)
 	// Even if a model's text became markup, nothing of it could run or be fetched.
 	policy := fmt.Sprintf("default-src 'none'; connect-src 'self'; img-src data:; style-src %s; script-src %s",

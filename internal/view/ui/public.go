@@ -8,6 +8,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/view/public"
 	"github.com/rltool/rltool/reward"
@@ -21,13 +22,33 @@ const withheldError = "Error: a report leaves its text out."
 
 // publicListings names each run by its folder's own name, and tells those of one name apart by a number.
 func publicListings(dirs []run.Dir) (shared []listing) {
-	for _, l := range list(dirs, true) {
-		path := run.Dir(l.Name)
-		for n := 2; slices.ContainsFunc(shared, func(other listing) bool { return other.Path == path }); n++ {
-			path = run.Dir(fmt.Sprintf("%s (%d)", l.Name, n))
+	isTaken := map[string]bool{}
+	bands := map[string]string{} // by the setting's folder
+	unique := func(name string) string {
+		free := name
+		for n := 2; isTaken[free]; n++ {
+			free = fmt.Sprintf("%s (%d)", name, n)
 		}
-		shared = append(shared, listing{Path: path, Name: l.Name, Updated: l.Updated, InUse: l.InUse, Shown: l.Shown})
+		isTaken[free] = true
+		return free
 	}
+	for _, dir := range dirs {
+		l := readListing(dir, "", func(options any) any { return public.Options(options) })
+		name := dir.Name()
+		if inSweep(dir) { // a setting's folder is named by its values, which may be paths
+			setting := dir.Path("..")
+			if bands[setting] == "" {
+				bands[setting] = unique(fmt.Sprint("setting ", len(bands)+1))
+			}
+			l.Band = bands[setting]
+			name = l.Band + "/" + name
+		}
+		l.Name = unique(name)
+		l.Path = run.Dir(l.Name)
+		l.Shown = true
+		shared = append(shared, l)
+	}
+	keepDifferingOptions(shared)
 	return shared
 }
 
@@ -35,7 +56,7 @@ func (v overview) public() overview {
 	shared := overview{
 		Algo: v.Algo, Model: public.Model(v.Model), Data: public.Data(v.Data), KL: v.KL,
 		Status: v.Status, Seconds: v.Seconds, Validations: v.Validations, Episodes: v.Episodes,
-		Metric: v.Metric, Suspects: v.Suspects,
+		Metric: v.Metric, Suspects: v.Suspects, ResultStep: v.ResultStep,
 	}
 	if v.result != nil {
 		shared.Verdict = verdictOf(public.Result(*v.result))
@@ -58,6 +79,10 @@ func figuresIn(value any) any {
 	switch v := value.(type) {
 	case float64, bool:
 		return v
+	case string:
+		if slices.Contains(grpo.PresetNames(), v) { // a step's algorithm
+			return v
+		}
 	case map[string]any:
 		for name, inner := range v {
 			v[name] = figuresIn(inner)
@@ -119,7 +144,9 @@ func (e episode) public() episode {
 		attempt.UserTurns = nil
 	}
 	outcome := eval.Outcome{Problem: problem, Sample: e.Sample, Attempt: attempt, Class: e.Class, Score: e.Score}
-	return episode{Group: e.Group, Outcome: outcome, Advantage: e.Advantage, Given: e.Given, Graded: e.Graded}
+	return episode{
+		Group: e.Group, Outcome: outcome, Advantage: e.Advantage, Given: e.Given, Logprob: e.Logprob, Graded: e.Graded,
+	}
 }
 
 func (e episode) wasMasked(places ...string) bool {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"maps"
 	"math/bits"
 	"slices"
 	"strings"
@@ -23,7 +24,8 @@ type snapshot struct {
 
 // Report returns the page as one file with only what is public,
 // and the number of steps whose episodes it had no room for.
-func Report(dirs []run.Dir) (page []byte, leftOut int, err error) {
+func Report(named []run.Dir) (page []byte, leftOut int, err error) {
+	dirs := runsIn(named)
 	s := snapshot{
 		Runs:      publicListings(dirs),
 		Overviews: map[run.Dir]overview{},
@@ -35,14 +37,17 @@ func Report(dirs []run.Dir) (page []byte, leftOut int, err error) {
 		s.Overviews[key], err = inFolder(dir, func(f folder) (overview, error) {
 			v, err := f.overview()
 			if err == nil {
-				err = f.gather(s.Episodes[key], v.Episodes, reportBytes/len(dirs))
+				err = f.gather(s.Episodes[key], slices.Sorted(maps.Keys(v.Episodes)), reportBytes/len(dirs))
 			}
-			v.Episodes = slices.DeleteFunc(v.Episodes, func(name string) bool {
+			maps.DeleteFunc(v.Episodes, func(name string, _ int64) bool {
 				if s.Episodes[key][name] == nil && strings.HasPrefix(name, "step-") {
 					leftOut++
 				}
 				return s.Episodes[key][name] == nil
 			})
+			for name := range v.Episodes {
+				v.Episodes[name] = 0 // nothing in a report changes
+			}
 			return v.public(), err
 		})
 		if err != nil {

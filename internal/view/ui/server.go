@@ -12,21 +12,22 @@ import (
 
 var episodesName = regexp.MustCompile(`^[a-z0-9-]+$`)
 
-// Handler serves the page for the named runs, or with none for whichever are under runs/.
+// Handler serves the page for the named runs and sweeps, or with none for all of the current folder.
 func Handler(named []run.Dir) http.Handler {
 	runs := func() []run.Dir {
 		if named != nil {
-			return named
+			return runsIn(named)
 		}
-		return run.Recent(run.StateFile)
+		return allRuns()
 	}
+	var rows lister
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		_ = writePage(w, nil) // it fails only if the browser has gone
 	})
 	mux.HandleFunc("GET /api/runs", func(w http.ResponseWriter, _ *http.Request) {
-		reply(w, list(runs(), named != nil), nil)
+		reply(w, rows.list(runs(), named != nil), nil)
 	})
 	mux.HandleFunc("GET /api/run", func(w http.ResponseWriter, r *http.Request) {
 		dir := run.Dir(r.FormValue("path"))
@@ -34,6 +35,10 @@ func Handler(named []run.Dir) http.Handler {
 		switch {
 		case !slices.Contains(runs(), dir), name != "" && !episodesName.MatchString(name):
 			http.NotFound(w, r)
+		case r.Form.Has("text"):
+			text := r.FormValue("text")
+			names, err := inFolder(dir, func(f folder) ([]string, error) { return f.filesThatMayHold(text) })
+			reply(w, names, err)
 		case name == "":
 			view, err := inFolder(dir, folder.overview)
 			reply(w, view, err)

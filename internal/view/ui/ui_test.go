@@ -108,14 +108,25 @@ func TestAReportWithLittleRoomTakesStepsFromAllOverTheRun(t *testing.T) {
 	}
 }
 
-// BenchmarkOpen times a browser's way to the curves and the last step of a run of 100,000 episodes.
+// BenchmarkOpen times a browser's way to the curves and the last step's episodes.
 func BenchmarkOpen(b *testing.B) {
-	server := httptest.NewServer(Handler([]run.Dir{makeRun(b, "long", 100_000/32)}))
-	defer server.Close()
-	page := openPage(b, server.URL)
-	for b.Loop() {
-		page.visit("about:blank")
-		page.visit(server.URL)
-		page.await(`document.querySelector("canvas") && document.querySelector(".episode")`)
+	open := func(b *testing.B, named []run.Dir) {
+		page := openPage(b, "about:blank")
+		for b.Loop() {
+			server := httptest.NewServer(Handler(named)) // a new one, which has read nothing yet
+			page.Visit(server.URL)
+			page.Await(`document.querySelector("canvas") && document.querySelector(".episode")`)
+			server.Close()
+		}
 	}
+	b.Run("100,000 episodes", func(b *testing.B) { open(b, []run.Dir{makeRun(b, "long", 100_000/32)}) })
+	b.Run("200 runs", func(b *testing.B) {
+		b.Chdir(b.TempDir())
+		for i := range 200 {
+			dir := run.Dir(filepath.Join(run.Root, fmt.Sprint("run-", i)))
+			put(b, dir.Path(run.InfoFile), fmt.Sprintf(`{"format": 1, "options": {"algo": "grpo", "seed": %d}}`, i))
+			growRun(b, dir, 32)
+		}
+		open(b, nil)
+	})
 }

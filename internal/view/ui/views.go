@@ -8,37 +8,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"strings"
-	"time"
 
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/view/public"
 	"github.com/rltool/rltool/internal/view/verdict"
 )
-
-// A listing is a run's entry in the list. The page reads the run again when Updated or InUse changes.
-type listing struct {
-	Path    run.Dir   `json:"path"`
-	Name    string    `json:"name"`
-	Updated time.Time `json:"updated"`
-	InUse   bool      `json:"in_use"`
-	// Shown is whether its curves are drawn at first.
-	Shown bool `json:"shown"`
-}
-
-func list(dirs []run.Dir, named bool) []listing {
-	listings := []listing{}
-	for i, dir := range dirs {
-		l := listing{Path: dir, Name: dir.Name(), InUse: dir.InUse(), Shown: named || i == 0}
-		if info, err := os.Stat(dir.Path(run.StateFile)); err == nil {
-			l.Updated = info.ModTime()
-		}
-		listings = append(listings, l)
-	}
-	return listings
-}
 
 // An overview is all of a run but its episodes, so that a long run opens as quickly as a short one.
 type overview struct {
@@ -54,8 +30,11 @@ type overview struct {
 	// Metric is what the run is judged by, and Suspects has the ids of the held-out problems with a sign of gaming.
 	Metric   eval.Metric `json:"metric"`
 	Suspects []string    `json:"suspects"`
-	// Episodes names the files of episodes that can be shown.
-	Episodes []string `json:"episodes"`
+	// Episodes has the files of episodes that can be shown, each with a number that changes when the file does.
+	Episodes map[string]int64 `json:"episodes"`
+	// ResultStep is the step whose checkpoint is a finished run's result, and Failure the error that ended a run.
+	ResultStep int    `json:"result_step"`
+	Failure    string `json:"failure"`
 
 	result *run.Result
 }
@@ -92,44 +71,62 @@ func (f folder) decode(name string, value any) error {
 	return json.Unmarshal(content, value)
 }
 
-func (f folder) overview() (overview, error) {
-	var info run.Description
-	var state run.State
-	var result *run.Result
-	lines, err := f.read(run.MetricsFile)
+// smallFiles is what run.json, state.json and result.json say.
+type smallFiles struct {
+	info   run.Description
+	state  run.State
+	result *run.Result
+	status string
+}
+
+func (f folder) readSmallFiles() (s smallFiles, err error) {
 	err = errors.Join(
-		err,
-		f.decode(run.InfoFile, &info),
-		f.decode(run.StateFile, &state),
-		f.decode(run.ResultFile, &result),
+		f.decode(run.InfoFile, &s.info),
+		f.decode(run.StateFile, &s.state),
+		f.decode(run.ResultFile, &s.result),
 	)
+	s.state.Status = cmp.Or(s.state.Status, run.Running) // a run that is starting has no state yet
+	s.status = run.Dir(f.Name()).Status(s.state)
+	return s, err
+}
+
+func (s smallFiles) metric() eval.Metric {
+	if s.result != nil && s.result.Metric != "" {
+		return s.result.Metric
+	}
+	return cmp.Or(s.info.Scoring.Metric, eval.Accuracy)
+}
+
+func (f folder) overview() (overview, error) {
+	s, err := f.readSmallFiles()
 	if err != nil {
 		return overview{}, err
 	}
 	v := overview{
-		Algo:        info.Options.Algo,
-		Model:       info.Options.Model,
-		Data:        info.Data,
-		KL:          info.Options.KL,
-		Status:      run.Dir(f.Name()).Status(state),
-		Seconds:     state.Seconds,
-		Validations: state.Validations,
-		Metric:      cmp.Or(info.Scoring.Metric, eval.Accuracy),
+		Algo:        s.info.Options.Algo,
+		Model:       s.info.Options.Model,
+		Data:        s.info.Data,
+		KL:          s.info.Options.KL,
+		Status:      s.status,
+		Failure:     s.state.Failure,
+		Seconds:     s.state.Seconds,
+		Validations: s.state.Validations,
+		Metric:      s.metric(),
+		Episodes:    f.episodeFiles(),
+		result:      s.result,
 	}
-	if result != nil {
-		v.result = result
-		v.Verdict = verdictOf(*result)
-		v.Metric = cmp.Or(result.Metric, v.Metric)
-		for _, sign := range result.Gaming {
+	if s.result != nil {
+		v.Verdict = verdictOf(*s.result)
+		v.ResultStep = s.state.ResultStep()
+		for _, sign := range s.result.Gaming {
 			v.Suspects = append(v.Suspects, sign.Problems...)
 		}
 	}
-	files, _ := fs.Glob(f.FS(), run.EpisodesDir+"/*.jsonl") // the pattern is valid
-	for _, file := range files {
-		v.Episodes = append(v.Episodes, strings.TrimSuffix(path.Base(file), ".jsonl"))
+	lines, err := f.read(run.MetricsFile)
+	if err == nil {
+		v.Metrics, err = run.ParseLines[json.RawMessage](lines)
 	}
-	v.Metrics, err = run.ParseLines[json.RawMessage](lines)
-	return v, errors.Join(err, run.Dir("it").CheckFormat(info.Format))
+	return v, errors.Join(err, run.Dir("it").CheckFormat(s.info.Format))
 }
 
 // verdictOf has no excerpts of episodes, since the page shows those whole.
@@ -138,40 +135,4 @@ func verdictOf(result run.Result) string {
 	var words strings.Builder
 	verdict.Run(&words, result)
 	return words.String()
-}
-
-// An episode is a stored one, less what the page does not show.
-type episode struct {
-	Group int `json:"group"`
-	eval.Outcome
-	Advantage float64 `json:"advantage"`
-	Given     bool    `json:"given,omitempty"`
-	// Graded is the output cut at the answer's span, which is in bytes.
-	Graded []string `json:"graded,omitempty"`
-}
-
-func (f folder) episodes(name string) ([]episode, error) {
-	content, err := f.ReadFile(path.Join(run.EpisodesDir, name+".jsonl"))
-	if err != nil {
-		return nil, err
-	}
-	episodes, err := run.ParseLines[episode](content)
-	for i := range episodes {
-		e := &episodes[i]
-		from := e.Span[0]
-		to := e.Span[1]
-		if 0 <= from && from < to && to <= len(e.Output) {
-			e.Graded = []string{e.Output[:from], e.Output[from:to], e.Output[to:]}
-		}
-		e.Problem.Columns = nil
-		e.Problem.Work = nil
-		e.Problem.Solution = ""
-		for j := range e.Turns {
-			turn := &e.Turns[j]
-			turn.PromptIDs = nil
-			turn.SampledIDs = nil
-			turn.Logprobs = nil
-		}
-	}
-	return episodes, err
 }

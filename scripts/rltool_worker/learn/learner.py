@@ -177,6 +177,9 @@ class Learner:
         gaps = scores.logprobs.detach() - padded.sampler_logprobs
         tally.add("logprob_gap", padded.of_trained(gaps).abs())
         tally.add("entropy", padded.of_trained(scores.entropies.detach()))
+        if self.settings.loss.loss_type == "dpo" and reference_logprobs is not None:
+            gains = (scores.logprobs.detach() - reference_logprobs).sum(1)
+            tally.add("margin", gains[0::2] - gains[1::2])
         for name, mean in trl_bridge.take_metrics(self.loss):
             tally.add(name, mean.expand(len(padded.trained_places)))  # which weights the mean by its tokens
 

@@ -1,85 +1,130 @@
-const runs = new Map();
-const shownRuns = () => [...runs.values()].filter((run) => run.shown && run.metrics);
+// Draws the page from its state and from what has been read. Preact changes only what differs.
 
-function dotOf(run) {
-  const dot = el("span", "dot");
-  if (run.shown) dot.style.background = colourOf(run);
-  return dot;
+const POLL_MS = 2000;
+// With more runs drawn than this, only the one whose episodes are open has its summary shown.
+const MOST_SUMMARIES = 4;
+
+let listings = null;
+let isLive = true;
+// The step that the episodes last followed a run to: { path, step }.
+let followed = null;
+
+// Returns the run at a path, once its overview has been read. Any error in reading goes into `problems`.
+function runAt(path, problems) {
+  const listing = listings.find((row) => row.path === path);
+  if (!listing) {
+    problems.push(`The address names the run ${path}, which is not here.`);
+    return undefined;
+  }
+  const read = async () => {
+    const overview = await source.overview(path);
+    return { ...overview, metrics: overview.metrics ?? [], validations: overview.validations ?? [], readAt: [path, listing.stamp] };
+  };
+  const { value, error } = load(`run ${path}`, listing.stamp, read);
+  if (error) problems.push(error.message);
+  return value && { ...listing, ...value };
 }
 
-// The verdict is the terminal's: a finding, then lines of figures that are indented, then plain sentences.
-function summaryOf(run) {
-  const [finding, ...lines] = run.verdict.replaceAll("->", "→").trim().split("\n");
-  const figures = lines.filter((line) => line.startsWith("  ")).map((line) => line.trim().split(/ {2,}/));
-  const standing = {
-    running: `Training. Step ${run.metrics.length} ended at ${new Date(run.updated).toLocaleString()}.`,
-    interrupted: `Interrupted after step ${run.metrics.length}.`, failed: `Failed after step ${run.metrics.length}.`,
-  }[run.status];
-  const time = run.seconds < 100 ? `${Math.round(run.seconds)} s` : `${Math.round(run.seconds / 60)} min`;
-  return el("div", "card",
-    el("p", "muted text", dotOf(run), [run.name, run.algo, run.model, run.data, `${run.metrics.length} steps in ${time}`].join(" · ")),
-    el("h2", "", finding || (run.metrics.length || run.status !== "running" ? standing : "") || "Starting. The curves appear after the first step."),
-    el("dl", "", figures.map(([name, value]) => el("div", "", el("dt", "", name), el("dd", "", value)))),
-    lines.filter((line) => !line.startsWith("  ")).map((line) => el("p", line.startsWith("Warning:") ? "failed" : "", line)),
-    run.suspects?.length > 0 && button(null, () => showSuspects(run), "Show those episodes"),
-    !finding && run.status !== "running" && el("p", "muted", `Continue with: rltool train --resume ${run.path}`));
+// Returns the step to show. While the page follows a run that is its latest, unless the reader is at the episodes.
+function stepToShow(state, run) {
+  if (state.step !== "") {
+    followed = null;
+    return +state.step;
+  }
+  const steps = stepsOf(run);
+  const ended = steps.filter((step) => step <= run.metrics.length);
+  const latest = steps.length ? Math.max(...ended.length ? ended : steps) : undefined;
+  if (state.view === "step" && followed?.path === run.path && followed.step !== latest && isReading()) {
+    const stay = followed.step === undefined ? { view: "held-out" } : { step: followed.step };
+    history.replaceState(null, "", addressOf(Object.assign(state, stay)));
+    return followed.step;
+  }
+  followed = { path: run.path, step: latest };
+  return latest;
 }
 
-async function showSuspects(run) {
-  view.filter = "suspect";
-  await openPairs(run);
-  byId("browser").scrollIntoView();
+function Page() {
+  const state = currentState();
+  const problems = [];
+  const runs = state.runs.flatMap((path, slot) => {
+    const run = path && runAt(path, problems);
+    return run ? [{ ...run, slot }] : [];
+  });
+  const lines = linesOf(runs);
+
+  const paths = state.runs.filter((path) => listings.some((row) => row.path === path));
+  const run = runs.find(({ path }) => path === state.of) ?? (paths.includes(state.of) ? undefined : runs[0]);
+  const other = state.against && state.against !== run?.path ? runAt(state.against, problems) : undefined;
+  const request = run && requestOf(state, run, other, stepToShow(state, run));
+  const read = async (isWanted) => ({ ...request, run, groups: await request.read(isWanted) });
+  const episodes = request ? load("episodes", JSON.stringify([request.view, request.stamp]), read) : {};
+  if (episodes.error) problems.push(episodes.error.message);
+
+  const openFromChart = ({ path }, step) => {
+    go({ of: path, view: "step", step, group: "" });
+    showEpisodes();
+  };
+  const slotOf = ({ path }) => lines.find((line) => line.runs.some((seed) => seed.path === path)).slot;
+  const summarised = runs.length > MOST_SUMMARIES ? [run].filter(Boolean) : runs;
+  return html`
+    <${Header} state=${state} lines=${lines} />
+    <main>
+      ${listings.length === 0 && html`<div class="card">No run yet. Start one with: rltool train</div>`}
+      ${(listings.length > 1 || runs.length < listings.length) && html`<${RunTable} ...${{ state, listings, lines }} />`}
+      <section id="summaries">
+        ${summarised.map((each) => html`<${Summary} key=${each.path} run=${each} slot=${slotOf(each)} isLive=${isLive} />`)}
+      </section>
+      <${Charts} state=${state} lines=${lines} openStep=${request?.step} onOpen=${openFromChart} />
+      ${run && html`<${Browser} ...${{ state, run, runs, listings, request }} shown=${episodes.value} />`}
+    </main>
+    <${Problems} problems=${problems} />`;
+}
+
+function Header({ state, lines }) {
+  return html`<header>
+    <h1>rltool</h1>
+    <${Legend} lines=${lines} />
+    <label class="smoothing">Smoothing
+      <input id="smoothing" type="range" min="0" max="0.4" step="0.02" value=${state.smoothing}
+        onInput=${(event) => adjust({ smoothing: event.target.value })} />
+    </label>
+  </header>`;
+}
+
+// They float over the page, so they are in view wherever it is scrolled to.
+function Problems({ problems }) {
+  const texts = isLive ? [...new Set(problems)] : ["rltool ui is not answering, so this page is no longer live."];
+  return html`<div id="problems" role="alert">${texts.map((text) => html`<p class="text">${text}</p>`)}</div>`;
 }
 
 function draw() {
-  const toggle = (run) => () => {
-    run.shown = !run.shown;
-    run.stale = true;
-    refresh();
-  };
-  byId("runs").replaceChildren(...[...runs.values()].map((run) => button(run.shown, toggle(run), dotOf(run), run.name)));
-  const shown = shownRuns();
-  byId("summaries").replaceChildren(...(runs.size ? shown.map(summaryOf) : [el("div", "card", "No run yet. Start one with: rltool train")]));
-  drawCharts(shown);
-  const run = shown.includes(view.run) ? view.run : shown[0];
-  if (!run) byId("browser").hidden = true;
-  else if (view.following || run !== view.run) openStep(run, Math.max(1, run.metrics.length), true);
-  else {
-    byId("browser").hidden = false;
-    byId("controls").replaceChildren(...controls());
-  }
+  const page = listings ? html`<${Page} />` : html`<${Problems} problems=${[]} />`;
+  preact.render(page, document.getElementById("app"));
 }
 
-async function readRun(run) {
-  const overview = await source.overview(run.path);
-  Object.assign(run, overview, { metrics: overview.metrics ?? [], validations: overview.validations ?? [], episodes: overview.episodes ?? [] });
+// Many runs may arrive at once, and one drawing serves them all.
+let isDrawingDue = false;
+function drawSoon() {
+  if (isDrawingDue) return;
+  isDrawingDue = true;
+  setTimeout(() => {
+    isDrawingDue = false;
+    draw();
+  });
 }
 
-let drawn = false, unreachable = false;
-
-async function refresh() {
-  const listings = await source.runs().catch(() => null);
-  if (!listings) {
-    unreachable = true;
-    return complain("rltool ui is not answering, so this page is no longer live.");
-  }
-  if (unreachable) complain("");
-  unreachable = false;
-  for (const listing of listings) {
-    if (!runs.has(listing.path)) runs.set(listing.path, { ...listing, colour: runs.size, stale: true });
-    const run = runs.get(listing.path);
-    Object.assign(run, { stale: run.stale || run.updated !== listing.updated || run.in_use !== listing.in_use, updated: listing.updated, in_use: listing.in_use });
-  }
-  const stale = [...runs.values()].filter((run) => run.stale);
-  for (const run of stale) run.stale = false;
-  await Promise.all(stale.filter((run) => run.shown).map((run) => readRun(run).catch((error) => complain(error.message))));
-  if (stale.length || !drawn) draw();
-  drawn = true;
+async function poll() {
+  const latest = await source.runs().catch(() => null);
+  isLive = latest !== null;
+  listings = latest ?? listings;
+  if (isLive) retryFailures();
+  // The runs to draw are written into the address at once, so that it keeps its meaning when newer runs appear.
+  const isUnchosen = listings?.length > 0 && currentState().runs.length === 0;
+  if (isUnchosen) adjust({ runs: listings.filter((row) => row.shown).map((row) => row.path) });
+  else draw();
+  if (!snapshot) setTimeout(poll, POLL_MS);
 }
 
-byId("smoothing").oninput = byId("more").ontoggle = () => drawCharts(shownRuns());
-matchMedia("(prefers-color-scheme: dark)").onchange = draw;
-(async function live() {
-  await refresh();
-  if (!snapshot) setTimeout(live, 2000);
-})();
+addEventListener("popstate", draw);
+darkTheme.addEventListener("change", draw);
+poll();

@@ -1,103 +1,128 @@
-// What the episode browser shows: a step's groups, or with paired each held-out problem before and after.
-const view = { run: null, step: 0, paired: false, following: true, groups: [], filter: "", chosen: null };
+// The episode browser: its controls, the list of groups, and the chosen group.
 
-const SCORES = { before: "before", sft: "after SFT", after: "after" };
-const CHANGES = {
-  suspect: "suspect", fixed: "fixed", broken: "broken", right: "still right", wrong: "still wrong",
-  higher: "scored higher", lower: "scored lower", same: "scored the same",
-};
+const showEpisodes = () => document.getElementById("browser")?.scrollIntoView({ block: "nearest" });
 
-// How a held-out problem changed by the run's metric, or nothing if either episode has no value.
-function changeOf(first, last, run) {
-  const [before, after] = [first, last].map((episode) => valueOf(episode, run));
-  if (before === undefined || after === undefined) return [];
-  if (run.metric === "accuracy") return [[["wrong", "fixed"], ["broken", "right"]][before][after]];
-  return [Math.abs(after - before) < 1e-12 ? "same" : after > before ? "higher" : "lower"];
+// True from when the reader asks to follow the run, until they next scroll.
+let insistsOnFollowing = false;
+for (const kind of ["wheel", "touchmove"]) {
+  addEventListener(kind, () => (insistsOnFollowing = false), { passive: true });
 }
 
-const stepsOf = (run) => run.episodes.filter((name) => name.startsWith("step-")).map((name) => +name.slice(5));
-const scoresOf = (run) => Object.keys(SCORES).filter((name) => run.episodes.includes(name));
-
-let opening = 0;
-
-async function open(changes, readGroups) {
-  const mine = ++opening;
-  try {
-    const groups = await readGroups();
-    if (mine !== opening) return;
-    Object.assign(view, changes, { groups, chosen: null });
-    drawBrowser();
-    for (const plot of plots.values()) plot.redraw(false);
-  } catch (error) {
-    complain(error.message);
-  }
+// Whether the reader is at the episodes, which a new step must then not replace.
+function isReading() {
+  const panes = document.querySelector(".panes");
+  if (!panes) return false;
+  const hasScrolledThere = scrollY > 0 && panes.getBoundingClientRect().top < innerHeight;
+  return panes.matches(":hover, :focus-within") || (hasScrolledThere && !insistsOnFollowing);
 }
 
-// A report may lack the step, and then the nearest is shown.
-function openStep(run, wanted, following = false) {
-  const steps = stepsOf(run);
-  if (!steps.length) return scoresOf(run).length ? openPairs(run, following) : (byId("browser").hidden = true);
-  const step = steps.reduce((a, b) => (Math.abs(b - wanted) < Math.abs(a - wanted) ? b : a));
-  return open({ run, step, paired: false, following }, async () => {
-    const episodes = await source.episodes(run.path, `step-${String(step).padStart(6, "0")}`);
-    return [...Map.groupBy(episodes, (e) => e.group).values()].map((episodes) => ({ episodes, tags: episodes.map((e) => classOf(e, run)) }));
-  });
+function RunChoice({ label, runs, chosen, none, onChoose }) {
+  return html`<select aria-label=${label} value=${chosen} onChange=${(event) => onChoose(event.target.value)}>
+    ${none && html`<option value="">${none}</option>`}
+    ${runs.map((run) => html`<option key=${run.path} value=${run.path}>${run.name}</option>`)}
+  </select>`;
 }
 
-function openPairs(run, following = false) {
-  return open({ run, paired: true, following }, async () => {
-    const scores = await Promise.all(scoresOf(run).map(async (name) =>
-      (await source.episodes(run.path, name)).map((episode) => ({ ...episode, caption: SCORES[name] }))));
-    return [...Map.groupBy(scores.flat(), (e) => e.group).values()].map((episodes) => {
-      const [first, last] = [episodes[0], episodes.at(-1)], tags = [classOf(last, run)];
-      if (scores.length > 1) tags.push(...changeOf(first, last, run));
-      if (run.suspects?.includes(last.problem.id)) tags.push("suspect");
-      return { episodes, tags, captions: episodes.map((e) => e.caption) };
-    });
-  });
-}
-
-function stepNote(m) {
-  if (!m) return "This step has not finished.";
-  if (m.reward === null) return `The data's own replies, with a loss of ${plain(m.loss ?? NaN)}.`;
-  if (m.skipped && m.loss === undefined) return "The gradient was not finite, so the update was skipped.";
-  if (!m.grad_norm) return "No signal: every group's rewards were equal, so there was no gradient and the weights did not move.";
-  const lead = `${m.useful_groups} of ${m.groups} groups taught, with a gradient norm of ${plain(m.grad_norm)}.`;
-  return `${lead} The loss was ${+m.loss.toFixed(3)}; near 0 is normal while there is a gradient. Click a curve to see another step.`;
-}
-
-function controls() {
-  const { run, step, paired } = view, steps = stepsOf(run), at = steps.indexOf(step);
-  const move = (label, to) => Object.assign(button(null, () => openStep(run, to), label), { disabled: to === undefined });
-  const which = el("select", "", shownRuns().map((other) => Object.assign(el("option", "", other.name), { selected: other.path === run.path })));
-  which.ariaLabel = "Run";
-  which.onchange = () => (paired && scoresOf(shownRuns()[which.selectedIndex]).length ? openPairs : (other) => openStep(other, step))(shownRuns()[which.selectedIndex]);
-  return el("div", "", el("h2", "", "Episodes"), shownRuns().length > 1 && which,
-    steps.length > 0 && [move("‹", steps[at - 1]), button(!paired, () => openStep(run, step), `Step ${step || steps[0]}`), move("›", steps[at + 1])],
-    scoresOf(run).length > 0 && button(paired, () => openPairs(run), "Before and after")).children;
-}
-
-function drawBrowser() {
-  const choose = (changes) => () => {
-    Object.assign(view, changes, { following: false });
-    drawBrowser();
+// A field whose text is the reader's own until they enter it, so that no redrawing interrupts their typing.
+function Field({ value, onEnter, ...attributes }) {
+  const [typed, setTyped] = useState(null);
+  const enter = (event) => {
+    setTyped(null);
+    onEnter(event.target.value);
   };
-  const tags = view.groups.flatMap((group) => group.tags), names = { ...CHANGES, ...CLASSES };
-  if (!tags.includes(view.filter)) view.filter = "";
-  const groups = view.groups.filter((group) => !view.filter || group.tags.includes(view.filter));
-  const standing = (e) => (view.run.metric === "accuracy" ? classOf(e, view.run) : e.reward);
-  if (!groups.includes(view.chosen)) view.chosen = groups.find((g) => new Set(g.episodes.map(standing)).size > 1) ?? groups[0];
+  return html`<input ...${attributes} value=${typed ?? value}
+    onInput=${(event) => setTyped(event.target.value)} onChange=${enter} />`;
+}
 
-  byId("browser").hidden = false;
-  byId("controls").replaceChildren(...controls());
-  byId("note").textContent = view.paired ? "Held-out problems, solved greedily. The classes are those of the last score." : stepNote(view.run.metrics[view.step - 1]);
-  byId("filters").replaceChildren(button(!view.filter, choose({ filter: "" }), "all"),
-    ...Object.keys(names).filter((tag) => tags.includes(tag)).map((tag) =>
-      button(view.filter === tag, choose({ filter: tag }), el("span", `dot ${tag}`), `${names[tag]} ${tags.filter((t) => t === tag).length}`)));
-  const list = byId("groups"), scrolled = list.scrollTop;
-  list.replaceChildren(...groups.map((group) => button(group === view.chosen, choose({ chosen: group }),
-    el("div", "question", group.episodes[0].problem.question.slice(0, 200) || group.episodes[0].problem.id),
-    group.episodes.map((e) => Object.assign(el("span", `dot ${classOf(e, view.run)}`), { title: CLASSES[classOf(e, view.run)] })))));
-  list.scrollTop = scrolled;
-  byId("group").replaceChildren(...(view.chosen ? groupPane(view.chosen, view.run) : []));
+function StepControls({ state, run, step }) {
+  const steps = stepsOf(run).sort((a, b) => a - b);
+  const open = (wanted) => go({ view: "step", step: wanted, group: "" });
+  // A disabled button would drop the keyboard's focus.
+  const move = (label, sign, to) => html`<button aria-label=${label} aria-disabled=${to === undefined}
+    onClick=${() => to !== undefined && open(to)}>${sign}</button>`;
+  const isFollowing = state.step === "";
+  const toggleFollowing = () => {
+    insistsOnFollowing = !isFollowing;
+    open(isFollowing ? step : "");
+  };
+  return html`
+    ${move("Previous step", "‹", steps.findLast((other) => other < step))}
+    <${Field} type="number" min="1" aria-label="Step" value=${step} onEnter=${open} />
+    ${move("Next step", "›", steps.find((other) => other > step))}
+    ${!snapshot && run.status === "running" && html`<button aria-pressed=${isFollowing} onClick=${toggleFollowing}>
+      ${isFollowing ? "Following the latest step" : "Follow the latest step"}
+    </button>`}`;
+}
+
+function Controls({ state, run, runs, listings, request }) {
+  const tab = (view, label) => html`<button aria-pressed=${request.view === view}
+    onClick=${() => go({ view, group: "", problem: "" })}>${label}</button>`;
+  const others = listings.filter((other) => other.path !== run.path);
+  return html`<div id="controls" class="bar">
+    <h2>Episodes</h2>
+    ${runs.length > 1 && html`<${RunChoice} label="Run" runs=${runs} chosen=${run.path}
+      onChoose=${(of) => go({ of, group: "" })} />`}
+    <span class="bar">
+      ${stepsOf(run).length > 0 && tab("step", "By step")}${tab("held-out", "Before and after")}${tab("whole", "Whole run")}
+    </span>
+    <span class="bar">
+      ${request.view === "step" && html`<${StepControls} state=${state} run=${run} step=${request.step} />`}
+      ${request.view === "held-out" && others.length > 0 && html`<${RunChoice} label="Run to set it against"
+        runs=${others} none="against its own start" chosen=${request.other?.path ?? ""}
+        onChoose=${(against) => go({ view: "held-out", against, group: "" })} />`}
+    </span>
+    <${Field} type="search" aria-label="Search the episodes" placeholder="Search, then Enter" value=${state.search}
+      onEnter=${(search) => go({ search, problem: "" })} />
+  </div>`;
+}
+
+// The chosen filter stays on offer in a step that has nothing for it, so that it holds from step to step.
+function Filters({ state, groups, choose }) {
+  const tags = groups.flatMap((group) => group.tags);
+  const offered = Object.keys(TAGS).filter((tag) => tags.includes(tag) || tag === state.filter);
+  return html`<div id="filters" class="bar" role="group" aria-label="Filters">
+    <button aria-pressed=${!state.filter} onClick=${() => choose({ filter: "" })}>all</button>
+    ${offered.map((tag) => html`
+      <button key=${tag} aria-pressed=${state.filter === tag} onClick=${() => choose({ filter: tag })}>
+        <span class="dot ${tag}" />${TAGS[tag]} ${tags.filter((other) => other === tag).length}
+      </button>`)}
+  </div>`;
+}
+
+function GroupList({ groups, chosen, choose }) {
+  const entry = (group) => {
+    const { problem } = group.episodes[0];
+    const classes = group.episodes.map(classOf);
+    return html`<button key=${group.key} aria-pressed=${group === chosen} onClick=${() => choose({ group: group.key })}>
+      <div class="question">${problem.question.slice(0, 200) || problem.id}</div>
+      <span role="img" aria-label=${classes.map((kind) => CLASSES[kind]).join(", ")}>
+        ${classes.map((kind) => html`<span class="dot ${kind}" title=${CLASSES[kind]} />`)}
+      </span>
+      <span class="muted">${group.label}</span>
+    </button>`;
+  };
+  return html`<div id="groups" role="group" aria-label="Groups">${groups.map(entry)}</div>`;
+}
+
+// `shown` is what was last read, which may lag the request for a moment.
+function Browser({ state, run, runs, listings, request, shown }) {
+  const found = (shown?.groups ?? []).filter((group) => !state.search || group.episodes.some((e) => mentions(e, state.search)));
+  const groups = found.filter((group) => !state.filter || group.tags.includes(state.filter));
+  // Unless the reader has chosen, a group whose episodes differ shows the most.
+  const standing = (episode) => (episode.run.metric === "accuracy" ? classOf(episode) : episode.reward);
+  const isMixed = (group) => new Set(group.episodes.map(standing)).size > 1;
+  const chosen = groups.find((group) => group.key === state.group) ?? groups.find(isMixed) ?? groups[0];
+  // A choice within a step also ends the following, so that the address goes on meaning these episodes.
+  const choose = (changes) => go({ of: run.path, view: request.view, step: request.step ?? state.step, ...changes });
+  const follow = (problem) => choose({ view: "whole", problem, search: "", filter: "", group: "" });
+  return html`<section id="browser" class="card">
+    <${Controls} ...${{ state, run, runs, listings, request }} />
+    <p id="note" class="muted text" aria-live="polite">${shown ? noteOf(state, shown.run.path === run.path ? run : shown.run, shown) : "Reading…"}</p>
+    <${Filters} state=${state} groups=${found} choose=${choose} />
+    ${groups.length === 0 && shown?.groups.length > 0 && html`<p>No episode here passes the filter and the search.</p>`}
+    <div class="panes">
+      <${GroupList} groups=${groups} chosen=${chosen} choose=${choose} />
+      <div id="group">${chosen && html`<${Group} group=${chosen} onFollow=${follow} />`}</div>
+    </div>
+  </section>`;
 }

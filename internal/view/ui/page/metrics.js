@@ -1,9 +1,24 @@
 const percent = (x) => `${+(100 * x).toFixed(Math.abs(x) < 0.1 ? 1 : 0)}%`;
-const plain = (x) => `${+x.toPrecision(Math.abs(x) >= 1000 ? 6 : 3)}`;
+const signed = (x) => (x > 0 ? "+" : "") + +x.toFixed(2);
+
+function plain(x) {
+  if (x !== 0 && Math.abs(x) < 1e-3) return (+x.toPrecision(2)).toExponential();
+  return `${+x.toPrecision(Math.abs(x) >= 1000 ? 6 : 3)}`;
+}
+
+// m is a line of metrics.jsonl. A step on the data's own replies has no reward.
 const given = (m) => m.reward === null;
 const sampled = (value) => (m) => (given(m) ? null : value(m));
 const ofSteps = (value) => (run) => run.metrics.map((m) => [m.step, value(m)]);
 const field = (name) => ofSteps((m) => m[name]);
+
+// What a step's loss is of: "pairs", "imitation" or "policy".
+function lossOf(m) {
+  if (m.algo === "dpo") return "pairs";
+  return given(m) || m.algo === "rft" ? "imitation" : "policy";
+}
+
+const loss = (kind) => ofSteps((m) => (lossOf(m) === kind ? m.loss : null));
 
 // A metric is drawn if some run has it. With ifUsed, it must also be other than 0 somewhere.
 const METRICS = [
@@ -11,14 +26,16 @@ const METRICS = [
     about: "Correct episodes in a step, by the gold. Each step has other problems, so read the trend." },
   { title: "Reward", main: true, points: field("reward"),
     about: "The weighted sum that training raises. If it rises while the metric falls, it is being gamed." },
-  { title: "Loss on the data", main: true, points: ofSteps((m) => (given(m) ? m.loss : null)),
-    about: "How unlikely the data's own replies are to the model. It should fall." },
+  { title: "Imitation loss", main: true, points: loss("imitation"),
+    about: "How unlikely the replies that it is to imitate are to the model. It should fall." },
+  { title: "Preference loss", main: true, points: loss("pairs"),
+    about: "It is 0.693 while the model prefers the chosen replies no more than at the start. It should fall." },
+  { title: "Margin", main: true, points: field("margin"),
+    about: "How much more logprob the chosen replies have gained than the rejected ones. It should rise." },
   { title: "Useful groups", main: true, share: true, points: ofSteps(sampled((m) => m.useful_groups / m.groups)),
     about: "Groups whose rewards differ. Only these teach; near 0, the problems are too hard or too easy." },
   { title: "Gradient norm", main: true, points: field("grad_norm"),
     about: "The size of the update before --max-grad-norm clips it. Lasting spikes mean that --lr is too high." },
-  { title: "Validation", main: true, exact: true, points: (run) => run.validations.map((v) => [v.step, v.score]),
-    about: "The run's metric, greedily, on the same unseen problems each time. It picks the best checkpoint." },
   { title: "Tool use", main: true, share: true, ifUsed: true, points: ofSteps(sampled((m) => m.tool_use)),
     about: "Episodes with a tool call. A fall to 0 means that the model has given its tools up." },
   { title: "Length", main: true, points: ofSteps(sampled((m) => m.mean_tokens)),
@@ -43,7 +60,7 @@ const METRICS = [
     about: "Groups that grew too old before they ended. If there are many, raise --staleness." },
   { title: "Errors", ifUsed: true, exact: true, points: field("errors"),
     about: "Episodes that the machinery failed. They are neither scored nor trained." },
-  { title: "Policy loss", points: ofSteps(sampled((m) => m.loss)),
+  { title: "Policy loss", points: loss("policy"),
     about: "Near 0 is normal, as a group's advantages sum to 0. Look at the gradient norm instead." },
   { title: "KL distance", points: field("kl"), about: "How far the policy has moved from where it began, per token." },
   { title: "Clipped tokens", share: true, ifUsed: true, points: field("clipped"),
@@ -60,6 +77,16 @@ const REWARD_PARTS = {
   step: "More for steps that lead to the answer, and only for correct episodes. Before weighting.",
 };
 
+// Runs may be validated by different measures, and so may the stages of one.
+function validationsOf(runs) {
+  const figures = new Set(runs.flatMap((run) => run.validations.map((v) => v.figure)));
+  return [...figures].map((figure) => ({
+    title: `Validation ${figure}`, main: true, exact: true, share: figure === "accuracy",
+    points: (run) => run.validations.filter((v) => v.figure === figure).map((v) => [v.step, v.score]),
+    about: "On the same unseen problems each time. It picks the checkpoint that becomes the result.",
+  }));
+}
+
 function metricsOf(runs) {
   const namesIn = (key) => new Set(runs.flatMap((run) => run.metrics.flatMap((m) => Object.keys(m[key] ?? {}))));
   const parts = namesIn("rewards");
@@ -67,7 +94,7 @@ function metricsOf(runs) {
   // Accuracy leads only where some run is judged by it.
   const byAccuracy = runs.some((run) => run.metric === "accuracy");
   const usual = METRICS.map((metric) => (metric.title === "Accuracy" ? { ...metric, main: byAccuracy } : metric));
-  return usual.concat([...parts].map((name) => ({
+  return usual.toSpliced(2, 0, ...validationsOf(runs)).concat([...parts].map((name) => ({
     title: `Reward: ${name}`, main: runs.some((run) => run.metric.replace(/^r:/, "") === name), points: ofSteps((m) => m.rewards?.[name]),
     about: REWARD_PARTS[name] ?? "The mean of this part of the reward, before weighting.",
   })), [...namesIn("logged")].map((name) => ({

@@ -1,86 +1,123 @@
-const CLASSES = {
-  correct: "correct", wrong_arithmetic: "wrong arithmetic", wrong_otherwise: "wrong otherwise", no_answer: "no answer",
-  cut_off: "cut off", malformed_call: "malformed call", error: "error", given: "from the data", ungraded: "no gold", answered: "answered",
-};
-
-// Right and wrong are by the gold's text, so they say nothing of a run that another metric judges.
-function classOf(episode, run) {
-  if (episode.given) return "given";
-  if (run.metric !== "accuracy" && !["error", "cut_off", "malformed_call"].includes(episode.class)) return "answered";
-  return !episode.problem.gold && episode.class.startsWith("wrong") ? "ungraded" : episode.class;
-}
-
-// An episode's value by the run's metric, if it has one.
-function valueOf(episode, run) {
-  if (episode.given || episode.class === "error") return undefined;
-  if (run.metric === "accuracy") return episode.problem.gold ? +episode.correct : undefined;
-  return run.metric === "reward" ? episode.reward : episode.rewards?.[run.metric.replace(/^r:/, "")];
-}
-
-const signed = (x) => (x > 0 ? "+" : "") + +x.toFixed(2);
+// One group's episodes, side by side.
 
 // How the update treated the episode's sampled tokens. With a KL term, tied episodes are trained too.
-function treatmentOf(episode, run) {
+function treatmentOf(episode) {
+  if (episode.caption) return "";
   if (episode.advantage) return episode.advantage > 0 ? "raised" : "lowered";
-  return run.kl && !run.algo.endsWith("dpo") && episode.class !== "error" ? "held" : "";
+  return episode.run.kl && episode.algo !== "dpo" && episode.class !== "error" ? "held" : "";
 }
 
-function messageBlock(message, role, className, content = message.content) {
-  const calls = (message.tool_calls ?? []).map((call) =>
-    el("div", "call text", `${call.name}(${call.arguments})`, call.malformed && el("div", "failed", call.malformed)));
-  return el("div", `message ${className}`, el("div", "role", role), el("div", `text ${message.tool_failed ? "failed" : ""}`, content), calls);
+// Returns "chosen" or "rejected" for an episode of a pair. The data has its chosen reply first.
+function sideOf(episode, group) {
+  if (episode.given) {
+    const pair = group.episodes.filter((other) => other.caption === episode.caption);
+    return pair.length === 2 ? ["chosen", "rejected"][pair.indexOf(episode)] : undefined;
+  }
+  if (episode.algo !== "dpo" || episode.caption || !episode.advantage) return undefined;
+  return episode.advantage > 0 ? "chosen" : "rejected";
 }
 
-function transcriptOf(episode, treatment) {
-  const turns = episode.turns ?? [], graded = episode.graded && [episode.graded[0], el("mark", "", episode.graded[1]), episode.graded[2]];
-  const last = turns.findLastIndex((turn) => turn.reply.content === episode.output);
-  const userTurns = (after) => (episode.user_turns ?? []).filter((turn) => turn.after === after);
-  const userBlocks = (after) => userTurns(after).map((turn) => messageBlock(turn.reply, "simulated user · never trained", "simulated"));
-  // What follows a reply is shown there, and not again as the next turn's input.
-  const repeats = (message, shown) => shown.some((other) => other.content.trim() === message.content.trim());
-  const said = (after) => userTurns(after).map((turn) => turn.reply);
-  const inputBlock = (m, role) => messageBlock(m, m.role === "tool" ? "tool result" : role, m.role === "tool" ? "tool" : "");
-  const blocks = turns.flatMap((turn, i) => {
-    const trained = treatment && turn.trained;
-    const input = (turn.input ?? []).filter((m) => (i > 0 || m.content !== episode.problem.question) && !repeats(m, [...said(i), ...turns[i - 1]?.observation ?? []]));
-    const role = `${episode.given ? "reply" : turn.outside ? turn.model : "model"} · ${turn.tokens} tokens${trained ? ", trained" : ""}${turn.reply.cut_off ? ", cut off" : ""}`;
-    return [
-      ...input.map((m) => inputBlock(m, m.role)),
-      messageBlock(turn.reply, role, trained ? `trained ${treatment}` : "", i === last && graded ? graded : turn.reply.content),
-      ...userBlocks(i + 1),
-      ...(turn.observation ?? []).filter((m) => m.content && !repeats(m, said(i + 1))).map((m) => inputBlock(m, "observation")),
-      ...turn.reward ? [el("p", `earned ${turn.reward > 0 ? "higher" : "lower"}`, `turn ${i + 1} earned ${turn.reward > 0 ? "+" : ""}${+turn.reward.toPrecision(3)}`)] : [],
-    ];
+function marginsOf(group) {
+  return [...Map.groupBy(group.episodes, (episode) => episode.caption)].flatMap(([caption, episodes]) => {
+    const [chosen, rejected] = ["chosen", "rejected"].map((side) => episodes.find((e) => sideOf(e, group) === side));
+    if (!chosen || !rejected) return [];
+    if (!chosen.given) return [`Margin: ${signed(chosen.reward - rejected.reward)} in reward.`];
+    if (chosen.logprob === undefined) return [];
+    return [`Margin ${caption}: ${signed(chosen.logprob - rejected.logprob)} in logprob.`];
   });
-  blocks.unshift(...userBlocks(0));
-  if (episode.world?.unjudged) blocks.push(el("p", "failed text", `The environment could not judge the end: ${episode.world.unjudged}`));
-  if (graded && last < 0) blocks.push(messageBlock({}, "graded", "", graded));
-  return blocks;
 }
 
-// A caption stands for a held-out episode, which is never trained.
-function episodeCard(episode, run, caption) {
-  const parts = Object.entries(episode.rewards ?? {}).map(([name, value]) => `${name} ${+value.toFixed(2)}`);
-  const kind = classOf(episode, run), value = valueOf(episode, run);
-  const title = kind === "answered" && value !== undefined ? `${run.metric} ${+value.toFixed(3)}` : CLASSES[kind];
-  return el("article", `episode ${kind}`,
-    el("h3", "", el("span", "", title), el("span", "", caption ?? (episode.given ? "" : `advantage ${signed(episode.advantage)}`))),
-    parts.length > 0 && el("p", "muted", `reward ${+episode.reward.toFixed(3)}: ${parts.join(", ")}`),
-    transcriptOf(episode, caption ? "" : treatmentOf(episode, run)),
-    (episode.guards ?? []).filter((r) => r.verdict !== "allow").map((r) => el("p", "failed text", `Guard ${r.guard}, on the ${r.on}: ${r.verdict}, because ${r.reason}.`)),
-    episode.answer && el("p", "muted text", `Read as ${episode.answer}, by the rule "${episode.rule}".`),
-    episode.error && el("p", "failed text", episode.error));
+// The grader reads every reply, but what it reads matters only where accuracy is measured.
+const isGraded = (episode) => episode.run.metric === "accuracy" || "accuracy" in (episode.rewards ?? {});
+
+function Message({ message, role, kind = "", content = message.content }) {
+  return html`<div class="message ${kind}">
+    <div class="role">${role}</div>
+    ${message.thinking && html`<div class="text muted">${message.thinking}</div>`}
+    <div class="text ${message.tool_failed ? "failed" : ""}">${content}</div>
+    ${(message.tool_calls ?? []).map((call) => html`<div class="call text">
+      ${`${call.name}(${call.arguments})`}${call.malformed && html`<div class="failed">${call.malformed}</div>`}
+    </div>`)}
+  </div>`;
 }
 
-function groupPane(group, run) {
-  const { problem } = group.episodes[0];
-  const key = el("p", "muted key", el("mark", "", "Marked"), " is what the grader read. ", !group.captions && [
-    "The advantage compares an episode with its group: trained tokens become ", el("span", "trained raised", "likelier"), " or ",
-    el("span", "trained lowered", "less likely"), ". Prompts and tool results are never trained."]);
-  return [
-    el("p", "asked text", problem.question),
-    el("p", "muted text", problem.id, problem.gold && ` · gold ${problem.gold}`),
-    el("div", "episodes", group.episodes.map((episode, i) => episodeCard(episode, run, group.captions?.[i]))),
-    key,
-  ];
+function Transcript({ episode }) {
+  const turns = episode.turns ?? [];
+  const treatment = treatmentOf(episode);
+  const [head, span, tail] = (isGraded(episode) && episode.graded) || [];
+  const graded = span && html`${head}<mark>${span}</mark>${tail}`;
+  const gradedTurn = turns.findLastIndex((turn) => turn.reply.content === episode.output);
+
+  const saidByUser = (after) => (episode.user_turns ?? []).filter((turn) => turn.after === after).map((turn) => turn.reply);
+  const userBlocks = (after) => saidByUser(after).map((message) => html`
+    <${Message} message=${message} role="simulated user · never trained" kind="simulated" />`);
+  const inputBlock = (message, role) => (message.role === "tool"
+    ? html`<${Message} message=${message} role="tool result" kind="tool" />`
+    : html`<${Message} message=${message} role=${role} />`);
+  // What follows a reply is shown there, and not again as the next turn's input.
+  const isAmong = (shown, message) => shown.some((other) => other.content.trim() === message.content.trim());
+
+  const turnBlocks = (turn, i) => {
+    const shown = i === 0 ? [{ content: episode.problem.question }] : turns[i - 1].observation ?? [];
+    const input = (turn.input ?? []).filter((message) => !isAmong([...saidByUser(i), ...shown], message));
+    const observation = (turn.observation ?? []).filter((message) => message.content && !isAmong(saidByUser(i + 1), message));
+    const isTrained = treatment && turn.trained;
+    const speaker = episode.given ? "reply" : turn.outside ? turn.model : "model";
+    const role = `${speaker} · ${turn.tokens} tokens${isTrained ? ", trained" : ""}${turn.reply.cut_off ? ", cut off" : ""}`;
+    const earned = `turn ${i + 1} earned ${turn.reward > 0 ? "+" : ""}${+turn.reward?.toPrecision(3)}`;
+    return html`
+      ${input.map((message) => inputBlock(message, message.role))}
+      <${Message} message=${turn.reply} role=${role} kind=${isTrained ? `trained ${treatment}` : ""}
+        content=${(i === gradedTurn && graded) || turn.reply.content} />
+      ${userBlocks(i + 1)}
+      ${observation.map((message) => inputBlock(message, "observation"))}
+      ${!!turn.reward && html`<p class="earned ${turn.reward > 0 ? "higher" : "lower"}">${earned}</p>`}`;
+  };
+  const unjudged = episode.world?.unjudged;
+  return html`
+    ${userBlocks(0)}
+    ${turns.map(turnBlocks)}
+    ${unjudged && html`<p class="failed text">The environment could not judge the end: ${unjudged}</p>`}
+    ${graded && gradedTurn < 0 && html`<${Message} message=${{}} role="graded" content=${graded} />`}`;
+}
+
+function Episode({ episode, group }) {
+  const kind = classOf(episode);
+  const value = valueOf(episode);
+  const side = sideOf(episode, group);
+  const outcome = kind === "answered" && value !== undefined ? `${episode.run.metric} ${+value.toFixed(3)}` : CLASSES[kind];
+  const training = episode.algo === "dpo" ? side ?? "not in the pair" : `advantage ${signed(episode.advantage)}`;
+  const parts = Object.entries(episode.rewards ?? {}).map(([name, part]) => `${name} ${+part.toFixed(2)}`);
+  const objections = (episode.guards ?? []).filter((ruling) => ruling.verdict !== "allow");
+  return html`<article class="episode ${kind} ${side ?? ""}">
+    <h3>
+      <span>${(episode.given && side) || outcome}</span>
+      <span class="text">${episode.caption ?? (episode.given ? "" : training)}</span>
+    </h3>
+    ${parts.length > 0 && html`<p class="muted">reward ${+episode.reward.toFixed(3)}: ${parts.join(", ")}</p>`}
+    ${episode.logprob !== undefined && html`<p class="muted">logprob ${plain(episode.logprob)}</p>`}
+    <${Transcript} episode=${episode} />
+    ${objections.map(({ guard, on, verdict, reason }) => html`
+      <p class="failed text">Guard ${guard}, on the ${on}: ${verdict}, because ${reason}.</p>`)}
+    ${isGraded(episode) && episode.answer && html`
+      <p class="muted text">Read as ${episode.answer}, by the rule "${episode.rule}".</p>`}
+    ${episode.error && html`<p class="failed text">${episode.error}</p>`}
+  </article>`;
+}
+
+function Group({ group, onFollow }) {
+  const [first] = group.episodes;
+  return html`
+    <p class="asked text">${first.problem.question}</p>
+    <p class="bar">
+      <span class="muted text">${first.problem.id}${first.problem.gold && ` · gold ${first.problem.gold}`}</span>
+      <button onClick=${() => onFollow(first.problem.id)}>This problem through the run</button>
+      ${marginsOf(group).map((margin) => html`<strong>${margin}</strong>`)}
+    </p>
+    <div class="episodes">${group.episodes.map((episode) => html`<${Episode} episode=${episode} group=${group} />`)}</div>
+    <p class="muted key">
+      ${isGraded(first) && !first.given && html`<mark>Marked</mark>${" is what the grader read. "}`}
+      ${!first.caption && html`Trained tokens become <span class="trained raised">likelier</span> or${" "}
+        <span class="trained lowered">less likely</span>. Prompts and tool results are never trained.`}
+    </p>`;
 }
