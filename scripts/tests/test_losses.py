@@ -119,6 +119,7 @@ def test_dpo_equals_stock_trl(tiny_base, tmp_path, family):
     loss = trainer.compute_loss(model, trainer.data_collator(rows))
     loss.backward()
     assert stats.loss == pytest.approx(loss.item() * 4 / 10, rel=1e-4)
+    assert 0.1 * stats.margin == pytest.approx(trainer._metrics["train"]["rewards/margins"][0], rel=1e-3)
     assert_same_gradient(learner, model, 4 / 10)
 
 

@@ -88,7 +88,8 @@ func (p Page) Lacks(texts ...string) {
 // Press clicks the first button or label that begins with the text.
 func (p Page) Press(label string) {
 	p.Helper()
-	control := fmt.Sprintf(`[...document.querySelectorAll("button, label")].find(b => b.innerText.startsWith(%q))`, label)
+	const controls = `[...document.querySelectorAll("button, label")]`
+	control := fmt.Sprintf(controls+`.find(control => control.innerText.startsWith(%q))`, label)
 	p.Await(control)
 	p.Value(control + ".click()")
 }

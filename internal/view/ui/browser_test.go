@@ -33,7 +33,8 @@ func openReport(t *testing.T, dirs ...run.Dir) page {
 
 // chart is an expression for the card of the chart with this title.
 func chart(title string) string {
-	return fmt.Sprintf(`[...document.querySelectorAll(".chart")].find(c => c.querySelector("h2").innerText == %q)`, title)
+	const cards = `[...document.querySelectorAll(".chart")]`
+	return fmt.Sprintf(cards+`.find(card => card.querySelector("h2").innerText == %q)`, title)
 }
 
 func plot(title string) string { return chart(title) + `?.querySelector(".plot").plot` }

@@ -60,10 +60,11 @@ func TestASweepsSeedsAreABand(t *testing.T) {
 		put(t, dir.Path(run.InfoFile), `{"format": 1}`)
 		put(t, dir.Path(run.MetricsFile), fmt.Sprintf(`{"step": 1, "reward": %d}`, seed*seed*3))
 	}
-	for name, p := range map[string]page{"lr=private (3 seeds)": openRuns(t, sweep), "setting 1 (3 seeds)": openReport(t, sweep)} {
-		p.Shows(name)
+	for name, p := range map[string]page{"lr=private": openRuns(t, sweep), "setting 1": openReport(t, sweep)} {
+		p.Shows(name + " (3 seeds)")
 		p.reads("Reward", "step 1, mean of seeds 5")
-		if got := p.Value(plot("Reward") + `.data.slice(3) + " in " + ` + plot("Reward") + `.bands.length`); got != "0,12 in 1" {
+		got := p.Value(plot("Reward") + `.data.slice(3) + " in " + ` + plot("Reward") + `.bands.length`)
+		if got != "0,12 in 1" {
 			t.Errorf("the band is %s", got)
 		}
 	}

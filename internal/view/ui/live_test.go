@@ -88,7 +88,8 @@ func TestAServerThatHangsIsNoticedInViewAndErrorsClear(t *testing.T) {
 
 	hangs.Store(true)
 	p.Shows("is not answering", "Last seen after step 3")
-	p.Await(`(({top, bottom}) => top > 0 && bottom < innerHeight)(document.querySelector("#problems p").getBoundingClientRect())`)
+	p.Value(`window.notice = document.querySelector("#problems p").getBoundingClientRect()`)
+	p.Await(`scrollY > 0 && notice.top > 0 && notice.bottom < innerHeight`)
 	hangs.Store(false)
 	p.Lacks("is not answering")
 

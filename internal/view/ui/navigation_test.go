@@ -16,12 +16,12 @@ func TestTheAddressHoldsThePlace(t *testing.T) {
 		p.Counts("[aria-label=Run] option", 2)
 		p.Enter("Run", p.Value(`document.querySelector("[aria-label=Run]").options[1].value`))
 		p.Enter("Step", "3")
-		p.Press("all wrong")
+		p.Press("not correct")
 		p.Press("Question 5")
 		isThere := func() {
 			p.isAtStep(3)
 			p.Await(`document.querySelector(".asked")?.innerText.startsWith("Question 5")`)
-			p.Await(`document.querySelector("#filters [aria-pressed=true]").innerText.startsWith("all wrong")`)
+			p.Await(`document.querySelector("#filters [aria-pressed=true]").innerText.startsWith("not correct")`)
 			if got := p.Value(`document.querySelector("[aria-label=Run]").selectedOptions[0].text`); got != "second" {
 				t.Errorf("%s: the run is %s", name, got)
 			}
@@ -41,9 +41,9 @@ func TestAFilterHoldsFromStepToStep(t *testing.T) {
 	p.Press("cut off 1")
 	p.Press("›")
 	p.Shows("cut off 0", "No episode here passes")
-	p.Press("all wrong 16")
+	p.Press("not correct 16")
 	p.Press("‹")
-	p.Shows("all wrong 1")
+	p.Shows("not correct 1")
 	p.Counts("#groups button", 1)
 }
 

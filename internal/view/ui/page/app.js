@@ -18,7 +18,8 @@ function runAt(path, problems) {
   }
   const read = async () => {
     const overview = await source.overview(path);
-    return { ...overview, metrics: overview.metrics ?? [], validations: overview.validations ?? [], readAt: [path, listing.stamp] };
+    const lists = { metrics: overview.metrics ?? [], validations: overview.validations ?? [] };
+    return { ...overview, ...lists, readAt: [path, listing.stamp] };
   };
   const { value, error } = load(`run ${path}`, listing.stamp, read);
   if (error) problems.push(error.message);

@@ -115,9 +115,10 @@ function Browser({ state, run, runs, listings, request, shown }) {
   // A choice within a step also ends the following, so that the address goes on meaning these episodes.
   const choose = (changes) => go({ of: run.path, view: request.view, step: request.step ?? state.step, ...changes });
   const follow = (problem) => choose({ view: "whole", problem, search: "", filter: "", group: "" });
+  const note = shown ? noteOf(state, shown.run.path === run.path ? run : shown.run, shown) : "Reading…";
   return html`<section id="browser" class="card">
     <${Controls} ...${{ state, run, runs, listings, request }} />
-    <p id="note" class="muted text" aria-live="polite">${shown ? noteOf(state, shown.run.path === run.path ? run : shown.run, shown) : "Reading…"}</p>
+    <p id="note" class="muted text" aria-live="polite">${note}</p>
     <${Filters} state=${state} groups=${found} choose=${choose} />
     ${groups.length === 0 && shown?.groups.length > 0 && html`<p>No episode here passes the filter and the search.</p>`}
     <div class="panes">

@@ -20,7 +20,7 @@ const CLASSES = {
 
 // What groups can be filtered by.
 const TAGS = {
-  missed: "all wrong",
+  missed: "not correct",
   suspect: "suspect",
   fixed: "fixed",
   broken: "broken",

@@ -15,7 +15,8 @@ function stepNote(run, step) {
     return `No signal: ${why}, so there was no gradient and the weights did not move.`;
   }
   const loss = +(m.loss ?? NaN).toFixed(3);
-  const taught = given(m) ? "" : `${m.useful_groups} of ${m.groups} groups taught, with a gradient norm of ${plain(m.grad_norm)}. `;
+  const norm = plain(m.grad_norm ?? 0);
+  const taught = given(m) ? "" : `${m.useful_groups} of ${m.groups} groups taught, with a gradient norm of ${norm}. `;
   const margin = m.margin === undefined ? "" : ` The step's mean margin was ${signed(m.margin)} in logprob.`;
   return taught + {
     pairs: `The loss was ${loss}. It starts at 0.693, and falls as the model comes to prefer the chosen replies.${margin}`,
@@ -34,7 +35,8 @@ function noteOf(state, run, { view, step, other, groups }) {
   }
   if (other) {
     if (!groups.length) return `${run.name} and ${other.name} have no held-out problem in common.`;
-    return `The ${groups.length} held-out problems that both have, in each run's last score. Changes are from ${other.name} to ${run.name}.`;
+    return `The ${groups.length} held-out problems that both have, in each run's last score. `
+      + `Changes are from ${other.name} to ${run.name}.`;
   }
   if (!groups.length) return run.status === "running" ? "No episodes have ended yet." : "The run has no held-out episodes.";
   if (groups[0].episodes[0].given) return "The data's own held-out replies, and how likely the model finds them.";
