@@ -171,9 +171,9 @@ func TestAnEpisodeThatNeverEndsHoldsUpNoStep(t *testing.T) {
 func TestGroupsThatRanAheadStartAgainOnResume(t *testing.T) {
 	withScriptedWorker(t)
 	engine := testkit.StartEngine(t, testkit.VLLM, testkit.Coin)
-	rltool(t, 0, guessing+"--out r --steps 1 --staleness 1 --server "+engine.URL)
+	rltool(t, 0, guessing+"--out r --steps 1 --staleness 1 --in-order --server "+engine.URL)
 	has(t, decode(t, read("r/state.json")), map[string]any{"drawn": 16})
-	rltool(t, 0, "train --resume r --steps 2 --concurrency 1")
+	rltool(t, 0, "train --resume r --steps 2")
 	rltool(t, 0, guessing+"--out sync --steps 2")
 	problems := func(dir string) map[string]bool {
 		seen := map[string]bool{}
