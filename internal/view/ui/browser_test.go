@@ -54,7 +54,10 @@ func (p page) pointAt(title string, step float64) (x, y float64) {
 func (p page) clickStep(title string, step float64) {
 	x, y := p.pointAt(title, step)
 	browser.Do(p.Page, chromedp.MouseEvent("mouseMoved", x, y))
-	browser.Do(p.Page, chromedp.MouseClickXY(x, y))
+	left := chromedp.ButtonLeft
+	browser.Do(p.Page, chromedp.MouseEvent("mousePressed", x, y, left, chromedp.ClickCount(1)))
+	browser.Do(p.Page, chromedp.MouseEvent("mouseMoved", x+1, y, left)) // as a hand does
+	browser.Do(p.Page, chromedp.MouseEvent("mouseReleased", x+1, y, left, chromedp.ClickCount(1)))
 }
 
 func (p page) isAtStep(step int) {
@@ -127,7 +130,8 @@ func TestThePageGoesByTheMetricAndShowsWhatLooksGamed(t *testing.T) {
 
 // inShop is an episode in an environment, with a simulated user.
 const inShop = `{"group": 0, "problem": {"id": "p0", "question": "I want to return a kettle."}, "class": "correct",
-	"output": "It is refunded.", "reward": 0.9, "rewards": {"env": 0.9}, "advantage": 0.5, "world": {"seed": 1},
+	"output": "It is refunded.", "reward": 0.9, "rewards": {"env": 0.9}, "advantage": 0.5,
+	"turn_advantages": [-1, 1, 1], "world": {"seed": 1},
 	"user_turns": [
 		{"after": 1, "input": [{"role": "system", "content": "Be curt."}], "reply": {"content": "Order <b>1182."}},
 		{"after": 3, "reply": {"content": "DONE"}}],
@@ -152,6 +156,7 @@ func TestThePageShowsEachTurnsObservationAndRewardOnce(t *testing.T) {
 	}
 	p := openPage(t, "file://"+testkit.WriteFile(t, "report.html", string(report)))
 	p.Counts(".simulated:not(.trained)", 4)
+	p.Counts(".episode .lowered", 2)
 	got := p.Value(`[...document.querySelector(".episode").querySelectorAll(".message, .earned")]
 		.map(block => block.lastChild.innerText ?? block.innerText).join("|")`)
 	const want = "Which order?|Order <b>1182.|turn 1 earned -0.1|refund(1182)|Paid back 30 euros.|" +

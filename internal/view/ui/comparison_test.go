@@ -32,7 +32,9 @@ func TestRunsAreToldApartAndSortedByWhatDiffers(t *testing.T) {
 		growRun(t, dir, 1)
 		dirs = append(dirs, dir)
 	}
+	put(t, dirs[1].Path(run.ResultFile), `{"metric": "loss", "loss": {"before": 0.875, "after": 0.625}}`)
 	p := openRuns(t, dirs...)
+	p.Await(`document.querySelector("tbody").innerText.includes("0.875")`)
 	p.Counts("nav .dot", 8)
 	const colours = `[...document.querySelectorAll("nav .dot")].map(dot => getComputedStyle(dot).backgroundColor)`
 	p.Await(`new Set(` + colours + `).size == 8`)
@@ -55,12 +57,17 @@ func TestRunsAreToldApartAndSortedByWhatDiffers(t *testing.T) {
 func TestASweepsSeedsAreABand(t *testing.T) {
 	sweep := run.Dir(t.TempDir())
 	put(t, sweep.Path(run.SweepFile), "{}")
-	for seed := range uint64(3) {
+	begin := func(seed uint64) {
 		dir := sweep.SeedRun(run.Setting{Folder: "lr=private"}, seed)
 		put(t, dir.Path(run.InfoFile), `{"format": 1}`)
 		put(t, dir.Path(run.MetricsFile), fmt.Sprintf(`{"step": 1, "reward": %d}`, seed*seed*3))
 	}
-	for name, p := range map[string]page{"lr=private": openRuns(t, sweep), "setting 1": openReport(t, sweep)} {
+	begin(0)
+	live := openRuns(t, sweep)
+	live.reads("Reward", "step 1 0")
+	begin(1)
+	begin(2)
+	for name, p := range map[string]page{"lr=private": live, "setting 1": openReport(t, sweep)} {
 		p.Shows(name + " (3 seeds)")
 		p.reads("Reward", "step 1, mean of seeds 5")
 		got := p.Value(plot("Reward") + `.data.slice(3) + " in " + ` + plot("Reward") + `.bands.length`)

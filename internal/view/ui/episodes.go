@@ -17,9 +17,10 @@ import (
 type episode struct {
 	Group int `json:"group"`
 	eval.Outcome
-	Advantage float64  `json:"advantage"`
-	Given     bool     `json:"given,omitempty"`
-	Logprob   *float64 `json:"logprob,omitempty"`
+	Advantage      float64   `json:"advantage"`
+	TurnAdvantages []float64 `json:"turn_advantages,omitempty"`
+	Given          bool      `json:"given,omitempty"`
+	Logprob        *float64  `json:"logprob,omitempty"`
 	// Graded is the output cut at the answer's span, which is in bytes.
 	Graded []string `json:"graded,omitempty"`
 }

@@ -116,9 +116,13 @@ func readListing(dir run.Dir, stamp string, shownOptions func(any) any) listing 
 		Metric:  stored.metric(),
 		Options: run.JSONFields(shownOptions(stored.info.Options)),
 	}
-	if stored.result != nil && stored.result.HeldOut != nil {
-		row.Before = &stored.result.Before
-		row.After = &stored.result.After
+	result := cmp.Or(stored.result, &run.Result{})
+	if result.HeldOut != nil {
+		row.Before = &result.Before
+		row.After = &result.After
+	} else if means := cmp.Or(result.Reward, result.Loss, result.Margin); means != nil {
+		row.Before = &means.Before
+		row.After = &means.After
 	}
 	return row
 }

@@ -98,6 +98,15 @@ func TestAServerThatHangsIsNoticedInViewAndErrorsClear(t *testing.T) {
 	p.Shows("line 1: invalid character")
 	_ = os.WriteFile(dir.Path(run.MetricsFile), metrics, 0o600)
 	p.Counts("#problems p", 0)
+
+	put(t, dir.Episodes(run.StepName(1)), "damaged")
+	p.Enter("Step", "1")
+	p.Counts("#problems p", 1)
+	p.Counts(".episode", 0)
+
+	p.Visit(server.URL + "#run=gone")
+	p.Press("Forget them")
+	p.Lacks("not here")
 }
 
 func TestAFailedRunShowsItsCauseButItsReportDoesNot(t *testing.T) {

@@ -50,6 +50,7 @@ func TestAFilterHoldsFromStepToStep(t *testing.T) {
 func TestAClickOpensTheStepThatTheReadingNamesOrSaysWhyItIsMissing(t *testing.T) {
 	dir := makeRun(t, "long", 700)
 	put(t, dir.Path(run.StateFile), `{"validations": [{"step": 100, "figure": "accuracy", "score": 0.25},
+		{"step": 700, "figure": "accuracy", "score": 0.1},
 		{"step": 700, "figure": "accuracy", "score": 0.5}]}`)
 	p := openReport(t, dir)
 	p.reads("Validation accuracy", "step 700 50%")

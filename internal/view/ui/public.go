@@ -101,12 +101,8 @@ func (e episode) public() episode {
 		attempt.Error = withheldError
 	}
 	for _, r := range e.Rulings {
-		attempt.Rulings = append(attempt.Rulings, rollout.Ruling{
-			Guard:   r.Guard,
-			On:      r.On,
-			Verdict: r.Verdict,
-			Reason:  r.Reason,
-		})
+		// A reason may quote the guard's settings.
+		attempt.Rulings = append(attempt.Rulings, rollout.Ruling{Guard: r.Guard, On: r.On, Verdict: r.Verdict})
 	}
 	for _, turn := range e.Turns {
 		shared := rollout.Turn{
@@ -145,7 +141,8 @@ func (e episode) public() episode {
 	}
 	outcome := eval.Outcome{Problem: problem, Sample: e.Sample, Attempt: attempt, Class: e.Class, Score: e.Score}
 	return episode{
-		Group: e.Group, Outcome: outcome, Advantage: e.Advantage, Given: e.Given, Logprob: e.Logprob, Graded: e.Graded,
+		Group: e.Group, Outcome: outcome, Advantage: e.Advantage, TurnAdvantages: e.TurnAdvantages,
+		Given: e.Given, Logprob: e.Logprob, Graded: e.Graded,
 	}
 }
 

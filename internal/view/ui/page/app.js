@@ -12,16 +12,13 @@ let followed = null;
 // Returns the run at a path, once its overview has been read. Any error in reading goes into `problems`.
 function runAt(path, problems) {
   const listing = listings.find((row) => row.path === path);
-  if (!listing) {
-    problems.push(`The address names the run ${path}, which is not here.`);
-    return undefined;
-  }
+  if (!listing) return undefined;
   const read = async () => {
     const overview = await source.overview(path);
     const lists = { metrics: overview.metrics ?? [], validations: overview.validations ?? [] };
     return { ...overview, ...lists, readAt: [path, listing.stamp] };
   };
-  const { value, error } = load(`run ${path}`, listing.stamp, read);
+  const { value, error } = load(`run ${path}`, path, listing.stamp, read);
   if (error) problems.push(error.message);
   return value && { ...listing, ...value };
 }
@@ -57,9 +54,14 @@ function Page() {
   const run = runs.find(({ path }) => path === state.of) ?? (paths.includes(state.of) ? undefined : runs[0]);
   const other = state.against && state.against !== run?.path ? runAt(state.against, problems) : undefined;
   const request = run && requestOf(state, run, other, stepToShow(state, run));
-  const read = async (isWanted) => ({ ...request, run, groups: await request.read(isWanted) });
-  const episodes = request ? load("episodes", JSON.stringify([request.view, request.stamp]), read) : {};
+  const subject = JSON.stringify([run?.path, request?.view, request?.subject]);
+  const read = async (isWanted) => ({ ...request, subject, run, groups: await request.read(isWanted) });
+  const episodes = request ? load("episodes", subject, JSON.stringify(request.stamp), read) : {};
   if (episodes.error) problems.push(episodes.error.message);
+  // Other episodes may stand for the moment that a step takes to read, but not through an error or a long search.
+  const areOthers = episodes.value?.subject !== subject;
+  const shown = areOthers && (episodes.error || request?.view === "whole") ? undefined : episodes.value;
+  const missing = state.runs.filter((path) => path && !paths.includes(path));
 
   const openFromChart = ({ path }, step) => {
     go({ of: path, view: "step", step, group: "" });
@@ -71,12 +73,16 @@ function Page() {
     <${Header} state=${state} lines=${lines} />
     <main>
       ${listings.length === 0 && html`<div class="card">No run yet. Start one with: rltool train</div>`}
+      ${missing.length > 0 && html`<p class="card bar">
+        <span class="text">The address names runs that are not here: ${missing.join(", ")}</span>
+        <button onClick=${() => setDrawn(missing, false)}>Forget them</button>
+      </p>`}
       ${(listings.length > 1 || runs.length < listings.length) && html`<${RunTable} ...${{ state, listings, lines }} />`}
       <section id="summaries">
         ${summarised.map((each) => html`<${Summary} key=${each.path} run=${each} slot=${slotOf(each)} isLive=${isLive} />`)}
       </section>
       <${Charts} state=${state} lines=${lines} openStep=${request?.step} onOpen=${openFromChart} />
-      ${run && html`<${Browser} ...${{ state, run, runs, listings, request }} shown=${episodes.value} />`}
+      ${run && html`<${Browser} ...${{ state, run, runs, listings, request, shown }} />`}
     </main>
     <${Problems} problems=${problems} />`;
 }
@@ -114,14 +120,23 @@ function drawSoon() {
   });
 }
 
+// Returns the runs that a sweep has begun since the last listing, if its other runs are drawn.
+function newSeeds(earlier) {
+  const drawn = earlier.filter((row) => row.band && currentState().runs.includes(row.path));
+  const isNew = (row) => row.band && !earlier.some((other) => other.path === row.path);
+  return listings.filter((row) => isNew(row) && drawn.some((other) => row.shown || other.band === row.band));
+}
+
 async function poll() {
+  const earlier = listings ?? [];
   const latest = await source.runs().catch(() => null);
   isLive = latest !== null;
   listings = latest ?? listings;
   if (isLive) retryFailures();
   // The runs to draw are written into the address at once, so that it keeps its meaning when newer runs appear.
   const isUnchosen = listings?.length > 0 && currentState().runs.length === 0;
-  if (isUnchosen) adjust({ runs: listings.filter((row) => row.shown).map((row) => row.path) });
+  const added = isUnchosen ? listings.filter((row) => row.shown) : listings && newSeeds(earlier);
+  if (added?.length) adjust({ runs: [...currentState().runs, ...added.map((row) => row.path)] });
   else draw();
   if (!snapshot) setTimeout(poll, POLL_MS);
 }

@@ -2,9 +2,9 @@
 
 const showEpisodes = () => document.getElementById("browser")?.scrollIntoView({ block: "nearest" });
 
-// True from when the reader asks to follow the run, until they next scroll.
+// True from when the reader asks to follow the run, until they next scroll, type or point.
 let insistsOnFollowing = false;
-for (const kind of ["wheel", "touchmove"]) {
+for (const kind of ["wheel", "touchmove", "keydown", "pointerdown"]) {
   addEventListener(kind, () => (insistsOnFollowing = false), { passive: true });
 }
 

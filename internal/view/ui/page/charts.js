@@ -43,7 +43,13 @@ function optionsOf(latest, hooks) {
     height: CHART_HEIGHT,
     padding: [8, 10, 0, 0],
     legend: { show: false },
-    cursor: { y: false, sync: { key: "steps" }, drag: { x: false }, focus: { prox: 1e6 }, points: { show: false } },
+    cursor: {
+      y: false,
+      sync: { key: "steps" },
+      drag: { x: false, click() {} }, // or uPlot would swallow a click during which the mouse moved
+      focus: { prox: 1e6 },
+      points: { show: false },
+    },
     focus: { alpha: 1 },
     scales: {
       x: { time: false, range: () => [0, latest().lastStep] },
@@ -166,7 +172,7 @@ function Chart(props) {
 function Charts({ state, lines, openStep, onOpen }) {
   const runs = lines.flatMap((line) => line.runs);
   const sources = JSON.stringify([state.smoothing, state.more, runs.map((run) => [run.slot, run.readAt])]);
-  const charts = preactHooks.useMemo(() => chartsOf(lines, +state.smoothing, state.more), [sources]);
+  const charts = preactHooks.useMemo(() => chartsOf(lines, Math.max(0, +state.smoothing || 0), state.more), [sources]);
   const lastStep = Math.max(2, ...runs.map((run) => run.metrics.length));
   const grid = (some) => html`<section class="charts">
     ${some.map((chart) => html`<${Chart} key=${chart.metric.title} ...${{ ...chart, lastStep, openStep, onOpen }} />`)}

@@ -130,21 +130,23 @@ async function groupsOfWholeRun(run, { problem, search }, isWanted) {
   return groups.slice(0, MOST_FOUND);
 }
 
-// Returns what the state asks for of a run: a stamp that changes with that, and a way to read it.
+// Returns what the state asks for of a run: its subject, a stamp that changes with its files, and a way to read it.
 function requestOf(state, run, other, step) {
   const stampOf = (of, files) => [of.path, of.metric, of.suspects, files.map((file) => [file, of.episodes[file]])];
   if (state.view === "whole") {
     const read = async (isWanted) => (state.problem || state.search ? groupsOfWholeRun(run, state, isWanted) : []);
-    return { view: "whole", stamp: [stampOf(run, Object.keys(run.episodes)), state.problem || state.search], read };
+    const subject = [state.problem, state.problem || state.search];
+    return { view: "whole", subject, stamp: stampOf(run, Object.keys(run.episodes)), read };
   }
   if (state.view === "step" && step !== undefined) {
     const file = stepFile(step);
     const read = async () => (file in run.episodes ? groupsOfFile(run, file) : []);
-    return { view: "step", step, stamp: [stampOf(run, [file]), run.metrics[step - 1]?.algo], read };
+    return { view: "step", step, subject: step, stamp: [stampOf(run, [file]), run.metrics[step - 1]?.algo], read };
   }
   const lastScore = (of) => scoresOf(of).slice(-1).map((file) => ({ run: of, file, caption: `${of.name}, ${SCORES[file]}` }));
   const ownScores = scoresOf(run).map((file) => ({ run, file, caption: SCORES[file] }));
   const scores = other ? [...lastScore(other), ...lastScore(run)] : ownScores;
   const read = async () => (other && scores.length < 2 ? [] : groupsOfScores(scores, !!other));
-  return { view: "held-out", other, stamp: [!!other, scores.map((score) => stampOf(score.run, [score.file]))], read };
+  const stamp = scores.map((score) => stampOf(score.run, [score.file]));
+  return { view: "held-out", other, subject: other?.path, stamp, read };
 }

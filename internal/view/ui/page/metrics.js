@@ -82,7 +82,8 @@ function validationsOf(runs) {
   const figures = new Set(runs.flatMap((run) => run.validations.map((v) => v.figure)));
   return [...figures].map((figure) => ({
     title: `Validation ${figure}`, main: true, exact: true, share: figure === "accuracy",
-    points: (run) => run.validations.filter((v) => v.figure === figure).map((v) => [v.step, v.score]),
+    // A step may have been validated again, and then the later score counts.
+    points: (run) => [...new Map(run.validations.filter((v) => v.figure === figure).map((v) => [v.step, v.score]))],
     about: "On the same unseen problems each time. It picks the checkpoint that becomes the result.",
   }));
 }

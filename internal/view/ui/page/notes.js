@@ -31,7 +31,8 @@ function noteOf(state, run, { view, step, other, groups }) {
     if (!state.problem && !state.search) return "Type a text, to find it in all of the run's episodes.";
     const subject = state.problem ? `the problem ${state.problem}` : "that text";
     const count = groups.length === MOST_FOUND ? `The first ${MOST_FOUND} groups` : "Every group";
-    return groups.length ? `${count} with ${subject}, in the order of the run.` : `No episode has ${subject}.`;
+    const scope = snapshot ? ", among the episodes that this report holds" : "";
+    return groups.length ? `${count} with ${subject}${scope}, in the order of the run.` : `No episode has ${subject}${scope}.`;
   }
   if (other) {
     if (!groups.length) return `${run.name} and ${other.name} have no held-out problem in common.`;

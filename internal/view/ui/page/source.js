@@ -27,20 +27,22 @@ const report = {
 
 const source = snapshot ? report : server;
 
-// What has been read, by a name of the caller's: { stamp, value, error }.
+// What has been read, by a name of the caller's: { value, error }, and how that came about.
 const loaded = new Map();
 
-// Returns what is there so far, and reads it again if the stamp is new. Until then the old value stands, so that
-// nothing flickers.
-function load(name, stamp, read) {
+// Returns what is there so far. A new subject is read at once. A new stamp says that the same subject has changed,
+// and waits for a reading that is under way, which a live run could otherwise keep from ever ending.
+// The old value stands until the new one is there, so that nothing flickers.
+function load(name, subject, stamp, read) {
   if (!loaded.has(name)) loaded.set(name, {});
   const entry = loaded.get(name);
-  if (entry.stamp !== stamp) {
-    entry.stamp = stamp;
-    const isWanted = () => entry.stamp === stamp;
+  if (entry.subject !== subject || (entry.stamp !== stamp && !entry.reading)) {
+    const reading = Symbol(name);
+    Object.assign(entry, { subject, stamp, reading });
+    const isWanted = () => entry.reading === reading;
     const settle = (outcome) => {
       if (!isWanted()) return;
-      Object.assign(entry, outcome);
+      Object.assign(entry, outcome, { reading: null });
       drawSoon();
     };
     read(isWanted).then((value) => settle({ value, error: null }), (error) => settle({ error }));

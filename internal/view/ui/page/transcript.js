@@ -1,9 +1,10 @@
 // One group's episodes, side by side.
 
-// How the update treated the episode's sampled tokens. With a KL term, tied episodes are trained too.
-function treatmentOf(episode) {
+// How the update treated a turn's sampled tokens. With a KL term, tied episodes are trained too.
+function treatmentOf(episode, turn) {
   if (episode.caption) return "";
-  if (episode.advantage) return episode.advantage > 0 ? "raised" : "lowered";
+  const advantage = episode.turn_advantages?.[turn] ?? episode.advantage;
+  if (advantage) return advantage > 0 ? "raised" : "lowered";
   return episode.run.kl && episode.algo !== "dpo" && episode.class !== "error" ? "held" : "";
 }
 
@@ -43,7 +44,6 @@ function Message({ message, role, kind = "", content = message.content }) {
 
 function Transcript({ episode }) {
   const turns = episode.turns ?? [];
-  const treatment = treatmentOf(episode);
   const [head, span, tail] = (isGraded(episode) && episode.graded) || [];
   const graded = span && html`${head}<mark>${span}</mark>${tail}`;
   const gradedTurn = turns.findLastIndex((turn) => turn.reply.content === episode.output);
@@ -61,6 +61,7 @@ function Transcript({ episode }) {
     const shown = i === 0 ? [{ content: episode.problem.question }] : turns[i - 1].observation ?? [];
     const input = (turn.input ?? []).filter((message) => !isAmong([...saidByUser(i), ...shown], message));
     const observation = (turn.observation ?? []).filter((message) => message.content && !isAmong(saidByUser(i + 1), message));
+    const treatment = treatmentOf(episode, i);
     const isTrained = treatment && turn.trained;
     const speaker = episode.given ? "reply" : turn.outside ? turn.model : "model";
     const role = `${speaker} · ${turn.tokens} tokens${isTrained ? ", trained" : ""}${turn.reply.cut_off ? ", cut off" : ""}`;
@@ -98,7 +99,7 @@ function Episode({ episode, group }) {
     ${episode.logprob !== undefined && html`<p class="muted">logprob ${plain(episode.logprob)}</p>`}
     <${Transcript} episode=${episode} />
     ${objections.map(({ guard, on, verdict, reason }) => html`
-      <p class="failed text">Guard ${guard}, on the ${on}: ${verdict}, because ${reason}.</p>`)}
+      <p class="failed text">Guard ${guard}, on the ${on}: ${verdict}${reason && `, because ${reason}`}.</p>`)}
     ${isGraded(episode) && episode.answer && html`
       <p class="muted text">Read as ${episode.answer}, by the rule "${episode.rule}".</p>`}
     ${episode.error && html`<p class="failed text">${episode.error}</p>`}
