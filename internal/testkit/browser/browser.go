@@ -58,13 +58,13 @@ func (p Page) Value(expression string) string {
 	return Do(p, chromedp.Evaluate[string]("String(("+expression+"))"))
 }
 
-// Await waits until a JavaScript expression holds.
+// Await waits until a JavaScript expression holds. One that throws, as for an element that is yet to come, does not.
 func (p Page) Await(condition string) {
 	p.Helper()
-	holds := "!!(" + condition + ")"
+	holds := "(() => { try { return !!(" + condition + ") } catch (error) { return error } })()"
 	for deadline := time.Now().Add(time.Minute); p.Value(holds) != "true"; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			p.Fatalf("never true: %s\n%s", condition, p.Value("document.body.innerText"))
+			p.Fatalf("%s is still %s\n%s", condition, p.Value(holds), p.Value("document.body.innerText"))
 		}
 	}
 }
