@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,15 @@ const (
 	Loss   Metric = "loss"
 	Margin Metric = "margin"
 )
+
+// PairAccuracy judges a reward model. It is the mean of [InOrder], and an evaluation stores it as a reward part.
+const PairAccuracy Metric = "pair_accuracy"
+
+// InOrder is 1 if a pair's chosen reply is rated above its rejected one, and 0 if below. A tie is a guess: 0.5.
+func InOrder(chosen, rejected float64) float64 { return float64(1+cmp.Compare(chosen, rejected)) / 2 }
+
+// IsShare reports whether people read the metric as a percentage.
+func (m Metric) IsShare() bool { return m == Accuracy || m == PairAccuracy }
 
 var ownMetrics = []Metric{Accuracy, Reward, Loss, Margin}
 

@@ -78,3 +78,12 @@ func Passes(r []float64) []float64 {
 func Tied(r []float64) bool {
 	return len(r) < 2 || floats.Max(r)-floats.Min(r) <= tieTolerance
 }
+
+// Weighted returns a comparison whose advantages are multiplied by a weight.
+func Weighted(compare func([]float64) []float64, weight float64) func([]float64) []float64 {
+	return func(r []float64) []float64 {
+		advantages := make([]float64, len(r))
+		floats.AddScaled(advantages, weight, compare(r))
+		return advantages
+	}
+}

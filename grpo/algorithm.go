@@ -28,7 +28,12 @@ type Group struct {
 	Advantages []float64
 	// TurnAdvantages, if an episode has them, take the place of its one advantage.
 	TurnAdvantages [][]float64
+	// TeacherLogprobs, if an episode has them, add an advantage for each token: see [TeacherAdvantages].
+	TeacherLogprobs []TokenValues
 }
+
+// TokenValues has a list for each turn of an episode, with a number for each sampled token.
+type TokenValues = [][]float64
 
 // byTurn returns the advantage of each turn of an episode.
 func (g Group) byTurn(episode int) []float64 {
@@ -38,9 +43,25 @@ func (g Group) byTurn(episode int) []float64 {
 	return slices.Repeat([]float64{g.Advantages[episode]}, len(g.Episodes[episode].Turns))
 }
 
-// Teaches reports whether any episode has an advantage.
+// byToken returns the advantage of each token of an episode: its turn's, and on top of that any teacher's.
+func (g Group) byToken(episode int) TokenValues {
+	turns := g.Episodes[episode].Turns
+	advantages := spread(turns, g.byTurn(episode))
+	if episode < len(g.TeacherLogprobs) {
+		for t, logprobs := range g.TeacherLogprobs[episode] {
+			for i, advantage := range TeacherAdvantages(logprobs, turns[t].Logprobs) {
+				advantages[t][i] += advantage
+			}
+		}
+	}
+	return advantages
+}
+
+// Teaches reports whether any episode has an advantage, or has been scored by a teacher.
 func (g Group) Teaches() bool {
-	return hasAdvantage(g.Advantages) || slices.ContainsFunc(g.TurnAdvantages, hasAdvantage)
+	isTaught := func(logprobs TokenValues) bool { return logprobs != nil }
+	return hasAdvantage(g.Advantages) || slices.ContainsFunc(g.TurnAdvantages, hasAdvantage) ||
+		slices.ContainsFunc(g.TeacherLogprobs, isTaught)
 }
 
 func hasAdvantage(advantages []float64) bool {
@@ -68,27 +89,27 @@ func (a Algorithm) Batches(groups []Group) ([]Batch, error) {
 }
 
 func (a Algorithm) addGroup(batch *Batch, group Group) error {
-	pairs := a.Loss.Type == "dpo"
+	pairs := a.Loss.TakesPairs()
 	batch.KeepAll = a.Loss.Beta > 0 && !pairs
 	order := make([]int, len(group.Episodes))
 	for i := range order {
 		order[i] = i
 	}
-	if pairs { // DPO takes the chosen row, and then the rejected one
+	if pairs { // the loss takes the chosen row, and then the rejected one
 		byFallingAdvantage := func(i, j int) int { return cmp.Compare(group.Advantages[j], group.Advantages[i]) }
 		slices.SortStableFunc(order, byFallingAdvantage)
 	}
 	firstOfGroup := len(batch.Rows)
 	for _, i := range order {
 		firstOfEpisode := len(batch.Rows)
-		if advantages := group.byTurn(i); hasAdvantage(advantages) || !a.Filters || batch.KeepAll {
-			batch.addByTurn(group.Episodes[i], advantages)
+		if hasAdvantage(group.byTurn(i)) || !a.Filters || batch.KeepAll {
+			batch.addByToken(group.Episodes[i], group.byToken(i))
 		}
 		if a.Loss.Level == "sequence" { // one ratio for all of an episode's conversations
 			join(batch.Rows[firstOfEpisode:])
 		}
 		if pairs && len(batch.Rows) != batch.Episodes {
-			return fmt.Errorf("dpo compares two conversations, but an episode of %s is not exactly one",
+			return fmt.Errorf("a pair is two conversations, but an episode of %s is not exactly one",
 				group.ProblemID)
 		}
 	}

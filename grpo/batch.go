@@ -30,16 +30,28 @@ type Row struct {
 	OldLogprobs []float64 `json:"old_logprobs,omitempty"`
 	// Joined is true if the loss needs the row together with the one before.
 	Joined bool `json:"joined,omitempty"`
+	// Turns are the indexes of the episode's turns that the row trains, in order.
+	Turns []int `json:"-"`
 }
 
 // Add adds a row for each leaf of the episode, and trains each sampled token in exactly one of them.
 // A failed episode adds nothing.
 func (b *Batch) Add(episode rollout.Episode, advantage float64) {
-	b.addByTurn(episode, slices.Repeat([]float64{advantage}, len(episode.Turns)))
+	byTurn := slices.Repeat([]float64{advantage}, len(episode.Turns))
+	b.addByToken(episode, spread(episode.Turns, byTurn))
 }
 
-// addByTurn is Add with an advantage for each turn.
-func (b *Batch) addByTurn(episode rollout.Episode, advantages []float64) {
+// spread gives each sampled token the advantage of its turn.
+func spread(turns []rollout.Turn, advantages []float64) TokenValues {
+	byToken := make(TokenValues, len(turns))
+	for t, turn := range turns {
+		byToken[t] = slices.Repeat(advantages[t:t+1], len(turn.SampledIDs))
+	}
+	return byToken
+}
+
+// addByToken is Add with an advantage for each token.
+func (b *Batch) addByToken(episode rollout.Episode, advantages TokenValues) {
 	if episode.Stop == rollout.StopFailed {
 		return
 	}
@@ -48,7 +60,7 @@ func (b *Batch) addByTurn(episode rollout.Episode, advantages []float64) {
 	for i, turn := range episode.Turns {
 		if turn.Trained && len(turn.SampledIDs) > 0 {
 			b.SampledTokens += len(turn.SampledIDs)
-			pending[i] = advantages[i] != 0 || b.KeepAll
+			pending[i] = hasAdvantage(advantages[i]) || b.KeepAll
 		}
 	}
 	// Children come after their parents, so going backwards meets the leaves first.
@@ -64,6 +76,7 @@ func (b *Batch) addByTurn(episode rollout.Episode, advantages []float64) {
 			row.addContext(turn.PromptIDs)
 			if pending[i] {
 				row.addTrained(turn, advantages[i])
+				row.Turns = append(row.Turns, i)
 			} else {
 				row.addContext(turn.SampledIDs)
 			}
@@ -93,13 +106,13 @@ func (r *Row) addContext(ids []int) {
 	}
 }
 
-func (r *Row) addTrained(turn rollout.Turn, advantage float64) {
+func (r *Row) addTrained(turn rollout.Turn, advantages []float64) {
 	for i, id := range turn.SampledIDs {
 		var logprob *float64
 		if len(turn.Logprobs) == len(turn.SampledIDs) {
 			logprob = &turn.Logprobs[i]
 		}
-		r.add(id, true, advantage, logprob)
+		r.add(id, true, advantages[i], logprob)
 	}
 }
 

@@ -2,7 +2,7 @@ package grpo
 
 // Loss is one of TRL's losses, under TRL's names.
 type Loss struct {
-	// Type is "sft", "dpo", or a loss_type of GRPOTrainer.
+	// Type is "sft", "dpo", "reward", or a loss_type of GRPOTrainer.
 	Type string  `json:"loss_type"`
 	Beta float64 `json:"beta"`
 	// Ratios are clipped to [1-Epsilon, 1+EpsilonHigh]. For "cispo" EpsilonHigh is itself the cap.
@@ -15,7 +15,10 @@ type Loss struct {
 }
 
 // HasRatio reports whether the loss weighs a token by how far the policy has moved since it was sampled.
-func (l Loss) HasRatio() bool { return l.Type != "sft" && l.Type != "dpo" }
+func (l Loss) HasRatio() bool { return l.Type != "sft" && !l.TakesPairs() }
+
+// TakesPairs reports whether the loss sets a chosen reply against a rejected one.
+func (l Loss) TakesPairs() bool { return l.Type == "dpo" || l.Type == "reward" }
 
 // UpdateStats describe an update. The pointers are means over its tokens, and nil where they do not apply.
 type UpdateStats struct {
@@ -27,8 +30,11 @@ type UpdateStats struct {
 	KL         *float64 `json:"kl,omitempty"`
 	// Clipped is the share of tokens whose ratio was clipped.
 	Clipped *float64 `json:"clipped,omitempty"`
-	// Margin is a mean over DPO's pairs: how much more logprob the chosen reply has gained than the rejected one.
+	// Margin is a mean over pairs. In DPO it is how much more logprob the chosen reply has gained than the rejected
+	// one, and for a reward model how much higher its rating is.
 	Margin *float64 `json:"margin,omitempty"`
+	// PairAccuracy is the share of a reward model's pairs that it had in the right order.
+	PairAccuracy *float64 `json:"pair_accuracy,omitempty"`
 	// ActivationCheckpointing is whether memory was so short that activations were computed twice.
 	ActivationCheckpointing bool `json:"activation_checkpointing"`
 	// MemoryGB is what the worker held on its device at the end of the update.

@@ -54,6 +54,16 @@ var Presets = []Preset{
 		Name:      "dpo",
 		Algorithm: Algorithm{Loss: Loss{Type: "dpo", Beta: 0.1}, Compare: BestAgainstWorst, Filters: true},
 	},
+	{ // On-policy distillation: Agarwal et al. (2023), arXiv:2306.13649. See [TeacherAdvantages].
+		Name: "distill",
+		LR:   2e-4,
+	},
+	{ // A reward model, by the loss of Ouyang et al. (2022), arXiv:2203.02155.
+		Name:      "rm",
+		Algorithm: Algorithm{Loss: Loss{Type: "reward"}, Compare: BestAgainstWorst},
+		LR:        2e-4,
+		Steps:     40,
+	},
 	{
 		Name:      "sft",
 		Algorithm: Algorithm{Loss: Loss{Type: "sft"}, Compare: Advantages},

@@ -35,6 +35,8 @@ var kinds = []kind{
 	{name: "safety", plain: func(Options) Reward { return noted(safetyReward) }},
 	{name: "format", parse: formatPart, forms: []string{"format", "format:REGEX"}},
 	{name: "judge", parse: judgePart, forms: []string{"judge", "judge:group"}},
+	{name: "model", parse: modelPart, forms: []string{"model:RUN", "model:NAME"}},
+	{name: "teacher", parse: teacherPart},
 	{name: "py", parse: pythonPart, forms: []string{"py:FILE:FUNCTION", "py:MODULE:FUNCTION"}},
 	{name: "cmd", parse: commandPart, forms: []string{"cmd:PROGRAM"}},
 }

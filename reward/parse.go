@@ -30,6 +30,9 @@ type Options struct {
 	// Judge is the model that scores by Rubric.
 	Judge  rollout.Policy
 	Rubric string
+	// OpenRater finds the reward model of a name, and starts no process. Teacher is that of --teacher, if any.
+	OpenRater func(name string) (Rater, error)
+	Teacher   Teacher
 	// A program inherits no variable that looks like a secret, unless PassEnv names it, and none that KeyEnvs names.
 	PassEnv, KeyEnvs []string
 }

@@ -86,6 +86,7 @@ type assessFunc func(context.Context, run.State, []dataset.Problem, rollout.Job)
 
 // assess has the policy solve the problems greedily.
 // Where too few have a gold for that to show anything, it takes the logprobs of their own replies.
+// A reward model rates those.
 func (s *stages) assess(
 	ctx context.Context, state run.State, problems []dataset.Problem, scoring rollout.Job,
 ) ([]run.Group, error) {
@@ -102,11 +103,11 @@ func (s *stages) assessTimed(
 		return s.solve(ctx, state, problems, scoring)
 	}
 	start := time.Now()
-	groups, err := job.transcriber(job.lastStage()).withLogprobs(ctx, problems, s.journal.adapterOf(state), scoring)
+	groups, err := job.transcriber(job.lastStage()).scoreReplies(ctx, problems, s.journal.adapterOf(state), scoring)
 	return groups, time.Since(start), err
 }
 
 func (j *Job) goesByLikelihood() bool {
 	fewGolds := 2*countGolds(j.HeldOut) <= len(j.HeldOut)
-	return j.lastStage().FromData && j.Reward.NeedsGold() && fewGolds
+	return j.lastStage().FromData && j.Reward.NeedsGold() && fewGolds || j.options.TrainsRewardModel()
 }

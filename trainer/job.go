@@ -57,6 +57,9 @@ func NewJob(ctx context.Context, s *session.Session) (*Job, error) {
 
 func (j *Job) prepare(ctx context.Context, init string) (err error) {
 	o, s := j.options, j.session
+	if j.resumed == nil {
+		o.SuitTeaching(s.Given)
+	}
 	if err := j.resolveOptions(ctx, init); err != nil {
 		return err
 	}
@@ -169,7 +172,7 @@ func (j *Job) loadData(ctx context.Context) (err error) {
 	o := j.options
 	needsGold := j.Reward.NeedsGold()
 	gold := session.GoldOptional
-	if needsGold && o.LastAlgo() != "sft" && o.LastAlgo() != "dpo" { // only the data can say whether dpo has pairs
+	if needsGold && j.trainsOnReward() && o.LastAlgo() != "dpo" { // only the data can say whether dpo has pairs
 		gold = session.GoldRequired
 	}
 	j.Data, err = session.LoadData(ctx, o, gold, j.past)
@@ -180,7 +183,7 @@ func (j *Job) loadData(ctx context.Context) (err error) {
 		return j.loadData(ctx)
 	}
 	all := slices.Concat(j.Train, j.Validation, j.HeldOut)
-	if needsGold && !j.lastStage().FromData && countGolds(all) < len(all) {
+	if needsGold && j.trainsOnReward() && countGolds(all) < len(all) {
 		_, err = session.LoadData(ctx, o, session.GoldRequired, j.past) // says what is lacking, and where
 		return err
 	}
@@ -203,8 +206,17 @@ func (j *Job) loadData(ctx context.Context) (err error) {
 	return nil
 }
 
-// checkDemonstrations refuses to learn from the replies of problems that are only seeds.
+// trainsOnReward is false where the reward is only measured.
+func (j *Job) trainsOnReward() bool {
+	return !j.lastStage().FromData && !j.options.LearnsFromTeacherAlone()
+}
+
+// checkDemonstrations refuses to learn from the replies of problems that have none of the right kind.
 func (j *Job) checkDemonstrations() error {
+	if j.options.TrainsRewardModel() && !j.hasPairs() {
+		return usage.Errorf("a reward model learns from pairs, and %s has none; "+
+			"give --data rows with the columns prompt, chosen and rejected", j.Source.Name)
+	}
 	if j.options.Data != dataset.Seeds || !j.stages()[0].FromData {
 		return nil
 	}
@@ -230,10 +242,9 @@ func callsCalculator(p dataset.Problem) bool {
 	})
 }
 
-func (j *Job) stages() []config.Stage {
-	hasPairs := len(j.Train) > 0 && j.Train[0].Rejected != ""
-	return j.options.Stages(hasPairs)
-}
+func (j *Job) hasPairs() bool { return len(j.Train) > 0 && j.Train[0].Rejected != "" }
+
+func (j *Job) stages() []config.Stage { return j.options.Stages(j.hasPairs()) }
 
 func (j *Job) lastStage() config.Stage {
 	stages := j.stages()
@@ -246,6 +257,12 @@ func (j *Job) noteUnusedOptions() {
 	s.NoteUnusedByAgent(j.options.Init != "" || j.resumed != nil)
 	if j.lastStage().FromData {
 		s.NoteUnused("is for sampled episodes, and this run learns from the data's own replies", "gen", "staleness")
+	}
+	if j.options.TrainsRewardModel() {
+		s.NoteUnused("is for a policy, and a reward model is judged by its pairs", "reward", "metric", "max-tokens")
+	}
+	if j.options.LearnsFromTeacherAlone() {
+		s.NoteUnused("is for the reward, which at --reward-weight 0 is only measured", "scale", "discount")
 	}
 	if !j.stages()[0].FromData {
 		s.NoteUnused("is for the data's own replies; --max-tokens bounds sampled ones", "max-length")

@@ -19,7 +19,8 @@ type loop struct {
 	observers []observer
 }
 
-// A source gives each step its groups: the policy's episodes (a sampler), or the data's own replies (demonstrations).
+// A source gives each step its groups: the policy's episodes (a sampler), the same with a teacher's logprobs (taught),
+// or the data's own replies (demonstrations).
 type source interface {
 	// groups returns them with their rewards and advantages, and moves next on past the problems that it has used.
 	// With an error it may still return some, since they show the cause.
@@ -82,6 +83,7 @@ func algorithmGroups(groups []run.Group) []grpo.Group {
 			converted[i].Episodes = append(converted[i].Episodes, record.Episode)
 			converted[i].Advantages = append(converted[i].Advantages, record.Advantage)
 			converted[i].TurnAdvantages = append(converted[i].TurnAdvantages, record.TurnAdvantages)
+			converted[i].TeacherLogprobs = append(converted[i].TeacherLogprobs, record.TeacherLogprobs)
 		}
 	}
 	return converted

@@ -44,12 +44,21 @@ func (j *Job) checkGoldsForMetric() error {
 		j.options.Metric, lacking, len(scored))
 }
 
-// suitRewardToRows is for a run that learns from the data's own replies, and so has a reward only to be judged by.
-// Where the default one would lack its golds, the metric takes its place.
+// suitRewardToRows is for a run that has a reward only to be judged by.
+// Where the default one would lack its golds, the metric takes its place. In distillation that may be the teacher.
 func (j *Job) suitRewardToRows(ctx context.Context) error {
 	o := j.options
-	lacksGolds := j.Reward.NeedsGold() && countGolds(j.HeldOut) < len(j.HeldOut)
-	if !j.lastStage().FromData || !o.MetricIsAReward() || !lacksGolds {
+	rewarded := j.HeldOut
+	if o.Distills() {
+		rewarded = slices.Concat(j.Train, j.HeldOut)
+	}
+	if j.trainsOnReward() || !j.Reward.NeedsGold() || countGolds(rewarded) == len(rewarded) {
+		return nil
+	}
+	if o.Distills() && o.Metric == "" {
+		o.Metric = "teacher"
+	}
+	if !o.MetricIsAReward() {
 		return nil
 	}
 	trained := o.Reward

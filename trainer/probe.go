@@ -35,8 +35,8 @@ func (j *Job) probe(ctx context.Context) (warnings []string, err error) {
 	if j.Runner.Env != nil { // no made-up reply acts, so none shows what would pay
 		return slices.Concat(ofGolds, ofMatches), nil
 	}
-	cheats, err := probe.Cheats(ctx, j.session.Grader, j.Reward, j.Train, forms)
-	if err != nil || j.lastStage().FromData { // no reward is trained on
+	cheats, err := probe.Cheats(ctx, j.session.Grader, j.stepReward(), j.Train, forms)
+	if err != nil || !j.trainsOnReward() {
 		return nil, err
 	}
 	return slices.Concat(ofGolds, ofMatches, ofFunctions, cheats), nil
@@ -57,7 +57,7 @@ func (j *Job) probeEnv(ctx context.Context) error {
 
 // probeGolds refuses a new run in which nearly no right answer would pass the grader.
 func (j *Job) probeGolds(ctx context.Context) ([]string, error) {
-	if j.lastStage().FromData || !slices.ContainsFunc(j.Reward, reward.Part.IsGraded) {
+	if !j.trainsOnReward() || !slices.ContainsFunc(j.Reward, reward.Part.IsGraded) {
 		return nil, nil
 	}
 	warnings, hopeless, err := probe.Golds(ctx, j.session.Grader, j.Train, "training")

@@ -9,7 +9,7 @@ import (
 	"github.com/rltool/rltool/internal/run"
 )
 
-// result compares the held-out scores: by the metric, or by their likelihood if the replies are the data's own.
+// result compares the held-out scores: by the metric, or by that of the data's own replies.
 func (t *training) result(before, afterSFT, after []run.Group) Result {
 	r := Result{
 		Run:     string(t.journal.dir),
@@ -26,11 +26,14 @@ func (t *training) result(before, afterSFT, after []run.Group) Result {
 		r.Notices = append(r.Notices, change.String())
 	}
 	if before != nil && before[0][0].FromData {
-		likelihood := eval.CompareMeans(run.Likelihoods(before), run.Likelihoods(after))
-		if before[0].IsPair() {
-			r.Metric, r.Margin = eval.Margin, &likelihood
-		} else {
-			r.Metric, r.Loss = eval.Loss, &likelihood
+		first, last := run.OwnScores(before), run.OwnScores(after)
+		switch r.Metric = before[0].OwnMetric(); r.Metric {
+		case eval.PairAccuracy:
+			r.HeldOut = &run.HeldOut{Comparison: eval.CompareValues(first, last)}
+		case eval.Margin:
+			r.Margin = new(eval.CompareMeans(first, last))
+		default:
+			r.Loss = new(eval.CompareMeans(first, last))
 		}
 		return r
 	}

@@ -47,7 +47,7 @@ func (s *sampler) groups(ctx context.Context, next *run.State) ([]run.Group, run
 		s.policy.pool.Clear() // what has run ahead would only slow the last update
 	}
 	// A first step that earns nothing ends the run, unless the held-out score shows that to be bad luck.
-	if err == nil && s.schedule.taken() == 0 && !s.policy.hasEarnedReward {
+	if err == nil && s.schedule.taken() == 0 && !s.policy.hasEarnedReward && !s.options.Distills() {
 		err = advice.CheckSignal(s.options, run.Records(groups))
 	}
 	return groups, flow, err

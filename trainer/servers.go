@@ -11,7 +11,8 @@ import (
 // withWorker starts the worker for a part of the run, with the servers that the run needs.
 func (t *training) withWorker(ctx context.Context, log io.Writer, do session.Job) error {
 	job := t.job
-	job.session.SamplesMuch = !job.lastStage().FromData || len(job.HeldOut) > 0
+	samplesToBeScored := len(job.HeldOut) > 0 && !job.options.TrainsRewardModel()
+	job.session.SamplesMuch = !job.lastStage().FromData || samplesToBeScored
 	servers := job.session.FleetConfig()
 	servers.Folder = string(t.journal.dir)
 	servers.Log = log

@@ -45,7 +45,12 @@ func (t *training) openStages(ctx context.Context, servers fleet.Config) (s *sta
 			return nil, err
 		}
 	}
-	if err := job.session.OpenFleet(ctx, servers, &s.policy.runner, func() error { return s.enter(ctx) }); err != nil {
+	if job.options.TrainsRewardModel() { // which samples nothing, even to be scored
+		err = s.enter(ctx)
+	} else {
+		err = job.session.OpenFleet(ctx, servers, &s.policy.runner, func() error { return s.enter(ctx) })
+	}
+	if err != nil {
 		return nil, err
 	}
 	s.policy.fleet = job.session.Fleet
@@ -61,7 +66,7 @@ func (t *training) newPolicy() *policy {
 	return &policy{
 		runner:       t.job.Runner,
 		grader:       t.job.session.Grader,
-		reward:       t.job.Reward,
+		reward:       t.job.stepReward(),
 		yardstick:    t.job.yardstick(),
 		algorithm:    t.job.lastStage().Algorithm,
 		distribution: t.job.lastStage().Distribution,
@@ -89,7 +94,7 @@ func (s *stages) enter(ctx context.Context) error {
 		onGPU:    s.job.session.Worker.Device == "cuda",
 	}
 	s.loop = &loop{
-		source:    &sampler{policy: s.policy, problems: s.job.Train, schedule: s.schedule, options: o},
+		source:    s.sourceOf(state.Stage),
 		algorithm: stage.Algorithm,
 		learner: &learner{
 			worker:   s.job.session.Worker,
@@ -98,14 +103,24 @@ func (s *stages) enter(ctx context.Context) error {
 			show:     s.console.Display,
 		},
 		journal:   journal,
-		observers: []observer{showSteps(s.console, s.schedule, s.job.Reward), logSteps(s.reporter)},
+		observers: []observer{showSteps(s.console, s.schedule, s.policy.reward), logSteps(s.reporter)},
 	}
-	if stage.FromData {
-		s.loop.source = s.demonstrations[state.Stage]
-	} else {
+	if !stage.FromData {
 		s.loop.observers = append(s.loop.observers, watchSteps(s.console, s.schedule))
 	}
 	return s.startLearner(ctx, stage)
+}
+
+func (s *stages) sourceOf(stage int) source {
+	o := s.job.options
+	episodes := &sampler{policy: s.policy, problems: s.job.Train, schedule: s.schedule, options: o}
+	switch {
+	case s.all[stage].FromData:
+		return s.demonstrations[stage]
+	case o.Distills():
+		return taught{sampler: episodes, teacher: s.job.session.AskTeacher}
+	}
+	return episodes
 }
 
 func (s *stages) startLearner(ctx context.Context, stage config.Stage) error {

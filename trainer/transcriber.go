@@ -31,9 +31,9 @@ type transcriber struct {
 	worker *worker.Worker
 	runner rollout.Runner
 	tools  []rollout.Tool
-	// pairs is true if a row has a rejected reply too.
-	pairs     bool
-	maxLength int
+	// pairs is true if a row has a rejected reply too, and rates if the learner is a reward model's.
+	pairs, rates bool
+	maxLength    int
 }
 
 func (j *Job) transcriber(stage config.Stage) transcriber {
@@ -42,7 +42,8 @@ func (j *Job) transcriber(stage config.Stage) transcriber {
 		worker:    worker,
 		runner:    j.Runner,
 		tools:     j.session.Agent.Tools,
-		pairs:     stage.Name == "dpo",
+		pairs:     stage.Loss.TakesPairs(),
+		rates:     j.options.TrainsRewardModel(),
 		maxLength: min(maxLength, cmp.Or(worker.Context, maxLength)),
 	}
 }
@@ -131,9 +132,9 @@ func (t transcriber) episode(ctx context.Context, conversation rollout.Request) 
 	return episode, "", nil
 }
 
-// withLogprobs returns the usable rows' own replies, each with its logprob under an adapter.
+// scoreReplies returns the usable rows' own replies, each with its logprob or its rating under an adapter.
 // Of the job it takes the deadline and the progress.
-func (t transcriber) withLogprobs(
+func (t transcriber) scoreReplies(
 	ctx context.Context, problems []dataset.Problem, adapter string, job rollout.Job,
 ) (groups []run.Group, err error) {
 	for place, problem := range problems {
@@ -147,11 +148,15 @@ func (t transcriber) withLogprobs(
 		for i := range group {
 			var batch grpo.Batch
 			batch.Add(group[i].Episode, 1)
-			logprobs, err := t.worker.Score(ctx, batch.Rows, adapter)
+			scores, err := t.worker.Score(ctx, batch.Rows, adapter)
 			if err != nil {
 				return nil, err
 			}
-			group[i].Logprob = new(floats.Sum(logprobs[0]))
+			if t.rates {
+				group[i].Rating = &scores[0][0]
+			} else {
+				group[i].Logprob = new(floats.Sum(scores[0]))
+			}
 		}
 		if group != nil {
 			group.SetPlace(0, place)

@@ -121,12 +121,8 @@ func validationScores(metric eval.Metric, groups []run.Group) (figure string, sc
 			continue
 		}
 		scores[group[0].Group] = score
-		switch {
-		case !group[0].FromData:
-			figure = string(metric)
-		case group.IsPair():
-			figure = "margin"
-		default:
+		figure = string(cmp.Or(group.OwnMetric(), metric))
+		if group.OwnMetric() == eval.Loss { // which has been turned round
 			figure = "logprob"
 		}
 	}

@@ -80,7 +80,7 @@ Each episode is stored as it ends. To continue an evaluation that stopped, repea
 		if data == nil && e.Run != nil {
 			data = []string{e.Run.Options.Data, e.Run.Options.EvalData}
 		}
-		err := cmp.Or(checkModelFlags(cmd, e.Session), checkRewardFlags(cmd, &e.Options),
+		err := cmp.Or(checkModelFlags(cmd, e.Session), checkRewardFlags(cmd, &e.Options), checkEvalFlags(cmd, &e),
 			checkReadingFlags(cmd, data...))
 		if err != nil {
 			return err

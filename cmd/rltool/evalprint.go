@@ -69,11 +69,7 @@ func printBenchmark(out io.Writer, r evaluate.Result) {
 
 // printCaveats warns of problems that were trained on. It prints beside the score, so that it is not missed.
 func printCaveats(out io.Writer, r evaluate.Result) {
-	sets := r.Sets
-	if sets == nil {
-		sets = []evaluate.Result{r}
-	}
-	for _, set := range sets {
+	for _, set := range eachSource(r) {
 		if set.TrainedOn > 0 {
 			fmt.Fprintf(out, "The model was trained on %d of these problems of %s, so this is no held-out score.\n",
 				set.TrainedOn, display.Plain(set.Data))
@@ -83,6 +79,10 @@ func printCaveats(out io.Writer, r evaluate.Result) {
 
 // printScore prints a headline by the metric, lines of figures, and then tables.
 func printScore(out io.Writer, r evaluate.Result) {
+	if r.Metric == eval.PairAccuracy {
+		printPairAccuracy(out, r)
+		return
+	}
 	printHeadline(out, r)
 	if !r.Ungraded {
 		printAccuracy(out, r)
@@ -99,6 +99,23 @@ func printScore(out io.Writer, r evaluate.Result) {
 	if r.Submission != "" {
 		fmt.Fprintf(out, "The submission is %s.\n", display.Plain(r.Submission))
 	}
+}
+
+// printPairAccuracy prints a reward model's score, on each source if there are several.
+func printPairAccuracy(out io.Writer, r evaluate.Result) {
+	for _, set := range eachSource(r) {
+		fmt.Fprintf(out, "%s on %s: pair accuracy %.3f (%d pairs; 95%% interval %s)\n",
+			display.Plain(r.Model), display.Plain(set.Data), *set.Score, set.N, scoreInterval(set))
+		printFigure(out, "mean rating", "%.2f chosen, %.2f rejected", set.Rewards["chosen"], set.Rewards["rejected"])
+	}
+	printCaveats(out, r)
+}
+
+func eachSource(r evaluate.Result) []evaluate.Result {
+	if r.Sets == nil {
+		return []evaluate.Result{r}
+	}
+	return r.Sets
 }
 
 // printFigure prints one line under the headline.

@@ -60,8 +60,12 @@ func printExport(out io.Writer, from run.Ref, r export.Result) {
 	format := strings.TrimSpace(r.Format + " " + r.GGUFType)
 	fmt.Fprintf(out, "Exported %s to %s (%s, %.0f MB).\n",
 		display.Line(from.String()), display.Line(r.Out), format, float64(r.Bytes)/1e6)
-	fmt.Fprintf(out, "Loaded back, it is %.2g nats a token from the trained model. The base model is %.2g from it.\n",
-		r.ExportKL, r.BaseKL)
+	if r.RatingGap != nil {
+		fmt.Fprintf(out, "Loaded back, its ratings are within %.2g of the trained model's.\n", *r.RatingGap)
+	} else {
+		fmt.Fprintf(out, "Loaded back, it is %.2g nats a token from the trained model. "+
+			"The base model is %.2g from it.\n", r.ExportKL, r.BaseKL)
+	}
 	if r.ExportKL > 0.1 {
 		fmt.Fprintln(out, "Warning: that is a large loss, at which a small model's tool calls can break altogether. "+
 			"Prefer --gguf-type q8_0.")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/session"
@@ -93,6 +94,9 @@ func printTraining(out io.Writer, result trainer.Result) {
 	verdict.Run(out, result)
 	if result.Judge != nil {
 		fmt.Fprintf(out, "The judge was %s.\n", display.Plain(result.Judge.String()))
+	}
+	if result.Metric == eval.PairAccuracy {
+		fmt.Fprintf(out, "To train a policy on it, give --reward model:%s\n", display.Plain(result.Run))
 	}
 	fmt.Fprintf(out, "The run is in %s. Next: rltool ui %[1]s\n", display.Plain(result.Run))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/catalog"
 	"github.com/rltool/rltool/internal/config"
+	"github.com/rltool/rltool/internal/job/evaluate"
 	"github.com/rltool/rltool/internal/session"
 )
 
@@ -39,6 +40,21 @@ func checkRewardFlags(cmd *cobra.Command, o *config.Options) error {
 	}
 	const why = "is for the judge, which is asked only if --reward or --metric has judge"
 	return refuseUnused(cmd, why, config.Names(config.ForJudge)...)
+}
+
+// checkEvalFlags covers the options of a teacher, and those that a reward model has no use for.
+func checkEvalFlags(cmd *cobra.Command, e *evaluate.Evaluation) error {
+	if e.RatesPairs() {
+		ofEpisodes := []string{"gen", "temperature", "reward", "metric", "teacher", "server", "quant", "model"}
+		e.Options.Gen = 1
+		const why = "is for a model that writes replies, and a reward model is scored on pairs"
+		return refuseUnused(cmd, why, slices.Concat(ofEpisodes, config.Names(config.Identity|config.ForEpisodes))...)
+	}
+	if e.Options.Uses("teacher") {
+		return nil
+	}
+	e.Options.Teacher = "" // or that of a config file would be loaded for nothing
+	return refuseUnused(cmd, "is asked only by --metric teacher", "teacher")
 }
 
 // checkCompareFlags covers the options of a judge, who may be asked by --judge, and of rewards that are to be run.

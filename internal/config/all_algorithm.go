@@ -50,8 +50,9 @@ var algorithmOptions = []Option{
 		Roles: Public | ForTraining | ZeroIsDefault,
 	},
 	{
-		Name:  "steps",
-		Help:  "steps to take (default 32, 22 in the default run, 40 for sft, 200 on CUDA, or what --time allows)",
+		Name: "steps",
+		Help: "steps to take (default 32, 22 in the default run, 40 for sft and rm, 200 on CUDA, " +
+			"or what --time allows)",
 		Range: Range{0, mostSteps},
 		Roles: Public | ForTraining | Length,
 	},
@@ -68,7 +69,7 @@ var algorithmOptions = []Option{
 	},
 	{
 		Name: "lr",
-		Help: "the learning rate (default 3e-5, 4.5e-5 in the default run, 2e-4 for sft; " +
+		Help: "the learning rate (default 3e-5, 4.5e-5 in the default run, 2e-4 for sft, distill and rm; " +
 			"at --lora-rank 0, 1e-6, or 2e-5 for sft)",
 		Roles: Public | ForTraining | ZeroIsDefault | Amount,
 	},
@@ -114,8 +115,15 @@ var algorithmOptions = []Option{
 		Roles: Public | ForTraining | ZeroIsDefault | Amount,
 	},
 	{
-		Name:  "kl",
-		Help:  "the weight of the KL distance from the starting policy; for dpo its beta (default 0, or 0.1)",
+		Name: "kl",
+		Help: "the weight of the KL distance from the starting policy; for dpo its beta " +
+			"(default 0, 0.1 for dpo, or 0.05 with a reward model)",
+		Roles: Public | ForTraining | Amount,
+	},
+	{
+		Name: "reward-weight",
+		Help: "in distill, how much the reward counts beside the teacher " +
+			"(default 1 if --reward is given, else 0, which only measures it)",
 		Roles: Public | ForTraining | Amount,
 	},
 	{

@@ -58,6 +58,14 @@ var rewardOptions = []Option{
 		Commands: judgeUsers,
 		Roles:    ForJudge,
 	},
+	{
+		Name: "teacher",
+		Help: "the model that distill learns from: a Hugging Face name, a folder, " +
+			"the URL of a server that gives logprobs, or a name under models in --config",
+		Commands: []string{"eval"},
+		Variants: map[string]Variant{"eval": {Help: "the model that the metric teacher goes by, as in train"}},
+		Roles:    Path,
+	},
 }
 
 // Spellings returns each reward of a list as it is written, without its weight.

@@ -43,7 +43,7 @@ func (o *Options) checkClipRange(preset grpo.Preset) error {
 	loss := preset.Loss.Type
 	switch {
 	case o.Epsilon == 0 && o.EpsilonHigh == 0:
-	case loss == "sft" || loss == "dpo":
+	case !preset.Loss.HasRatio():
 		return usage.Errorf("%s clips nothing; leave --epsilon and --epsilon-high out", preset.Name)
 	case loss == "cispo" && o.Epsilon != 0:
 		return usage.Errorf("cispo has no lower bound; leave --epsilon out, and give its cap as --epsilon-high")

@@ -36,7 +36,7 @@ func (o *Options) InheritAgent(from Options, given Given) {
 	}
 }
 
-// InheritReward takes a run's reward and metric, and its judge if one of them asks that.
+// InheritReward takes a run's reward and metric, and its judge or teacher where that is still needed.
 func (o *Options) InheritReward(from Options, given Given) {
 	if given("judge-server") && o.JudgeServer != from.JudgeServer {
 		from.JudgeKeyEnv = "" // a key was named for one server, and does not go to another
@@ -48,9 +48,12 @@ func (o *Options) InheritReward(from Options, given Given) {
 	if _, isDefault := CutDefaultReward(from.Reward); isDefault && from.Env == "" && o.Env != "" {
 		from.Reward = DefaultReward
 	}
-	for _, option := range rewardOptions { // the judge's come last
+	for _, option := range rewardOptions { // the judge's and the teacher come last
 		if option.Has(ForJudge) && !o.Uses("judge") {
 			from.JudgeServer, from.JudgeKeyEnv, from.JudgeModel, from.Rubric = "", "", "", ""
+		}
+		if option.Name == "teacher" && !o.Uses("teacher") && !o.Distills() {
+			from.Teacher = ""
 		}
 		if !given(option.Name) {
 			option.field(o).Set(option.field(&from))

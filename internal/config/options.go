@@ -35,7 +35,7 @@ type Options struct {
 	NProc       int    `json:"nproc"`
 	FSDP        bool   `json:"fsdp"`
 	Learner     string `json:"learner"`
-	// Models are those that JudgeModel, Agents and Guards may name.
+	// Models are those that JudgeModel, Teacher, Agents and Guards may name.
 	Models Models `json:"models"`
 
 	Data      string `json:"data"`
@@ -79,6 +79,9 @@ type Options struct {
 	JudgeKeyEnv   string        `json:"judge_key_env"`
 	JudgeModel    string        `json:"judge_model"`
 	Rubric        string        `json:"rubric"`
+	Teacher       string        `json:"teacher"`
+	// RewardWeight is for distillation, where 0 leaves the reward only measured.
+	RewardWeight float64 `json:"reward_weight"`
 
 	Scale  string  `json:"scale"`
 	Gen    int     `json:"gen"`
@@ -126,6 +129,12 @@ type Options struct {
 
 // LastAlgo is the algorithm that the options without an "sft" prefix are about.
 func (o *Options) LastAlgo() string { return strings.TrimSpace(strings.TrimPrefix(o.Algo, "sft,")) }
+
+// Distills reports whether that algorithm learns from a teacher.
+func (o *Options) Distills() bool { return o.LastAlgo() == "distill" }
+
+// TrainsRewardModel reports whether the run's result rates replies, and writes none.
+func (o *Options) TrainsRewardModel() bool { return o.LastAlgo() == "rm" }
 
 // TwoStages reports whether SFT comes before that algorithm.
 func (o *Options) TwoStages() bool { return strings.HasPrefix(o.Algo, "sft,") }

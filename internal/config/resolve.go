@@ -23,8 +23,8 @@ func (o *Options) ResolveTraining() error {
 		return err
 	}
 	o.takeDefaults(preset)
-	return cmp.Or(o.checkTraining(),
-		o.CheckDistribution(preset.Name == "sft"), o.checkClipRange(preset), o.resolveLoRA())
+	return cmp.Or(o.checkTraining(), o.checkTeacher(), o.resolveRewardModel(),
+		o.CheckDistribution(o.SamplesNothing()), o.checkClipRange(preset), o.resolveLoRA())
 }
 
 func (o *Options) checkAlgorithm() (grpo.Preset, error) {
@@ -39,14 +39,14 @@ func (o *Options) checkAlgorithm() (grpo.Preset, error) {
 		err = usage.Unknown("scale", o.Scale, "none", "std")
 	case o.Scale == "std" && preset.Compare != nil:
 		err = usage.Errorf("%s does not divide advantages; leave --scale out, or use --algo grpo", name)
-	case o.KL != 0 && preset.Loss.Type == "sft":
+	case o.KL != 0 && (preset.Loss.Type == "sft" || o.TrainsRewardModel()):
 		err = usage.Errorf("%s has no KL term; leave --kl out", name)
 	case o.Discount > 1:
 		err = usage.Errorf("--discount %v would weigh later rewards more; use one above 0 and up to 1", o.Discount)
 	case o.Discount != 0 && !preset.Loss.HasRatio():
 		err = usage.Errorf("%s learns from whole episodes; leave --discount out, or use --algo grpo", name)
-	case o.Curriculum && name == "sft":
-		err = usage.Errorf("sft samples nothing, so --curriculum has no pass rates to go by; leave it out")
+	case o.Curriculum && o.SamplesNothing():
+		err = usage.Errorf("%s samples nothing, so --curriculum has no pass rates to go by; leave it out", name)
 	case !o.TwoStages() && (o.SFTSteps != 0 || o.SFTBatch != 0 || o.SFTLR != 0):
 		err = usage.Errorf("--sft-steps, --sft-batch and --sft-lr are for the first stage of --algo sft,NAME; " +
 			"use --steps, --batch and --lr")
@@ -81,12 +81,19 @@ func (o *Options) defaultRate(preset grpo.Preset) float64 {
 	return wholeModelRate
 }
 
+// SamplesNothing reports whether the last algorithm always learns from the data's own replies.
+func (o *Options) SamplesNothing() bool { return o.LastAlgo() == "sft" || o.TrainsRewardModel() }
+
+func (o *Options) comparesEpisodes() bool {
+	return !o.SamplesNothing() && o.LastAlgo() != "rft" && !o.LearnsFromTeacherAlone()
+}
+
 func (o *Options) checkTraining() error {
 	decays := Find("decay").Choices
 	switch {
 	case !slices.Contains(decays, o.Decay):
 		return usage.Unknown("decay", o.Decay, decays...)
-	case o.Gen < 2 && o.LastAlgo() != "sft" && o.LastAlgo() != "rft":
+	case o.Gen < 2 && o.comparesEpisodes():
 		return usage.Errorf("--gen %d leaves nothing to compare within a group; use 2 or more", o.Gen)
 	case o.Time < 0:
 		return usage.Errorf("--time %v is no length of time; use one such as 90m", o.Time)

@@ -34,9 +34,12 @@ func (o *Options) Stages(hasPairs bool) (stages []Stage) {
 	last.Updates = o.Updates
 	last.Discount = o.Discount
 	last.Loss.Beta = o.KL
-	last.FromData = last.Name == "sft" || last.Name == "dpo" && hasPairs
+	last.FromData = last.Name == "sft" || last.Name == "rm" || last.Name == "dpo" && hasPairs
 	if !last.FromData {
 		last.Distribution = o.Distribution()
+	}
+	if o.Distills() {
+		last.Compare = grpo.Weighted(last.Compare, o.RewardWeight)
 	}
 	return append(stages, last)
 }

@@ -22,7 +22,11 @@ type Adapter struct {
 	Base  string  `json:"base_model_name_or_path"`
 	Rank  int     `json:"r"`
 	Alpha float64 `json:"lora_alpha"`
+	Task  string  `json:"task_type"`
 }
+
+// IsRewardModel reports whether the adapter has a head that rates replies.
+func (a Adapter) IsRewardModel() bool { return a.Task == "SEQ_CLS" }
 
 // FindAdapter opens a PEFT folder, or what a run has learned, in the end or by one of its steps.
 func FindAdapter(name string) (a Adapter, err error) {

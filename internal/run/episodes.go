@@ -8,6 +8,7 @@ import (
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/eval"
+	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/reward"
 	"github.com/rltool/rltool/rollout"
 )
@@ -21,9 +22,13 @@ type Record struct {
 	Advantage float64 `json:"advantage"`
 	// TurnAdvantages has an entry for each turn under --discount, and is then trained in place of Advantage.
 	TurnAdvantages []float64 `json:"turn_advantages,omitempty"`
-	// FromData is true for the data's own replies, and Logprob is their sum where they were held out.
+	// TeacherLogprobs are those of the sampled tokens under the teacher, in distillation.
+	TeacherLogprobs grpo.TokenValues `json:"teacher_logprobs,omitempty"`
+	// FromData is true for the data's own replies. Where they were held out they have the sum of their logprobs,
+	// or else a reward model's rating.
 	FromData bool     `json:"given,omitempty"`
 	Logprob  *float64 `json:"logprob,omitempty"`
+	Rating   *float64 `json:"rating,omitempty"`
 }
 
 // A Group is the records of one problem in one step.
@@ -66,26 +71,27 @@ func (g Group) SetPlace(step, place int) {
 	}
 }
 
-// Teaches reports whether any episode has an advantage.
+// Teaches reports whether any episode has an advantage, or has been scored by a teacher.
 func (g Group) Teaches() bool {
 	isNotZero := func(advantage float64) bool { return advantage != 0 }
 	return slices.ContainsFunc(g, func(r Record) bool {
-		return r.Advantage != 0 || slices.ContainsFunc(r.TurnAdvantages, isNotZero)
+		return r.Advantage != 0 || slices.ContainsFunc(r.TurnAdvantages, isNotZero) || r.TeacherLogprobs != nil
 	})
 }
 
 // ScoreBy returns the score of a problem that was validated or held out, where more is better.
-// That of the data's own replies goes by their likelihood. An episode that failed has none.
+// That of the data's own replies goes by [Group.OwnMetric]. An episode that failed has none.
 func (g Group) ScoreBy(metric eval.Metric) (score float64, scored bool) {
-	switch record := g[0]; {
-	case !record.FromData:
-		return metric.Of(record.Outcome)
-	case record.Logprob == nil || g[len(g)-1].Logprob == nil:
-		return 0, false
-	case g.IsPair():
-		return g.Likelihood(), true
+	if !g[0].FromData {
+		return metric.Of(g[0].Outcome)
 	}
-	return -g.Likelihood(), true
+	switch g.OwnMetric() {
+	case "":
+		return 0, false
+	case eval.Loss:
+		return -g.OwnScore(), true
+	}
+	return g.OwnScore(), true
 }
 
 // PassRate is the share that the grader calls correct of the episodes that did not fail, and NaN if there are none.
@@ -158,30 +164,4 @@ func ReadQuestions(paths ...string) (problems []dataset.Problem, err error) {
 		}
 	}
 	return problems, nil
-}
-
-// IsPair reports whether a group of the data's own replies has a chosen and a rejected one.
-func (g Group) IsPair() bool { return len(g) == 2 }
-
-// Likelihood is for the data's own replies, once they have their logprobs.
-// It returns a row's loss per token, or for a pair the chosen reply's lead in logprob.
-func (g Group) Likelihood() float64 {
-	if g.IsPair() {
-		return *g[0].Logprob - *g[1].Logprob
-	}
-	trained := 0
-	for _, turn := range g[0].Turns {
-		if turn.Trained {
-			trained += turn.Tokens
-		}
-	}
-	return -*g[0].Logprob / float64(trained)
-}
-
-// Likelihoods returns that of each group.
-func Likelihoods(groups []Group) (values []float64) {
-	for _, group := range groups {
-		values = append(values, group.Likelihood())
-	}
-	return values
 }

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"slices"
 
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/rollout"
@@ -21,6 +23,8 @@ type Metrics struct {
 	Rewards map[string]float64 `json:"rewards"`
 	// Logged has the mean of all values that the reward functions gave to log_metric, by name.
 	Logged map[string]float64 `json:"logged,omitempty"`
+	// TeacherKL is the mean, over the sampled tokens, of the policy's logprob minus the teacher's.
+	TeacherKL *float64 `json:"teacher_kl,omitempty"`
 
 	Groups       int `json:"groups"`
 	UsefulGroups int `json:"useful_groups"`
@@ -87,7 +91,19 @@ func Measure(groups []Group) Metrics {
 	}
 	m.measureRewards(groups, all.N)
 	m.measureGroups(groups)
+	m.TeacherKL = teacherKL(groups)
 	return m
+}
+
+func teacherKL(groups []Group) *float64 {
+	var advantages []float64
+	for _, record := range Records(groups) {
+		advantages = append(advantages, grpo.TaughtTokens(record.Episode, record.TeacherLogprobs)...)
+	}
+	if advantages == nil {
+		return nil
+	}
+	return new(-stat.Mean(advantages, nil))
 }
 
 func (m *Metrics) measureRewards(groups []Group, episodes int) {

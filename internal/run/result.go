@@ -20,7 +20,7 @@ type Result struct {
 	Notices []string `json:"notices,omitempty"`
 	// Metric is what the run is judged by, and empty if nothing was held out.
 	Metric eval.Metric `json:"metric,omitempty"`
-	// HeldOut is nil unless held-out problems were solved. Where the metric is the loss or the margin, none are.
+	// HeldOut is nil if nothing was held out, or if the metric is the loss or the margin.
 	*HeldOut
 	eval.Evidence
 	// Loss compares the held-out replies' loss per token, in SFT without golds.

@@ -160,6 +160,10 @@ func (s *Session) partDigest(ctx context.Context, part reward.Part) string {
 		return digest.New(ctx).Program(alone.Programs()[0]).String()
 	case len(reward.Items(spelling, "env")) > 0 && s.Env != nil: // two environments' rewards are two measures
 		return s.envDigest(ctx)
+	case part.IsModel():
+		return RaterDigest(ctx, strings.TrimPrefix(spelling, "model:"))
+	case part.IsTeacher():
+		return digest.New(ctx, o.Models.Answering(o.Teacher)).Model(o.Teacher).String()
 	case alone.Schemas() != nil:
 		return digest.New(ctx, alone.Schemas()).String()
 	case len(reward.Items(spelling, "judge")) > 0:

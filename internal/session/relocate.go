@@ -83,7 +83,7 @@ func (r *Run) findRewardFiles(folder string) {
 		return
 	}
 	for _, list := range []*string{&r.Options.Reward, &r.Options.Metric, &r.Options.Env} {
-		for _, item := range reward.Items(*list, "py", "cmd", "schema") {
+		for _, item := range reward.Items(*list, "py", "cmd", "schema", "model") {
 			found := relativeFile.ReplaceAllStringFunc(item, func(word string) string {
 				path := r.nowAt(filepath.Join(r.Project, word), folder)
 				switch {

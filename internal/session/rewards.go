@@ -111,7 +111,8 @@ func (s *Session) OpenJudge(ctx context.Context, patience models.Patience) (err 
 
 func (s *Session) rewardOptions() reward.Options {
 	o := &s.Options
-	return reward.Options{
+	options := reward.Options{
+		OpenRater:  s.OpenRater,
 		MaxTokens:  o.MaxTokens,
 		Python:     o.Python,
 		Progress:   s.Show.Out(),
@@ -121,4 +122,8 @@ func (s *Session) rewardOptions() reward.Options {
 		PassEnv:    o.PassEnv,
 		KeyEnvs:    secrets(o).Keys,
 	}
+	if o.Teacher != "" {
+		options.Teacher = s.AskTeacher
+	}
+	return options
 }

@@ -32,7 +32,7 @@ func (s *Session) WorkerConfig() worker.Config {
 		MemoryGB:        o.Memory,
 		TrustRemoteCode: o.TrustRemoteCode,
 		Timeout:         o.Timeout,
-		LearnsOnly:      o.OtherServer() != "",
+		LearnsOnly:      o.OtherServer() != "" || o.TrainsRewardModel(),
 		Learner:         o.Learner,
 		Ranks:           worker.Ranks{NProc: o.NProc, FSDP: o.FSDP},
 	}
@@ -58,10 +58,16 @@ func (s *Session) FleetConfig() fleet.Config {
 type Job func(context.Context, fleet.Config) error
 
 // WithWorker does a job while the worker runs, with a context that ends if the worker is lost, which is then the
-// error. It closes any fleet that the job has opened.
+// error. It opens and closes any teacher, and closes any fleet that the job has opened.
 //
 // Where the user has named no server, it tries vLLM first. If that cannot be opened, the job begins again.
-func (s *Session) WithWorker(ctx context.Context, servers fleet.Config, job Job) error {
+func (s *Session) WithWorker(ctx context.Context, servers fleet.Config, job Job) (err error) {
+	if s.Options.Teacher != "" {
+		if ctx, err = s.openTeacher(ctx, servers.Log); err != nil {
+			return err
+		}
+		defer s.closeTeacher()
+	}
 	if s.mayUseVLLM(ctx, servers) {
 		err := s.withWorker(ctx, servers, true, job)
 		if _, failed := errors.AsType[fleet.StartError](err); !failed || ctx.Err() != nil || s.Sampler == "" {
@@ -87,6 +93,9 @@ func (s *Session) withWorker(ctx context.Context, servers fleet.Config, triesVLL
 	s.Revision = s.Worker.Revision
 	defer s.Worker.Stop()
 	defer s.closeFleet()
+	if err := s.checkTeacher(ctx); err != nil {
+		return err
+	}
 	if s.Worker.Share != nil {
 		servers = wanted
 	} else if triesVLLM && s.Worker.Device == "cuda" {

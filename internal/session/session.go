@@ -8,6 +8,7 @@ import (
 	"github.com/rltool/rltool/internal/agents/assembly"
 	"github.com/rltool/rltool/internal/backend/fleet"
 	"github.com/rltool/rltool/internal/backend/models"
+	"github.com/rltool/rltool/internal/backend/teacher"
 	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/config"
@@ -47,6 +48,8 @@ type Session struct {
 	// These hold a model that rltool loads, while it is in use.
 	Worker *worker.Worker
 	Fleet  *fleet.Fleet
+	// teacher is that of --teacher, for as long as the worker runs.
+	teacher *teacher.Teacher
 	// Sampler is the --server that samples, or the one that rltool has chosen. It is empty for the built-in one.
 	Sampler string
 	// Adapter is the folder of Run's result while that is served, and Version counts its updates.

@@ -111,7 +111,7 @@ func (s *Session) ModelSetup(ctx context.Context) run.Setup {
 	}
 }
 
-// RewardDigest covers the judge, and the schemas and programs among some rewards.
+// RewardDigest covers the judge, and the schemas, programs and models among some rewards.
 func (s *Session) RewardDigest(ctx context.Context, mix reward.Mix) string {
 	o := &s.Options
 	judge := o.Models[o.JudgeModel]
@@ -119,5 +119,11 @@ func (s *Session) RewardDigest(ctx context.Context, mix reward.Mix) string {
 	for _, words := range mix.Programs() {
 		rewards.Program(words)
 	}
-	return rewards.String()
+	whole := rewards.String()
+	for _, part := range mix {
+		if part.IsTeacher() || part.IsModel() {
+			whole = digest.New(ctx, whole, s.partDigest(ctx, part)).String()
+		}
+	}
+	return whole
 }

@@ -41,6 +41,7 @@ func externals(o *config.Options) (named []external) {
 		add("models", strings.TrimSuffix(o.Models[name].Server+" with $"+o.Models[name].KeyEnv, " with $"))
 	}
 	add("reward", reward.Items(o.Reward, "py", "cmd")...)
+	add("teacher", o.TeacherURL())
 	add("metric", reward.Items(o.Metric, "py", "cmd")...)
 	for _, option := range config.With(config.External) {
 		switch value := option.Value(o).(type) {

@@ -78,6 +78,9 @@ func (s *Session) Use(ctx context.Context, do UseFunc) error {
 		return usage.Errorf("--concurrency must be 1 or more")
 	}
 	if s.Run != nil {
+		if s.Run.Options.TrainsRewardModel() {
+			return RefuseRewardModel(s.Run.String())
+		}
 		if err := s.Run.CheckTrust(*o, s.Given); err != nil {
 			return err
 		}
@@ -143,6 +146,9 @@ func (s *Session) InheritInit() error {
 	adapter, err := run.FindAdapter(o.Init)
 	if err != nil {
 		return fmt.Errorf("--init: %w", err)
+	}
+	if adapter.IsRewardModel() && !o.TrainsRewardModel() {
+		return RefuseRewardModel(o.Init)
 	}
 	if s.Given("lora-rank") && o.LoRARank != adapter.Rank {
 		return usage.Errorf("the adapter of --init has rank %d, which cannot change; leave --lora-rank out",

@@ -44,9 +44,9 @@ class Settings(Strict):
 
 
 class LossSettings(Strict):
-    """Under TRL's names. "sft" and "dpo" pick those trainers, and the other losses are GRPOTrainer's."""
+    """Under TRL's names. "sft", "dpo" and "reward" pick those trainers, and the other losses are GRPOTrainer's."""
 
-    loss_type: Literal["dapo", "grpo", "dr_grpo", "cispo", "luspo", "sft", "dpo"]
+    loss_type: Literal["dapo", "grpo", "dr_grpo", "cispo", "luspo", "sft", "dpo", "reward"]
     beta: float
     epsilon: float
     epsilon_high: float
@@ -132,8 +132,9 @@ class UpdateStats(Strict):
     logprob_gap: float | None = None
     kl: float | None = None
     clipped: float | None = None
-    # In DPO, the mean over the pairs of how much more logprob the chosen row has gained than the rejected one.
+    # Means over the pairs: the chosen row's lead in logprob gained or in rating, and whether it is rated higher.
     margin: float | None = None
+    pair_accuracy: float | None = None
 
 
 class Folder(Strict):
@@ -204,6 +205,15 @@ class Completion(Sampling):
 
 class ChatCompletion(Sampling, Conversation):
     stream: Literal[False] = False
+
+
+class RewardModel(Strict):
+    model: str  # a sequence classifier, or else the base of the adapter
+    revision: str
+    adapter: str  # empty, or a PEFT folder with a head
+    device: Literal["auto", "cpu", "cuda", "mps"]
+    precision: Literal["auto", "bf16", "fp16", "fp32"]
+    trust_remote_code: bool
 
 
 class Export(Strict):

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -25,6 +26,7 @@ type Chain struct {
 	Name string
 	// models has the replicas of each model: first the chosen one, and then its fallbacks.
 	models [][]*replica
+	posts  atomic.Uint64
 
 	mu   sync.Mutex
 	used eval.Usage
@@ -62,6 +64,17 @@ func (c *Chain) Sample(ctx context.Context, call rollout.Call) (rollout.Turn, er
 		failures = errors.Join(failures, err)
 	}
 	return rollout.Turn{}, failures
+}
+
+// Post sends a request of the caller's own making to the chosen model, on each of its replicas in turn.
+func (c *Chain) Post(ctx context.Context, route string, request map[string]any, reply any) error {
+	replicas := c.models[0]
+	r := replicas[c.posts.Add(1)%uint64(len(replicas))]
+	if err := r.limiter.Wait(ctx); err != nil {
+		return err
+	}
+	request["model"] = r.model
+	return r.client.Post(ctx, route, request, reply)
 }
 
 func (c *Chain) recordSuccess(r *replica, turn rollout.Turn) {

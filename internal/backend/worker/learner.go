@@ -79,6 +79,7 @@ func (w *Worker) Update(ctx context.Context, update Update) (stats grpo.UpdateSt
 }
 
 // Score returns the learner's logprobs of each row's trained tokens, under an adapter's folder or else the base model.
+// A learner of a reward model returns each row's rating in their place.
 func (w *Worker) Score(ctx context.Context, rows []grpo.Row, adapter string) ([][]float64, error) {
 	return w.ScoreUnder(ctx, grpo.Unchanged, rows, adapter)
 }

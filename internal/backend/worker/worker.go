@@ -164,6 +164,21 @@ func (w *Worker) Policy() server.TokenPolicy {
 	}
 }
 
+// Tokenize returns the ids of the prompt for a question.
+func (w *Worker) Tokenize(ctx context.Context, question string) ([]int, error) {
+	var reply struct{ Tokens []int }
+	request := map[string]any{"messages": []map[string]string{{"role": "user", "content": question}}}
+	err := w.Call(ctx, "/tokenize", request, &reply)
+	return reply.Tokens, err
+}
+
+// Detokenize returns the text of some ids, with their special tokens.
+func (w *Worker) Detokenize(ctx context.Context, ids []int) (string, error) {
+	var reply struct{ Prompt string }
+	err := w.Call(ctx, "/detokenize", map[string]any{"tokens": ids}, &reply)
+	return reply.Prompt, err
+}
+
 // LoadAdapter gives the worker's own server an adapter.
 func (w *Worker) LoadAdapter(ctx context.Context, name, folder string) error {
 	path, err := w.path(ctx, folder)

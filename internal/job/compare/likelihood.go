@@ -14,29 +14,30 @@ func byLikelihood(o *config.Options, a, b run.Score) (Result, error) {
 		if a.OwnReplies == nil {
 			name = b.Name
 		}
-		return Result{}, usage.Errorf("%s was judged by the likelihood of the data's own replies, and has stored "+
+		return Result{}, usage.Errorf("%s was judged by the data's own replies, and has stored "+
 			"none of the model's; make some with: rltool eval %[1]s --out DIR", name)
+	}
+	metric := b.OwnReplies[0].OwnMetric()
+	if other := a.OwnReplies[0].OwnMetric(); other != metric {
+		return Result{}, usage.Errorf("%s was judged by its %s, and %s by its %s, which cannot be compared",
+			a.Name, other, b.Name, metric)
 	}
 	ofA := map[string]float64{}
 	for _, group := range a.OwnReplies {
-		ofA[rowText(group)] = group.Likelihood()
+		ofA[rowText(group)] = group.OwnScore()
 	}
 	var before, after []float64
 	for _, group := range b.OwnReplies {
 		if value, both := ofA[rowText(group)]; both {
 			before = append(before, value)
-			after = append(after, group.Likelihood())
+			after = append(after, group.OwnScore())
 		}
 	}
 	if before == nil {
 		return Result{}, usage.Errorf("%s and %s have no held-out row in common; train both with the same --eval-data",
 			a.Name, b.Name)
 	}
-	result := Result{Metric: eval.Loss, Comparison: eval.CompareValues(before, after)}
-	if b.OwnReplies[0].IsPair() {
-		result.Metric = eval.Margin
-	}
-	return result, nil
+	return Result{Metric: metric, Comparison: eval.CompareValues(before, after)}, nil
 }
 
 func rowText(group run.Group) (text string) {

@@ -63,7 +63,7 @@ func read(name, scoreName string) (run.Score, error) {
 	settings.Gen = 1
 	settings.Scoring = stored.StoredScoring()
 	score := run.Score{Name: string(dir), Settings: settings, Finished: true}
-	if groups != nil && groups[0][0].Logprob != nil {
+	if groups != nil && groups[0].OwnMetric() != "" {
 		score.OwnReplies = groups
 		return score, nil
 	}

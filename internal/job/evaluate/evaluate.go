@@ -41,6 +41,9 @@ type Evaluation struct {
 
 // Evaluate reads the data, and scores the model. It returns a result also where too many episodes failed.
 func (e *Evaluation) Evaluate(ctx context.Context) (result *Result, err error) {
+	if e.RatesPairs() {
+		return e.ratePairs(ctx)
+	}
 	sets, err := e.prepare(ctx)
 	if err != nil {
 		e.Close()
@@ -92,7 +95,7 @@ func (e *Evaluation) Score(
 			return nil, err
 		}
 	}
-	folder, err := e.openFolder(ctx, tasks)
+	folder, err := e.openFolder(ctx, e.settings(ctx, tasks), len(tasks))
 	if err != nil {
 		return nil, err
 	}
@@ -132,8 +135,7 @@ func (e *Evaluation) tasks(sets [][]dataset.Problem) (tasks []rollout.Task, sour
 	return tasks, sources
 }
 
-func (e *Evaluation) openFolder(ctx context.Context, tasks []rollout.Task) (*run.Evaluation, error) {
-	settings := e.settings(ctx, tasks)
+func (e *Evaluation) openFolder(ctx context.Context, settings run.EvalSettings, episodes int) (*run.Evaluation, error) {
 	if ctx.Err() != nil { // the digests are not whole
 		return nil, context.Cause(ctx)
 	}
@@ -145,7 +147,7 @@ func (e *Evaluation) openFolder(ctx context.Context, tasks []rollout.Task) (*run
 		e.Show.Printf("Starting anew, since there has been a change of %s", strings.Join(folder.Changed, ", "))
 	}
 	if len(folder.Entries) > 0 {
-		e.Show.Printf("Continuing %s, which has %d of %d episodes", folder.Dir, len(folder.Entries), len(tasks))
+		e.Show.Printf("Continuing %s, which has %d of %d episodes", folder.Dir, len(folder.Entries), episodes)
 	}
 	return folder, nil
 }

@@ -59,7 +59,9 @@ func (e *Evaluation) resultOf(entries run.Entries, data string) Result {
 		TrainedOn:  entries.TrainedOn(data),
 		Ungraded:   !slices.ContainsFunc(outcomes, func(o eval.Outcome) bool { return o.Problem.Gold != "" }),
 	}
-	if e.Reward != nil {
+	if e.RatesPairs() {
+		result.Measurement = eval.Measure(eval.PairAccuracy, outcomes)
+	} else if e.Reward != nil {
 		result.Measurement = eval.Measure(e.Yardstick().Metric, outcomes)
 	}
 	return result

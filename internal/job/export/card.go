@@ -30,6 +30,9 @@ const inEnvironment = "This model was trained to act in an environment, which is
 
 // Usage shows how to run an export from within its folder, and names the language of that text.
 func (r Result) Usage() (language, text string) {
+	if r.RatingGap != nil {
+		return "python", r.rewardModelUsage()
+	}
 	const loaded = "model = %s.from_pretrained(\".\")"
 	class := "AutoModelForCausalLM"
 	if r.multimodal { // on the text-only class, PEFT would find none of the adapter's layers
@@ -74,6 +77,9 @@ func (s *source) frontMatter(format string) ([]byte, error) {
 	header := map[string]any{
 		"pipeline_tag": "text-generation",
 		"tags":         append([]string{"rltool", "trl", "lora"}, strings.Split(s.Options.Algo, ",")...),
+	}
+	if s.Options.TrainsRewardModel() {
+		header["pipeline_tag"] = "text-classification"
 	}
 	if public.OnHub(s.Options.Model) {
 		header["base_model"] = s.Options.Model
@@ -144,10 +150,14 @@ func (s *source) card(result Result) ([]byte, error) {
 	if o.Env != "" && s.tools != nil {
 		fmt.Fprintf(&card, "`%s` has them in the form that `apply_chat_template` takes as `tools`.\n\n", toolsFile)
 	}
-	section("## Scores\n\n", "These are the run's own, by greedy decoding.\n\n", "text", scores)
-	fmt.Fprintf(&card, "On probe prompts, the KL divergence from the trained model "+
-		"is %.2g nats a token for this export, and %.2g for the base model.\n\n",
-		result.ExportKL, result.BaseKL)
+	if result.RatingGap != nil {
+		section("## Scores\n\n", "These are the run's own.\n\n", "text", scores)
+	} else {
+		section("## Scores\n\n", "These are the run's own, by greedy decoding.\n\n", "text", scores)
+		fmt.Fprintf(&card, "On probe prompts, the KL divergence from the trained model "+
+			"is %.2g nats a token for this export, and %.2g for the base model.\n\n",
+			result.ExportKL, result.BaseKL)
+	}
 	section("## Options\n\n", "", "json", indented(public.Options(o)))
 	return bytes.TrimSuffix(card.Bytes(), []byte("\n")), nil
 }

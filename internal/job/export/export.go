@@ -45,7 +45,10 @@ type Result struct {
 	// ExportKL and BaseKL are the KL divergences from the trained model on the probe prompts, in nats a token.
 	ExportKL float64 `json:"export_kl"`
 	BaseKL   float64 `json:"base_kl"`
+	// RatingGap takes their place for a reward model: the most by which a rating of the export differs from the run's.
+	RatingGap *float64 `json:"rating_gap,omitempty"`
 
+	genericOn                          string
 	think, quotesArguments, multimodal bool
 	base                               string
 	// localBase is the name of the base model's folder, or empty for a model on the Hub.
@@ -102,6 +105,9 @@ func Run(ctx context.Context, ref run.Ref, o Options, show *display.Display) (Re
 		ExportKL:   found.Distance,
 		BaseKL:     found.Change,
 		think:      s.Options.Think,
+	}
+	if s.Options.TrainsRewardModel() {
+		result.RatingGap, result.ExportKL, result.genericOn = &found.Distance, 0, found.GenericOn
 	}
 	result.quotesArguments = slices.ContainsFunc(found.Replies, quotedArguments.MatchString)
 	if !public.OnHub(s.Options.Model) {
@@ -179,6 +185,9 @@ func (s *source) job(o *Options) (j job, err error) {
 			return j, usage.Errorf("--gguf-type is for --format gguf or ollama; leave it out")
 		}
 		return j, nil
+	case s.Options.TrainsRewardModel():
+		return j, usage.Errorf("llama.cpp and Ollama run models that write, and this is a reward model; " +
+			"use --format adapter or merged")
 	case o.GGUFType == "":
 		o.GGUFType = j.GGUFType
 	case !slices.Contains(GGUFTypes, o.GGUFType):

@@ -36,6 +36,8 @@ type findings struct {
 	Replies    []string
 	ToolFormat string `json:"tool_format"`
 	Multimodal bool
+	// GenericOn is set for a reward model whose family has no classifier in transformers. It names the family's class.
+	GenericOn string `json:"generic_on"`
 }
 
 var probeQuestions = []string{

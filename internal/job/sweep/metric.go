@@ -20,7 +20,7 @@ func unlike(a, b run.Scoring) string {
 		return ""
 	case a.Metric != b.Metric:
 		return "one goes by " + string(a.Metric) + " and the other by " + string(b.Metric)
-	case a.Metric == eval.Accuracy, a.Metric == eval.Loss, a.Metric == eval.Margin, a.Shares(b, a.Metric):
+	case a.Metric.IsShare(), a.Metric == eval.Loss, a.Metric == eval.Margin, a.Shares(b, a.Metric):
 		return ""
 	}
 	return "their " + string(a.Metric) + " is not the same measure"

@@ -51,9 +51,10 @@ func causes(o *config.Options) []cause {
 			remedy: "give the model --tools calculator, and teach it with --algo sft," + o.LastAlgo(),
 		},
 		{
-			fits:   gradedAs(eval.WrongOtherwise),
-			what:   "gave a wrong answer",
-			remedy: "check the golds with rltool data show, or use easier problems or a stronger --model",
+			fits: gradedAs(eval.WrongOtherwise),
+			what: "gave a wrong answer",
+			remedy: "check the golds with rltool data show, or use easier problems, a stronger --model, " +
+				"or --algo distill with a --teacher",
 		},
 		{
 			fits: func(r run.Record) bool { return r.Score != nil && o.Uses("tests") },
@@ -90,8 +91,10 @@ func Diagnose(o *config.Options, records []run.Record) (finding string, example 
 	return finding, members[most][0]
 }
 
-// HasSignal reports whether an episode earned a reward, or stood out in its group.
-func HasSignal(r run.Record) bool { return r.Score != nil && (r.Reward > 0 || r.Advantage != 0) }
+// HasSignal reports whether an episode earned a reward, stood out in its group, or was scored by a teacher.
+func HasSignal(r run.Record) bool {
+	return r.Score != nil && (r.Reward > 0 || r.Advantage != 0 || r.TeacherLogprobs != nil)
+}
 
 // CheckSignal returns nil if any episode has a signal, and else an error that shows why none has.
 func CheckSignal(o *config.Options, records []run.Record) error {

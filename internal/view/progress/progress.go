@@ -57,6 +57,9 @@ func (t Table) Row(m run.Metrics, number string, timeLeft time.Duration) (header
 	default:
 		columns = append(columns, column{"  loss", fmt.Sprintf("%.3f", m.Loss)})
 	}
+	if m.UpdateStats != nil && m.PairAccuracy != nil {
+		columns = append(columns, column{"pairs right", percent(m.PairAccuracy, 0)})
+	}
 	columns = append(columns,
 		column{"tokens", fmt.Sprintf("%.0f", m.MeanTokens)},
 		column{"time", display.Duration(time.Duration(m.Seconds * float64(time.Second)))},
@@ -74,7 +77,12 @@ func (t Table) samplingColumns(m run.Metrics) []column {
 	if t.Options.Metric == "accuracy" || slices.ContainsFunc(t.Reward, reward.Part.IsGraded) {
 		columns = append(columns, column{"accuracy", percent(m.Accuracy, 0)})
 	}
-	columns = append(columns, column{"reward", fmt.Sprintf("%.3f", *m.Reward)})
+	if len(t.Reward) > 0 {
+		columns = append(columns, column{"reward", fmt.Sprintf("%.3f", *m.Reward)})
+	}
+	if m.TeacherKL != nil {
+		columns = append(columns, column{"teacher kl", fmt.Sprintf("%.3f", *m.TeacherKL)})
+	}
 	for _, part := range t.Reward {
 		if part.Name != "accuracy" || part.IsProgram() {
 			columns = append(columns, column{"r:" + part.Name, fmt.Sprintf("%.2f", m.Rewards[part.Name])})
@@ -104,13 +112,13 @@ var scoreTimes = map[string]string{
 // Score describes the held-out score of a name.
 func Score(name string, groups []run.Group, took time.Duration) string {
 	var score string
-	switch first := groups[0]; {
-	case !first[0].FromData:
+	switch metric := groups[0].OwnMetric(); metric {
+	case "":
 		score = figures(run.Measure(groups))
-	case first.IsPair():
-		score = fmt.Sprintf("margin %.3f", stat.Mean(run.Likelihoods(groups), nil))
+	case eval.PairAccuracy:
+		score = "pair accuracy " + percent(new(stat.Mean(run.OwnScores(groups), nil)), 1)
 	default:
-		score = fmt.Sprintf("loss %.3f", stat.Mean(run.Likelihoods(groups), nil))
+		score = fmt.Sprintf("%s %.3f", metric, stat.Mean(run.OwnScores(groups), nil))
 	}
 	return fmt.Sprintf("%d held-out problems %s: %s, scored in %s",
 		len(groups), scoreTimes[name], score, display.Duration(took))

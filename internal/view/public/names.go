@@ -26,6 +26,14 @@ func Model(model string) string {
 	return baseName(model)
 }
 
+// teacherName is [Model], but says of a server only that it is one.
+func teacherName(teacher string) string {
+	if strings.Contains(teacher, "://") {
+		return "a server"
+	}
+	return Model(teacher)
+}
+
 // Data returns what --data names without the path to it: a benchmark, a set on the Hub, or a file's own name.
 func Data(data string) string {
 	if name := catalog.Standard().Benchmark(data).Name; name != "" {

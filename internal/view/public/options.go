@@ -25,6 +25,7 @@ func Options(options any) map[string]any {
 	shortened := map[string]func(string) string{
 		"model":     Model,
 		"init":      baseName,
+		"teacher":   teacherName,
 		"data":      Data,
 		"eval_data": Data,
 		"agent":     kindOf,

@@ -9,18 +9,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rltool/rltool/eval"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/run"
 )
 
 // An episode is a stored one, less what the page does not show.
 type episode struct {
-	Group int `json:"group"`
-	eval.Outcome
-	Advantage      float64   `json:"advantage"`
-	TurnAdvantages []float64 `json:"turn_advantages,omitempty"`
-	Given          bool      `json:"given,omitempty"`
-	Logprob        *float64  `json:"logprob,omitempty"`
+	run.Record
+	// Taught is the episode's mean advantage from a teacher, in place of the logprobs that give it.
+	Taught *float64 `json:"taught,omitempty"`
 	// Graded is the output cut at the answer's span, which is in bytes.
 	Graded []string `json:"graded,omitempty"`
 }
@@ -38,6 +37,10 @@ func (f folder) episodes(name string) ([]episode, error) {
 		if 0 <= from && from < to && to <= len(e.Output) {
 			e.Graded = []string{e.Output[:from], e.Output[from:to], e.Output[to:]}
 		}
+		if advantages := grpo.TaughtTokens(e.Episode, e.TeacherLogprobs); advantages != nil {
+			e.Taught = new(stat.Mean(advantages, nil))
+		}
+		e.TeacherLogprobs = nil
 		e.Problem.Columns = nil
 		e.Problem.Work = nil
 		e.Problem.Solution = ""

@@ -140,10 +140,11 @@ func (e episode) public() episode {
 		attempt.UserTurns = nil
 	}
 	outcome := eval.Outcome{Problem: problem, Sample: e.Sample, Attempt: attempt, Class: e.Class, Score: e.Score}
-	return episode{
+	record := run.Record{
 		Group: e.Group, Outcome: outcome, Advantage: e.Advantage, TurnAdvantages: e.TurnAdvantages,
-		Given: e.Given, Logprob: e.Logprob, Graded: e.Graded,
+		FromData: e.FromData, Logprob: e.Logprob, Rating: e.Rating,
 	}
+	return episode{Record: record, Taught: e.Taught, Graded: e.Graded}
 }
 
 func (e episode) wasMasked(places ...string) bool {

@@ -31,6 +31,10 @@ func Run(out io.Writer, r run.Result) {
 	switch {
 	case r.Metric == eval.Loss:
 		fmt.Fprintln(out, "The rows have no golds, so this says only how closely the model writes as they do.")
+	case r.Metric == eval.PairAccuracy:
+		fmt.Fprintln(out, "A tie counts as half right, so a new reward model starts at 50%.")
+	case r.Metric == "teacher":
+		fmt.Fprintln(out, "This says only how closely the model writes as its teacher does, where 0 is alike.")
 	case r.Metric == eval.Reward && r.Reward.Rose() && !r.Accuracy.Rose() && r.Gaming == nil:
 		fmt.Fprintln(out, "Only the reward vouches for this. To see that it is not being gamed, "+
 			"read some episodes, or name a check with --metric.")
@@ -115,15 +119,17 @@ func nameOf(metric eval.Metric) string {
 		return "the reward"
 	case eval.Loss:
 		return "the loss per token"
+	case eval.PairAccuracy:
+		return "the pair accuracy"
 	case eval.Margin:
 		return "the chosen replies' lead in logprob"
 	}
 	return "the metric " + display.Line(metric.Part())
 }
 
-// Value writes a mean of a metric: accuracy as a percentage, and any other as a number.
+// Value writes a mean of a metric: a share as a percentage, and any other as a number.
 func Value(metric eval.Metric, mean float64) string {
-	if metric == eval.Accuracy {
+	if metric.IsShare() {
 		return fmt.Sprintf("%.1f%%", 100*mean)
 	}
 	return fmt.Sprintf("%.3f", mean)

@@ -99,7 +99,7 @@ class Exporter:
     def merged_model(self) -> Any:
         return self.model if self.is_full_model else self.model.merge_and_unload()
 
-    def write_adapter(self) -> float:
+    def save_adapter(self) -> None:
         config = self.model.peft_config["default"]
         base = Path(self.job.model)
         # With "./" a folder's name is never looked up on the Hub, where it may be somebody else's model.
@@ -108,6 +108,9 @@ class Exporter:
         self.model.save_pretrained(self.out, save_embedding_layers=False)
         self.chat.tokenizer.save_pretrained(self.out)
         drop_paths(self.out)
+
+    def write_adapter(self) -> float:
+        self.save_adapter()
         loaded_back = self.with_adapter(self.model.unload(), str(self.out))
         return self.checked_distance(loaded_back, "adapter")
 

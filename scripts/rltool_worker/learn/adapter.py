@@ -34,6 +34,8 @@ def trainable_model(base: Base, settings: LearnerSettings) -> Any:
         model = with_saved_adapter(base, settings)
     else:
         model = with_new_adapter(base, settings)
+    if settings.loss.loss_type == "reward":
+        add_head(model, base, settings.init)
     disable_dropout(model)
     for layer in model.modules():
         if isinstance(layer, LoraLayer):
@@ -61,7 +63,8 @@ def with_new_adapter(base: Base, settings: LearnerSettings) -> Any:
 
 
 def with_saved_adapter(base: Base, settings: LearnerSettings) -> Any:
-    lora_files.read_config(Path(settings.init))  # for its refusal, before PEFT can touch the shared weights
+    # For its refusal, before PEFT can touch the shared weights.
+    lora_files.read_config(Path(settings.init), may_rate=settings.loss.loss_type == "reward")
     bare = base.load()
     wanted = targeted_layers(bare, settings.lora_target_modules)
     model = lora_files.with_adapter(bare, Path(settings.init), trainable=True)
@@ -76,6 +79,13 @@ def with_saved_adapter(base: Base, settings: LearnerSettings) -> Any:
     config.base_model_name_or_path = base.name
     config.lora_dropout = settings.lora_dropout
     return model
+
+
+def add_head(model: Any, base: Base, init: str) -> None:
+    """Makes the model a reward model. A new head is all zeros, so it begins by rating all replies alike."""
+    head = torch.nn.Linear(base.config.hidden_size, 1, bias=False, device=model.device)
+    model.get_base_model().score = head
+    head.weight.data = read(base, init, {lora_files.HEAD: head.weight})[lora_files.HEAD]
 
 
 def lora_forward(layer: Any, has_dropout: bool, x: Tensor) -> Tensor:
@@ -99,12 +109,15 @@ def lora_forward(layer: Any, has_dropout: bool, x: Tensor) -> Tensor:
 
 def read(base: Base, folder: str, like: Weights) -> Weights:
     """Returns the values that a folder holds for the weights in `like`. With no folder they give the base model."""
-    if not any("lora_" in name for name in like):
+    rates = lora_files.HEAD in like
+    if not rates and not any("lora_" in name for name in like):
         return {name: weight.data for name, weight in full_weights.load(base, folder).named_parameters()}
     if not folder:
         return {name: torch.zeros_like(weight) for name, weight in like.items()}
-    lora_files.read_config(Path(folder))  # for its refusal
+    lora_files.read_config(Path(folder), may_rate=rates)  # for its refusal
     saved = lora_files.read_tensors(Path(folder, "adapter_model.safetensors"), base.multimodal)
+    if rates:  # a reward model may start from a policy's adapter, which has no head
+        saved.setdefault(lora_files.HEAD, torch.zeros_like(like[lora_files.HEAD]))
     return {name: saved[stored_name(name)].to(weight, copy=True) for name, weight in like.items()}
 
 
@@ -112,6 +125,9 @@ def write(model: Any, weights: Weights, folder: Path) -> None:
     """Writes a PEFT folder. PEFT's own way searches the whole model, which takes longer than a step on a GPU."""
     config = copy(model.peft_config["default"])
     config.inference_mode = True
+    if lora_files.HEAD in weights:
+        config.task_type = lora_files.CLASSIFIER
+        config.modules_to_save = ["score"]
     config.save_pretrained(str(folder))
     tensors = {stored_name(name): weight.data for name, weight in weights.items()}
     save_file(tensors, folder / "adapter_model.safetensors", {"format": "pt"})

@@ -3,6 +3,7 @@
 import gc
 import math
 import shutil
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
@@ -18,7 +19,7 @@ from .. import pulse
 from ..model import allocator, fp16, lora_files
 from ..model.base import Base
 from ..protocol import UNCHANGED, Batch, Distribution, LearnerSettings, Refusal, Row, UpdateStats
-from . import adapter, packing, plain, trl_bridge
+from . import adapter, packing, plain, rating, trl_bridge
 from .dropout import Dropout
 from .optimizer import Optimizer
 from .padded import Padded, Scores
@@ -33,11 +34,12 @@ FILLER_ROW = Row(tokens=[0, 0], trained=[False, True], advantages=[0, 0], logpro
 class Learner:
     """One rank's copy of the model that is trained, with its loss and its optimizer."""
 
-    def __init__(self, base: Base, tokenizer: Any, settings: LearnerSettings) -> None:
+    def __init__(self, base: Base, tokenizer: Any, settings: LearnerSettings, closing: Sequence[int] = ()) -> None:
         self.base = base
         self.hardware = base.hardware
         self.tokenizer = tokenizer
         self.settings = settings
+        self.closing = list(closing)  # see Chat.closing
         # The packed pass gives the LM head no gradient, so it cannot train all weights.
         self.packed = base.fast and settings.lora_rank > 0
         self.loss_scale = fp16.LOSS_SCALE if self.hardware.precision == "fp16" else 1.0
@@ -174,11 +176,19 @@ class Learner:
             torch.autograd.backward(loss * self.loss_scale)
 
         tally.losses.append(loss.detach())
-        gaps = scores.logprobs.detach() - padded.sampler_logprobs
-        tally.add("logprob_gap", padded.of_trained(gaps).abs())
-        tally.add("entropy", padded.of_trained(scores.entropies.detach()))
-        if self.settings.loss.loss_type == "dpo" and reference_logprobs is not None:
-            gains = (scores.logprobs.detach() - reference_logprobs).sum(1)
+        self.add_metrics(padded, scores, tally)
+
+    def add_metrics(self, padded: Padded, scores: Scores, tally: Tally) -> None:
+        if scores.ratings is not None:
+            margins = scores.ratings.detach()[0::2] - scores.ratings.detach()[1::2]
+            tally.add("margin", margins)
+            tally.add("pair_accuracy", (1 + margins.sign()) / 2)  # a tie counts as half right
+        else:
+            gaps = scores.logprobs.detach() - padded.sampler_logprobs
+            tally.add("logprob_gap", padded.of_trained(gaps).abs())
+            tally.add("entropy", padded.of_trained(scores.entropies.detach()))
+        if self.settings.loss.loss_type == "dpo" and scores.reference_logprobs is not None:
+            gains = (scores.logprobs.detach() - scores.reference_logprobs).sum(1)
             tally.add("margin", gains[0::2] - gains[1::2])
         for name, mean in trl_bridge.take_metrics(self.loss):
             tally.add(name, mean.expand(len(padded.trained_places)))  # which weights the mean by its tokens
@@ -198,7 +208,7 @@ class Learner:
     def score(
         self, rows: list[Row], folder: str | None = None, distribution: Distribution = UNCHANGED
     ) -> list[list[float]]:
-        """Returns the logprobs of each row's trained tokens.
+        """Returns the logprobs of each row's trained tokens, or from a reward model its one rating.
 
         They are under the weights in `folder`, the base model if that is "", or the current weights if it is None.
         """
@@ -211,7 +221,11 @@ class Learner:
         by_row: dict[int, list[float]] = {}  # micro-batches take the rows in another order
         for micro_batch, _ in self.micro_batches(rows):
             padded = Padded.of(micro_batch, self.model.device)
-            logprobs = iter(padded.of_trained(self.forward(micro_batch, padded, distribution).logprobs).tolist())
+            scores = self.forward(micro_batch, padded, distribution)
+            if scores.ratings is not None:
+                by_row.update(zip(map(id, micro_batch), scores.ratings[:, None].tolist(), strict=True))
+                continue
+            logprobs = iter(padded.of_trained(scores.logprobs).tolist())
             for row in micro_batch:
                 by_row[id(row)] = list(islice(logprobs, sum(row.trained)))
         return [by_row[id(row)] for row in rows]
@@ -229,6 +243,13 @@ class Learner:
     def forward(self, rows: list[Row], padded: Padded, distribution: Distribution) -> Scores:
         pulse.beat()
         with self.hardware.autocast():
+            if self.settings.loss.loss_type == "reward":
+                pad = getattr(self.base.config, "pad_token_id", None)
+                conversations = [rating.whole_conversation(row, self.closing, pad) for row in rows]
+                zeros = torch.zeros_like(padded.advantages)
+                return Scores(
+                    zeros, zeros, ratings=rating.rate(self.model.get_base_model(), conversations, self.packed)
+                )
             if self.packed:
                 logprobs, entropies = packing.score(self.model.get_base_model(), rows, distribution)
                 return Scores(padded.spread(logprobs), padded.spread(entropies))

@@ -1,6 +1,6 @@
 """The learners of all ranks, as one. Rank 0 names a method, and every rank runs it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
@@ -17,9 +17,10 @@ T = TypeVar("T")
 
 
 class Learners:
-    def __init__(self, base: Base, tokenizer: Any) -> None:
+    def __init__(self, base: Base, tokenizer: Any, closing: Sequence[int] = ()) -> None:
         self.base = base
         self.tokenizer = tokenizer
+        self.closing = closing
         self.ranks = base.hardware.ranks
         self.started: Learner | None = None
 
@@ -47,7 +48,7 @@ class Learners:
             from .learner import Learner  # importing TRL takes seconds, which eval and ask need not spend
 
         def build() -> int:
-            self.started = Learner(self.base, self.tokenizer, settings.model_copy(update={"init": init}))
+            self.started = Learner(self.base, self.tokenizer, settings.model_copy(update={"init": init}), self.closing)
             return self.started.tokens_that_fit
 
         self.started = None  # so that two are never held

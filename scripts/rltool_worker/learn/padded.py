@@ -89,8 +89,9 @@ def pad(lists: list[list[Any]], dtype: type) -> Any:
 
 @dataclass
 class Scores:
-    """What a forward pass gives. Each tensor is shaped as `Padded.trained`, and is 0 where that is false."""
+    """What a forward pass gives. The first three are shaped as `Padded.trained`, and are 0 where that is false."""
 
     logprobs: Tensor
     entropies: Tensor
     reference_logprobs: Tensor | None = None
+    ratings: Tensor | None = None  # a reward model's, one for each row. It has no logprobs, so those are all 0

@@ -5,7 +5,7 @@ Check each of them when TRL is upgraded.
 
 Private methods and attributes:
     _get_per_token_logps_and_entropies   overridden, so that GRPOTrainer takes our logprobs and runs no model
-    _prepare_dataset                     overridden, so that DPOTrainer does not tokenize its placeholder data
+    _prepare_dataset                     overridden, so that the trainers on pairs do not tokenize their placeholder data
     _metrics                             the only place where compute_loss leaves the KL and the clipped fraction
 
 Undocumented, though without an underscore:
@@ -31,6 +31,8 @@ from trl.trainer.dpo_config import DPOConfig
 from trl.trainer.dpo_trainer import DPOTrainer
 from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
+from trl.trainer.reward_config import RewardConfig
+from trl.trainer.reward_trainer import RewardTrainer
 from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 from trl.trainer.utils import disable_dropout_in_model
@@ -111,7 +113,6 @@ def common_config(model: Any) -> dict[str, Any]:
         "use_cpu": model.device.type == "cpu",
         "bf16": False,
         "activation_checkpointing": False,
-        "router_aux_loss_coef": 0.0,
         "report_to": "none",
     }
 
@@ -120,6 +121,7 @@ def grpo_arguments(model: Any, tokenizer: Any, settings: LossSettings) -> dict[s
     """TRL demands a reward and data, though neither is used."""
     config = GRPOConfig(
         **common_config(model),
+        router_aux_loss_coef=0.0,
         per_device_train_batch_size=2,
         num_generations=2,
         loss_type=settings.loss_type,
@@ -187,7 +189,12 @@ class ImitationLoss(SFTTrainer):
     """Supervised fine-tuning: the negative log-likelihood of the trained tokens."""
 
     def __init__(self, model: Any, tokenizer: Any, _: LossSettings) -> None:
-        config = SFTConfig(**common_config(model), loss_type="nll", dataset_kwargs={"skip_prepare_dataset": True})
+        config = SFTConfig(
+            **common_config(model),
+            router_aux_loss_coef=0.0,
+            loss_type="nll",
+            dataset_kwargs={"skip_prepare_dataset": True},
+        )
         data = Dataset.from_dict({"input_ids": [[0]], "labels": [[0]]})
         super().__init__(model=model, args=config, processing_class=tokenizer, train_dataset=data)
 
@@ -205,7 +212,7 @@ class PreferenceLoss(DPOTrainer):
     """DPO. Each pair is the chosen row, then the rejected one."""
 
     def __init__(self, model: Any, tokenizer: Any, settings: LossSettings) -> None:
-        config = DPOConfig(**common_config(model), beta=settings.beta)
+        config = DPOConfig(**common_config(model), router_aux_loss_coef=0.0, beta=settings.beta)
         data = Dataset.from_dict({"prompt": ["a"], "chosen": ["b"], "rejected": ["c"]})
         # The learner keeps the reference. Given none, TRL would add an adapter, or load a second model.
         ref_model = None if isinstance(model, PeftModel) else copy.copy(model)
@@ -235,13 +242,35 @@ class PreferenceLoss(DPOTrainer):
         return {"loss_type": "dpo", "beta": self.beta}
 
 
+class RatingLoss(RewardTrainer):
+    """A reward model's loss: -log sigmoid(chosen - rejected). Each pair is the chosen row, then the rejected one."""
+
+    def __init__(self, model: Any, tokenizer: Any, _: LossSettings) -> None:
+        model.config.num_labels = 1
+        data = Dataset.from_dict({"chosen": ["a"], "rejected": ["b"]})
+        config = RewardConfig(**common_config(model))
+        super().__init__(model=model, args=config, processing_class=tokenizer, train_dataset=data)
+
+    def _prepare_dataset(self, dataset: Any, *_: Any, **__: Any) -> Any:
+        return dataset
+
+    def micro_batch_loss(self, rows: Padded, scores: Scores, batch: Batch) -> Tensor:
+        assert scores.ratings is not None
+        outputs = SimpleNamespace(logits=chosen_first(scores.ratings)[:, None])
+        loss: Tensor = self.compute_loss(lambda **_: outputs, {"attention_mask": rows.attention_mask})
+        return loss * len(rows.ids) / batch.episodes
+
+    def effective_settings(self) -> dict[str, Any]:
+        return {"loss_type": "reward"}
+
+
 def chosen_first(pairs: Tensor) -> Tensor:
     """TRL takes all the chosen rows, and then all the rejected ones."""
     return torch.cat([pairs[0::2], pairs[1::2]])
 
 
 def build_loss(model: Any, tokenizer: Any, settings: LossSettings) -> Loss:
-    trainers: dict[str, Any] = {"sft": ImitationLoss, "dpo": PreferenceLoss}
+    trainers: dict[str, Any] = {"sft": ImitationLoss, "dpo": PreferenceLoss, "reward": RatingLoss}
     loss: Loss = trainers.get(settings.loss_type, PolicyLoss)(model, tokenizer, settings)
     leave_metrics_unread(loss)
     return loss

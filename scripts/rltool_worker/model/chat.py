@@ -54,6 +54,13 @@ class Chat:
         found = self.special.search(self.dialect.translate(text.partition(REPLY_MARK)[2]))
         return {self.tokenizer.convert_tokens_to_ids(found[0])} if found else set()
 
+    def closing(self) -> list[int]:
+        """Returns the ids that the template writes after a last reply's end-of-turn token, such as a line break."""
+        text = self.apply_template([QUESTION, {"role": "assistant", "content": REPLY_MARK}], [], ended=True)
+        ids = self.encode(text.partition(REPLY_MARK)[2])
+        end = self.first_stop(ids)
+        return [] if end is None else ids[end + 1 :]
+
     def render(self, conversation: Conversation) -> list[int]:
         """Returns the ids of the prompt for the next reply."""
         return self.encode(self.text(conversation, conversation.messages))

@@ -28,13 +28,25 @@ LEAVE_THE_BASE = (True, False, "gaussian", "eva", "orthogonal")
 # What a multimodal model calls the layers that its text-only class has under the first name.
 TEXT_ONLY, MULTIMODAL = "model.layers.", "model.language_model.layers."
 PEFT_PREFIX = "base_model.model."
+# How PEFT marks an adapter that has a classifier's head, and its name for the head's weight.
+CLASSIFIER = "SEQ_CLS"
+HEAD = PEFT_PREFIX + "score.weight"
 
 
-def read_config(folder: Path) -> dict[str, Any]:
+def is_reward_model(folder: Path) -> bool:
+    settings = folder / "adapter_config.json"
+    return settings.exists() and json.loads(settings.read_text()).get("task_type") == CLASSIFIER
+
+
+def read_config(folder: Path, may_rate: bool = False) -> dict[str, Any]:
     try:
         config: dict[str, Any] = json.loads((folder / "adapter_config.json").read_text())
     except FileNotFoundError as error:
         raise Refusal(f"{folder} is not a PEFT adapter: {error}", status=404) from error
+    if config.get("task_type") == CLASSIFIER:
+        if not may_rate:
+            raise Refusal(f"{folder} is a reward model, which writes no replies; pay by it with --reward model:RUN")
+        config["modules_to_save"] = set(config.get("modules_to_save") or []) - {"score", "classifier"}
     kinds = [kind for setting, kind in NOT_PLAIN.items() if config.get(setting)]
     if config.get("peft_type", "LORA") != "LORA":
         kinds.append(f"an adapter of the type {config['peft_type']}")
@@ -63,6 +75,9 @@ def with_adapter(model: Any, folder: Path, trainable: bool = False) -> Any:
     from peft import PeftConfig, PeftModel  # not at the top: it takes seconds, and bitsandbytes may be hidden first
 
     config: Any = PeftConfig.from_pretrained(str(folder))
+    if config.task_type == CLASSIFIER and not hasattr(model, "score"):  # the learner adds the head itself
+        config.task_type = "CAUSAL_LM"
+        config.modules_to_save = None
     names = None
     if is_multimodal(model.config):
         names = {f"^{TEXT_ONLY}": MULTIMODAL}

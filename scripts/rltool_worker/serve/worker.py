@@ -20,7 +20,7 @@ class Worker:
         self.base = base
         self.chat = open_chat(base.folder, base.trust_remote_code)
         self.sampler = Sampler(base, self.chat.stop_ids) if samples else None
-        self.learners = Learners(base, self.chat.tokenizer)
+        self.learners = Learners(base, self.chat.tokenizer, self.chat.closing())
         self.context: int = getattr(base.config, "max_position_embeddings", 0)
         self.max_length = self.sampler.decoder.max_length if self.sampler else self.context
         self.busy = False

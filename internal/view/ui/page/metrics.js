@@ -14,7 +14,7 @@ const field = (name) => ofSteps((m) => m[name]);
 
 // What a step's loss is of: "pairs", "imitation" or "policy".
 function lossOf(m) {
-  if (m.algo === "dpo") return "pairs";
+  if (m.algo === "dpo" || m.algo === "rm") return "pairs";
   return given(m) || m.algo === "rft" ? "imitation" : "policy";
 }
 
@@ -31,7 +31,11 @@ const METRICS = [
   { title: "Preference loss", main: true, points: loss("pairs"),
     about: "It is 0.693 while the model prefers the chosen replies no more than at the start. It should fall." },
   { title: "Margin", main: true, points: field("margin"),
-    about: "How much more logprob the chosen replies have gained than the rejected ones. It should rise." },
+    about: "How far the chosen replies lead the rejected ones: in logprob gained, or in a reward model's rating. It should rise." },
+  { title: "Pair accuracy", main: true, share: true, points: field("pair_accuracy"),
+    about: "A step's pairs that the reward model had in the right order, before it learned from them. Guessing gives 50%." },
+  { title: "Distance from the teacher", main: true, points: field("teacher_kl"),
+    about: "How much likelier the model finds its own tokens than the teacher does, in nats a token. It should fall." },
   { title: "Useful groups", main: true, share: true, points: ofSteps(sampled((m) => m.useful_groups / m.groups)),
     about: "Groups whose rewards differ. Only these teach; near 0, the problems are too hard or too easy." },
   { title: "Gradient norm", main: true, points: field("grad_norm"),
@@ -61,7 +65,7 @@ const METRICS = [
   { title: "Errors", ifUsed: true, exact: true, points: field("errors"),
     about: "Episodes that the machinery failed. They are neither scored nor trained." },
   { title: "Policy loss", points: loss("policy"),
-    about: "Near 0 is normal, as a group's advantages sum to 0. Look at the gradient norm instead." },
+    about: "Near 0 is normal, as a group's advantages sum to 0; a teacher adds its distance. Look at the gradient norm instead." },
   { title: "KL distance", points: field("kl"), about: "How far the policy has moved from where it began, per token." },
   { title: "Clipped tokens", share: true, ifUsed: true, points: field("clipped"),
     about: "Tokens whose probability had already moved as far as one step allows." },
@@ -81,7 +85,7 @@ const REWARD_PARTS = {
 function validationsOf(runs) {
   const figures = new Set(runs.flatMap((run) => run.validations.map((v) => v.figure)));
   return [...figures].map((figure) => ({
-    title: `Validation ${figure}`, main: true, exact: true, share: figure === "accuracy",
+    title: `Validation ${figure}`, main: true, exact: true, share: ["accuracy", "pair_accuracy"].includes(figure),
     // A step may have been validated again, and then the later score counts.
     points: (run) => [...new Map(run.validations.filter((v) => v.figure === figure).map((v) => [v.step, v.score]))],
     about: "On the same unseen problems each time. It picks the checkpoint that becomes the result.",

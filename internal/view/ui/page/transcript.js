@@ -3,6 +3,7 @@
 // How the update treated a turn's sampled tokens. With a KL term, tied episodes are trained too.
 function treatmentOf(episode, turn) {
   if (episode.caption) return "";
+  if (episode.taught !== undefined) return "held"; // each token has an advantage of its own
   const advantage = episode.turn_advantages?.[turn] ?? episode.advantage;
   if (advantage) return advantage > 0 ? "raised" : "lowered";
   return episode.run.kl && episode.algo !== "dpo" && episode.class !== "error" ? "held" : "";
@@ -23,6 +24,7 @@ function marginsOf(group) {
     const [chosen, rejected] = ["chosen", "rejected"].map((side) => episodes.find((e) => sideOf(e, group) === side));
     if (!chosen || !rejected) return [];
     if (!chosen.given) return [`Margin: ${signed(chosen.reward - rejected.reward)} in reward.`];
+    if (chosen.rating !== undefined) return [`Margin ${caption}: ${signed(chosen.rating - rejected.rating)} in rating.`];
     if (chosen.logprob === undefined) return [];
     return [`Margin ${caption}: ${signed(chosen.logprob - rejected.logprob)} in logprob.`];
   });
@@ -97,6 +99,8 @@ function Episode({ episode, group }) {
     </h3>
     ${parts.length > 0 && html`<p class="muted">reward ${+episode.reward.toFixed(3)}: ${parts.join(", ")}</p>`}
     ${episode.logprob !== undefined && html`<p class="muted">logprob ${plain(episode.logprob)}</p>`}
+    ${episode.rating !== undefined && html`<p class="muted">rating ${plain(episode.rating)}</p>`}
+    ${episode.taught !== undefined && html`<p class="muted">from the teacher ${signed(episode.taught)} a token</p>`}
     <${Transcript} episode=${episode} />
     ${objections.map(({ guard, on, verdict, reason }) => html`
       <p class="failed text">Guard ${guard}, on the ${on}: ${verdict}${reason && `, because ${reason}`}.</p>`)}

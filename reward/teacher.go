@@ -1,0 +1,44 @@
+package reward
+
+import (
+	"context"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/rltool/rltool/dataset"
+	"github.com/rltool/rltool/grpo"
+	"github.com/rltool/rltool/internal/base/usage"
+	"github.com/rltool/rltool/rollout"
+)
+
+// A Teacher returns another model's logprobs of the tokens that the policy has sampled in each episode.
+type Teacher func(context.Context, []rollout.Episode) ([]grpo.TokenValues, error)
+
+func teacherPart(argument string, options Options) (Part, error) {
+	if argument != "" || options.Teacher == nil {
+		return Part{}, usage.Errorf("the metric teacher goes by the model that --teacher names, in train or eval")
+	}
+	return Part{Name: "teacher", Reward: options.Teacher}, nil
+}
+
+// Score returns each episode's mean of the teacher's logprob minus the policy's. That is 0 where the two agree.
+func (t Teacher) Score(ctx context.Context, _ dataset.Problem, attempts []Attempt) ([]float64, error) {
+	var episodes []rollout.Episode
+	for _, attempt := range attempts {
+		episodes = append(episodes, attempt.Episode)
+	}
+	logprobs, err := t(ctx, episodes)
+	scores := make([]float64, len(logprobs))
+	for i := range logprobs {
+		if advantages := grpo.TaughtTokens(episodes[i], logprobs[i]); advantages != nil {
+			scores[i] = stat.Mean(advantages, nil)
+		}
+	}
+	return scores, err
+}
+
+// IsTeacher reports whether the part goes by a teacher's logprobs.
+func (p Part) IsTeacher() bool {
+	_, is := p.Reward.(Teacher)
+	return is
+}
