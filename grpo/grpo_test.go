@@ -60,6 +60,7 @@ func TestOnlySampledTokensAreTrained(t *testing.T) {
 	want := grpo.Batch{SampledTokens: 6, Episodes: 2, Rows: []grpo.Row{{
 		Tokens: []int{1, 2, 3, 4, 5, 6}, Trained: []bool{false, false, true, false, true, true},
 		Advantages: []float64{0, 0, 2, 0, 2, 2}, Logprobs: []*float64{nil, nil, new(-0.5), nil, nil, nil},
+		Turns: []int{0, 1},
 	}}}
 	if !reflect.DeepEqual(batch, want) {
 		t.Errorf("got %+v, want %+v", batch, want)

@@ -15,6 +15,8 @@ type Job struct {
 	Until time.Time
 	// Earlier counts episodes of the same job that have ended well before, towards the share that may fail.
 	Earlier int
+	// FirstAlone starts no other episode until the first has ended, which it then does much sooner.
+	FirstAlone bool
 	// Progress, if set, hears how many episodes have ended.
 	Progress func(done, total int)
 }
@@ -60,6 +62,9 @@ func (p *Pool[S]) Run(job Job, ended func(Result[S]) error) error {
 
 		room, failures := p.status()
 		room = min(room, mostUnfinished-(started-done))
+		if job.FirstAlone && done == 0 {
+			room = min(room, 1-started)
+		}
 		hopeless = hopeless || failures.tooMany(job, p.runner.Concurrency)
 		for ; room > 0 && !hopeless && job.mayStart(started); room-- {
 			p.Start(started, job.Tasks[started:started+1])

@@ -35,12 +35,8 @@ func (s *stages) solve(
 			return groups, baseline.Took, err
 		}
 	}
-	start := time.Now()
-	if err := s.policy.serve(ctx, state); err != nil {
-		return nil, 0, err
-	}
-	groups, err = s.policy.solveGreedily(ctx, problems, scoringSeed, scoring)
-	baseline := run.Baseline{Identity: identity, Took: time.Since(start)}
+	groups, took, err = s.solveGreedily(ctx, state, problems, scoring)
+	baseline := run.Baseline{Identity: identity, Took: took}
 	for _, record := range run.Records(groups) {
 		baseline.Episodes = append(baseline.Episodes, record.Episode)
 	}
@@ -76,12 +72,7 @@ func (s *stages) baselinesOf(
 	if !known {
 		return kept, ""
 	}
-	whole := digest.New(ctx, ofSession, sweep, problems, runner.System, runner.Sampling)
-	if adapter := s.journal.adapterOf(state); adapter != "" {
-		for _, path := range run.Dir(adapter).WeightFiles() {
-			whole.Path(path)
-		}
-	}
+	whole := s.withWeights(digest.New(ctx, ofSession, sweep, problems, runner.System, runner.Sampling), state)
 	if ctx.Err() != nil {
 		return kept, ""
 	}
@@ -129,5 +120,8 @@ func (s *stages) reuse(
 		})
 	}
 	err := work.Wait()
+	if err == nil {
+		s.console.showFirstEpisode(groups[0][0])
+	}
 	return slices.DeleteFunc(groups, func(g run.Group) bool { return g == nil }), err
 }

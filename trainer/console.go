@@ -7,6 +7,7 @@ import (
 	"github.com/rltool/rltool/internal/base/display"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/view/progress"
+	"github.com/rltool/rltool/rollout"
 )
 
 // A console is a display that remembers what the user has been told.
@@ -39,6 +40,20 @@ func (c *console) noticeInVerdict(text string) {
 	}
 }
 
+const episodeTopic = "an episode"
+
+func (c *console) hasShownEpisode() bool { return c.topics[episodeTopic] }
+
+// showFirstEpisode lets the user see at once what the model is asked, and what it does.
+// It passes over an episode that failed, or in which a guardrail held text back.
+func (c *console) showFirstEpisode(record run.Record) {
+	objected := slices.ContainsFunc(record.Rulings, func(r rollout.Ruling) bool { return r.Verdict != "allow" })
+	if record.Score != nil && !objected && c.firstTime(episodeTopic) {
+		c.Printf("\nAn episode that is not trained on:%s\n  %-10s %.3f\n",
+			progress.Transcript(record), "reward", record.Reward)
+	}
+}
+
 func (c *console) noticeFailures(failed int, dir run.Dir) {
 	if failed > 0 {
 		c.Notice(fmt.Sprintf("%d episodes failed and were left out; their errors are in %s.",
@@ -64,8 +79,8 @@ func (c *console) showPlan(job *Job, journal *journal) {
 		c.Printf("Resuming after step %d", journal.state.Step)
 	}
 	if worker.Device == "cpu" && worker.Precision == "fp32" && o.Precision == "auto" {
-		c.Notice("This CPU has no fast bf16, so it computes in fp32: " +
-			"the default run takes an hour or more on two cores.")
+		c.Notice("This CPU has no fast bf16, so it computes in fp32, which is slower. " +
+			"From the first step on, each row of the table forecasts the time that is left.")
 	}
 	worker.NoticeTools(c.Display, o.Tools)
 }

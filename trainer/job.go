@@ -22,6 +22,8 @@ type Job struct {
 	session.Data
 	Runner rollout.Runner
 	Reward reward.Mix
+	// Began, if set, hears of the run's folder once that exists, and before a model loads.
+	Began func(folder string)
 
 	session *session.Session
 	// options are the session's.

@@ -2,12 +2,9 @@ package trainer
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync/atomic"
 	"time"
 
-	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/backend/fleet"
 	"github.com/rltool/rltool/internal/base/display"
@@ -89,28 +86,4 @@ func (p *policy) takeIdleTime() time.Duration {
 		return 0
 	}
 	return p.pool.TakeIdleTime()
-}
-
-// solveGreedily runs and scores one episode of each problem. After a failure it returns those that ran.
-func (p *policy) solveGreedily(
-	ctx context.Context, problems []dataset.Problem, seed uint64, job rollout.Job,
-) (groups []run.Group, err error) {
-	job.Tasks = rollout.Tasks(problems, 1, seed)
-	measure := func(ctx context.Context, sampled rollout.Group) (run.Group, error) {
-		p.yardstick.Watch(sampled)
-		return p.measure(ctx, sampled)
-	}
-	byPlace := map[int]run.Group{}
-	err = rollout.NewPool(ctx, p.runner, measure).Run(job, func(result rollout.Result[run.Group]) error {
-		result.Scored.SetPlace(0, result.ID)
-		byPlace[result.ID] = result.Scored
-		return result.Err
-	})
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	for _, place := range slices.Sorted(maps.Keys(byPlace)) {
-		groups = append(groups, byPlace[place])
-	}
-	return groups, err
 }

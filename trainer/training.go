@@ -141,6 +141,9 @@ func (t *training) supervise(ctx context.Context) (result Result, err error) {
 		return Result{}, err
 	}
 	defer t.reporter.Close()
+	if t.job.Began != nil {
+		t.job.Began(string(dir))
+	}
 	for restarts := 0; ; restarts++ {
 		firstStep := t.journal.state.Step
 		err = t.withWorker(ctx, log, func(ctx context.Context, servers fleet.Config) (err error) {

@@ -104,8 +104,8 @@ func applyConfig(cmd *cobra.Command, keys configKeys) error {
 		case slices.Contains(sweepKeys, name):
 			unused = append(unused, name)
 		case trainCommand().Flags().Lookup(name) == nil:
-			return usage.Unknown("option", name, flagNames(f, "")...)
-		case name != "resume" && !config.Find(name).Has(config.ForTraining):
+			return usage.Errorf("unknown option %q; %s", name, suggestFlags(cmd, name, ""))
+		case name != "resume" && name != "ui" && !config.Find(name).Has(config.ForTraining):
 			unused = append(unused, name)
 		}
 	}

@@ -36,7 +36,7 @@ In the terminal, a title gives the mean of the first and of the last quarter of 
 		} else if err := checkDrawing(*out, *force, chart.IsOwn); err != nil {
 			return err
 		}
-		runs, err := readCurves(names)
+		runs, err := readCurves(cmd, names)
 		if err != nil {
 			return err
 		}
@@ -58,8 +58,8 @@ In the terminal, a title gives the mean of the first and of the last quarter of 
 	return cmd
 }
 
-func readCurves(names []string) (runs []chart.Run, err error) {
-	refs, err := findRuns(names)
+func readCurves(cmd *cobra.Command, names []string) (runs []chart.Run, err error) {
+	refs, err := findRuns(cmd, names)
 	for _, ref := range refs {
 		steps, err := ref.Dir.Steps()
 		if err != nil {

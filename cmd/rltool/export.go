@@ -36,7 +36,7 @@ The export is loaded back and compared with the trained model, and is kept only 
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		o.TrustRemoteCode, o.Python = shared.TrustRemoteCode, shared.Python
-		refs, err := findRuns(args)
+		refs, err := findRuns(cmd, args)
 		if err != nil {
 			return err
 		}

@@ -12,9 +12,9 @@ import (
 )
 
 // findRuns opens the named runs or steps of them, or else the newest.
-func findRuns(names []string) (refs []run.Ref, err error) {
+func findRuns(cmd *cobra.Command, names []string) (refs []run.Ref, err error) {
 	if len(names) == 0 {
-		newest, found := run.Newest()
+		newest, found := run.Newest(display.New(cmd.ErrOrStderr()).Notice)
 		if !found {
 			return nil, usage.Errorf("no run under runs/ has finished a step; name one, or make one with: rltool train")
 		}
@@ -32,7 +32,7 @@ func findRuns(names []string) (refs []run.Ref, err error) {
 
 // findWholeRuns is findRuns for the page, which has every step of a run to pick from.
 func findWholeRuns(cmd *cobra.Command, names []string) (dirs []run.Dir, err error) {
-	refs, err := findRuns(names)
+	refs, err := findRuns(cmd, names)
 	for _, ref := range refs {
 		if ref.AtStep {
 			const notice = "The page has all of %s, with step %d among its steps. Its verdict is the whole run's."

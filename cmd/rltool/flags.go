@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"strings"
 	"time"
 
@@ -67,18 +66,6 @@ func refuseZeros(f *pflag.FlagSet) error {
 }
 
 func jsonFlag(f *pflag.FlagSet) *bool { return f.Bool("json", false, "print the result as JSON") }
-
-func flagError(cmd *cobra.Command, err error) error {
-	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
-		return usage.Errorf("%w; choose from: %s", err, strings.Join(flagNames(cmd.Flags(), "--"), ", "))
-	}
-	return usage.Errorf("%w; see %s --help", err, cmd.CommandPath())
-}
-
-func flagNames(f *pflag.FlagSet, prefix string) (names []string) {
-	f.VisitAll(func(flag *pflag.Flag) { names = append(names, prefix+flag.Name) })
-	return names
-}
 
 // optionalArgument returns the only argument, or "".
 func optionalArgument(args []string) string {

@@ -36,7 +36,7 @@ func init() { cobra.EnableCommandSorting = false }
 
 func rootCommand() *cobra.Command {
 	root := group("rltool", "Train language-model agents by reinforcement learning",
-		trainCommand(), evalCommand(), compareCommand(), curvesCommand(), uiCommand(), doctorCommand(),
+		newCommand(), trainCommand(), evalCommand(), compareCommand(), curvesCommand(), uiCommand(), doctorCommand(),
 		sweepCommand(), runsCommand(), askCommand(), serveCommand(), exportCommand(),
 		dataCommand(), indexCommand(), gradeCommand(),
 		rescoreCommand(), workerCommand(), mcpCommand())

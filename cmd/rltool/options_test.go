@@ -96,6 +96,10 @@ var trials = map[string]trial{
 	"judge-model":    {with: judged},
 	"rubric":         {with: judged},
 
+	"teacher":         {value: "other", with: "--algo distill --teacher wise"},
+	"teacher in eval": {value: "other", with: "--metric teacher --teacher wise"},
+	"reward-weight":   {value: "2", with: "--algo distill --teacher wise"},
+
 	"judge-server in compare":  {value: "CHAT/other"},
 	"judge-key-env in compare": {value: "SOME_KEY"},
 	"judge-model in compare":   {},

@@ -19,7 +19,7 @@ func trainCommand() *cobra.Command {
 		Use:   "train",
 		Short: "Train a LoRA adapter, and say whether the model improved",
 		Example: `  rltool train --algo grpo --gen 4
-  rltool train --data wordmath --algo sft,grpo --time 20m
+  rltool train --data wordmath --algo sft,grpo --time 20m --ui
   rltool train --init runs/first --algo dapo --kl 0.01
   rltool train --model Qwen/Qwen3-0.6B --data problems.jsonl --out runs/mine
   rltool train --resume runs/mine`,
@@ -27,8 +27,10 @@ func trainCommand() *cobra.Command {
 	}
 	o := optionFlags(cmd, "train")
 	resume := cmd.Flags().String("resume", "", "a run to continue, with no other flag; --steps may extend it")
+	withPage := cmd.Flags().Bool("ui", false, "serve the live page of rltool ui for as long as the run lasts")
 	asJSON := jsonFlag(cmd.Flags())
 	configFlag(cmd)
+	groupFlagsInHelp(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		var job *trainer.Job
@@ -39,6 +41,9 @@ func trainCommand() *cobra.Command {
 		}
 		if err != nil {
 			return err
+		}
+		if *withPage {
+			defer servePageDuring(cmd, job)()
 		}
 		result, err := job.Run(cmd.Context())
 		if err != nil {

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"net"
 	"net/http"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/internal/run"
 	"github.com/rltool/rltool/internal/view/ui"
+	"github.com/rltool/rltool/trainer"
 )
 
 func uiCommand() *cobra.Command {
@@ -80,6 +83,26 @@ func findRunsAndSweeps(cmd *cobra.Command, names []string) ([]run.Dir, error) {
 	}
 	runs, err := findWholeRuns(cmd, others)
 	return append(runs, sweeps...), err
+}
+
+// servePageDuring serves a job's page once it has a folder, until stop is called. No fault of it ends the run.
+func servePageDuring(cmd *cobra.Command, job *trainer.Job) (stop func()) {
+	show := display.New(cmd.ErrOrStderr())
+	ctx, cancel := context.WithCancel(cmd.Context())
+	var serving sync.WaitGroup
+	job.Began = func(folder string) {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			show.Notice(fmt.Sprintf("The page cannot be served: %v", err))
+			return
+		}
+		show.Printf("Watch the run at http://%s/", listener.Addr())
+		serving.Go(func() { _ = loopback.Serve(ctx, listener, ui.Handler([]run.Dir{run.Dir(folder)})) })
+	}
+	return func() {
+		cancel()
+		serving.Wait()
+	}
 }
 
 func servePage(cmd *cobra.Command, page http.Handler, port uint16) error {

@@ -3,10 +3,12 @@ algo: distill
 model: HuggingFaceTB/SmolLM2-135M-Instruct
 teacher: HuggingFaceTB/SmolLM2-1.7B-Instruct
 data: dates.csv
+eval-data: held-out.csv
 prompt: '{text} Write that date as YYYY-MM-DD, and nothing else.'
 # The student learns from the teacher alone. This only judges it.
 metric: py:rewards.py:exact
 max-tokens: 24
-steps: 20
+steps: 30
+decay: linear
+lr: 4e-4
 no-validate: true
-eval-limit: 100

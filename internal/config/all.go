@@ -5,8 +5,37 @@ import (
 	"strings"
 )
 
-// All declares each option, in the order of a command's help. Each topic has a file of its own.
-var All = slices.Concat(algorithmOptions, rewardOptions, dataOptions, agentOptions, modelOptions, placeOptions)
+// A Topic is some options that belong together. Each has a file of its own.
+type Topic struct {
+	Title   string
+	Options []Option
+}
+
+// Names returns those of the topic's options.
+func (t Topic) Names() (names []string) {
+	for _, option := range t.Options {
+		names = append(names, option.Name)
+	}
+	return names
+}
+
+// Topics are in the order of a command's help.
+var Topics = []Topic{
+	{"The algorithm", algorithmOptions},
+	{"Rewards and teachers", rewardOptions},
+	{"Data and scoring", dataOptions},
+	{"The agent", agentOptions},
+	{"The model", modelOptions},
+	{"Servers and logging", placeOptions},
+}
+
+// All declares each option.
+var All = func() (all []Option) {
+	for _, topic := range Topics {
+		all = append(all, topic.Options...)
+	}
+	return all
+}()
 
 // The commands that share options.
 var (

@@ -204,11 +204,16 @@ func (d Dir) CheckFormat(format int) error {
 }
 
 // Newest returns the run under runs/ that finished a step most lately.
-func Newest() (newest Dir, found bool) {
+// It tells the user of a later one that it passes over.
+func Newest(notice func(string)) (newest Dir, found bool) {
 	if recent := Recent(MetricsFile); recent != nil {
-		return recent[0], true
+		newest, found = recent[0], true
 	}
-	return "", false
+	if latest := Recent(StateFile); latest != nil && !latest[0].Has(MetricsFile) {
+		notice(fmt.Sprintf("The newest run, %s, is unfinished and has taken no step, so it is passed over. "+
+			"If it has stopped, continue it with: rltool train --resume %[1]s", latest[0]))
+	}
+	return newest, found
 }
 
 // Recent returns the runs under runs/ that have an entry, by when it was last written, the latest first.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"time"
@@ -172,8 +173,10 @@ func (s *Session) serveResult(ctx context.Context, runner rollout.Runner, do Use
 			return err
 		}
 		s.Show.Printf("Using the run %s", s.Run.Ref)
-		if s.Adapter == "" {
+		if state, finished := s.Run.Dir.Finished(); s.Adapter == "" {
 			s.Show.Notice("It " + s.Run.WhyUntrained() + ", so this is its base model.")
+		} else if !finished && !s.Run.AtStep {
+			s.Show.Notice(fmt.Sprintf("It is unfinished, so this is what it had learned by step %d.", state.Step))
 		}
 	}
 	var scorer worker.LearnerSettings

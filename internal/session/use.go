@@ -20,8 +20,11 @@ import (
 // that it was trained with wherever the user has set none.
 func (s *Session) ChooseRun(name string) (err error) {
 	if name == "" {
-		newest, found := run.Newest()
-		if !found || s.OverChat() || s.Given("model") {
+		if s.OverChat() || s.Given("model") {
+			return nil
+		}
+		newest, found := run.Newest(s.Show.Notice)
+		if !found {
 			return nil
 		}
 		name = string(newest)

@@ -37,6 +37,11 @@ type scriptedLearner struct {
 	tries int
 }
 
+func (l *scriptedLearner) rates() bool {
+	loss, _ := l.settings["loss"].(map[string]any)
+	return loss["loss_type"] == "reward"
+}
+
 // learn answers the learner's routes.
 func (w *scriptedWorker) learn(route string, request workerRequest, body []byte) map[string]any {
 	w.mu.Lock()
@@ -60,6 +65,10 @@ func (w *scriptedWorker) learn(route string, request workerRequest, body []byte)
 		logprob := scorer.logprob() * request.Distribution.Temperature * request.Distribution.TopP
 		var logprobs [][]float64
 		for _, row := range request.Rows {
+			if w.rates() {
+				logprobs = append(logprobs, []float64{float64(scorer.Updates) * rating(string(row.Tokens))})
+				continue
+			}
 			trained := len(slices.DeleteFunc(row.Trained, func(on bool) bool { return !on }))
 			logprobs = append(logprobs, slices.Repeat([]float64{logprob}, trained))
 		}
@@ -103,6 +112,9 @@ func (w *scriptedWorker) save(dir string) {
 	config["base_model_name_or_path"] = w.Model
 	config["updates"] = w.Updates
 	config["digest"] = w.Digest
+	if w.rates() {
+		config["task_type"] = "SEQ_CLS"
+	}
 	writeAdapterConfig(dir, config)
 	_ = os.WriteFile(filepath.Join(dir, "adapter_model.safetensors"), w.batches, 0o644)
 	w.batches = nil

@@ -37,6 +37,7 @@ import (
 //	dies-updating    exits in its second update, and always-dies in its first
 //	stalls           starts a child, and never finishes its second update
 //	hangs            answers nothing
+//	other-tokenizer  reads ids as another text than all other models do
 //
 // A text is a token for each character, but "#### 7" is sampled as the one id 7000.
 // $SCRIPTED_GOLDS names a JSON file of other right answers, by question.
@@ -57,6 +58,9 @@ func ActAsWorker() {
 	if slices.ContainsFunc(os.Args, func(arg string) bool { return slices.Contains(unscripted, arg) }) {
 		python := os.Getenv("SCRIPTED_REAL_PYTHON") // without one this fails, where the script would wait for ever
 		panic(syscall.Exec(python, append([]string{python}, os.Args[1:]...), os.Environ()))
+	}
+	if slices.Contains(os.Args, "rltool_worker.serve.rater") {
+		actAsRater()
 	}
 	stdin := bufio.NewReader(os.Stdin)
 	settings := Must(stdin.ReadBytes('\n'))
@@ -167,7 +171,10 @@ type workerRequest struct {
 	Temperature       float64
 	Distribution      grpo.Distribution
 	Messages          []struct{ Role, Content string }
-	Rows              []struct{ Trained []bool }
+	Rows              []struct {
+		Tokens  []rune
+		Trained []bool
+	}
 }
 
 func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
@@ -195,6 +202,9 @@ func (w *scriptedWorker) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 	case "/detokenize":
 		reply["prompt"] = fmt.Sprint("#### ", request.Tokens[0]/1000)
 		reply["count"] = 1
+		if w.Model == "other-tokenizer" {
+			reply["prompt"] = "something else"
+		}
 	case "/v1/completions":
 		w.complete(out, request)
 		return

@@ -1,4 +1,4 @@
-"""Each algorithm's loss against a value worked out by hand, and SFT and DPO against TRL's own forward pass."""
+"""Each algorithm's loss against a value worked out by hand, and SFT, DPO and reward models against TRL's own forward pass."""
 
 import math
 
@@ -8,8 +8,8 @@ import torch
 from datasets import Dataset
 from peft import LoraConfig, PeftModel, get_peft_model
 from test_learner import LOSS, SETTINGS, batch_of, episodes, moved_learner
-from transformers import AutoModelForCausalLM
-from trl import DPOConfig, DPOTrainer, SFTConfig, SFTTrainer
+from transformers import AutoModelForCausalLM, AutoModelForSequenceClassification
+from trl import DPOConfig, DPOTrainer, RewardConfig, RewardTrainer, SFTConfig, SFTTrainer
 
 from rltool_worker.learn.learner import Learner
 from rltool_worker.learn.padded import Padded, Scores
@@ -121,6 +121,36 @@ def test_dpo_equals_stock_trl(tiny_base, tmp_path, family):
     assert stats.loss == pytest.approx(loss.item() * 4 / 10, rel=1e-4)
     assert 0.1 * stats.margin == pytest.approx(trainer._metrics["train"]["rewards/margins"][0], rel=1e-3)
     assert_same_gradient(learner, model, 4 / 10)
+
+
+@pytest.mark.parametrize("family", ["llama", "qwen3_moe"])
+def test_a_reward_model_equals_stock_trl_on_a_stock_classifier(tiny_base, tmp_path, family):
+    learner = moved_learner(tiny_base(family), loss_type="reward")
+    learner.save(tmp_path)
+    pairs = [([9, 8, 7], [11, 12, 13], [11, 14]), ([5, 6], [7], [8, 9, 11])]
+    batch = batch_of([(p, c, [1] * len(c), 1.0) for p, *replies in pairs for c in replies], loss_type="dpo")
+    stats = learner.accumulate(batch)
+
+    base = AutoModelForSequenceClassification.from_pretrained(tiny_base(family).folder, num_labels=1)
+    model = PeftModel.from_pretrained(base, tmp_path, is_trainable=True).train()
+    data = Dataset.from_list([{"chosen": "a", "rejected": "b"}])
+    config = RewardConfig(**common_config(model))
+    trainer = RewardTrainer(model, args=config, processing_class=tiny.tokenizer(), train_dataset=data)
+    rows = [{"chosen_ids": p + chosen, "rejected_ids": p + rejected} for p, chosen, rejected in pairs]
+    loss = trainer.compute_loss(model, trainer.data_collator(rows))
+    loss.backward()
+    assert stats.loss == pytest.approx(loss.item() * 4 / 10, rel=1e-4)
+    assert stats.pair_accuracy == trainer._metrics["train"]["accuracy"][0]
+    expected = {name.replace(".modules_to_save.default", ""): weight for name, weight in model.named_parameters()}
+    for name, weight in learner.weights.items():
+        torch.testing.assert_close(weight.grad, expected[name].grad * 4 / 10, rtol=1e-3, atol=1e-5)
+
+    # Its head comes back with the rest, both to start from and to resume.
+    started = Learner(tiny_base(family), tiny.tokenizer(), learner.settings.model_copy(update={"init": str(tmp_path)}))
+    resumed = Learner(tiny_base(family), tiny.tokenizer(), learner.settings)
+    assert resumed.score(batch.rows) == [[0]] * 4
+    resumed.load(tmp_path)
+    assert started.score(batch.rows) == resumed.score(batch.rows) == learner.score(batch.rows)
 
 
 @pytest.mark.parametrize(("precision", "quant"), [("fp32", "none"), ("bf16", "none"), ("fp32", "4bit")])

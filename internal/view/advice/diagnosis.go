@@ -1,14 +1,13 @@
 package advice
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rltool/rltool/eval"
 	"github.com/rltool/rltool/internal/config"
 	"github.com/rltool/rltool/internal/run"
+	"github.com/rltool/rltool/internal/view/progress"
 	"github.com/rltool/rltool/rollout"
 )
 
@@ -102,26 +101,6 @@ func CheckSignal(o *config.Options, records []run.Record) error {
 		return nil
 	}
 	finding, example := Diagnose(o, records)
-	var transcript strings.Builder
-	for _, message := range example.Messages(len(example.Turns) - 1) {
-		for _, call := range message.ToolCalls {
-			message.Content += fmt.Sprintf(" [calls %s %s]", call.Name, call.Arguments)
-		}
-		indented := strings.ReplaceAll(abridged(message.Content), "\n", "\n             ")
-		fmt.Fprintf(&transcript, "\n  %-10s %s", message.Role, indented)
-	}
-	judgedBy, key := "gold", cmp.Or(example.Problem.Gold, "(none)")
-	if tests := example.Problem.Tests; tests != nil {
-		judgedBy, key = "tests", strings.ReplaceAll(abridged(tests.Code), "\n", "\n             ")
-	}
-	return fmt.Errorf("no episode earned any reward, so nothing can be learned: %s.\nOne of them:%s\n  %-10s %s",
-		finding, &transcript, judgedBy, key)
-}
-
-func abridged(text string) string {
-	text = strings.TrimSpace(text)
-	if runes := []rune(text); len(runes) > 800 {
-		return string(runes[:400]) + " [...] " + string(runes[len(runes)-400:])
-	}
-	return text
+	return fmt.Errorf("no episode earned any reward, so nothing can be learned: %s.\nOne of them:%s",
+		finding, progress.Transcript(example))
 }
