@@ -3,7 +3,7 @@ package reward
 import (
 	"context"
 
-	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/rltool/rltool/dataset"
 	"github.com/rltool/rltool/grpo"
@@ -21,7 +21,8 @@ func teacherPart(argument string, options Options) (Part, error) {
 	return Part{Name: "teacher", Reward: options.Teacher}, nil
 }
 
-// Score returns each episode's mean of the teacher's logprob minus the policy's. That is 0 where the two agree.
+// Score returns minus the mean distance between the teacher's and the policy's logprobs, which is 0 where they agree.
+// The signed difference would not do: on greedy tokens, it is highest for a policy that is unsure of everything.
 func (t Teacher) Score(ctx context.Context, _ dataset.Problem, attempts []Attempt) ([]float64, error) {
 	var episodes []rollout.Episode
 	for _, attempt := range attempts {
@@ -31,7 +32,7 @@ func (t Teacher) Score(ctx context.Context, _ dataset.Problem, attempts []Attemp
 	scores := make([]float64, len(logprobs))
 	for i := range logprobs {
 		if advantages := grpo.TaughtTokens(episodes[i], logprobs[i]); advantages != nil {
-			scores[i] = stat.Mean(advantages, nil)
+			scores[i] = -floats.Norm(advantages, 1) / float64(len(advantages))
 		}
 	}
 	return scores, err

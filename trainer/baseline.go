@@ -79,17 +79,21 @@ func (s *stages) baselinesOf(
 	return kept, whole.String()
 }
 
-// areComplete reports whether each problem has an episode that did not fail, and that the worker's longest
-// conversation did not cut short. That length goes by the free memory, so it cannot be a part of the identity.
+// areComplete reports whether each problem has a complete episode.
 func (s *stages) areComplete(episodes []rollout.Episode, problems []dataset.Problem) bool {
+	isIncomplete := func(episode rollout.Episode) bool { return !s.isComplete(episode) }
+	return len(episodes) == len(problems) && !slices.ContainsFunc(episodes, isIncomplete)
+}
+
+// isComplete reports whether an episode did not fail, and was not cut short by the worker's longest conversation.
+// That length goes by the free memory, so it cannot be a part of a score's identity.
+func (s *stages) isComplete(episode rollout.Episode) bool {
 	longest := s.job.session.Worker.MaxLength
-	return len(episodes) == len(problems) && !slices.ContainsFunc(episodes, func(episode rollout.Episode) bool {
-		tokens := s.job.options.MaxTokens
-		for _, turn := range episode.Turns {
-			tokens += len(turn.PromptIDs) + len(turn.SampledIDs)
-		}
-		return episode.Stop == rollout.StopFailed || longest > 0 && tokens > longest
-	})
+	tokens := s.job.options.MaxTokens
+	for _, turn := range episode.Turns {
+		tokens += len(turn.PromptIDs) + len(turn.SampledIDs)
+	}
+	return episode.Stop != rollout.StopFailed && (longest == 0 || tokens <= longest)
 }
 
 // reuse grades and rewards a baseline's episodes.

@@ -142,6 +142,9 @@ func (s *stages) readRehearsal(ctx context.Context, f *Forecast) (secondsPerProb
 			f.MemoryGB = max(f.MemoryGB, m.MemoryGB)
 		}
 	}
+	if o := s.job.options; o.Distills() || o.Uses("model") {
+		f.Advice = append(f.Advice, "a teacher or a reward model that rltool loads needs its own memory on top of this.")
+	}
 	if s.schedule.stage.FromData {
 		start := time.Now()
 		some := dataset.First(s.job.HeldOut, timedProblems)

@@ -15,11 +15,10 @@ import (
 )
 
 // solveGreedily runs and scores one episode of each problem, but for those that an interrupted score has kept.
-// It says how long all would have taken. After a failure it returns those that ran.
+// It says how long all have taken. After a failure it returns those that ran.
 func (s *stages) solveGreedily(
 	ctx context.Context, state run.State, problems []dataset.Problem, job rollout.Job,
 ) (groups []run.Group, took time.Duration, err error) {
-	start := time.Now()
 	if err := s.policy.serve(ctx, state); err != nil {
 		return nil, 0, err
 	}
@@ -36,6 +35,10 @@ func (s *stages) solveGreedily(
 		s.console.Notice(fmt.Sprintf("This score goes on from the %d of %d episodes that it had when it was stopped.",
 			job.Earlier, len(problems)))
 	}
+	if !job.Until.IsZero() { // --time counts what the kept episodes took
+		job.Until = job.Until.Add(-partial.Spent)
+		s.journal.clock.started = s.journal.clock.started.Add(-partial.Spent)
+	}
 	var places []int
 	for place, task := range rollout.Tasks(problems, 1, scoringSeed) {
 		if byPlace[place] == nil {
@@ -44,7 +47,8 @@ func (s *stages) solveGreedily(
 		}
 	}
 	// A CPU takes long over a full batch, and the user is waiting for something to look at.
-	job.FirstAlone = !s.console.hasShownEpisode() && !s.validator.onGPU
+	// Under a deadline, one slow episode could be all that is scored.
+	job.FirstAlone = !s.console.hasShownEpisode() && !s.validator.onGPU && job.Until.IsZero()
 	measure := func(ctx context.Context, sampled rollout.Group) (run.Group, error) {
 		s.policy.yardstick.Watch(sampled)
 		return s.policy.measure(ctx, sampled)
@@ -56,6 +60,9 @@ func (s *stages) solveGreedily(
 			return result.Err
 		}
 		s.console.showFirstEpisode(result.Scored[0])
+		if !s.isComplete(result.Scored[0].Episode) { // it deserves another try
+			return nil
+		}
 		return partial.Add(result.Scored[0])
 	})
 	err = errors.Join(err, partial.Close(err == nil))
@@ -65,8 +72,7 @@ func (s *stages) solveGreedily(
 	for _, place := range slices.Sorted(maps.Keys(byPlace)) {
 		groups = append(groups, byPlace[place])
 	}
-	ran := max(1, len(groups)-job.Earlier)
-	return groups, time.Since(start) * time.Duration(len(groups)) / time.Duration(ran), err
+	return groups, partial.Took(), err
 }
 
 // withWeights adds a state's adapter to a digest.

@@ -215,9 +215,10 @@ func (j *Job) trainsOnReward() bool {
 
 // checkDemonstrations refuses to learn from the replies of problems that have none of the right kind.
 func (j *Job) checkDemonstrations() error {
-	if j.options.TrainsRewardModel() && !j.hasPairs() {
-		return usage.Errorf("a reward model learns from pairs, and %s has none; "+
-			"give --data rows with the columns prompt, chosen and rejected", j.Source.Name)
+	isNoPair := func(p dataset.Problem) bool { return p.Rejected == "" }
+	if j.options.TrainsRewardModel() && slices.ContainsFunc(slices.Concat(j.Train, j.HeldOut), isNoPair) {
+		return usage.Errorf("a reward model learns from pairs and is scored on pairs, and some rows are none; " +
+			"give --data and any --eval-data the columns prompt, chosen and rejected")
 	}
 	if j.options.Data != dataset.Seeds || !j.stages()[0].FromData {
 		return nil
@@ -261,10 +262,14 @@ func (j *Job) noteUnusedOptions() {
 		s.NoteUnused("is for sampled episodes, and this run learns from the data's own replies", "gen", "staleness")
 	}
 	if j.options.TrainsRewardModel() {
-		s.NoteUnused("is for a policy, and a reward model is judged by its pairs", "reward", "metric", "max-tokens")
+		s.NoteUnused("is for a policy, and a reward model only reads its pairs",
+			"reward", "metric", "max-tokens", "agent", "tools", "env", "user", "shots")
 	}
 	if j.options.LearnsFromTeacherAlone() {
 		s.NoteUnused("is for the reward, which at --reward-weight 0 is only measured", "scale", "discount")
+		if !session.HasDefaultReward(j.options) && !s.Given("reward-weight") {
+			s.Show.Notice("The reward is only measured. To learn from it beside the teacher, give --reward-weight 1.")
+		}
 	}
 	if !j.stages()[0].FromData {
 		s.NoteUnused("is for the data's own replies; --max-tokens bounds sampled ones", "max-length")

@@ -88,9 +88,13 @@ func (j *Job) checkChanges() error {
 // urlSecrets matches a URL, and apart from it the query and the options that follow.
 var urlSecrets = regexp.MustCompile(`(https?://[^\s,?#]*)[^\s,]*`)
 
-// canonical leaves out what is no part of what a run does: how a path is spelled, and how a tool's server gets its key.
+// canonical leaves out what is no part of what a run does: how a path is spelled, where a teacher's server
+// is, and how a tool's server gets its key.
 func canonical(o Options) Options {
 	o.Tools = urlSecrets.ReplaceAllString(o.Tools, "$1")
+	if o.TeacherURL() != "" {
+		o.Teacher = "a server"
+	}
 	return session.WithWholePaths(o)
 }
 

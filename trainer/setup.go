@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -60,7 +61,7 @@ func (c *setupCheck) check(ctx context.Context, replay bool) (changed bool, err 
 		differences = []string{"reward"}
 	}
 	step := c.journal.state.Step
-	changed = differences != nil && (step > 0 || c.journal.dir.HasEpisodes(run.Before))
+	changed = differences != nil && (step > 0 || c.journal.dir.HasEpisodes(run.Before) || c.journal.dir.Has(run.PartialFile))
 	if changed {
 		if c.stored == nil { // the first release recorded none
 			differences = []string{run.Self}
@@ -80,6 +81,9 @@ func (c *setupCheck) check(ctx context.Context, replay bool) (changed bool, err 
 // forgetScores comes before run.json names the new setup, so that a crash in between leaves no stale score under it.
 func (c *setupCheck) forgetScores() error {
 	_ = c.job.yardstick().Reward.Close() // its programs start again, from their files as they are now
+	if err := os.RemoveAll(c.journal.dir.Path(run.PartialFile)); err != nil {
+		return err
+	}
 	next := c.journal.state.WithoutFalls()
 	if err := c.journal.dir.SetScoresAside(c.journal.keptResult(), next.Step); err != nil {
 		return err
@@ -101,6 +105,7 @@ func (c *setupCheck) rewardsDiffer(ctx context.Context) bool {
 		return false
 	}
 	stored, _ := run.ReadLines[run.Record](c.journal.dir.Episodes(run.Before)) // without them nothing is stale
+	stored = append(stored, c.journal.dir.PartialRecords()...)
 	for _, record := range stored[:min(len(stored), replayedEpisodes)] {
 		if record.Score == nil {
 			continue

@@ -41,7 +41,10 @@ func TestDistillationLearnsFromTheTeacherAloneUnlessARewardIsGiven(t *testing.T)
 		t.Errorf("beside a reward, the advantages are %v", got)
 	}
 	rltool(t, 0, train+"--out given --reward accuracy")
-	has(t, decode(t, read("given/run.json"))["options"].(map[string]any), map[string]any{"reward_weight": 1})
+	rltool(t, 0, "train --init given --algo distill --steps 1 --no-eval --out inherited")
+	for _, dir := range []string{"given", "inherited"} {
+		has(t, decode(t, read(dir+"/run.json"))["options"].(map[string]any), map[string]any{"reward_weight": 1})
+	}
 	rltool(t, 0, train+"--out hopeless --model never-right --gen 1")
 }
 
@@ -62,7 +65,10 @@ func TestDistillationWithoutGoldsIsJudgedByTheTeacherAndResumesEvaluatesAndExpor
 	}
 	rltool(t, 0, "export r --out exported")
 	contains(t, read("exported/README.md"), `"teacher": "wise"`)
-	rltool(t, 0, "train --init r --data sevens.jsonl --metric accuracy --steps 1 --no-eval") // which needs no teacher
+	contains(t, rltool(t, 0, "curves r").stdout, "teacher")
+	rltool(t, 0, "train --init r --data sevens.jsonl --steps 1 --no-eval") // which needs no teacher
+	rltool(t, 0, "eval r --teacher other --out by-other")
+	contains(t, rltool(t, 2, "compare r by-other --metric teacher").stderr, "teacher")
 }
 
 // teacherServer echoes a prompt as vLLM does. Each id is a character, shifted by so much, and has the logprob -2.
@@ -107,8 +113,9 @@ func TestATeacherOnAServerScoresTheStudentsIDsAndStaysPrivate(t *testing.T) {
 			t.Errorf("the card names the server:\n%s", card)
 		}
 	}
+	rltool(t, 0, "train --resume url --steps 2 --teacher "+teacherServer(t, 0, true))
 	t.Setenv("XDG_CONFIG_HOME", t.TempDir()) // which makes it somebody else's run
-	contains(t, rltool(t, 2, "train --resume url --steps 2").stderr, "teacher: ", "--trust-run")
+	contains(t, rltool(t, 2, "train --resume url --steps 3").stderr, "teacher: ", "--trust-run")
 }
 
 func TestATeacherThatCannotTeachIsRefusedBeforeAnyEpisode(t *testing.T) {
@@ -120,6 +127,7 @@ func TestATeacherThatCannotTeachIsRefusedBeforeAnyEpisode(t *testing.T) {
 		"--teacher " + teacherServer(t, 0, false): {"logprobs of a prompt", "rltool data build"},
 		"--teacher ./absent":                      {"--teacher", "no model at"},
 		"--teacher http://me:secret@localhost:1":  {"no password"},
+		"--teacher wise --temperature 0.7":        {"leave --temperature"},
 		"--teacher wise --algo grpo":              {"--algo distill"},
 		"--reward-weight 1 --algo grpo":           {"--algo distill"},
 		"--metric teacher --algo grpo":            {"--teacher"},

@@ -67,6 +67,7 @@ func suggestFlags(cmd *cobra.Command, typed, prefix string) string {
 var otherToolsNames = map[string]string{
 	"learning-rate": "lr", "num-generations": "gen", "max-completion-length": "max-tokens", "beta": "kl",
 	"max-new-tokens": "max-tokens", "output-dir": "out", "dataset": "data", "per-device-train-batch-size": "batch",
+	"max-steps": "steps", "group-size": "gen",
 }
 
 // nearest returns up to three names that are a slip of the fingers away from the typed one, or share a word with it.
@@ -75,16 +76,27 @@ func nearest(typed string, names []string) []string {
 	if ours := otherToolsNames[typed]; slices.Contains(names, ours) {
 		return []string{ours}
 	}
-	distance := func(name string) int { return levenshtein.ComputeDistance(typed, name) }
+	distance := func(name string) int {
+		if strings.HasPrefix(name, typed) || strings.HasPrefix(typed, name) {
+			return 0
+		}
+		return levenshtein.ComputeDistance(typed, name)
+	}
+	slip := 1
+	if len(typed) > 4 { // two changes would turn a shorter word into any other
+		slip = 2
+	}
 	isTypedWord := func(word string) bool { return slices.Contains(strings.Split(typed, "-"), word) }
+	isAnagram := func(name string) bool { return slices.Equal(sortedLetters(name), sortedLetters(typed)) }
 	isFar := func(name string) bool {
-		isSlip := distance(name) <= min(2, len(name)-1)
-		return !isSlip && !strings.HasPrefix(name, typed) && !slices.ContainsFunc(strings.Split(name, "-"), isTypedWord)
+		return distance(name) > slip && !slices.ContainsFunc(strings.Split(name, "-"), isTypedWord) && !isAnagram(name)
 	}
 	near := slices.DeleteFunc(slices.Clone(names), isFar)
 	slices.SortStableFunc(near, func(a, b string) int { return distance(a) - distance(b) })
 	return near[:min(3, len(near))]
 }
+
+func sortedLetters(word string) []rune { return slices.Sorted(slices.Values([]rune(word))) }
 
 func flagNames(cmd *cobra.Command) (names []string) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -32,7 +33,8 @@ func newCommand() *cobra.Command {
 	_ = cmd.RegisterFlagCompletionFunc("kind", cobra.FixedCompletions(kinds, cobra.ShellCompDirectiveNoFileComp))
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		dir, i := args[0], slices.Index(kinds, *kind)
+		dir := filepath.Clean(args[0])
+		i := slices.Index(kinds, *kind)
 		if i < 0 {
 			return usage.Unknown("kind", *kind, kinds...)
 		}

@@ -74,6 +74,21 @@ func TestAPolicyIsPaidByARewardModelUnderAKLTerm(t *testing.T) {
 	rltool(t, 0, "eval ../runs/policy")
 }
 
+func TestARewardModelReadsAReplyUnderItsOwnPromptAlsoAsAnExport(t *testing.T) {
+	withScriptedWorker(t)
+	writePairs(t)
+	rltool(t, 0, guessing+"--steps 1 --tools calculator --out policy")
+	rltool(t, 0, rating+"--init policy --system Judge. --out rm")
+	has(t, decode(t, read("rm/run.json"))["options"].(map[string]any), map[string]any{"tools": "", "agent": "direct"})
+	rltool(t, 0, "export rm --format merged --out exported")
+	write(t, "exported/config.json", "{}") // which the scripted export lacks
+	for _, name := range []string{"rm", "exported"} {
+		t.Setenv("SCRIPTED_RECORD", name+".log")
+		rltool(t, 0, "eval --model guesses --data sevens.jsonl --limit 1 --system Answer. --reward model:"+name)
+		contains(t, read(name+".log"), "rater was asked [{[{Judge.} {Q0} {####")
+	}
+}
+
 func TestARewardModelAndAPolicyAreNeverTakenForEachOther(t *testing.T) {
 	withScriptedWorker(t)
 	writePairs(t)
@@ -90,6 +105,7 @@ func TestARewardModelAndAPolicyAreNeverTakenForEachOther(t *testing.T) {
 		guessing + "--reward model:runs/mistyped": "unknown run",
 		guessing + "--reward model":               "needs a name",
 		rating + "--data sevens.jsonl":            "prompt, chosen and rejected",
+		rating + "--eval-data sevens.jsonl":       "prompt, chosen and rejected",
 		rating + "--algo sft,rm":                  "--init",
 		rating + "--kl 0.1":                       "no KL term",
 		rating + "--lora-rank 0":                  "--lora-rank 0",

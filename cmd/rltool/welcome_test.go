@@ -56,6 +56,16 @@ func TestAnInterruptedScoreKeepsItsEpisodesForTheSameSetupAlone(t *testing.T) {
 	}
 }
 
+func TestAnInterruptedScoreIsDroppedIfAProgramNowPaysItsEpisodesDifferently(t *testing.T) {
+	t.Setenv("SCRIPTED_REAL_PYTHON", testkit.NeedPython(t))
+	withScriptedWorker(t)
+	write(t, "pay.py", "import os\ndef pay(completions, **_): return [float(os.environ['PAY'])] * len(completions)")
+	t.Setenv("PAY", "1")
+	interruptAt(t, "An episode", firstRun+"--out r --reward accuracy,py:pay.py:pay")
+	t.Setenv("PAY", "2")
+	contains(t, rltool(t, 0, "train --resume r").stderr, "a change of reward", "pay 2.000")
+}
+
 func TestABareEvalSaysThatItPassesOverANewerUnfinishedRun(t *testing.T) {
 	withScriptedWorker(t)
 	rltool(t, 0, firstRun+"--out runs/older")
@@ -114,6 +124,9 @@ func TestAMistypedFlagGetsOnlyTheNearestNames(t *testing.T) {
 		"-steps 3":          "did you mean --steps",
 		"--max_tokens 3":    "did you mean --max-tokens",
 		"--learning-rate 3": "did you mean --lr?",
+		"--temp 3":          "did you mean --temperature?",
+		"--gne 3":           "did you mean --gen?",
+		"--output x":        "did you mean --out?",
 		"--rank 3":          "did you mean --lora-rank?",
 		"--xylophone":       "--xylophone; rltool train --help lists them all",
 	} {

@@ -29,6 +29,9 @@ func (o *Options) checkTeacher() error {
 		return usage.Errorf("--teacher is for --algo distill, which can take a --reward too")
 	case !o.Distills() && o.RewardWeight != 0:
 		return usage.Errorf("--reward-weight is for --algo distill; weigh a reward's parts in --reward")
+	case o.Distills() && o.Distribution() != grpo.Unchanged:
+		return usage.Errorf("distill compares the student's own distribution with the teacher's; " +
+			"leave --temperature and --top-p out")
 	case strings.ContainsAny(o.TeacherURL(), "@?"):
 		return usage.Errorf("--teacher is stored and shown, so it may hold no password or query; " +
 			"name the server under models in --config, with its key_env")
@@ -51,6 +54,17 @@ func (o *Options) SuitTeaching(given Given) {
 	}
 }
 
+// InheritTeaching follows [Options.InheritReward] in a run that goes on from another.
+// Distillation keeps the weight of its reward, and any other algorithm leaves the teacher behind.
+func (o *Options) InheritTeaching(from Options, given Given) {
+	switch {
+	case o.Distills() && !given("reward") && !given("reward-weight"):
+		o.RewardWeight = from.RewardWeight
+	case !o.Distills() && !given("teacher") && !given("metric") && o.Metric == "teacher":
+		o.Metric, o.Teacher = "", ""
+	}
+}
+
 // resolveRewardModel refuses what a reward model cannot be trained with. Only its pairs judge it.
 func (o *Options) resolveRewardModel() error {
 	switch {
@@ -64,6 +78,8 @@ func (o *Options) resolveRewardModel() error {
 	case o.OtherServer() != "":
 		return usage.Errorf("a reward model writes nothing, so it needs no --server; leave that out")
 	}
-	o.Reward, o.Metric, o.Teacher = DefaultReward, "", ""
+	o.Reward, o.Metric = DefaultReward, ""
+	// It reads the bare conversation, as it will when it is a reward, whatever agent --init has brought.
+	o.Agent, o.Tools, o.Env, o.User, o.Shots, o.Agents = "direct", "", "", "", 0, nil
 	return nil
 }

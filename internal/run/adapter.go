@@ -23,6 +23,17 @@ type Adapter struct {
 	Rank  int     `json:"r"`
 	Alpha float64 `json:"lora_alpha"`
 	Task  string  `json:"task_type"`
+	// Revision is that of the base, in an export.
+	Revision string `json:"revision"`
+}
+
+// RatingPromptFile is in the export of a reward model.
+const RatingPromptFile = "rating_prompt.json"
+
+// A RatingPrompt is how a reward model was shown a conversation in training, and so must be whenever it rates one.
+type RatingPrompt struct {
+	System string `json:"system"`
+	Think  bool   `json:"think"`
 }
 
 // IsRewardModel reports whether the adapter has a head that rates replies.

@@ -163,7 +163,7 @@ func (s *Session) partDigest(ctx context.Context, part reward.Part) string {
 	case part.IsModel():
 		return RaterDigest(ctx, strings.TrimPrefix(spelling, "model:"))
 	case part.IsTeacher():
-		return digest.New(ctx, o.Models.Answering(o.Teacher)).Model(o.Teacher).String()
+		return modelDigest(ctx, o.Teacher, o.Models.Answering(o.Teacher))
 	case alone.Schemas() != nil:
 		return digest.New(ctx, alone.Schemas()).String()
 	case len(reward.Items(spelling, "judge")) > 0:

@@ -19,8 +19,7 @@ import (
 // A rewardModel is shown replies as it saw them in its own training, whatever the policy's prompt is.
 type rewardModel struct {
 	rater.Rater
-	system string
-	think  bool
+	run.RatingPrompt
 }
 
 func (m rewardModel) Rate(ctx context.Context, p dataset.Problem, replies [][]rollout.Message) ([]float64, error) {
@@ -30,10 +29,10 @@ func (m rewardModel) Rate(ctx context.Context, p dataset.Problem, replies [][]ro
 	}
 	var conversations []rollout.Request
 	for _, reply := range replies {
-		messages := slices.Concat(p.Prompt(m.system), reply)
+		messages := slices.Concat(p.Prompt(m.System), reply)
 		conversations = append(conversations, rollout.Request{Messages: messages, Tools: tools})
 	}
-	return m.Rater.Rate(ctx, conversations, m.think)
+	return m.Rater.Rate(ctx, conversations, m.Think)
 }
 
 // OpenRater finds a reward model: a run of --algo rm, its export, or a sequence classifier. It starts no process.
@@ -48,6 +47,7 @@ func (s *Session) OpenRater(name string) (reward.Rater, error) {
 		Timeout:         o.Timeout,
 	}
 	var model rewardModel
+	_ = run.Dir(name).ReadJSON(run.RatingPromptFile, &model.RatingPrompt) // only an export has one
 	if isAdapter(name) {
 		adapter, err := run.FindAdapter(name)
 		if err != nil {
@@ -56,14 +56,17 @@ func (s *Session) OpenRater(name string) (reward.Rater, error) {
 		if !adapter.IsRewardModel() {
 			return nil, usage.Errorf("%s writes replies, and cannot rate them; train a reward model with --algo rm", name)
 		}
-		config.Model, config.Adapter = adapter.Base, adapter.Folder
+		config.Model, config.Revision, config.Adapter = adapter.Base, adapter.Revision, adapter.Folder
 		if adapter.Run != "" {
 			stored, err := OpenRun(string(adapter.Run))
 			if err != nil {
 				return nil, err
 			}
 			config.Model, config.Revision = stored.Options.Model, stored.ModelRevision
-			model.system, model.think = stored.Options.System, stored.Options.Think
+			model.RatingPrompt = run.RatingPrompt{System: stored.Options.System, Think: stored.Options.Think}
+			if stored.Options.Quant != "none" {
+				s.Show.Notice(name + " was trained on quantised weights, and rates on its base model's full ones.")
+			}
 		}
 	}
 	model.Rater = rater.New(config, func(status string) { s.Show.Printf("%s", status) })
@@ -86,7 +89,15 @@ func RaterDigest(ctx context.Context, name string) string {
 	if adapter, err := run.FindAdapter(name); err == nil {
 		name = adapter.Folder
 	}
-	return digest.New(ctx).Model(name).String()
+	return modelDigest(ctx, name)
+}
+
+// modelDigest goes by a folder's content, wherever that is, and by any other model's name.
+func modelDigest(ctx context.Context, name string, more ...any) string {
+	if exists(name) {
+		return digest.New(ctx).Model(name).String()
+	}
+	return digest.New(ctx, name, more).String()
 }
 
 // RefuseRewardModel is the error of a command that needs replies, and has been given a reward model.

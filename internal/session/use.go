@@ -173,6 +173,7 @@ func (s *Session) InheritInit() error {
 	}
 	o.InheritAgent(stored.Options, s.Given)
 	o.InheritReward(withoutShaping(stored.Options), s.Given)
+	o.InheritTeaching(stored.Options, s.Given)
 	if s.Given("data") || o.Env != "" && stored.Options.Env == "" { // a new environment has problems of its own
 		s.SuitAgentToData(stored.Options)
 	} else {

@@ -231,6 +231,12 @@ func (s *source) describe(folder run.Dir, result Result, found findings) error {
 			return err
 		}
 	}
+	if s.Options.TrainsRewardModel() {
+		prompt := run.RatingPrompt{System: s.stored.Options.System, Think: s.Options.Think}
+		if err := folder.WriteJSON(run.RatingPromptFile, prompt); err != nil {
+			return err
+		}
+	}
 	card, err := s.card(result)
 	if err != nil {
 		return err

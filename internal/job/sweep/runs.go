@@ -202,7 +202,7 @@ func hasBegun(dir run.Dir) (bool, error) {
 		return false, err
 	}
 	defer unlock()
-	return dir.Has(run.EpisodesDir) || dir.Has(run.MetricsFile), nil
+	return dir.Has(run.EpisodesDir) || dir.Has(run.MetricsFile) || dir.Has(run.PartialFile), nil
 }
 
 // execute runs train in a process that does not outlive this one. What it prints goes to its log, since that has

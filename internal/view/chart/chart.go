@@ -31,6 +31,8 @@ func panels(runs []Run) []panel {
 		newPanel(runs, "accuracy", "accuracy"),
 		newPanel(runs, "total reward", "reward"),
 		newPanel(runs, "loss", "loss"),
+		newPanel(runs, "pair accuracy", "pair_accuracy"),
+		newPanel(runs, "KL from the teacher", "teacher_kl"),
 	}
 	for _, figure := range figuresOf(runs) {
 		if part, isPart := strings.CutPrefix(figure, "rewards/"); isPart && part != "accuracy" {
