@@ -91,7 +91,7 @@ func (m Metric) values(outcomes []Outcome) (values []float64) {
 type Measurement struct {
 	Metric Metric   `json:"metric,omitempty"`
 	Score  *float64 `json:"score,omitempty"`
-	// ScoreCI95 is Wilson's interval for values of 0 and 1, and else Student's, which needs two problems.
+	// ScoreCI95 is Wilson's interval for shares and values of 0 and 1, and else Student's, which needs two problems.
 	// A problem's episodes count as one trial.
 	ScoreCI95 *[2]float64 `json:"score_ci95,omitempty"`
 	// Reward is the mean total, and Rewards has each part's mean before weighting.
@@ -114,7 +114,7 @@ func Measure(metric Metric, outcomes []Outcome) Measurement {
 	}
 	switch {
 	case m.Score == nil:
-	case isBinary(metric.values(outcomes)):
+	case metric.IsShare() || isBinary(metric.values(outcomes)):
 		m.ScoreCI95 = new(wilson(*m.Score, len(trials)))
 	case len(trials) > 1:
 		m.ScoreCI95 = new(studentInterval(*m.Score, stat.StdDev(trials, nil), len(trials)))

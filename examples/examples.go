@@ -23,12 +23,6 @@ type Starter struct {
 // Starters has the default first.
 var Starters = []Starter{
 	{
-		Kind:   "reward",
-		About:  "questions with no right answers, and a Python function that scores a reply",
-		Edit:   "put your prompts in questions.csv, and your scoring in rewards.py",
-		folder: "own-reward",
-	},
-	{
 		Kind:   "classification",
 		About:  "messages, each with its label",
 		Edit:   "put your rows in messages.csv, and name your labels under system in run.yaml",
@@ -39,6 +33,12 @@ var Starters = []Starter{
 		About:  "texts, each with the JSON object to make of it",
 		Edit:   "put your rows in people.jsonl, and show your fields under system in run.yaml",
 		folder: "extraction",
+	},
+	{
+		Kind:   "reward",
+		About:  "questions with no right answers, and a Python function that scores a reply",
+		Edit:   "put your prompts in questions.csv, and your scoring in rewards.py",
+		folder: "own-reward",
 	},
 	{
 		Kind:   "environment",

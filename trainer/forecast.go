@@ -143,7 +143,7 @@ func (s *stages) readRehearsal(ctx context.Context, f *Forecast) (secondsPerProb
 		}
 	}
 	if o := s.job.options; o.Distills() || o.Uses("model") {
-		f.Advice = append(f.Advice, "a teacher or a reward model that rltool loads needs its own memory on top of this.")
+		f.Advice = append(f.Advice, "a teacher or a reward model that rltool loads needs more memory than this.")
 	}
 	if s.schedule.stage.FromData {
 		start := time.Now()

@@ -61,7 +61,8 @@ func (c *setupCheck) check(ctx context.Context, replay bool) (changed bool, err 
 		differences = []string{"reward"}
 	}
 	step := c.journal.state.Step
-	changed = differences != nil && (step > 0 || c.journal.dir.HasEpisodes(run.Before) || c.journal.dir.Has(run.PartialFile))
+	hasScores := c.journal.dir.HasEpisodes(run.Before) || c.journal.dir.Has(run.PartialFile)
+	changed = differences != nil && (step > 0 || hasScores)
 	if changed {
 		if c.stored == nil { // the first release recorded none
 			differences = []string{run.Self}

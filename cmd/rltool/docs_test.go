@@ -1,7 +1,9 @@
 package main
 
 import (
+	"encoding/csv"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,7 +20,7 @@ import (
 
 var (
 	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
-	command    = regexp.MustCompile(`(?m)^\s*(?:(\w+)=(\S+) )?(?:rltool|go run ./cmd/rltool) (.*?)(?: +[#>].*)?$`)
+	command    = regexp.MustCompile(`(?m)^\s*(?:(\w+)=(\S+) )?(rltool|go run ./cmd/rltool|cd) (.*?)(?: +[#>].*)?$`)
 	link       = regexp.MustCompile(`\]\(([^:)#]*)(?:#([^)]+))?\)`)
 	heading    = regexp.MustCompile(`(?m)^#+ (.*)`)
 )
@@ -28,6 +30,11 @@ func manual() []string {
 	pages := testkit.Must(filepath.Glob(filepath.Join(root, "docs", "*.md")))
 	return append(pages, filepath.Join(root, "README.md"), filepath.Join(root, "CHANGELOG.md"))
 }
+
+const (
+	labelledMessages = "classification/messages.csv"
+	openQuestions    = "own-reward/questions.csv"
+)
 
 // readersFolder makes the files and runs that the manual's commands name, and returns their folder and a server.
 func readersFolder(t *testing.T) (folder, url string) {
@@ -39,6 +46,13 @@ func readersFolder(t *testing.T) (folder, url string) {
 		for _, problem := range testkit.Must(wordmath.Problems(split, "")) {
 			golds[problem.Question] = problem.Gold
 		}
+	}
+	// The scripted model can then earn something in the tasks of rltool new.
+	for _, row := range testkit.Must(csv.NewReader(strings.NewReader(read(inExamples(labelledMessages)))).ReadAll()) {
+		golds[row[0]] = row[1]
+	}
+	for _, row := range testkit.Must(csv.NewReader(strings.NewReader(read(inExamples(openQuestions)))).ReadAll()) {
+		golds[row[0]] = "This is one short sentence."
 	}
 	t.Setenv("SCRIPTED_GOLDS", testkit.WriteFile(t, "golds.json", string(testkit.Must(json.Marshal(golds)))))
 	t.Setenv("RLTOOL_DATA", folder)
@@ -94,10 +108,14 @@ func TestTheManualsCommandsRun(t *testing.T) {
 					_ = os.RemoveAll("runs/mine")
 				}
 				for _, found := range command.FindAllStringSubmatch(block[1], -1) {
+					if found[3] == "cd" {
+						t.Chdir(found[4])
+						continue
+					}
 					if ran++; found[1] != "" {
 						t.Setenv(found[1], found[2])
 					}
-					local := strings.ReplaceAll(found[3], "http://localhost:8000", url)
+					local := strings.ReplaceAll(found[4], "http://localhost:8000", url)
 					follow(t, testkit.Must(shellquote.Split(local)))
 				}
 			})
@@ -117,9 +135,25 @@ func follow(t *testing.T, args []string) {
 		inBackground(t, args...)
 	case slices.Contains(args, "--time"), args[0] == "train" && slices.Contains(args, "examples/recipes/gsm8k.yaml"):
 		rltool(t, 0, "", append(args, "--time", "1s")...)
+	case args[0] == "train" && testkit.Must(filepath.Glob("shop.py")) != nil: // a script cannot serve its customers
+		contains(t, rltool(t, 1, "", args...).stderr, "An episode", "no episode earned any reward")
 	default:
 		rltool(t, 0, "", args...)
 	}
+}
+
+func TestTheNotebooksCellRuns(t *testing.T) {
+	readersFolder(t)
+	page := read(filepath.Join(testkit.Root(), "docs", "notebook.md"))
+	cell := regexp.MustCompile("(?s)```python\n(.*?)```").FindStringSubmatch(page)[1]
+	programs := t.TempDir()
+	if err := os.Symlink(testkit.Must(os.Executable()), filepath.Join(programs, "rltool")); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", programs+string(os.PathListSeparator)+os.Getenv("PATH"))
+	t.Setenv("RLTOOL_PYTHON", os.Getenv("SCRIPTED_REAL_PYTHON")) // for runPython
+	cell = fmt.Sprintf("import os; os.environ['RLTOOL_PYTHON'] = %q\n%s", testkit.Must(os.Executable()), cell)
+	contains(t, runPython(t, "-c", cell+"print(len(steps), 'steps')"), "Training on", "output_after", "12 steps")
 }
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {

@@ -20,7 +20,7 @@ func newCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "new DIR",
 		Short:   "Write a small task that trains as it stands, for you to edit",
-		Long:    "Write a small task into a new folder. It trains as it stands, and is then yours to edit. The kinds are:\n",
+		Long:    "Write a small task into a new folder. It trains as it stands, and is yours to edit. The kinds are:\n",
 		Example: "  rltool new my-task\n  rltool new my-world --kind environment",
 		Args:    arguments(1, 1),
 	}

@@ -127,10 +127,12 @@ func TestARealRewardModelRatesAlikeInTrainingAsARewardAndAsItsCardSays(t *testin
 	rltool(t, 0, "eval r --precision fp32 --eval-limit 1 --out scores")
 	asReward := testkit.ReadLines[run.Entry](t, "scores/episodes.jsonl")[0].Parts["chosen"]
 
-	rltool(t, 0, "export r --format merged --out exported")
+	rltool(t, 0, "export r --format merged --out merged")
+	rltool(t, 0, "export r --out exported")
 	usage := regexp.MustCompile("(?s)```python\n(.*?)```").FindStringSubmatch(read("exported/README.md"))[1]
 	problem := trained[0].Problem
-	usage = strings.NewReplacer("Why is the sea salty?", problem.Question, "Rivers.", problem.Solution).Replace(usage)
+	filledIn := []string{"Why is the sea salty?", problem.Question, "Rivers.", problem.Solution, "/path/to", ".."}
+	usage = strings.NewReplacer(filledIn...).Replace(usage)
 	t.Chdir("exported")
 	_, printed, _ := strings.Cut(runPython(t, "-c", usage+"print('rating', rating)"), "rating ")
 	var byCard float64

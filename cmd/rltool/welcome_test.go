@@ -85,7 +85,11 @@ func TestTrainServesItsOwnPageWhileItRuns(t *testing.T) {
 		if found := regexp.MustCompile(`http://127.0.0.1:\d+/`).FindString(line); found != "" {
 			address = found
 		} else if strings.Contains(line, "1/1") {
-			response := testkit.Must(http.Get(address + "api/runs"))
+			response, err := http.Get(address + "api/runs")
+			if err != nil {
+				t.Error(err)
+				return
+			}
 			defer response.Body.Close()
 			page = string(testkit.Must(io.ReadAll(response.Body)))
 		}

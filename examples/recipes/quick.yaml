@@ -5,7 +5,7 @@ eval-limit: 48
 
 # Each step tries 6 problems 6 times, and only a problem with both right and wrong tries teaches.
 # A higher temperature makes the tries differ, so that most problems do.
-steps: 4
+steps: 5
 batch: 6
 gen: 6
 temperature: 1.3

@@ -54,7 +54,8 @@ func (s *Session) OpenRater(name string) (reward.Rater, error) {
 			return nil, fmt.Errorf("the reward model:%s: %w", name, err)
 		}
 		if !adapter.IsRewardModel() {
-			return nil, usage.Errorf("%s writes replies, and cannot rate them; train a reward model with --algo rm", name)
+			return nil, usage.Errorf("%s writes replies, and cannot rate them; "+
+				"train a reward model with --algo rm", name)
 		}
 		config.Model, config.Revision, config.Adapter = adapter.Base, adapter.Revision, adapter.Folder
 		if adapter.Run != "" {

@@ -1,4 +1,4 @@
-"""Each algorithm's loss against a value worked out by hand, and SFT, DPO and reward models against TRL's own forward pass."""
+"""Each algorithm's loss against a value worked out by hand, and those on data against TRL's own forward pass."""
 
 import math
 

@@ -79,7 +79,8 @@ func (e *Evaluation) pairSettings(ctx context.Context, tasks []rollout.Task) run
 	o := &e.Options
 	s := run.EvalSettings{Model: e.Name(), Base: o.Model, Precision: o.Precision, Data: o.Data, Gen: 1}
 	part := run.ScoringPart{Weight: 1, SHA256: digest.New(ctx, eval.PairAccuracy).String()}
-	s.Scoring = run.Scoring{Metric: eval.PairAccuracy, Parts: map[string]run.ScoringPart{eval.PairAccuracy.Part(): part}}
+	s.Scoring.Metric = eval.PairAccuracy
+	s.Scoring.Parts = map[string]run.ScoringPart{eval.PairAccuracy.Part(): part}
 	s.Problems = digest.New(ctx, tasks).String()
 	s.Contents = run.Setup{"adapter": session.RaterDigest(ctx, e.Run.String()), run.Self: session.SelfDigest()}
 	return s

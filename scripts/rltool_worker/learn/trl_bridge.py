@@ -5,7 +5,7 @@ Check each of them when TRL is upgraded.
 
 Private methods and attributes:
     _get_per_token_logps_and_entropies   overridden, so that GRPOTrainer takes our logprobs and runs no model
-    _prepare_dataset                     overridden, so that the trainers on pairs do not tokenize their placeholder data
+    _prepare_dataset                     overridden, so that the trainers on pairs do not tokenize a placeholder
     _metrics                             the only place where compute_loss leaves the KL and the clipped fraction
 
 Undocumented, though without an underscore:

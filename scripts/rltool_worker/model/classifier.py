@@ -35,6 +35,8 @@ def load(folder: Path, adapter: str, trusted: bool, **options: Any) -> Any:
     model, found = loader.from_pretrained(
         folder, use_safetensors=True, trust_remote_code=trusted, output_loading_info=True, **options
     )
+    if hasattr(model, "score"):  # in bf16, close ratings would tie
+        model.score.float().register_forward_pre_hook(lambda _, inputs: inputs[0].float())
     if adapter:
         lora_files.read_config(Path(adapter), may_rate=True)  # for its refusal
         return lora_files.with_adapter(model, Path(adapter)).eval()

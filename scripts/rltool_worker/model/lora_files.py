@@ -31,6 +31,7 @@ PEFT_PREFIX = "base_model.model."
 # How PEFT marks an adapter that has a classifier's head, and its name for the head's weight.
 CLASSIFIER = "SEQ_CLS"
 HEAD = PEFT_PREFIX + "score.weight"
+HEAD_NAMES = {"score", "classifier", "pre_classifier"}  # PEFT lists them all, whichever a model has
 
 
 def is_reward_model(folder: Path) -> bool:
@@ -46,7 +47,7 @@ def read_config(folder: Path, may_rate: bool = False) -> dict[str, Any]:
     if config.get("task_type") == CLASSIFIER:
         if not may_rate:
             raise Refusal(f"{folder} is a reward model, which writes no replies; pay by it with --reward model:RUN")
-        config["modules_to_save"] = set(config.get("modules_to_save") or []) - {"score", "classifier"}
+        config["modules_to_save"] = set(config.get("modules_to_save") or []) - HEAD_NAMES
     kinds = [kind for setting, kind in NOT_PLAIN.items() if config.get(setting)]
     if config.get("peft_type", "LORA") != "LORA":
         kinds.append(f"an adapter of the type {config['peft_type']}")
