@@ -92,7 +92,7 @@ def test_sft_equals_stock_trl(tiny_base, tmp_path, family):
         for r in batch.rows
     ]
     model = stock_model(tiny_base(family), tmp_path).train()
-    config = SFTConfig(**common_config(model))
+    config = SFTConfig(**common_config(model), router_aux_loss_coef=0.0)
     trainer = SFTTrainer(model, config, processing_class=tiny.tokenizer(), train_dataset=Dataset.from_list(rows))
     loss = trainer.compute_loss(model, trainer.data_collator(rows), num_items_in_batch=300)
     loss.backward()

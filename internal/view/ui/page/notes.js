@@ -17,7 +17,8 @@ function stepNote(run, step) {
   const loss = +(m.loss ?? NaN).toFixed(3);
   const norm = plain(m.grad_norm ?? 0);
   const taught = given(m) ? "" : `${m.useful_groups} of ${m.groups} groups taught, with a gradient norm of ${norm}. `;
-  const margin = m.margin === undefined ? "" : ` The step's mean margin was ${signed(m.margin)} in logprob.`;
+  const margin = m.margin === undefined ? "" : ` The step's mean margin was ${signed(m.margin)} in ${m.algo === "rm" ? "rating" : "logprob"}.`;
+  if (m.algo === "distill") return `${taught}The distance from the teacher was ${plain(m.teacher_kl ?? 0)} nats a token. It should fall.`;
   return taught + {
     pairs: `The loss was ${loss}. It starts at 0.693, and falls as the model comes to prefer the chosen replies.${margin}`,
     imitation: `The loss on ${given(m) ? "the data's own replies" : "the episodes that passed"} was ${loss}. It should fall.`,
