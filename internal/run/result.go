@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/rltool/rltool/eval"
@@ -30,6 +31,9 @@ type Result struct {
 	// Judge counts the calls to the judge, since the run was last started.
 	Judge eval.Usage `json:"judge,omitempty"`
 }
+
+// Means returns the figure of a result that has no more than means: a likelihood, or the first release's reward.
+func (r Result) Means() *eval.MeanComparison { return cmp.Or(r.Reward, r.Loss, r.Margin) }
 
 // HeldOut compares the greedy scores before and after training, by the metric and on the same problems.
 type HeldOut struct {

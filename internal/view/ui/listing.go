@@ -120,7 +120,7 @@ func readListing(dir run.Dir, stamp string, shownOptions func(any) any) listing 
 	if result.HeldOut != nil {
 		row.Before = &result.Before
 		row.After = &result.After
-	} else if means := cmp.Or(result.Reward, result.Loss, result.Margin); means != nil {
+	} else if means := result.Means(); means != nil {
 		row.Before = &means.Before
 		row.After = &means.After
 	}

@@ -15,7 +15,7 @@ import (
 // Run writes what a finished run found.
 func Run(out io.Writer, r run.Result) {
 	where := "held-out problems of " + display.Plain(cmp.Or(r.EvalData, r.Data))
-	switch means := meansOf(r); {
+	switch means := r.Means(); {
 	case r.HeldOut != nil:
 		findingOf(r).write(out, wordingOfRun(r.Metric), where)
 	case means != nil:
@@ -51,7 +51,7 @@ func Run(out io.Writer, r run.Result) {
 func Brief(r run.Result) (text string) {
 	words := wording{"Improved", "Got worse", unclear}
 	name := display.Line(string(r.Metric)) + " "
-	switch means := meansOf(r); {
+	switch means := r.Means(); {
 	case r.HeldOut != nil:
 		if r.Metric == eval.Accuracy {
 			name = ""
@@ -75,9 +75,6 @@ func Brief(r run.Result) (text string) {
 func findingOf(r run.Result) Finding {
 	return Finding{Metric: r.Metric, Comparison: r.Comparison, Evidence: r.Evidence, Between: r.AfterSFT}
 }
-
-// meansOf returns the figure of a result that has no more than means: a likelihood, or the first release's reward.
-func meansOf(r run.Result) *eval.MeanComparison { return cmp.Or(r.Reward, r.Loss, r.Margin) }
 
 const unclear = "No clear difference"
 

@@ -48,16 +48,19 @@ class Chat:
         except Refusal:
             return False
 
+    def after_last_reply(self) -> str:
+        """Returns what the template writes at the end of a conversation."""
+        text = self.apply_template([QUESTION, {"role": "assistant", "content": REPLY_MARK}], [], ended=True)
+        return text.partition(REPLY_MARK)[2]
+
     def end_of_turn(self) -> set[int]:
         """Returns the token with which the template ends a reply, if any. A model's settings may leave it out."""
-        text = self.apply_template([QUESTION, {"role": "assistant", "content": REPLY_MARK}], [], ended=True)
-        found = self.special.search(self.dialect.translate(text.partition(REPLY_MARK)[2]))
+        found = self.special.search(self.dialect.translate(self.after_last_reply()))
         return {self.tokenizer.convert_tokens_to_ids(found[0])} if found else set()
 
     def closing(self) -> list[int]:
         """Returns the ids that the template writes after a last reply's end-of-turn token, such as a line break."""
-        text = self.apply_template([QUESTION, {"role": "assistant", "content": REPLY_MARK}], [], ended=True)
-        ids = self.encode(text.partition(REPLY_MARK)[2])
+        ids = self.encode(self.after_last_reply())
         end = self.first_stop(ids)
         return [] if end is None else ids[end + 1 :]
 
