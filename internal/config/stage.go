@@ -34,7 +34,7 @@ func (o *Options) Stages(hasPairs bool) (stages []Stage) {
 	last.Updates = o.Updates
 	last.Discount = o.Discount
 	last.Loss.Beta = o.KL
-	last.FromData = last.Name == "sft" || last.Name == "rm" || last.Name == "dpo" && hasPairs
+	last.FromData = o.SamplesNothing() || last.Name == "dpo" && hasPairs
 	if !last.FromData {
 		last.Distribution = o.Distribution()
 	}

@@ -97,8 +97,10 @@ func Measure(groups []Group) Metrics {
 
 func teacherKL(groups []Group) *float64 {
 	var advantages []float64
-	for _, record := range Records(groups) {
-		advantages = append(advantages, grpo.TaughtTokens(record.Episode, record.TeacherLogprobs)...)
+	for _, group := range groups {
+		for i := range group {
+			advantages = append(advantages, grpo.TaughtTokens(group[i].Episode, group[i].TeacherLogprobs)...)
+		}
 	}
 	if advantages == nil {
 		return nil

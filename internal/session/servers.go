@@ -20,23 +20,30 @@ import (
 // ChatConcurrency is how many episodes a chat server gets at once, unless --concurrency says otherwise.
 const ChatConcurrency = 32
 
-// WorkerConfig describes the Python worker that the options call for.
-func (s *Session) WorkerConfig() worker.Config {
+// loadingConfig describes a worker that loads a model as the options say: one process, on this machine.
+func (s *Session) loadingConfig(model string) worker.Config {
 	o := &s.Options
 	return worker.Config{
-		Model:           o.Model,
-		Revision:        s.Revision,
+		Model:           model,
 		Python:          o.Python,
 		Device:          o.Device,
 		Precision:       o.Precision,
 		Quant:           o.Quant,
-		MemoryGB:        o.Memory,
 		TrustRemoteCode: o.TrustRemoteCode,
 		Timeout:         o.Timeout,
-		LearnsOnly:      o.OtherServer() != "" || o.TrainsRewardModel(),
-		Learner:         o.Learner,
-		Ranks:           worker.Ranks{NProc: o.NProc, FSDP: o.FSDP},
 	}
+}
+
+// WorkerConfig describes the Python worker that the options call for.
+func (s *Session) WorkerConfig() worker.Config {
+	o := &s.Options
+	settings := s.loadingConfig(o.Model)
+	settings.Revision = s.Revision
+	settings.MemoryGB = o.Memory
+	settings.LearnsOnly = o.OtherServer() != "" || o.TrainsRewardModel()
+	settings.Learner = o.Learner
+	settings.Ranks = worker.Ranks{NProc: o.NProc, FSDP: o.FSDP}
+	return settings
 }
 
 // FleetConfig describes the servers that sample for training.

@@ -8,7 +8,6 @@ import (
 	"github.com/rltool/rltool/grpo"
 	"github.com/rltool/rltool/internal/backend/models"
 	"github.com/rltool/rltool/internal/backend/teacher"
-	"github.com/rltool/rltool/internal/backend/worker"
 	"github.com/rltool/rltool/internal/base/usage"
 	"github.com/rltool/rltool/rollout"
 )
@@ -17,29 +16,16 @@ func (s *Session) teacherIsServed() bool {
 	return s.Options.Models.Has(s.Options.TeacherURL(), s.Options.Teacher)
 }
 
-// teacherConfig describes the worker of a teacher that rltool loads: one process, on this machine.
-func (s *Session) teacherConfig() worker.Config {
-	o := &s.Options
-	return worker.Config{
-		Model:           o.Teacher,
-		Python:          o.Python,
-		Device:          o.Device,
-		Precision:       o.Precision,
-		Quant:           o.Quant,
-		TrustRemoteCode: o.TrustRemoteCode,
-		Timeout:         o.Timeout,
-	}
-}
-
 // openTeacher comes before the student's worker, which then plans for the memory that is left.
 // The context that it returns ends if the teacher's worker is lost.
 func (s *Session) openTeacher(ctx context.Context, log io.Writer) (_ context.Context, err error) {
 	o := &s.Options
 	if !s.teacherIsServed() {
-		if err := s.teacherConfig().Check(); err != nil {
+		settings := s.loadingConfig(o.Teacher)
+		if err := settings.Check(); err != nil {
 			return nil, usage.Errorf("--teacher: %w", err)
 		}
-		s.teacher, ctx, err = teacher.Start(ctx, s.teacherConfig(), s.Show, log)
+		s.teacher, ctx, err = teacher.Start(ctx, settings, s.Show, log)
 		return ctx, err
 	}
 	choice := models.Choice{Server: o.TeacherURL(), KeyFlag: "key_env, under models in --config"}
